@@ -1,0 +1,102 @@
+//! An ONNX model that runs in this process.
+
+mod onnxruntime;
+mod rten;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use tokio::sync::Mutex;
+
+use super::{Backend, Call, Description, Reply};
+use crate::error::{Code, Result};
+use crate::tensor::{Tensor, TensorSpec};
+
+/// A file has no versions, so it goes by the number of a model server's first.
+const VERSION: &str = "1";
+
+#[derive(Clone, Copy)]
+pub enum ModelFile<'a> {
+    Path(&'a Path),
+    BuiltIn(&'static [u8]),
+}
+
+/// What runs ONNX files.
+pub enum Engine {
+    /// Pure Rust, and always there.
+    Rten,
+    /// About three times as fast, from a shared library.
+    OnnxRuntime(onnxruntime::Library),
+}
+
+impl Engine {
+    /// Loads `library`, or else the one that `scripts/install-onnxruntime` installs.
+    pub fn onnx_runtime(library: Option<&Path>) -> anyhow::Result<Self> {
+        onnxruntime::Library::open(library).map(Self::OnnxRuntime)
+    }
+
+    pub fn load(&self, file: ModelFile) -> anyhow::Result<Box<dyn Backend>> {
+        if let ModelFile::Path(path) = file {
+            ensure!(path.is_file(), "there is no such file (for a model on Triton, add --backend grpc://HOST:8001)");
+            let is_checkpoint = path.extension().is_some_and(|extension| extension == "pt" || extension == "pth");
+            ensure!(!is_checkpoint, "export this PyTorch checkpoint first, with YOLOv5's `export.py --include onnx`");
+        }
+        let session = match self {
+            Self::Rten => rten::load(file),
+            Self::OnnxRuntime(library) => library.load(file),
+        };
+        let session = session.with_context(|| format!("{self} cannot read it as ONNX"))?;
+        let (inputs, outputs) = session.tensors();
+        let metadata = session.metadata("names").map(|names| format!("{{'names': {names}}}"));
+        let description = Description { versions: vec![VERSION.into()], inputs, outputs, metadata };
+        Ok(Box::new(Embedded { description, session: Arc::new(Mutex::new(session)) }))
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if matches!(self, Self::Rten) { "rten" } else { "ONNX Runtime" })
+    }
+}
+
+/// A model that an engine has loaded.
+trait Session: Send {
+    /// The inputs and the outputs.
+    fn tensors(&self) -> (Vec<TensorSpec>, Vec<TensorSpec>);
+
+    fn metadata(&self, key: &str) -> Option<String>;
+
+    fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>>;
+}
+
+struct Embedded {
+    description: Description,
+    /// One run at a time: each engine spreads a run over all cores.
+    session: Arc<Mutex<Box<dyn Session>>>,
+}
+
+#[async_trait::async_trait]
+impl Backend for Embedded {
+    async fn describe(&self, version: Option<&str>) -> Result<Description> {
+        match version {
+            None | Some(VERSION) => Ok(self.description.clone()),
+            Some(other) => {
+                Err(Code::ModelNotFound.because(format!("no version {other:?}: a file is version {VERSION}")))
+            }
+        }
+    }
+
+    async fn infer(&self, call: Call) -> Result<Reply> {
+        let mut session = Arc::clone(&self.session).lock_owned().await;
+        let outputs = tokio::task::spawn_blocking(move || session.run(&call.input, &call.outputs)).await?;
+        let outputs = outputs.map_err(|cause| Code::BadBackendReply.because(format!("the model failed: {cause:#}")))?;
+        Ok(Reply { version: VERSION.into(), outputs })
+    }
+}
+
+/// The elements of a tensor that this process made, which is why they are aligned.
+fn elements<T: bytemuck::Pod>(tensor: &Tensor) -> anyhow::Result<&[T]> {
+    bytemuck::try_cast_slice(tensor.bytes()).map_err(anyhow::Error::msg)
+}

@@ -1,0 +1,89 @@
+//! ONNX Runtime, loaded from its shared library at start-up.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use half::f16;
+use ort::environment::Environment;
+use ort::session::{OutputSelector, RunOptions, SessionInputValue};
+use ort::value::{DynValue, Outlet, TensorElementType, TensorRef};
+
+use super::{ModelFile, Session, elements};
+use crate::tensor::{DataType, Tensor, TensorSpec};
+
+pub struct Library(Environment);
+
+impl Library {
+    pub fn open(path: Option<&Path>) -> anyhow::Result<Self> {
+        let path = path.map(Path::to_owned).or_else(installed).context("there is no home folder to look in")?;
+        ensure!(path.is_file(), "there is no {}; scripts/install-onnxruntime installs it", path.display());
+        let builder = ort::init_from(std::path::absolute(path)?)?;
+        Ok(Self(builder.with_telemetry(false).build()?))
+    }
+
+    pub(super) fn load(&self, file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
+        let cores = std::thread::available_parallelism()?.get();
+        // It would otherwise count the host's cores, not the container's, and spin on them between runs.
+        let mut builder = ort::session::Session::builder(&self.0)?
+            .with_intra_threads(cores)
+            .and_then(|builder| builder.with_intra_op_spinning(false))
+            .map_err(<ort::Error>::from)?;
+        Ok(Box::new(match file {
+            ModelFile::Path(path) => builder.commit_from_file(path)?,
+            ModelFile::BuiltIn(bytes) => builder.commit_from_memory(bytes)?,
+        }))
+    }
+}
+
+/// Where `scripts/install-onnxruntime` puts the library.
+fn installed() -> Option<PathBuf> {
+    Some(dirs::data_local_dir()?.join("seggate").join(format!("{DLL_PREFIX}onnxruntime{DLL_SUFFIX}")))
+}
+
+impl Session for ort::session::Session {
+    fn tensors(&self) -> (Vec<TensorSpec>, Vec<TensorSpec>) {
+        (self.inputs().iter().map(spec).collect(), self.outputs().iter().map(spec).collect())
+    }
+
+    fn metadata(&self, key: &str) -> Option<String> {
+        self.metadata().ok()?.custom(key)
+    }
+
+    fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>> {
+        let shape = input.shape().to_vec();
+        let view: SessionInputValue = match input.data_type() {
+            DataType::Fp16 => TensorRef::from_array_view((shape, elements::<f16>(input)?))?.into(),
+            _ => TensorRef::from_array_view((shape, elements::<f32>(input)?))?.into(),
+        };
+        let wanted = outputs.iter().fold(OutputSelector::no_default(), |wanted, name| wanted.with(name));
+        let options = RunOptions::new()?.with_outputs(wanted);
+        let values = self.run_with_options(vec![(input.name(), view)], &options)?;
+        values.into_iter().map(|(name, value)| adopt(name, value)).collect()
+    }
+}
+
+fn spec(outlet: &Outlet) -> TensorSpec {
+    let kind = outlet.dtype();
+    let data_type = match kind.tensor_type() {
+        Some(TensorElementType::Float32) => DataType::Fp32,
+        Some(TensorElementType::Float16) => DataType::Fp16,
+        other => DataType::Other(other.map_or_else(|| kind.to_string(), |element| element.to_string())),
+    };
+    TensorSpec::new(outlet.name(), data_type, kind.tensor_shape().map_or(&[], |shape| &shape[..]))
+}
+
+/// Wraps the engine's own buffer, which is freed with the tensor.
+fn adopt(name: &str, value: DynValue) -> anyhow::Result<Tensor> {
+    struct Owner(DynValue);
+    impl AsRef<[u8]> for Owner {
+        fn as_ref(&self) -> &[u8] {
+            let singles = self.0.try_extract_tensor::<f32>().map(|(_, values)| bytemuck::cast_slice(values));
+            let halves = |_| self.0.try_extract_tensor::<f16>().map(|(_, values)| bytemuck::cast_slice(values));
+            singles.or_else(halves).unwrap_or_default()
+        }
+    }
+    let TensorSpec { data_type, shape, .. } = spec(&Outlet::new(name, value.dtype().clone()));
+    let Some(shape) = shape.into_iter().collect() else { bail!("output {name:?} has no shape") };
+    Ok(Tensor::new(name, data_type, shape, bytes::Bytes::from_owner(Owner(value)))?)
+}

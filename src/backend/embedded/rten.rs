@@ -1,0 +1,50 @@
+//! The pure-Rust engine. It computes FP16 models in FP32.
+
+use anyhow::Context;
+use rten::{DataType as RtenType, Dimension, Model, NodeId, ValueType, ValueView};
+use rten_tensor::Layout;
+
+use super::{ModelFile, Session, elements};
+use crate::tensor::{DataType, Tensor, TensorSpec};
+
+pub fn load(file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
+    Ok(Box::new(match file {
+        // By its path, so that weights in a file beside it are found.
+        ModelFile::Path(path) => Model::load_file(path)?,
+        ModelFile::BuiltIn(bytes) => Model::load_static_slice(bytes)?,
+    }))
+}
+
+impl Session for Model {
+    fn tensors(&self) -> (Vec<TensorSpec>, Vec<TensorSpec>) {
+        let specs = |ids: &[NodeId]| ids.iter().filter_map(|&id| spec(self, id)).collect();
+        (specs(self.input_ids()), specs(self.output_ids()))
+    }
+
+    fn metadata(&self, key: &str) -> Option<String> {
+        self.metadata().get(key).map(str::to_owned)
+    }
+
+    fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>> {
+        let view = ValueView::from_shape(input.shape(), elements::<f32>(input)?)?;
+        let wanted = outputs.iter().map(|name| self.node_id(name)).collect::<Result<Vec<_>, _>>()?;
+        let values = Model::run(self, vec![(self.node_id(input.name())?, view.into())], &wanted, None)?;
+        let tensors = outputs.iter().zip(values).map(|(name, value)| {
+            let tensor =
+                value.into_tensor::<f32>().with_context(|| format!("output {name:?} is not a float tensor"))?;
+            Ok(Tensor::from_vec(name, tensor.shape().to_vec(), tensor.into_data())?)
+        });
+        tensors.collect()
+    }
+}
+
+fn spec(model: &Model, id: NodeId) -> Option<TensorSpec> {
+    let node = model.node_info(id)?;
+    let data_type = match node.dtype() {
+        None | Some(ValueType::Tensor(RtenType::Float)) => DataType::Fp32,
+        Some(other) => DataType::Other(other.to_string()),
+    };
+    let length = |axis| if let Dimension::Fixed(length) = axis { Some(length) } else { None };
+    let shape = node.shape().unwrap_or_default().into_iter().map(length).collect();
+    Some(TensorSpec { name: node.name()?.to_owned(), data_type, shape })
+}

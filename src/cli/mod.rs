@@ -1,0 +1,57 @@
+//! The command line: flags, and a file for each command.
+
+mod flags;
+mod logging;
+mod option_flags;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Instance segmentation over HTTP, in front of Triton, KServe or an ONNX file.
+///
+/// With no command, seggate serves; with no flags either, it serves a built-in demo model.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: serve::Serve,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Answer HTTP requests (the default)
+    Serve(serve::Serve),
+}
+
+/// Runs the `seggate` command with this process's arguments.
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let command = cli.command.unwrap_or(Command::Serve(cli.serve));
+    logging::start();
+    let finished = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| match command {
+        Command::Serve(serve) => runtime.block_on(serve.run()),
+    });
+    finished.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_flag_is_also_an_environment_variable() {
+        let cli = super::Cli::command();
+        cli.clone().debug_assert();
+        for flag in cli.get_subcommands().flat_map(|command| command.get_opts()) {
+            let variable = format!("SEGGATE_{}", flag.get_long().unwrap().to_uppercase().replace('-', "_"));
+            assert_eq!(flag.get_env().unwrap(), variable.as_str());
+        }
+    }
+}

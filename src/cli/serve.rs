@@ -1,0 +1,60 @@
+//! `seggate serve`
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+
+use super::flags::{PipelineFlags, seconds};
+use crate::http;
+use crate::pipeline::{Config, Limits, MIB, Pipeline};
+
+#[derive(Args)]
+pub struct Serve {
+    /// The address to listen on; 0.0.0.0:8080 opens it to other machines
+    #[arg(long, env = "SEGGATE_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    listen: String,
+
+    /// The folder that file_id reads from
+    #[arg(long, env = "SEGGATE_INPUTS", value_name = "DIR", default_value = "inputs")]
+    inputs: PathBuf,
+
+    #[command(flatten)]
+    pipeline: PipelineFlags,
+
+    /// How long the result picture of an upload is kept
+    #[arg(long, env = "SEGGATE_UPLOAD_TTL", value_name = "SECONDS", default_value = "3600", help_heading = "Limits",
+        value_parser = seconds)]
+    upload_ttl: Duration,
+
+    /// The room for those pictures; the oldest go first
+    #[arg(long, env = "SEGGATE_MAX_UPLOADS_MIB", value_name = "MIB", default_value_t = 1024, help_heading = "Limits")]
+    max_uploads_mib: u32,
+}
+
+impl Serve {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let PipelineFlags { outputs, models, options, max_body_mib, deadline } = self.pipeline;
+        let limits = Limits {
+            body_bytes: u64::from(max_body_mib) * MIB,
+            deadline,
+            upload_age: self.upload_ttl,
+            upload_bytes: u64::from(self.max_uploads_mib) * MIB,
+        };
+        let config = Config { sources: models.into(), defaults: options.0, limits, inputs: self.inputs, outputs };
+        let pipeline = Pipeline::start(config).await?;
+        tokio::spawn(Arc::clone(&pipeline).expire_uploads());
+
+        let listener = TcpListener::bind(&self.listen);
+        let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
+        let address = listener.local_addr()?;
+        let server = http::server(listener, pipeline)?;
+        tracing::info!("listening on http://{address}");
+        server.await?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

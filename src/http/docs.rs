@@ -1,0 +1,77 @@
+//! `/openapi.json`, and Swagger UI at `/docs`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use actix_web::{HttpRequest, HttpResponse, web};
+use serde_json::{Value, json};
+use strum::IntoEnumIterator;
+use utoipa::OpenApi;
+use utoipa_swagger_ui::Config;
+
+use super::error::{self, ErrorBody};
+use super::{inference, outputs, status};
+use crate::error::Code;
+use crate::pipeline::{Options, SETTINGS};
+
+#[derive(OpenApi)]
+#[openapi(
+    paths(inference::by_file_id, inference::by_upload, outputs::stored, status::models, status::alive, status::ready),
+    components(schemas(ErrorBody))
+)]
+struct Routes;
+
+pub struct Spec(Value);
+
+/// The routes' own descriptions, with the options and the errors added from their tables.
+/// The defaults shown are this server's, because Swagger UI sends what it shows.
+pub fn spec(defaults: &Options) -> Spec {
+    let mut spec = json!(Routes::openapi());
+    for method in ["get", "post"] {
+        let operation = &mut spec["paths"]["/inference"][method];
+        let own = operation["parameters"].as_array().cloned().unwrap_or_default();
+        let options = SETTINGS.iter().map(|setting| {
+            json!({"name": setting.name, "in": "query", "description": setting.help, "schema": (setting.schema)(defaults)})
+        });
+        operation["parameters"] = own.into_iter().chain(options).collect();
+        add_errors(
+            operation,
+            Code::iter().filter(|code| !matches!(code, Code::RouteNotFound | Code::MethodNotAllowed)),
+        );
+    }
+    add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound]);
+    add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
+    Spec(spec)
+}
+
+fn add_errors(operation: &mut Value, codes: impl IntoIterator<Item = Code>) {
+    let mut by_status: BTreeMap<u16, Vec<&str>> = BTreeMap::new();
+    for code in codes {
+        by_status.entry(error::status(code).as_u16()).or_default().push(code.into());
+    }
+    for (status, names) in by_status {
+        operation["responses"][status.to_string()] = json!({
+            "description": names.join(", "),
+            "content": {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}},
+        });
+    }
+}
+
+pub async fn openapi(spec: web::Data<Spec>) -> HttpResponse {
+    HttpResponse::Ok().json(&spec.0)
+}
+
+pub async fn swagger_ui(request: HttpRequest) -> HttpResponse {
+    // The validator is an outside service.
+    let config = Config::from("/openapi.json").validator_url("none").use_base_layout();
+    let name = request.match_info().get("file");
+    let Ok(Some(file)) = utoipa_swagger_ui::serve(name.unwrap_or_default(), Arc::new(config)) else {
+        return HttpResponse::NotFound().finish();
+    };
+    let body = match name {
+        // At `/docs`, with no slash after it, the page's relative links need a base.
+        None => String::from_utf8_lossy(&file.bytes).replace("<head>", "<head><base href=\"/docs/\">").into_bytes(),
+        Some(_) => file.bytes.into_owned(),
+    };
+    HttpResponse::Ok().content_type(file.content_type).body(body)
+}

@@ -1,0 +1,83 @@
+//! Every error as `{"error": ..., "code": ...}`, under the status that its code calls for.
+
+use actix_web::body::{BoxBody, MessageBody};
+use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::http::StatusCode;
+use actix_web::http::header::{CONTENT_TYPE, HeaderValue};
+use actix_web::middleware::Next;
+use actix_web::{HttpResponse, ResponseError};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::error::{Code, Error};
+
+pub fn status(code: Code) -> StatusCode {
+    match code {
+        Code::BadOption | Code::BadRequest => StatusCode::BAD_REQUEST,
+        Code::FileNotFound | Code::ModelNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
+        Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Code::BodyTooLarge | Code::PictureTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::UnsupportedPicture => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        Code::DamagedPicture => StatusCode::UNPROCESSABLE_ENTITY,
+        Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        Code::UnsupportedModel | Code::BadBackendReply => StatusCode::BAD_GATEWAY,
+        Code::BackendUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
+        Code::StorageFailed => StatusCode::INSUFFICIENT_STORAGE,
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ErrorBody {
+    /// What is wrong and what to do.
+    error: String,
+    /// A stable name, for programs.
+    #[schema(example = "bad_option")]
+    code: &'static str,
+}
+
+impl From<&Error> for ErrorBody {
+    fn from(error: &Error) -> Self {
+        Self { error: error.message.clone(), code: error.code.into() }
+    }
+}
+
+impl ResponseError for Error {
+    fn status_code(&self) -> StatusCode {
+        status(self.code)
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        HttpResponse::build(self.status_code()).json(ErrorBody::from(self))
+    }
+}
+
+impl From<actix_web::error::BlockingError> for Error {
+    fn from(cause: actix_web::error::BlockingError) -> Self {
+        Code::Internal.because(format!("{cause}; please report this"))
+    }
+}
+
+/// Gives the framework's own errors the same body. Their status and headers stay.
+pub async fn as_json(
+    request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> actix_web::Result<ServiceResponse> {
+    const JSON: HeaderValue = HeaderValue::from_static("application/json");
+    let response = next.call(request).await?.map_into_boxed_body();
+    let (status, request) = (response.status(), response.request());
+    if status.as_u16() < 400 || response.headers().get(CONTENT_TYPE) == Some(&JSON) {
+        return Ok(response);
+    }
+    let (method, path) = (request.method(), request.path());
+    let error = match status {
+        StatusCode::NOT_FOUND => Code::RouteNotFound.because(format!("there is no route {path:?}; /docs lists them")),
+        StatusCode::METHOD_NOT_ALLOWED => Code::MethodNotAllowed.because(format!("{path:?} does not take {method}")),
+        _ if status.is_client_error() => Code::BadRequest.because(status.to_string()),
+        _ => Code::Internal.because(status.to_string()),
+    };
+    Ok(response.map_body(|head, _| -> BoxBody {
+        head.headers.insert(CONTENT_TYPE, JSON);
+        error.error_response().into_body()
+    }))
+}

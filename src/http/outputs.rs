@@ -1,0 +1,45 @@
+//! `/outputs`: stored results.
+
+use actix_files::NamedFile;
+use actix_web::{HttpRequest, HttpResponse, Responder, web};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+
+use super::upload::PictureFile;
+use crate::error::{Code, Result};
+use crate::pipeline::Pipeline;
+use crate::storage::Name;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// What seggate writes. Whatever else is in the folder is not its to hand out.
+const SERVED_EXTENSIONS: [&str; 2] = ["png", "txt"];
+
+pub fn url(name: &Name) -> String {
+    name.parts()
+        .fold("/outputs".into(), |url, part| format!("{url}/{}", percent_encode(part.as_encoded_bytes(), ESCAPED)))
+}
+
+/// Fetch a stored result
+#[utoipa::path(
+    get,
+    path = "/outputs/{name}",
+    tag = "inference",
+    params(("name" = String, Path, example = "test-seg.png", description = "A path under the outputs folder")),
+    responses((status = OK, description = "The file", content((PictureFile = "image/png"), (String = "text/plain")))),
+)]
+pub async fn stored(
+    request: HttpRequest,
+    name: web::Path<String>,
+    pipeline: web::Data<Pipeline>,
+) -> Result<HttpResponse> {
+    let missing = || Code::FileNotFound.because(format!("there is no result {:?}", name.as_str()));
+    let is_result =
+        |name: &Name| SERVED_EXTENSIONS.iter().any(|&served| name.path().extension() == Some(served.as_ref()));
+    let name = Name::new(name.as_str()).ok().filter(is_result).ok_or_else(missing)?;
+    let file = web::block(move || {
+        let file = NamedFile::from_file(pipeline.outputs.open(&name)?, name.path());
+        file.map_err(|cause| Code::FileNotFound.because(format!("{name} cannot be read: {cause}")))
+    });
+    // A later request may replace the file, so caches must ask each time.
+    let file = file.await??.disable_content_disposition().customize().insert_header(("Cache-Control", "no-cache"));
+    Ok(file.respond_to(&request).map_into_boxed_body())
+}

@@ -1,0 +1,84 @@
+//! `/models`, `/healthz` and `/readyz`. They answer from memory, and never wait for a backend.
+
+use actix_web::web::{Data, Json};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::report::Dimensions;
+use crate::error::{Code, Result};
+use crate::pipeline::{DEMO_NOTE, Model, Pipeline};
+
+#[derive(Serialize, ToSchema)]
+pub struct Models {
+    /// The first is the default.
+    models: Vec<ModelInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ModelInfo {
+    name: String,
+    versions: Vec<String>,
+    ready: bool,
+    /// Null until the model is ready.
+    #[schema(required, example = "yolov5-seg")]
+    layout: Option<&'static str>,
+    #[schema(required)]
+    input_size: Option<Dimensions>,
+    /// By class id.
+    class_names: Vec<String>,
+    /// The engine or protocol that runs it.
+    runs_on: String,
+    /// Whether this is the built-in demo.
+    demo: bool,
+    /// Why it is not ready, or what to know about the demo.
+    #[schema(required)]
+    note: Option<String>,
+}
+
+impl From<&Model> for ModelInfo {
+    fn from(model: &Model) -> Self {
+        let status = model.status();
+        let profile = status.as_ref().ok();
+        Self {
+            name: model.name.clone(),
+            versions: profile.map(|profile| profile.description.versions.clone()).unwrap_or_default(),
+            ready: profile.is_some(),
+            layout: profile.map(|profile| profile.layout.name()),
+            input_size: profile.map(|profile| profile.input.size.into()),
+            class_names: profile.map(|profile| profile.names.clone()).unwrap_or_default(),
+            runs_on: model.runs_on.clone(),
+            demo: model.is_demo,
+            note: status.err().map(|why| why.message).or_else(|| model.is_demo.then(|| DEMO_NOTE.into())),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Health {
+    #[schema(example = "ok")]
+    status: &'static str,
+}
+
+/// List the models on offer
+#[utoipa::path(get, path = "/models", tag = "status", responses((status = OK, description = "Every model", body = Models)))]
+pub async fn models(pipeline: Data<Pipeline>) -> Json<Models> {
+    Json(Models { models: pipeline.catalog.models().iter().map(|model| model.as_ref().into()).collect() })
+}
+
+/// Whether the gateway is alive
+#[utoipa::path(get, path = "/healthz", tag = "status", responses((status = OK, description = "It is", body = Health)))]
+pub async fn alive() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// Whether a model can serve
+///
+/// One ready model is enough, so that a missing one does not take the others out of service.
+#[utoipa::path(get, path = "/readyz", tag = "status", responses((status = OK, description = "One can", body = Health)))]
+pub async fn ready(pipeline: Data<Pipeline>) -> Result<Json<Health>> {
+    let reasons = pipeline.catalog.models().iter().map(|model| model.status().err().map(|why| why.message));
+    match reasons.collect::<Option<Vec<String>>>() {
+        Some(reasons) => Err(Code::BackendUnavailable.because(reasons.join("; "))),
+        None => Ok(Json(Health { status: "ok" })),
+    }
+}

@@ -1,0 +1,158 @@
+//! The kinds of value that an option takes: how each is read from text, and described as JSON Schema.
+
+use std::fmt::Display;
+
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use super::Options;
+
+/// One field of [`Options`], by name.
+pub struct Setting {
+    pub name: &'static str,
+    pub help: &'static str,
+    /// Its JSON Schema, with the value in these options as the default.
+    pub schema: fn(&Options) -> Value,
+    /// Sets it from each value that was given. The error goes on from the option's name.
+    pub write: fn(&mut Options, &[String]) -> Result<(), String>,
+}
+
+macro_rules! setting {
+    ($field:ident, $kind:expr, $help:literal) => {
+        Setting {
+            name: stringify!($field),
+            help: $help,
+            schema: |options| $crate::pipeline::setting::Kind::schema(&$kind, &options.$field),
+            write: |options, values| $crate::pipeline::setting::Kind::write(&$kind, &mut options.$field, values),
+        }
+    };
+}
+pub(super) use setting;
+
+pub trait Kind<T: PartialEq> {
+    fn schema(&self, default: &T) -> Value;
+
+    /// The error says what the text must be.
+    fn parse(&self, text: &str) -> Result<T, String>;
+
+    /// An empty value, as a form sends for a blank field, leaves the default alone.
+    fn write(&self, field: &mut T, values: &[String]) -> Result<(), String> {
+        let texts = values.iter().map(|text| text.trim()).filter(|text| !text.is_empty());
+        for (index, text) in texts.enumerate() {
+            let value = self.parse(text).map_err(|expected| format!("must be {expected}, not {text:?}"))?;
+            if index > 0 && value != *field {
+                return Err("is given twice, with different values".into());
+            }
+            *field = value;
+        }
+        Ok(())
+    }
+}
+
+pub struct Fraction;
+
+impl Kind<f32> for Fraction {
+    fn schema(&self, default: &f32) -> Value {
+        // By way of its text, or 0.45 would be shown as 0.449999988079071.
+        json!({"type": "number", "minimum": 0, "maximum": 1, "default": default.to_string().parse::<f64>().ok()})
+    }
+
+    fn parse(&self, text: &str) -> Result<f32, String> {
+        text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("a number from 0 to 1, such as 0.5".into())
+    }
+}
+
+pub struct Count {
+    pub max: usize,
+}
+
+impl Kind<usize> for Count {
+    fn schema(&self, default: &usize) -> Value {
+        json!({"type": "integer", "minimum": 1, "maximum": self.max, "default": default})
+    }
+
+    fn parse(&self, text: &str) -> Result<usize, String> {
+        let count = text.parse().ok().filter(|count| (1..=self.max).contains(count));
+        count.ok_or_else(|| format!("a whole number from 1 to {}", self.max))
+    }
+}
+
+pub struct Flag;
+
+impl Kind<bool> for Flag {
+    fn schema(&self, default: &bool) -> Value {
+        json!({"type": "boolean", "default": default})
+    }
+
+    fn parse(&self, text: &str) -> Result<bool, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "true" | "1" | "yes" | "on" => Ok(true),
+            "false" | "0" | "no" | "off" => Ok(false),
+            _ => Err("true or false".into()),
+        }
+    }
+}
+
+pub struct Choice;
+
+impl Choice {
+    fn names<T: VariantArray + Display>() -> Vec<String> {
+        T::VARIANTS.iter().map(T::to_string).collect()
+    }
+}
+
+impl<T: VariantArray + Display + Copy + PartialEq> Kind<T> for Choice {
+    fn schema(&self, default: &T) -> Value {
+        json!({"type": "string", "enum": Self::names::<T>(), "default": default.to_string()})
+    }
+
+    fn parse(&self, text: &str) -> Result<T, String> {
+        let choice = T::VARIANTS.iter().find(|choice| choice.to_string().eq_ignore_ascii_case(text));
+        choice.copied().ok_or_else(|| format!("one of {}", Self::names::<T>().join(", ")))
+    }
+}
+
+pub struct Text;
+
+impl Kind<Option<String>> for Text {
+    fn schema(&self, default: &Option<String>) -> Value {
+        text_schema(default.clone().unwrap_or_default())
+    }
+
+    fn parse(&self, text: &str) -> Result<Option<String>, String> {
+        if text.len() <= 255 { Ok(Some(text.to_owned())) } else { Err("at most 255 bytes long".into()) }
+    }
+}
+
+/// Items separated by commas. Repeating the option adds to it, and an empty value clears the default.
+pub struct List;
+
+impl<T: Item> Kind<Vec<T>> for List {
+    fn schema(&self, default: &Vec<T>) -> Value {
+        text_schema(default.iter().map(T::to_string).collect::<Vec<_>>().join(","))
+    }
+
+    fn parse(&self, text: &str) -> Result<Vec<T>, String> {
+        text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(T::parse).collect()
+    }
+
+    fn write(&self, field: &mut Vec<T>, values: &[String]) -> Result<(), String> {
+        *field = self.parse(&values.join(","))?;
+        Ok(())
+    }
+}
+
+pub trait Item: Display + PartialEq + Sized {
+    /// The error goes on from the option's name.
+    fn parse(text: &str) -> Result<Self, String>;
+}
+
+impl Item for String {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.to_owned())
+    }
+}
+
+fn text_schema(default: String) -> Value {
+    if default.is_empty() { json!({"type": "string"}) } else { json!({"type": "string", "default": default}) }
+}

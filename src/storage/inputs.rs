@@ -1,0 +1,41 @@
+//! The folder that `file_id` reads from.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+
+use super::Name;
+use crate::error::{Code, Result};
+
+#[derive(Clone)]
+pub struct Inputs(PathBuf);
+
+impl Inputs {
+    /// The folder need not exist: a gateway that only takes uploads has none.
+    pub fn new(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    pub fn open(&self, name: &Name) -> Result<File> {
+        open_inside(&self.0, name).map_err(|cause| {
+            Code::FileNotFound.because(match cause.kind() {
+                ErrorKind::NotFound => {
+                    format!("there is no {name} in the inputs folder (--inputs); POST uploads a picture")
+                }
+                _ => format!("{name} cannot be read from the inputs folder: {cause}"),
+            })
+        })
+    }
+}
+
+/// Opens a regular file. Anything else counts as missing: opening a named pipe would block for good.
+pub(super) fn open_inside(folder: &Path, name: &Name) -> io::Result<File> {
+    let folder = Dir::open_ambient_dir(folder, ambient_authority())?;
+    if !folder.metadata(name.path())?.is_file() {
+        return Err(ErrorKind::NotFound.into());
+    }
+    Ok(folder.open(name.path())?.into_std())
+}

@@ -1,0 +1,63 @@
+//! The folder that results are written to and served from.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+use cap_tempfile::TempFile;
+
+use super::Name;
+use super::inputs::open_inside;
+use crate::error::{Code, Result};
+
+#[derive(Clone)]
+pub struct Outputs(PathBuf);
+
+impl Outputs {
+    /// The folder is made when the first result is written.
+    pub fn new(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    pub fn open(&self, name: &Name) -> Result<File> {
+        open_inside(&self.0, name)
+            .map_err(|_| Code::FileNotFound.because(format!("there is no result {name}; those of uploads expire")))
+    }
+
+    /// Readers see each file whole or not at all, and none is put in place until all are written.
+    pub fn write(&self, files: &[(&Name, &[u8])]) -> Result<()> {
+        self.try_write(files).map_err(|cause| match cause.kind() {
+            ErrorKind::InvalidFilename => Code::BadOption.because(format!("the result cannot be named so: {cause}")),
+            _ => Code::StorageFailed.because(format!(
+                "the result cannot be written to the outputs folder (--outputs): {cause}; overlay=inline needs no disk"
+            )),
+        })
+    }
+
+    fn try_write(&self, files: &[(&Name, &[u8])]) -> io::Result<()> {
+        std::fs::create_dir_all(&self.0)?;
+        let root = self.root()?;
+        let folders = files.iter().map(|(name, _)| {
+            let folder = Path::new(".").join(name.path().parent().unwrap_or(Path::new("")));
+            match root.create_dir_all(&folder) {
+                // If something else is in the folder's place, opening it tells what is wrong with it.
+                Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(cause),
+                _ => root.open_dir(&folder),
+            }
+        });
+        let folders = folders.collect::<io::Result<Vec<Dir>>>()?;
+        let mut drafts = Vec::new();
+        for ((name, bytes), folder) in files.iter().zip(&folders) {
+            let mut draft = TempFile::new(folder)?;
+            draft.write_all(bytes)?;
+            drafts.push((draft, name.path().file_name().unwrap_or_default()));
+        }
+        drafts.into_iter().try_for_each(|(draft, file_name)| draft.replace(file_name))
+    }
+
+    pub(super) fn root(&self) -> io::Result<Dir> {
+        Dir::open_ambient_dir(&self.0, ambient_authority())
+    }
+}

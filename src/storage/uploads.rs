@@ -1,0 +1,117 @@
+//! The results of uploads, under `outputs/uploads/`: the only files that seggate ever deletes.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use uuid::Uuid;
+
+use super::{Name, Outputs};
+use crate::error::Result;
+
+const FOLDER: &str = "uploads";
+
+pub struct Uploads {
+    outputs: Outputs,
+    max_age: Duration,
+    max_bytes: u64,
+    ledger: Mutex<Ledger>,
+}
+
+/// What is stored, oldest first, so that no request has to list the folder.
+#[derive(Default)]
+struct Ledger {
+    entries: VecDeque<Entry>,
+    bytes: u64,
+}
+
+struct Entry {
+    id: Uuid,
+    written: SystemTime,
+    bytes: u64,
+}
+
+impl Uploads {
+    /// Takes charge of what earlier runs left.
+    pub fn new(outputs: Outputs, max_age: Duration, max_bytes: u64) -> Self {
+        let mut entries = left_over(&outputs).unwrap_or_default();
+        entries.sort_by_key(|entry| entry.written);
+        let ledger = Ledger { bytes: entries.iter().map(|entry| entry.bytes).sum(), entries: entries.into() };
+        Self { outputs, max_age, max_bytes, ledger: Mutex::new(ledger) }
+    }
+
+    /// Stores a PNG under a name that nobody can guess.
+    pub fn store(&self, png: &[u8]) -> Result<Name> {
+        let (id, bytes) = (Uuid::new_v4(), png.len() as u64);
+        let name = Name::new(path(id))?;
+        self.make_room(bytes);
+        self.outputs.write(&[(&name, png)])?;
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        ledger.bytes += bytes;
+        ledger.entries.push_back(Entry { id, written: SystemTime::now(), bytes });
+        Ok(name)
+    }
+
+    /// Deletes what is too old, and then the oldest until `bytes` more would fit.
+    pub fn make_room(&self, bytes: u64) {
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        let Ledger { entries, bytes: total } = &mut *ledger;
+        let expired = |entry: &Entry| entry.written.elapsed().is_ok_and(|age| age > self.max_age);
+        while let Some(oldest) = entries.pop_front_if(|oldest| *total + bytes > self.max_bytes || expired(oldest)) {
+            *total -= oldest.bytes;
+            match self.outputs.root().and_then(|root| root.remove_file(path(oldest.id))) {
+                Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                    tracing::warn!("an expired upload cannot be deleted: {cause}");
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// No other result is named like this: theirs end in `-seg.png`.
+fn path(id: Uuid) -> String {
+    format!("{FOLDER}/{}.png", id.simple())
+}
+
+fn left_over(outputs: &Outputs) -> io::Result<Vec<Entry>> {
+    let entries = outputs.root()?.read_dir(FOLDER)?.flatten().filter_map(|file| {
+        let file_name = file.file_name().into_string().ok()?;
+        let id = Uuid::try_parse(file_name.strip_suffix(".png")?).ok()?;
+        let metadata = file.metadata().ok()?;
+        let ours = metadata.is_file() && id.get_version_num() == 4 && path(id) == format!("{FOLDER}/{file_name}");
+        ours.then_some(Entry { id, written: metadata.modified().ok()?.into_std(), bytes: metadata.len() })
+    });
+    Ok(entries.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    #[test]
+    fn the_oldest_make_room_for_the_newest() {
+        let folder = tempfile::tempdir().unwrap();
+        let uploads = Uploads::new(Outputs::new(folder.path().into()), HOUR, 25);
+        let names = [(); 3].map(|()| uploads.store(&[0; 10]).unwrap());
+        assert_eq!(names.map(|name| folder.path().join(name.path()).exists()), [false, true, true]);
+    }
+
+    #[test]
+    fn old_uploads_of_an_earlier_run_expire_and_nothing_else_does() {
+        let folder = tempfile::tempdir().unwrap();
+        let start = || Uploads::new(Outputs::new(folder.path().into()), HOUR, 1000);
+        let [fresh, old] = [(); 2].map(|()| start().store(b"png").unwrap().path().to_owned());
+        let others = ["a-seg.png".into(), "uploads/a-seg.png".into(), format!("uploads/{}.png", Uuid::new_v4()).into()];
+        for path in others.iter().chain([&old]) {
+            let file = std::fs::File::create(folder.path().join(path)).unwrap();
+            file.set_modified(SystemTime::now() - 2 * HOUR).unwrap();
+        }
+        start().make_room(0);
+        assert!(!folder.path().join(old).exists());
+        assert!(others.iter().chain([&fresh]).all(|path| folder.path().join(path).exists()));
+    }
+}

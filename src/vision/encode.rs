@@ -1,0 +1,28 @@
+//! Pixels to a picture file's bytes.
+
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+
+use super::Picture;
+use crate::error::{Code, Result};
+
+const JPEG_QUALITY: u8 = 90;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Encoding {
+    Png,
+    Jpeg,
+}
+
+pub fn encode(picture: &Picture, encoding: Encoding) -> Result<Vec<u8>> {
+    let mut file = Vec::new();
+    match encoding {
+        // The next level of compression saves a fifth of the bytes and takes thirty times as long.
+        Encoding::Png => {
+            picture.0.write_with_encoder(PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Up))
+        }
+        Encoding::Jpeg => picture.0.write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY)),
+    }
+    .map_err(|cause| Code::BadOption.because(format!("the result cannot be written in this format: {cause}")))?;
+    Ok(file)
+}

@@ -1,0 +1,172 @@
+//! Sizes, boxes, and the one transform between source and input space.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub width: u32,
+    pub height: u32,
+}
+
+impl Size {
+    pub const fn new(width: u32, height: u32) -> Self {
+        Self { width, height }
+    }
+
+    pub fn pixels(self) -> u64 {
+        u64::from(self.width) * u64::from(self.height)
+    }
+}
+
+/// A box by its corners.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rect {
+    pub x1: f32,
+    pub y1: f32,
+    pub x2: f32,
+    pub y2: f32,
+}
+
+impl Rect {
+    pub fn around(cx: f32, cy: f32, width: f32, height: f32) -> Self {
+        Self { x1: cx - width / 2.0, y1: cy - height / 2.0, x2: cx + width / 2.0, y2: cy + height / 2.0 }
+    }
+
+    pub fn width(self) -> f32 {
+        self.x2 - self.x1
+    }
+
+    pub fn height(self) -> f32 {
+        self.y2 - self.y1
+    }
+
+    pub fn area(self) -> f32 {
+        self.width() * self.height()
+    }
+
+    /// Whether the box has a finite, positive area. False if any corner is NaN.
+    pub fn is_proper(self) -> bool {
+        self.width() > 0.0 && self.height() > 0.0 && self.area().is_finite()
+    }
+
+    pub fn shared_area(self, other: Self) -> f32 {
+        let width = self.x2.min(other.x2) - self.x1.max(other.x1);
+        let height = self.y2.min(other.y2) - self.y1.max(other.y1);
+        width.max(0.0) * height.max(0.0)
+    }
+
+    /// The columns and the rows of the pixels whose centres lie inside the box.
+    pub fn pixels(self) -> (Range<u32>, Range<u32>) {
+        let first_from = |edge: f32| (edge - 0.5).ceil() as u32;
+        (first_from(self.x1)..first_from(self.x2), first_from(self.y1)..first_from(self.y2))
+    }
+}
+
+/// How a picture is fitted to the model's input.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Resize {
+    Letterbox,
+    Stretch,
+}
+
+/// Where the source picture lies in the input. Pixels, boxes and masks all go through this one value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Placement {
+    pub x: Axis,
+    pub y: Axis,
+}
+
+/// One axis of a [`Placement`]: `source` pixels become `length` of the `input` pixels, from `offset` on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Axis {
+    pub source: u32,
+    pub input: u32,
+    pub offset: u32,
+    pub length: u32,
+}
+
+impl Placement {
+    /// Neither size may be empty.
+    pub fn new(source: Size, input: Size, resize: Resize) -> Self {
+        let ratio = |input: u32, source: u32| f64::from(input) / f64::from(source);
+        let scale = ratio(input.width, source.width).min(ratio(input.height, source.height));
+        let axis = |source: u32, input: u32| {
+            let length = match resize {
+                // Ties go to the even length, as in the Python code that trained the model.
+                Resize::Letterbox => ((f64::from(source) * scale).round_ties_even() as u32).clamp(1, input),
+                Resize::Stretch => input,
+            };
+            Axis { source, input, offset: (input - length) / 2, length }
+        };
+        Self { x: axis(source.width, input.width), y: axis(source.height, input.height) }
+    }
+
+    /// A box in input space, in source space and clipped to the picture.
+    pub fn to_source(self, rect: Rect) -> Rect {
+        let Self { x, y } = self;
+        Rect { x1: x.to_source(rect.x1), y1: y.to_source(rect.y1), x2: x.to_source(rect.x2), y2: y.to_source(rect.y2) }
+    }
+}
+
+impl Axis {
+    /// Rounded to a hundredth of a pixel here, so that masks are cut to the very box that clients see.
+    fn to_source(self, position: f32) -> f32 {
+        let share = (f64::from(position) - f64::from(self.offset)) / f64::from(self.length);
+        ((share.clamp(0.0, 1.0) * f64::from(self.source) * 100.0).round() / 100.0) as f32
+    }
+
+    /// The centre of a source pixel, in input space.
+    pub fn centre_in_input(self, pixel: u32) -> f64 {
+        f64::from(self.offset) + (f64::from(pixel) + 0.5) * f64::from(self.length) / f64::from(self.source)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn letterbox(width: u32, height: u32) -> Placement {
+        Placement::new(Size::new(width, height), Size::new(640, 640), Resize::Letterbox)
+    }
+
+    #[test]
+    fn lengths_round_half_to_even_and_the_odd_pixel_pads_the_far_side() {
+        let rows = |width, height| (letterbox(width, height).y.length, letterbox(width, height).y.offset);
+        assert_eq!(rows(1280, 853), (426, 107));
+        assert_eq!(rows(1280, 855), (428, 106));
+        assert_eq!(rows(1200, 800), (427, 106));
+        assert_eq!(rows(9000, 1), (1, 319));
+    }
+
+    #[test]
+    fn each_axis_of_a_non_square_input_has_its_own_scale() {
+        let placement = Placement::new(Size::new(100, 100), Size::new(1280, 608), Resize::Stretch);
+        let rect = placement.to_source(Rect { x1: 128.0, y1: 152.0, x2: 640.0, y2: 608.0 });
+        assert_eq!(rect, Rect { x1: 10.0, y1: 25.0, x2: 50.0, y2: 100.0 });
+    }
+
+    #[test]
+    fn boxes_are_clipped_to_the_picture() {
+        let rect = letterbox(1280, 640).to_source(Rect { x1: -30.0, y1: 100.0, x2: 700.0, y2: 200.0 });
+        assert_eq!(rect, Rect { x1: 0.0, y1: 0.0, x2: 1280.0, y2: 80.0 });
+    }
+
+    #[test]
+    fn any_pixel_centre_comes_back_from_the_input() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let source = Size::new(rng.u32(1..6000), rng.u32(1..6000));
+            let input = Size::new(rng.u32(1..40) * 32, rng.u32(1..40) * 32);
+            let Placement { x, y } =
+                Placement::new(source, input, [Resize::Letterbox, Resize::Stretch][rng.usize(..2)]);
+            assert!(x.length == input.width || y.length == input.height, "{source:?} in {input:?}");
+            for axis in [x, y] {
+                assert!(axis.offset + axis.length <= axis.input);
+                let pixel = rng.u32(..axis.source);
+                let back = axis.to_source(axis.centre_in_input(pixel) as f32);
+                assert!((back - pixel as f32 - 0.5).abs() < 0.05, "{axis:?}: {pixel} came back as {back}");
+            }
+        }
+    }
+}
