@@ -1,0 +1,15 @@
+//! Black-box tests: each starts the real `seggate` binary on a port of its own.
+//!
+//! Those that need more than cargo are `#[ignore]`d, and `scripts/test` runs them.
+
+mod backend_faults;
+mod demo;
+mod errors;
+mod file_id;
+mod options;
+mod real_data;
+mod routes;
+mod start_up;
+mod support;
+mod triton;
+mod upload;

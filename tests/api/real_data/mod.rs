@@ -1,0 +1,4 @@
+//! Real weights and photos, from the folder in `SEGGATE_TEST_DATA`.
+
+mod accuracy;
+mod models;

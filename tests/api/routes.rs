@@ -1,0 +1,45 @@
+//! The routes that describe the service.
+
+use serde_json::json;
+
+use crate::support::{Gateway, in_repo};
+
+#[test]
+fn models_lists_each_model_in_order() {
+    let gateway = Gateway::start_with(|command, folder| {
+        std::fs::copy(in_repo("models/demo.onnx"), folder.join("second.onnx")).unwrap();
+        command.args(["--model", &in_repo("models/demo.onnx"), "--model", "second.onnx"]);
+    });
+    let model = |name| {
+        json!({
+            "name": name, "versions": ["1"], "ready": true, "layout": "yolov5-seg",
+            "input_size": {"width": 320, "height": 320}, "class_names": ["circle", "triangle", "star", "ring"],
+            "runs_on": "rten", "demo": false, "note": null,
+        })
+    };
+    assert_eq!(gateway.get("/models").json(), json!({"models": [model("demo"), model("second")]}));
+    assert_eq!(gateway.get("/inference?model=second").json()["model"]["name"], "second");
+    assert_eq!(
+        [gateway.get("/healthz").json(), gateway.get("/readyz").json()],
+        [(); 2].map(|()| json!({"status": "ok"}))
+    );
+}
+
+#[test]
+fn the_spec_has_this_servers_defaults_and_a_file_field() {
+    let spec = Gateway::start(&["--conf", "0.03"]).get("/openapi.json").json();
+    let post = &spec["paths"]["/inference"]["post"];
+    let conf = post["parameters"].as_array().unwrap().iter().find(|parameter| parameter["name"] == "conf").unwrap();
+    assert_eq!(conf["schema"], json!({"type": "number", "minimum": 0, "maximum": 1, "default": 0.03}));
+    assert_eq!(post["responses"]["415"]["description"], "unsupported_picture");
+    assert_eq!(spec["components"]["schemas"]["Form"]["properties"]["file"]["format"], "binary");
+}
+
+#[test]
+fn swagger_ui_needs_nothing_from_outside() {
+    let gateway = Gateway::start(&[]);
+    let page = gateway.get("/docs").text("text/html");
+    assert!(page.contains("<base href=\"/docs/\">") && !page.contains("://"));
+    assert!(gateway.get("/docs/swagger-ui-bundle.js").ok("text/javascript").len() > 100_000);
+    assert!(gateway.get("/docs/swagger-initializer.js").text("text/javascript").contains("\"validatorUrl\": \"none\""));
+}

@@ -1,0 +1,41 @@
+//! Flags that cannot work stop the start, with the reason.
+
+use crate::support::{Gateway, class_names, in_repo, seggate};
+
+#[test]
+fn a_mistake_stops_the_start_and_says_what_to_do() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["three.txt", "best.pt", "broken.onnx"] {
+        std::fs::write(folder.path().join(name), "a\nb\nc\n").unwrap();
+    }
+    let demo = in_repo("models/demo.onnx");
+    for (flags, words) in [
+        (&["--model", "yolo"][..], "add --backend"),
+        (&["--model", "best.pt"], "export.py"),
+        (&["--model", "broken.onnx"], "cannot read it as ONNX"),
+        (&["--model", &demo, "--model", &demo], "two models are named"),
+        (&["--backend", "grpc://127.0.0.1:1"], "needs --model"),
+        (&["--backend", "localhost:8001", "--model", "yolo"], "grpc://HOST:PORT"),
+        (&["--labels", "three.txt"], "3 class names, but the model has 4"),
+        (&["--labels", "gone.txt"], "gone.txt"),
+        (&["--engine", "onnxruntime"], "scripts/install-onnxruntime"),
+        (&["--onnxruntime", "three.txt"], "cannot load ONNX Runtime"),
+        (&["--conf", "25"], "--conf must be a number from 0 to 1"),
+        (&[], "--listen"),
+    ] {
+        // No address, so that a start that wrongly gets this far still ends.
+        let output = seggate(folder.path()).args(flags).env("SEGGATE_LISTEN", "no address").output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        let last = message.split("error: ").skip(1).collect::<String>();
+        assert!(!output.status.success() && last.contains(words), "{flags:?}: {message}");
+    }
+}
+
+#[test]
+fn labels_replace_the_models_own_names() {
+    let gateway = Gateway::start_with(|command, folder| {
+        std::fs::write(folder.join("labels.txt"), "disc\nwedge\nétoile\nhoop\n").unwrap();
+        command.args(["--labels", "labels.txt"]);
+    });
+    assert_eq!(class_names(&gateway.get("/inference?classes=ÉTOILE").json()), ["étoile"; 2]);
+}

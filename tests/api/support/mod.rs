@@ -1,0 +1,81 @@
+pub mod fake;
+mod gateway;
+pub mod masks;
+pub mod shapes;
+mod triton;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub use gateway::{Gateway, Reply, seggate};
+use serde_json::Value;
+pub use triton::{Triton, free_port};
+
+pub const TEST_PNG: &[u8] = include_bytes!("../../../inputs/test.png");
+/// What inputs/test.png shows, in alphabetical order.
+pub const TEST_SHAPES: [&str; 6] = ["circle", "circle", "ring", "star", "star", "triangle"];
+
+pub fn in_repo(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A path in the folder of real models and photos.
+pub fn data(path: &str) -> PathBuf {
+    let path = Path::new(&std::env::var("SEGGATE_TEST_DATA").expect("SEGGATE_TEST_DATA must be set")).join(path);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
+
+pub fn onnxruntime() -> String {
+    std::env::var("SEGGATE_TEST_ONNXRUNTIME").expect("scripts/test sets SEGGATE_TEST_ONNXRUNTIME")
+}
+
+pub fn python() -> Command {
+    let mut command = Command::new(in_repo("scripts/python"));
+    command.env("PYTHONDONTWRITEBYTECODE", "1");
+    command
+}
+
+/// What a command prints. It must succeed.
+#[track_caller]
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !done() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+pub fn detections(report: &Value) -> &[Value] {
+    report["detections"].as_array().unwrap()
+}
+
+/// In alphabetical order.
+pub fn class_names(report: &Value) -> Vec<String> {
+    let mut names: Vec<String> =
+        detections(report).iter().map(|found| found["class_name"].as_str().unwrap().into()).collect();
+    names.sort();
+    names
+}
+
+pub fn corners(detection: &Value) -> [f64; 4] {
+    ["x1", "y1", "x2", "y2"].map(|key| detection["box"][key].as_f64().unwrap())
+}
+
+pub fn png(picture: impl Into<image::DynamicImage>) -> Vec<u8> {
+    let mut file = std::io::Cursor::new(Vec::new());
+    picture.into().write_to(&mut file, image::ImageFormat::Png).unwrap();
+    file.into_inner()
+}
+
+pub fn pixels(file: &[u8]) -> image::RgbImage {
+    image::load_from_memory(file).unwrap().into_rgb8()
+}
