@@ -8,7 +8,7 @@ use clap::{Args, value_parser};
 use strum::VariantNames;
 
 use super::option_flags::OptionFlags;
-use crate::pipeline::{EngineChoice, Sources};
+use crate::pipeline::{Config, EngineChoice, Limits, MIB, Sources};
 
 #[derive(Args)]
 #[command(next_help_heading = "Models")]
@@ -47,21 +47,36 @@ pub struct PipelineFlags {
     #[arg(long, env = "SEGGATE_OUTPUTS", value_name = "DIR", default_value = "outputs")]
     pub outputs: PathBuf,
 
-    #[command(flatten)]
-    pub models: ModelFlags,
+    /// A font for class names in scripts other than Latin, Greek and Cyrillic
+    #[arg(long, env = "SEGGATE_FONT", value_name = "FILE")]
+    font: Option<PathBuf>,
 
     #[command(flatten)]
-    pub options: OptionFlags,
+    models: ModelFlags,
+
+    #[command(flatten)]
+    options: OptionFlags,
 
     /// The largest request body or picture file
     #[arg(long, env = "SEGGATE_MAX_BODY_MIB", value_name = "MIB", default_value_t = 64, help_heading = "Limits",
         value_parser = value_parser!(u32).range(1..))]
-    pub max_body_mib: u32,
+    max_body_mib: u32,
 
     /// How long one picture may take
     #[arg(long, env = "SEGGATE_DEADLINE", value_name = "SECONDS", default_value = "30", help_heading = "Limits",
         value_parser = seconds)]
-    pub deadline: Duration,
+    deadline: Duration,
+}
+
+impl From<PipelineFlags> for Config {
+    fn from(flags: PipelineFlags) -> Self {
+        Self {
+            sources: flags.models.into(),
+            defaults: flags.options.0,
+            limits: Limits { body_bytes: u64::from(flags.max_body_mib) * MIB, deadline: flags.deadline },
+            font: flags.font,
+        }
+    }
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -3,6 +3,7 @@
 mod flags;
 mod logging;
 mod option_flags;
+mod predict;
 mod serve;
 
 use std::process::ExitCode;
@@ -25,6 +26,8 @@ struct Cli {
 enum Command {
     /// Answer HTTP requests (the default)
     Serve(serve::Serve),
+    /// Segment files and folders with no server, printing one JSON line for each picture
+    Predict(predict::Predict),
 }
 
 /// Runs the `seggate` command with this process's arguments.
@@ -34,6 +37,7 @@ pub fn run() -> ExitCode {
     logging::start();
     let finished = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| match command {
         Command::Serve(serve) => runtime.block_on(serve.run()),
+        Command::Predict(predict) => runtime.block_on(predict.run()),
     });
     finished.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

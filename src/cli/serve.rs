@@ -11,7 +11,8 @@ use clap::Args;
 
 use super::flags::{PipelineFlags, seconds};
 use crate::http;
-use crate::pipeline::{Config, Limits, MIB, Pipeline};
+use crate::pipeline::{Folders, MIB, Pipeline};
+use crate::storage::{Inputs, Outputs, Uploads};
 
 #[derive(Args)]
 pub struct Serve {
@@ -38,21 +39,17 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let PipelineFlags { outputs, models, options, max_body_mib, deadline } = self.pipeline;
-        let limits = Limits {
-            body_bytes: u64::from(max_body_mib) * MIB,
-            deadline,
-            upload_age: self.upload_ttl,
-            upload_bytes: u64::from(self.max_uploads_mib) * MIB,
-        };
-        let config = Config { sources: models.into(), defaults: options.0, limits, inputs: self.inputs, outputs };
-        let pipeline = Pipeline::start(config).await?;
-        tokio::spawn(Arc::clone(&pipeline).expire_uploads());
+        let outputs = Outputs::new(self.pipeline.outputs.clone());
+        let pipeline = Pipeline::start(self.pipeline.into()).await?;
+        let uploads = Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
+        let folders = Arc::new(Folders { inputs: Inputs::new(self.inputs), outputs, uploads });
+        let expiring = Arc::clone(&folders);
+        std::thread::spawn(move || expiring.uploads.keep_expiring());
 
         let listener = TcpListener::bind(&self.listen);
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
         let address = listener.local_addr()?;
-        let server = http::server(listener, pipeline)?;
+        let server = http::server(listener, pipeline, folders)?;
         tracing::info!("listening on http://{address}");
         server.await?;
         Ok(ExitCode::SUCCESS)

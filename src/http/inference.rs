@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use actix_web::{HttpRequest, HttpResponse, web};
 
+use super::document::{Document, JSON, Json, to_json};
 use super::report::Report;
 use super::upload::{self, Form, PictureFile};
 use crate::error::{Code, Result};
-use crate::pipeline::{Format, Options, Outcome, Pipeline, Rendered, Source};
+use crate::pipeline::{Folders, Options, Outcome, Pipeline, Source};
 use crate::storage::Name;
 
 const DEFAULT_FILE_ID: &str = "test.png";
@@ -22,10 +23,14 @@ const DEFAULT_FILE_ID: &str = "test.png";
     params(("file_id" = Option<String>, Query, nullable = false, example = "test.png",
         description = "A path under the inputs folder; by default test.png")),
     responses((status = OK, description = "The result, in the `format` asked for", content(
-        (Report = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"),
+        (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"),
     ))),
 )]
-pub async fn by_file_id(request: HttpRequest, pipeline: web::Data<Pipeline>) -> Result<HttpResponse> {
+pub async fn by_file_id(
+    request: HttpRequest,
+    pipeline: web::Data<Pipeline>,
+    folders: web::Data<Folders>,
+) -> Result<HttpResponse> {
     let started = Instant::now();
     let (mut file_ids, pairs): (Vec<_>, Vec<_>) = query(&request).partition(|(name, _)| name == "file_id");
     let file_id = file_ids.pop().map_or(DEFAULT_FILE_ID.into(), |(_, value)| value);
@@ -33,7 +38,12 @@ pub async fn by_file_id(request: HttpRequest, pipeline: web::Data<Pipeline>) -> 
         return Err(Code::BadOption.because("file_id is given twice; send one request for each picture"));
     }
     let options = pipeline.defaults.with(pairs)?;
-    answer(pipeline, Source::Input(Name::new(&file_id)?), options, file_id, started).await
+    let name = Name::new(&file_id)?;
+    let file = {
+        let (folders, name) = (folders.clone(), name.clone());
+        web::block(move || folders.inputs.open(&name)).await??
+    };
+    Asked { started, options, file_id, input: Some(name) }.answer(Source::File(file), pipeline, folders).await
 }
 
 /// Segment an uploaded picture
@@ -46,46 +56,56 @@ pub async fn by_file_id(request: HttpRequest, pipeline: web::Data<Pipeline>) -> 
     tag = "inference",
     request_body(content((Form = "multipart/form-data"), (PictureFile = "application/octet-stream"))),
     responses((status = OK, description = "The result, in the `format` asked for", content(
-        (Report = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"),
+        (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"),
     ))),
 )]
 pub async fn by_upload(
     request: HttpRequest,
     body: web::Payload,
     pipeline: web::Data<Pipeline>,
+    folders: web::Data<Folders>,
 ) -> Result<HttpResponse> {
     let started = Instant::now();
     let upload = upload::read(&request, body, &pipeline.limits).await?;
     let options = pipeline.defaults.with(query(&request).chain(upload.fields))?;
     let file_id = upload.file_name.unwrap_or_else(|| "upload".into());
-    answer(pipeline, Source::Upload(upload.picture), options, file_id, started).await
+    Asked { started, options, file_id, input: None }.answer(Source::Memory(upload.picture), pipeline, folders).await
 }
 
 fn query(request: &HttpRequest) -> impl Iterator<Item = (String, String)> {
     url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned()
 }
 
-async fn answer(
-    pipeline: web::Data<Pipeline>,
-    source: Source,
+/// A request, less its picture.
+struct Asked {
+    started: Instant,
     options: Options,
     file_id: String,
-    started: Instant,
-) -> Result<HttpResponse> {
-    let format = options.format;
-    let outcome = pipeline.run(source, options).await?;
-    // With masks or an inline picture, the JSON is megabytes long.
-    let (media_type, body) = web::block(move || body(outcome, format, file_id, started)).await??;
-    Ok(HttpResponse::Ok().content_type(media_type).insert_header(("Cache-Control", "no-store")).body(body))
+    /// The picture's name under the inputs folder, if it is from there.
+    input: Option<Name>,
 }
 
-fn body(outcome: Outcome, format: Format, file_id: String, started: Instant) -> Result<(&'static str, Vec<u8>)> {
-    match (format, outcome) {
-        (Format::Png, Outcome { picture: Rendered::Encoded(file), .. }) => Ok(("image/png", file)),
-        (Format::Jpeg, Outcome { picture: Rendered::Encoded(file), .. }) => Ok(("image/jpeg", file)),
-        (_, outcome) => {
-            let json = serde_json::to_vec(&Report::new(outcome, file_id, started.elapsed()));
-            Ok(("application/json", json.map_err(|cause| Code::Internal.because(cause.to_string()))?))
+impl Asked {
+    async fn answer(
+        self,
+        source: Source,
+        pipeline: web::Data<Pipeline>,
+        folders: web::Data<Folders>,
+    ) -> Result<HttpResponse> {
+        let outcome = pipeline.run(source, &self.options).await?;
+        // Files block, and with masks or an inline picture the JSON is megabytes long.
+        let Document { media_type, bytes } = web::block(move || self.document(outcome, &folders)).await??;
+        Ok(HttpResponse::Ok().content_type(media_type).insert_header(("Cache-Control", "no-store")).body(bytes))
+    }
+
+    fn document(self, mut outcome: Outcome, folders: &Folders) -> Result<Document> {
+        if let Some(document) = Document::take(&mut outcome, &self.options, &self.file_id)? {
+            return Ok(document);
         }
+        if self.options.stores() {
+            folders.store(self.input.as_ref(), &mut outcome)?;
+        }
+        let report = Report::new(outcome, self.options.masks, self.file_id, self.started.elapsed());
+        Ok(Document { media_type: JSON, bytes: to_json(&report)? })
     }
 }

@@ -7,8 +7,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::outputs;
-use crate::pipeline::{Instance, Outcome, Rendered, Timings};
-use crate::vision::{Rect, Size};
+use crate::pipeline::{Instance, Masks, Outcome, Rendered, Shape, Timings};
+use crate::vision::{Polygon, Rect, Size};
 
 #[derive(Serialize, ToSchema)]
 pub struct Report {
@@ -75,15 +75,28 @@ struct Corners {
 struct Mask {
     /// In pixels.
     area: u64,
-    rle: Rle,
+    /// With `masks=rle`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    rle: Option<Rle>,
+    /// With `masks=polygon`: each polygon is an outer ring and then its holes, each a closed list of `[x, y]`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, value_type = Option<Vec<Vec<Vec<Vec<u32>>>>>)]
+    polygons: Option<Vec<Polygon>>,
 }
 
 /// COCO's compressed run-length encoding, as pycocotools reads it.
 #[derive(Serialize, ToSchema)]
-struct Rle {
+pub struct Rle {
     /// Height, then width.
     size: [u32; 2],
     counts: String,
+}
+
+impl Rle {
+    pub fn new(counts: String, picture: Size) -> Self {
+        Self { size: [picture.height, picture.width], counts }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -96,7 +109,7 @@ struct TimingsMs {
 }
 
 impl Report {
-    pub fn new(outcome: Outcome, file_id: String, elapsed: Duration) -> Self {
+    pub fn new(outcome: Outcome, masks: Masks, file_id: String, elapsed: Duration) -> Self {
         let (overlay_url, overlay_base64) = match outcome.picture {
             Rendered::Nothing => (None, None),
             Rendered::Stored(name) => (Some(outputs::url(&name)), None),
@@ -106,7 +119,11 @@ impl Report {
             request_info: RequestInfo { file_id, process_time: elapsed.as_micros() as f64 / 1e6 },
             model: ModelVersion { name: outcome.model, version: outcome.version },
             image: outcome.size.into(),
-            detections: outcome.instances.into_iter().map(|instance| Detection::new(instance, outcome.size)).collect(),
+            detections: outcome
+                .instances
+                .into_iter()
+                .map(|instance| Detection::new(instance, masks, outcome.size))
+                .collect(),
             truncated: outcome.truncated,
             overlay_url,
             overlay_base64,
@@ -116,10 +133,14 @@ impl Report {
 }
 
 impl Detection {
-    fn new(Instance { class_id, class_name, confidence, rect, mask }: Instance, size: Size) -> Self {
+    fn new(Instance { class_id, class_name, confidence, rect, mask }: Instance, masks: Masks, size: Size) -> Self {
         let Rect { x1, y1, x2, y2 } = rect;
-        let mask =
-            mask.map(|mask| Mask { area: mask.area, rle: Rle { size: [size.height, size.width], counts: mask.rle } });
+        let Shape { area, rle, polygons } = mask;
+        let mask = match masks {
+            Masks::None => None,
+            Masks::Rle => Some(Mask { area, rle: Some(Rle::new(rle, size)), polygons: None }),
+            Masks::Polygon => Some(Mask { area, rle: None, polygons: Some(polygons) }),
+        };
         Self { class_id, class_name, confidence, r#box: Corners { x1, y1, x2, y2 }, mask }
     }
 }

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use super::report::Dimensions;
 use crate::error::{Code, Result};
 use crate::pipeline::{DEMO_NOTE, Model, Pipeline};
+use crate::vision::class_colour;
 
 #[derive(Serialize, ToSchema)]
 pub struct Models {
@@ -26,6 +27,8 @@ struct ModelInfo {
     input_size: Option<Dimensions>,
     /// By class id.
     class_names: Vec<String>,
+    /// The overlay's colour for each class, as `#rrggbb`.
+    class_colors: Vec<String>,
     /// The engine or protocol that runs it.
     runs_on: String,
     /// Whether this is the built-in demo.
@@ -46,11 +49,17 @@ impl From<&Model> for ModelInfo {
             layout: profile.map(|profile| profile.layout.name()),
             input_size: profile.map(|profile| profile.input.size.into()),
             class_names: profile.map(|profile| profile.names.clone()).unwrap_or_default(),
+            class_colors: (0..profile.map_or(0, |profile| profile.names.len())).map(css_colour).collect(),
             runs_on: model.runs_on.clone(),
             demo: model.is_demo,
             note: status.err().map(|why| why.message).or_else(|| model.is_demo.then(|| DEMO_NOTE.into())),
         }
     }
+}
+
+fn css_colour(class_id: usize) -> String {
+    let [red, green, blue] = class_colour(class_id);
+    format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
 #[derive(Serialize, ToSchema)]

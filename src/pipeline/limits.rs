@@ -11,8 +11,6 @@ pub struct Limits {
     /// For a request's body, and for a file under the inputs folder.
     pub body_bytes: u64,
     pub deadline: Duration,
-    pub upload_age: Duration,
-    pub upload_bytes: u64,
 }
 
 impl Limits {

@@ -1,6 +1,7 @@
 //! The stages in order, and the models on offer.
 
 mod catalog;
+mod folders;
 mod limits;
 mod literal;
 mod model;
@@ -9,54 +10,44 @@ mod options;
 mod outcome;
 mod profile;
 mod setting;
+mod source;
 mod stages;
+mod yolo_text;
 
-use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use bytes::Bytes;
+use anyhow::Context;
 pub use catalog::{Catalog, DEMO_NOTE, EngineChoice, Sources};
+pub use folders::{Folders, store_pair};
 pub use limits::{Limits, MIB};
 pub use model::Model;
-pub use options::{Format, Options, SETTINGS};
-pub use outcome::{Instance, Outcome, Rendered, Timings};
+pub use options::{Delivery, Format, Masks, Options, SETTINGS};
+pub use outcome::{Instance, Outcome, Rendered, Shape, Timings};
 use profile::Profile;
 pub use setting::Setting;
+pub use source::Source;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::Call;
-use crate::error::{Code, Result};
-use crate::storage::{Inputs, Name, Outputs, Uploads};
-
-const EXPIRY_INTERVAL: Duration = Duration::from_secs(1);
+use crate::error::Result;
+use crate::vision::Fonts;
 
 pub struct Config {
     pub sources: Sources,
     pub defaults: Options,
     pub limits: Limits,
-    pub inputs: PathBuf,
-    pub outputs: PathBuf,
-}
-
-/// Where a picture comes from, which also decides where its results go.
-#[derive(Clone)]
-pub enum Source {
-    Input(Name),
-    Upload(Bytes),
+    pub font: Option<PathBuf>,
 }
 
 pub struct Pipeline {
     pub catalog: Catalog,
     pub defaults: Options,
     pub limits: Limits,
-    pub outputs: Outputs,
-    inputs: Inputs,
-    uploads: Uploads,
+    fonts: Fonts,
     /// One permit for each core.
     workers: Arc<Semaphore>,
     runtime: Handle,
@@ -64,45 +55,41 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// All later work runs on the caller's runtime, whichever thread asks for it.
-    pub async fn start(Config { sources, defaults, limits, inputs, outputs }: Config) -> anyhow::Result<Arc<Self>> {
-        let outputs = Outputs::new(outputs);
+    pub async fn start(Config { sources, defaults, limits, font }: Config) -> anyhow::Result<Arc<Self>> {
+        defaults.check()?;
+        let font = font.map(std::fs::read).transpose().context("cannot read the --font file")?;
         Ok(Arc::new(Self {
+            fonts: Fonts::new(font).context("--font takes a TrueType or OpenType file (.ttf, .otf, .ttc)")?,
             catalog: Catalog::open(&sources, defaults.version.as_deref()).await?,
             defaults,
             limits,
-            inputs: Inputs::new(inputs),
-            uploads: Uploads::new(outputs.clone(), limits.upload_age, limits.upload_bytes),
-            outputs,
             workers: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
             runtime: Handle::current(),
         }))
     }
 
-    /// Deletes the results of uploads as they grow old. It never returns.
-    pub async fn expire_uploads(self: Arc<Self>) {
-        loop {
-            let pipeline = Arc::clone(&self);
-            let _ = tokio::task::spawn_blocking(move || pipeline.uploads.make_room(0)).await;
-            tokio::time::sleep(EXPIRY_INTERVAL).await;
-        }
-    }
-
     /// Dropping the future abandons the picture at its next stage.
-    pub async fn run(self: &Arc<Self>, source: Source, options: Options) -> Result<Outcome> {
+    pub async fn run(self: &Arc<Self>, source: Source, options: &Options) -> Result<Outcome> {
         let deadline = Instant::now() + self.limits.deadline;
-        let task = AbortOnDropHandle::new(self.runtime.spawn(Arc::clone(self).stages(source, options, deadline)));
+        let stages = Arc::clone(self).stages(source, Arc::new(options.clone()), deadline);
+        let task = AbortOnDropHandle::new(self.runtime.spawn(stages));
         tokio::time::timeout_at(deadline, task).await.map_err(|_| self.limits.too_late())??
     }
 
-    async fn stages(self: Arc<Self>, source: Source, options: Options, deadline: Instant) -> Result<Outcome> {
+    /// By class id. Fails if no picture could be run with these options.
+    pub async fn class_names(&self, options: &Options) -> Result<Vec<String>> {
+        let profile = self.catalog.find(options.model.as_deref())?.profile(options.version.as_deref()).await?;
+        profile.filter(options).map(|_| profile.names.clone())
+    }
+
+    async fn stages(self: Arc<Self>, source: Source, options: Arc<Options>, deadline: Instant) -> Result<Outcome> {
         let model = Arc::clone(self.catalog.find(options.model.as_deref())?);
         let profile = model.profile(options.version.as_deref()).await?;
         let filter = profile.filter(&options)?;
 
         let (mut prepared, input) = {
-            let (pipeline, source, profile, options) =
-                (Arc::clone(&self), source.clone(), Arc::clone(&profile), options.clone());
-            self.on_worker(move || stages::prepare(&pipeline.read(&source)?, &profile, &options)).await?
+            let (limits, profile, options) = (self.limits, Arc::clone(&profile), Arc::clone(&options));
+            self.on_worker(move || stages::prepare(&source.read(&limits)?, &profile, &options)).await?
         };
 
         // Without masks, the prototypes are a fifth of the reply that need not travel.
@@ -117,11 +104,7 @@ impl Pipeline {
 
         let pipeline = Arc::clone(&self);
         self.on_worker(move || {
-            let mut outcome = stages::finish(prepared, reply, &model.name, &profile, &filter, &options)?;
-            if let (true, Rendered::Encoded(png)) = (options.stores(), &outcome.picture) {
-                outcome.picture = Rendered::Stored(pipeline.store(&source, png, &outcome)?);
-            }
-            Ok(outcome)
+            stages::finish(prepared, reply, &model.name, &profile, &filter, &options, &pipeline.fonts)
         })
         .await
     }
@@ -129,25 +112,5 @@ impl Pipeline {
     async fn on_worker<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let core = Arc::clone(&self.workers).acquire_owned().await;
         tokio::task::spawn_blocking(move || (work(), core).0).await?
-    }
-
-    fn read(&self, source: &Source) -> Result<Bytes> {
-        let name = match source {
-            Source::Upload(bytes) => return Ok(bytes.clone()),
-            Source::Input(name) => name,
-        };
-        let mut bytes = Vec::new();
-        let read = self.inputs.open(name)?.take(self.limits.body_bytes + 1).read_to_end(&mut bytes);
-        match read.map_err(|cause| Code::FileNotFound.because(format!("{name} cannot be read: {cause}")))? as u64 {
-            length if length > self.limits.body_bytes => Err(self.limits.body_too_large()),
-            _ => Ok(bytes.into()),
-        }
-    }
-
-    fn store(&self, source: &Source, png: &[u8], outcome: &Outcome) -> Result<Name> {
-        let Source::Input(name) = source else { return self.uploads.store(png) };
-        let (picture, boxes) = (name.result("-seg.png"), name.result("-seg.txt"));
-        self.outputs.write(&[(&picture, png), (&boxes, outcome.box_lines().as_bytes())])?;
-        Ok(picture)
     }
 }

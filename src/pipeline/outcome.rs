@@ -1,10 +1,9 @@
 //! What comes out of the pipeline for one picture.
 
-use std::fmt::Write;
 use std::time::Duration;
 
 use crate::storage::Name;
-use crate::vision::{Rect, Size};
+use crate::vision::{Polygon, Rect, Size};
 
 pub struct Outcome {
     pub model: String,
@@ -24,13 +23,15 @@ pub struct Instance {
     pub confidence: f32,
     /// In pixels of the upright picture.
     pub rect: Rect,
-    pub mask: Option<Shape>,
+    pub mask: Shape,
 }
 
-/// A mask in the form that was asked for.
+/// A mask in each form that the options need; the other forms stay empty.
+#[derive(Default)]
 pub struct Shape {
     pub area: u64,
     pub rle: String,
+    pub polygons: Vec<Polygon>,
 }
 
 pub enum Rendered {
@@ -47,17 +48,4 @@ pub struct Timings {
     pub inference: Duration,
     pub postprocess: Duration,
     pub render: Duration,
-}
-
-impl Outcome {
-    /// The text of `-seg.txt`: `class cx cy w h confidence` on each line, as shares of the picture's sides.
-    pub fn box_lines(&self) -> String {
-        let (across, down) = (self.size.width as f32, self.size.height as f32);
-        self.instances.iter().fold(String::new(), |mut lines, Instance { class_id, confidence, rect, .. }| {
-            let (cx, cy) = ((rect.x1 + rect.x2) / 2.0 / across, (rect.y1 + rect.y2) / 2.0 / down);
-            let (width, height) = (rect.width() / across, rect.height() / down);
-            let _ = writeln!(lines, "{class_id} {cx:.6} {cy:.6} {width:.6} {height:.6} {confidence:.6}");
-            lines
-        })
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::options::ClassConf;
 use super::{Options, names};
 use crate::backend::{Backend, Call, Description};
 use crate::error::{Code, Result};
@@ -41,6 +42,14 @@ impl Profile {
         let mut thresholds = vec![unlisted; self.names.len()];
         for class in &options.classes {
             self.ids_of(class, "classes")?.into_iter().for_each(|id| thresholds[id] = options.conf);
+        }
+        for ClassConf { class, conf } in &options.class_conf {
+            // A class that `classes` leaves out stays out.
+            self.ids_of(class, "class_conf")?.into_iter().for_each(|id| {
+                if thresholds[id].is_finite() {
+                    thresholds[id] = *conf
+                }
+            });
         }
         Ok(Filter { thresholds, iou: options.iou, agnostic: options.agnostic, max_detections: options.max_det })
     }

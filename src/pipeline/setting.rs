@@ -49,16 +49,34 @@ pub trait Kind<T: PartialEq> {
     }
 }
 
-pub struct Fraction;
+pub struct Number {
+    pub max: f32,
+}
 
-impl Kind<f32> for Fraction {
+pub const FRACTION: Number = Number { max: 1.0 };
+
+impl Kind<f32> for Number {
     fn schema(&self, default: &f32) -> Value {
         // By way of its text, or 0.45 would be shown as 0.449999988079071.
-        json!({"type": "number", "minimum": 0, "maximum": 1, "default": default.to_string().parse::<f64>().ok()})
+        let plain = |number: f32| number.to_string().parse::<serde_json::Number>().ok();
+        json!({"type": "number", "minimum": 0, "maximum": plain(self.max), "default": plain(*default)})
     }
 
     fn parse(&self, text: &str) -> Result<f32, String> {
-        text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("a number from 0 to 1, such as 0.5".into())
+        let number = text.parse().ok().filter(|number| (0.0..=self.max).contains(number));
+        number.ok_or_else(|| format!("a number from 0 to {}, such as 0.5", self.max))
+    }
+}
+
+pub struct Id;
+
+impl Kind<Option<u64>> for Id {
+    fn schema(&self, _: &Option<u64>) -> Value {
+        json!({"type": "integer", "minimum": 0})
+    }
+
+    fn parse(&self, text: &str) -> Result<Option<u64>, String> {
+        text.parse().map(Some).map_err(|_| "a whole number".into())
     }
 }
 

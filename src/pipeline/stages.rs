@@ -2,13 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::options::{Delivery, Format, Masks};
 use super::outcome::{Instance, Outcome, Rendered, Shape, Timings};
 use super::{Options, Profile};
 use crate::backend::Reply;
 use crate::error::Result;
 use crate::tensor::Tensor;
-use crate::vision::{self, Encoding, Filter, Overlay, Picture, Placement, Size};
+use crate::vision::{self, Canvas, Filter, Fonts, Picture, Placement, Size, Style};
 
 /// What is kept of a picture while the model runs.
 pub struct Prepared {
@@ -17,25 +16,6 @@ pub struct Prepared {
     /// Only if something will be drawn.
     picture: Option<Picture>,
     pub timings: Timings,
-}
-
-impl Options {
-    /// `None` if no picture is to be drawn.
-    pub(super) fn encoding(&self) -> Option<Encoding> {
-        match self.format {
-            Format::Json if self.overlay == Delivery::None => None,
-            Format::Json | Format::Png => Some(Encoding::Png),
-            Format::Jpeg => Some(Encoding::Jpeg),
-        }
-    }
-
-    pub(super) fn needs_masks(&self) -> bool {
-        self.masks != Masks::None || self.encoding().is_some()
-    }
-
-    pub(super) fn stores(&self) -> bool {
-        self.format == Format::Json && self.overlay == Delivery::File
-    }
 }
 
 pub fn prepare(file: &[u8], profile: &Profile, options: &Options) -> Result<(Prepared, Tensor)> {
@@ -54,6 +34,7 @@ pub fn finish(
     profile: &Profile,
     filter: &Filter,
     options: &Options,
+    fonts: &Fonts,
 ) -> Result<Outcome> {
     let started = Instant::now();
     let found = vision::detect(&*profile.layout, &reply.outputs, placement, filter)?;
@@ -62,35 +43,39 @@ pub fn finish(
         class_name: profile.names[detection.class_id].clone(),
         confidence: detection.confidence,
         rect: detection.rect,
-        mask: None,
+        mask: Shape::default(),
     });
     let mut instances: Vec<Instance> = instances.collect();
 
-    let mut overlay = picture.map(Overlay::new);
+    let Options { boxes, labels, opacity, .. } = *options;
+    let style = Style { boxes, labels, opacity, fonts, names: &profile.names };
+    let mut canvas = picture.map(|picture| Canvas::new(picture, options.render, style, &found.detections));
     if options.needs_masks() {
-        let masks = found.masks(options.mask_threshold)?;
-        for ((instance, detection), mask) in instances.iter_mut().zip(&found.detections).zip(masks) {
-            instance.mask =
-                (options.masks == Masks::Rle).then(|| Shape { area: mask.area(), rle: vision::coco_rle(&mask, size) });
-            if let Some(overlay) = &mut overlay {
-                timed(&mut timings.render, || overlay.add(detection, &mask));
+        for (index, mask) in found.masks(options.mask_threshold)?.enumerate() {
+            instances[index].mask = Shape {
+                area: mask.area(),
+                rle: if options.needs_rle() { vision::coco_rle(&mask, size) } else { String::new() },
+                polygons: if options.needs_polygons() { vision::polygons(&mask, options.simplify) } else { Vec::new() },
+            };
+            if let Some(canvas) = &mut canvas {
+                timed(&mut timings.render, || canvas.add(index, &mask));
             }
         }
     }
     timings.postprocess = started.elapsed() - timings.render;
 
-    let picture = match overlay.zip(options.encoding()) {
+    let picture = match canvas.zip(options.encoding()) {
         None => Rendered::Nothing,
-        Some((overlay, encoding)) => Rendered::Encoded(timed(&mut timings.render, || {
-            vision::encode(&overlay.finish(&found.detections, &profile.names), encoding)
-        })?),
+        Some((canvas, encoding)) => {
+            Rendered::Encoded(timed(&mut timings.render, || vision::encode(canvas.finish(), encoding))?)
+        }
     };
     let truncated = found.truncated;
     Ok(Outcome { model: model.to_owned(), version: reply.version, size, instances, truncated, picture, timings })
 }
 
 /// Adds the time that `work` takes to `total`.
-pub fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
+fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
     let started = Instant::now();
     let result = work();
     *total += started.elapsed();

@@ -19,6 +19,10 @@ impl Inputs {
         Self(folder)
     }
 
+    pub fn result_stem(&self, name: &Name) -> Name {
+        name.result_stem(&self.0.join(name.path()))
+    }
+
     pub fn open(&self, name: &Name) -> Result<File> {
         open_inside(&self.0, name).map_err(|cause| {
             Code::FileNotFound.because(match cause.kind() {

@@ -5,9 +5,11 @@
 mod inputs;
 mod name;
 mod outputs;
+mod pictures;
 mod uploads;
 
 pub use inputs::Inputs;
 pub use name::Name;
-pub use outputs::Outputs;
+pub use outputs::{Outputs, write_whole};
+pub use pictures::{Found, has_picture_extension, walk};
 pub use uploads::Uploads;

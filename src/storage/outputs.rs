@@ -26,6 +26,10 @@ impl Outputs {
             .map_err(|_| Code::FileNotFound.because(format!("there is no result {name}; those of uploads expire")))
     }
 
+    pub fn path_of(&self, name: &Name) -> PathBuf {
+        self.0.join(name.path())
+    }
+
     /// Readers see each file whole or not at all, and none is put in place until all are written.
     pub fn write(&self, files: &[(&Name, &[u8])]) -> Result<()> {
         self.try_write(files).map_err(|cause| match cause.kind() {
@@ -60,4 +64,12 @@ impl Outputs {
     pub(super) fn root(&self) -> io::Result<Dir> {
         Dir::open_ambient_dir(&self.0, ambient_authority())
     }
+}
+
+/// Writes a file at a path of the operator's choosing. It appears whole, or not at all.
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let folder = Dir::open_ambient_dir(path.parent().unwrap_or(path), ambient_authority())?;
+    let mut draft = TempFile::new(&folder)?;
+    write(&mut draft)?;
+    draft.replace(path.file_name().unwrap_or_default())
 }

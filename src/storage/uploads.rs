@@ -53,8 +53,16 @@ impl Uploads {
         Ok(name)
     }
 
+    /// Deletes results as they grow old. It never returns.
+    pub fn keep_expiring(&self) -> ! {
+        loop {
+            self.make_room(0);
+            std::thread::sleep(Duration::from_secs(1));
+        }
+    }
+
     /// Deletes what is too old, and then the oldest until `bytes` more would fit.
-    pub fn make_room(&self, bytes: u64) {
+    fn make_room(&self, bytes: u64) {
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         let Ledger { entries, bytes: total } = &mut *ledger;
         let expired = |entry: &Entry| entry.written.elapsed().is_ok_and(|age| age > self.max_age);

@@ -17,6 +17,11 @@ impl Picture {
     }
 }
 
+/// Whether a file starts as the pictures do that [`decode`] reads.
+pub fn looks_like_picture(start: &[u8]) -> bool {
+    image::guess_format(start).is_ok_and(|format| format.reading_enabled())
+}
+
 pub fn decode(file: &[u8]) -> Result<Picture> {
     let format = image::guess_format(file).map_err(explain)?;
     let mut decoder = ImageReader::with_format(Cursor::new(file), format).into_decoder().map_err(explain)?;
@@ -33,7 +38,7 @@ pub fn decode(file: &[u8]) -> Result<Picture> {
 }
 
 /// Lays transparent pixels over white, as a viewer would: their own colour is often arbitrary.
-fn flatten(image: DynamicImage) -> DynamicImage {
+pub(super) fn flatten(image: DynamicImage) -> DynamicImage {
     if !image.color().has_alpha() {
         return image;
     }

@@ -3,7 +3,8 @@
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 
-use super::Picture;
+use super::Drawing;
+use super::decode::flatten;
 use crate::error::{Code, Result};
 
 const JPEG_QUALITY: u8 = 90;
@@ -14,14 +15,14 @@ pub enum Encoding {
     Jpeg,
 }
 
-pub fn encode(picture: &Picture, encoding: Encoding) -> Result<Vec<u8>> {
+pub fn encode(Drawing(image): Drawing, encoding: Encoding) -> Result<Vec<u8>> {
     let mut file = Vec::new();
     match encoding {
         // The next level of compression saves a fifth of the bytes and takes thirty times as long.
         Encoding::Png => {
-            picture.0.write_with_encoder(PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Up))
+            image.write_with_encoder(PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Up))
         }
-        Encoding::Jpeg => picture.0.write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY)),
+        Encoding::Jpeg => flatten(image).write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY)),
     }
     .map_err(|cause| Code::BadOption.because(format!("the result cannot be written in this format: {cause}")))?;
     Ok(file)

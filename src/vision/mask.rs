@@ -1,5 +1,6 @@
 //! A mask as runs of pixels, so that work on it follows its outline rather than its area.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// The pixels `x1..x2` of row `y`, in source space.
@@ -32,6 +33,37 @@ impl Mask {
         self.0.iter().map(|span| u64::from(span.x2 - span.x1)).sum()
     }
 
+    pub(super) fn contains(&self, x: u32, y: u32) -> bool {
+        let next = self.0.partition_point(|span| (span.y, span.x2) <= (y, x));
+        self.0.get(next).is_some_and(|span| span.y == y && span.x1 <= x)
+    }
+
+    /// The pieces whose pixels hang together by their sides, topmost first.
+    pub(super) fn parts(&self) -> Vec<Mask> {
+        // Each span leads, perhaps through others, to the first span of its part.
+        let mut leader: Vec<usize> = (0..self.0.len()).collect();
+        let first_of = |leader: &mut [usize], mut span: usize| {
+            while leader[span] != span {
+                leader[span] = leader[leader[span]];
+                span = leader[span];
+            }
+            span
+        };
+        for (index, span) in self.0.iter().enumerate() {
+            let start = self.0.partition_point(|above| (above.y + 1, above.x2) <= (span.y, span.x1));
+            for above in (start..index).take_while(|&above| self.0[above].y + 1 == span.y && self.0[above].x1 < span.x2)
+            {
+                let (one, other) = (first_of(&mut leader, above), first_of(&mut leader, index));
+                leader[one.max(other)] = one.min(other);
+            }
+        }
+        let mut parts: BTreeMap<usize, Mask> = BTreeMap::new();
+        for (index, &span) in self.0.iter().enumerate() {
+            parts.entry(first_of(&mut leader, index)).or_default().0.push(span);
+        }
+        parts.into_values().collect()
+    }
+
     /// The horizontal parts of the outline: the runs in which row `y` differs from the row above it.
     pub(super) fn horizontal_edges(&self) -> Vec<Span> {
         // A span toggles its own row and the next; equal ends cancel, and the rest pair up.
@@ -57,9 +89,5 @@ impl Mask {
     pub(super) fn random(rng: &mut fastrand::Rng) -> (Self, super::Size) {
         let (size, density) = (super::Size::new(rng.u32(1..25), rng.u32(1..25)), rng.f32() * 1.2 - 0.1);
         (Self::from_fn(size, |_, _| rng.f32() < density), size)
-    }
-
-    pub(super) fn contains(&self, x: u32, y: u32) -> bool {
-        self.0.iter().any(|span| span.y == y && (span.x1..span.x2).contains(&x))
     }
 }

@@ -3,15 +3,17 @@
 use ab_glyph::FontArc;
 use imageproc::drawing::text_size;
 
-use super::{Rect, Size};
+use super::Fonts;
+use crate::vision::{Detection, Rect, Size};
 
 /// Longer class names are cut.
 const MAX_NAME_CHARS: usize = 48;
 /// Below this height in pixels, text cannot be read.
 const MIN_TEXT_HEIGHT: f32 = 11.0;
 
-pub struct Label {
+pub struct Label<'a> {
     pub text: String,
+    pub font: &'a FontArc,
     pub text_height: f32,
     /// The tag's background, on whole source pixels.
     pub rect: Rect,
@@ -21,25 +23,28 @@ pub struct Label {
 
 /// Places labels one by one, each clear of the earlier ones where there is room.
 pub struct Typesetter<'a> {
-    font: &'a FontArc,
+    fonts: &'a Fonts,
     picture: Size,
     text_height: f32,
     taken: Vec<Rect>,
 }
 
 impl<'a> Typesetter<'a> {
-    pub fn new(font: &'a FontArc, picture: Size) -> Self {
+    pub fn new(fonts: &'a Fonts, picture: Size) -> Self {
         let text_height = ((picture.pixels() as f32).sqrt() / 42.0).max(14.0).round();
-        Self { font, picture, text_height, taken: Vec::new() }
+        Self { fonts, picture, text_height, taken: Vec::new() }
     }
 
     /// `None` if the picture is too small for a legible label.
-    pub fn place(&mut self, name: &str, confidence: f32, target: Rect) -> Option<Label> {
+    pub fn place(&mut self, name: &str, target: &Detection) -> Option<Label<'a>> {
         let (room_across, room_down) = (self.picture.width as f32, self.picture.height as f32);
         let name: String = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
-        let text = format!("{name} {confidence:.2}");
+        // The id says more than a row of empty boxes.
+        let name = if self.fonts.covering(&name).is_some() { name } else { target.class_id.to_string() };
+        let text = format!("{name} {:.2}", target.confidence);
+        let font = self.fonts.covering(&text)?;
         // The tag's width and height for text one pixel high.
-        let across = text_size(self.text_height, self.font, &text).0 as f32 / self.text_height + 0.6;
+        let across = text_size(self.text_height, font, &text).0 as f32 / self.text_height + 0.6;
         let down = 1.15;
         let text_height = self.text_height.min(room_across / across).min(room_down / down);
         if text_height < MIN_TEXT_HEIGHT {
@@ -51,29 +56,32 @@ impl<'a> Typesetter<'a> {
             let (x1, y1) = (x.round().min(room_across - width).max(0.0), y.round().min(room_down - height).max(0.0));
             Rect { x1, y1, x2: x1 + width, y2: y1 + height }
         };
-        let Rect { x1, y1, x2, y2 } = target;
+        let Rect { x1, y1, x2, y2 } = target.rect;
         let spots = [(x1, y1 - height), (x1, y1), (x2 - width, y1 - height), (x1, y2 - height), (x1, y2)].map(at);
         let free = |spot: &Rect| self.taken.iter().all(|other| other.shared_area(*spot) == 0.0);
         let rect = spots.into_iter().find(free).unwrap_or(spots[0]);
         self.taken.push(rect);
-        Some(Label { text, text_height, rect, margin: 0.3 * text_height })
+        Some(Label { text, font, text_height, rect, margin: 0.3 * text_height })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vision::overlay::built_in_font;
+
+    fn at(cx: f32, cy: f32) -> Detection {
+        Detection { class_id: 7, confidence: 0.5, rect: Rect::around(cx, cy, 60.0, 60.0), coefficients: Vec::new() }
+    }
 
     #[test]
     fn any_label_lies_inside_the_picture() {
-        let (mut rng, font) = (fastrand::Rng::with_seed(5), built_in_font());
+        let (mut rng, fonts) = (fastrand::Rng::with_seed(5), Fonts::new(None).unwrap());
         let mut placed = 0;
         for _ in 0..1000 {
             let size = Size::new(rng.u32(1..900), rng.u32(1..900));
             let (width, height) = (size.width as f32, size.height as f32);
-            let target = Rect::around(rng.f32() * width, rng.f32() * height, 30.0, 30.0);
-            let Some(label) = Typesetter::new(&font, size).place(&"W".repeat(rng.usize(..60)), 0.5, target) else {
+            let target = at(rng.f32() * width, rng.f32() * height);
+            let Some(label) = Typesetter::new(&fonts, size).place(&"W".repeat(rng.usize(..60)), &target) else {
                 continue;
             };
             let Rect { x1, y1, x2, y2 } = label.rect;
@@ -84,10 +92,11 @@ mod tests {
     }
 
     #[test]
-    fn two_labels_for_one_place_do_not_cover_each_other() {
-        let font = built_in_font();
-        let mut typesetter = Typesetter::new(&font, Size::new(640, 480));
-        let mut place = || typesetter.place("person", 0.9, Rect::around(300.0, 200.0, 100.0, 100.0)).unwrap().rect;
-        assert_eq!(place().shared_area(place()), 0.0);
+    fn labels_avoid_each_other_and_fall_back_on_the_id() {
+        let fonts = Fonts::new(None).unwrap();
+        let mut typesetter = Typesetter::new(&fonts, Size::new(640, 480));
+        let [first, second] = ["человек", "사람"].map(|name| typesetter.place(name, &at(300.0, 200.0)).unwrap());
+        assert_eq!(first.rect.shared_area(second.rect), 0.0);
+        assert_eq!([first.text, second.text], ["человек 0.50", "7 0.50"]);
     }
 }

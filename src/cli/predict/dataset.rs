@@ -1,0 +1,97 @@
+//! One COCO dataset for a whole run. It grows on disk, not in memory, and takes its name only when complete.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::http::CocoResult;
+use crate::pipeline::Outcome;
+use crate::storage::{Name, write_whole};
+
+/// One picture and its detections.
+pub struct Entry {
+    image: Value,
+    results: Vec<CocoResult>,
+}
+
+impl Entry {
+    pub fn new(id: u64, name: &Name, outcome: &Outcome) -> Self {
+        let (file_name, size) = (name.path().to_string_lossy(), outcome.size);
+        let image = json!({"id": id, "file_name": file_name, "width": size.width, "height": size.height});
+        Self { image, results: CocoResult::list(outcome, id) }
+    }
+}
+
+#[derive(Serialize)]
+struct Annotation {
+    id: u64,
+    iscrowd: u8,
+    #[serde(flatten)]
+    result: CocoResult,
+}
+
+pub struct Dataset {
+    path: PathBuf,
+    images: List,
+    annotations: List,
+}
+
+impl Dataset {
+    /// Fails now, not after the run, if the file's folder cannot be written to.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().filter(|_| !path.is_dir()).ok_or(io::ErrorKind::IsADirectory)?;
+        std::fs::create_dir_all(folder)?;
+        Ok(Self { images: List::new(folder)?, annotations: List::new(folder)?, path })
+    }
+
+    pub fn add(&mut self, Entry { image, results }: Entry) -> io::Result<()> {
+        self.images.push(&image)?;
+        results.into_iter().try_for_each(|result| {
+            self.annotations.push(&Annotation { id: self.annotations.length + 1, iscrowd: 0, result })
+        })
+    }
+
+    pub fn finish(self, class_names: &[String]) -> io::Result<()> {
+        let category =
+            |(class_id, name)| json!({"id": CocoResult::category_id(class_id), "name": name, "supercategory": ""});
+        let categories: Value = class_names.iter().enumerate().map(category).collect();
+        let info = json!({"description": "Model-labelled with seggate"});
+        write_whole(&self.path, |file| {
+            write!(file, r#"{{"info":{info},"licenses":[],"categories":{categories},"images":"#)?;
+            self.images.copy_to(file)?;
+            write!(file, r#","annotations":"#)?;
+            self.annotations.copy_to(file)?;
+            writeln!(file, "}}")
+        })
+    }
+}
+
+/// The items of a JSON list, in a file that has no name and so is never left behind.
+struct List {
+    file: BufWriter<File>,
+    length: u64,
+}
+
+impl List {
+    fn new(folder: &Path) -> io::Result<Self> {
+        Ok(Self { file: BufWriter::new(tempfile::tempfile_in(folder)?), length: 0 })
+    }
+
+    fn push(&mut self, item: &impl Serialize) -> io::Result<()> {
+        self.file.write_all(if self.length == 0 { b"\n" } else { b",\n" })?;
+        self.length += 1;
+        Ok(serde_json::to_writer(&mut self.file, item)?)
+    }
+
+    fn copy_to(self, out: &mut dyn Write) -> io::Result<()> {
+        let mut file = self.file.into_inner()?;
+        file.rewind()?;
+        out.write_all(b"[")?;
+        io::copy(&mut file, out)?;
+        out.write_all(b"]")
+    }
+}

@@ -1,0 +1,103 @@
+//! `seggate predict`
+
+mod dataset;
+mod item;
+mod picture;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use clap::Args;
+use futures_util::StreamExt;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use self::dataset::Dataset;
+use self::picture::{Run, Status};
+use super::flags::PipelineFlags;
+use crate::pipeline::{Options, Pipeline};
+use crate::storage::Outputs;
+
+#[derive(Args)]
+pub struct Predict {
+    /// Pictures, folders to search, or - for one picture on standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// Leave out pictures whose results are already under --outputs
+    #[arg(long, env = "SEGGATE_SKIP_EXISTING")]
+    skip_existing: bool,
+
+    /// Also write the whole run as one COCO dataset
+    #[arg(long, env = "SEGGATE_COCO", value_name = "FILE")]
+    coco: Option<PathBuf>,
+
+    /// How many pictures are in flight at once [default: twice the number of cores]
+    #[arg(long, env = "SEGGATE_JOBS", value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+
+    #[command(flatten)]
+    pipeline: PipelineFlags,
+}
+
+impl Predict {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let folder = self.pipeline.outputs.clone();
+        let pipeline = Pipeline::start(self.pipeline.into()).await?;
+        let options = Options { for_dataset: self.coco.is_some(), ..pipeline.defaults.clone() };
+        let class_names = pipeline.class_names(&options).await?;
+        ensure!(
+            !self.skip_existing || picture::suffix(&options).is_some(),
+            "--skip-existing goes by stored results, and these flags store none"
+        );
+        let mut dataset =
+            self.coco.as_deref().map(Dataset::create).transpose().context("cannot write the --coco file")?;
+
+        let jobs = self.jobs.map_or(2 * std::thread::available_parallelism()?.get(), usize::from);
+        let progress = progress_bar(&self.paths, &folder)?;
+        let run = Arc::new(Run {
+            pipeline,
+            options,
+            outputs: Outputs::new(folder.clone()),
+            skip_existing: self.skip_existing,
+        });
+        let items = futures_util::stream::iter(item::find(self.paths, folder).zip(1..));
+        let mut results =
+            items.map(|(item, image_id)| tokio::spawn(Arc::clone(&run).picture(item, image_id))).buffered(jobs);
+
+        let (mut done, mut skipped, mut failed) = (0, 0, 0);
+        while let Some(result) = results.next().await {
+            let finished = result??;
+            progress
+                .suspend(|| std::io::stdout().write_all(&finished.line))
+                .context("cannot write to standard output")?;
+            progress.inc(1);
+            *match finished.status {
+                Status::Done => &mut done,
+                Status::Skipped => &mut skipped,
+                Status::Failed => &mut failed,
+            } += 1;
+            if let (Some(dataset), Some(entry)) = (&mut dataset, finished.entry) {
+                dataset.add(entry).context("cannot write the --coco file")?;
+            }
+        }
+        progress.finish_and_clear();
+        ensure!(done + skipped + failed > 0, "there are no pictures in these folders");
+        dataset.map(|dataset| dataset.finish(&class_names)).transpose().context("cannot write the --coco file")?;
+        tracing::info!("{done} done, {skipped} skipped, {failed} failed");
+        Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+/// It shows only on a terminal. The pictures are counted beside the run, which need not wait for the total.
+fn progress_bar(paths: &[PathBuf], outputs: &std::path::Path) -> anyhow::Result<ProgressBar> {
+    let bar = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} pictures, {eta} left")?);
+    if !bar.is_hidden() {
+        let (bar, items) = (bar.clone(), item::find(paths.to_vec(), outputs.to_owned()));
+        std::thread::spawn(move || bar.set_length(items.count() as u64));
+    }
+    Ok(bar)
+}

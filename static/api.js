@@ -1,0 +1,41 @@
+// The gateway's routes, as the page uses them.
+
+/**
+ * @typedef {Record<string, string | number>} Options
+ * @typedef {{x1: number, y1: number, x2: number, y2: number}} Box
+ * @typedef {{area: number, polygons: number[][][][]}} Mask
+ * @typedef {{class_id: number, class_name: string, confidence: number, box: Box, mask: Mask}} Detection
+ * @typedef {{width: number, height: number}} Size
+ * @typedef {{image: Size, detections: Detection[], truncated: boolean, timings_ms: Record<string, number>}} Report
+ * @typedef {{name: string, ready: boolean, demo: boolean, note: string | null, class_colors: string[]}} Model
+ */
+
+/** Fails with the server's own message. @type {(path: string, init?: RequestInit) => Promise<Response>} */
+export async function call(path, init = {}) {
+  const response = await fetch(path, init).catch((cause) => {
+    throw new Error("The gateway cannot be reached.", { cause });
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => ({}));
+  throw new Error(body.error ?? `The server answered ${response.status} ${response.statusText}.`);
+}
+
+/** @type {() => Promise<Model[]>} */
+export const listModels = async () => (await (await call("models")).json()).models;
+
+/** This server's default for each option. @type {() => Promise<Options>} */
+export async function readDefaults() {
+  const spec = await (await call("openapi.json")).json();
+  const parameters = spec.paths["/inference"].post.parameters;
+  return Object.fromEntries(parameters.map(({ name, schema }) => [name, schema.default ?? ""]));
+}
+
+/** @type {(options: Options) => string} */
+export const inferencePath = (options) => `inference?${new URLSearchParams(options)}`.replaceAll("%2C", ",");
+
+/** @type {(file: File, options: Options, signal?: AbortSignal) => Promise<Response>} */
+export function infer(file, options, signal) {
+  const body = new FormData();
+  body.append("file", file);
+  return call(inferencePath(options), { method: "POST", body, signal });
+}

@@ -1,0 +1,41 @@
+// The request and its reply, written out: the curl command, the JSON and the timings.
+
+import { inferencePath } from "./api.js";
+import { byId, element } from "./dom.js";
+
+/** @type {(text: string) => string} */
+const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** @type {(fileName: string, options: import("./api.js").Options) => void} */
+export function showCommand(fileName, options) {
+  // curl has quoting of its own, inside the shell's: a bare `;` or `,` would end the file's name.
+  const name = /^\w[\w.-]*$/.test(fileName) ? fileName : `"${fileName.replace(/["\\]/g, "\\$&")}"`;
+  const url = new URL(inferencePath(options), location.href).href;
+  byId("curl").textContent = `curl -F ${shellQuoted(`file=@${name}`)} ${shellQuoted(url)}`;
+  byId("copy").textContent = "Copy";
+}
+
+/** @param {import("./api.js").Report} report */
+export function showJson(report) {
+  // One line for each mask's points, not thousands. A string in JSON holds no raw line break, so none is touched.
+  const flatten = (points) => points.replace(/\s/g, "").replace(":", ": ");
+  const text = JSON.stringify(report, null, 2).replace(/"polygons": \[\n[\s\d,[\]]*\]/g, flatten);
+  byId("json").textContent = text;
+}
+
+/** @param {Record<string, number>} timings in milliseconds */
+export function showTimings(timings) {
+  const total = Object.values(timings).reduce((sum, time) => sum + time, 0);
+  const rows = Object.entries(timings).flatMap(([stage, time]) => [
+    element("dt", {}, stage),
+    element("dd", { "--share": `${(100 * time) / total}%` }, `${time.toFixed(1)} ms`),
+  ]);
+  byId("timings").replaceChildren(...rows);
+}
+
+byId("copy").addEventListener("click", async () => {
+  // Plain HTTP from another machine has no clipboard; the text is then left selected.
+  getSelection().selectAllChildren(byId("curl"));
+  const copied = await navigator.clipboard?.writeText(byId("curl").textContent).then(() => true, () => false);
+  byId("copy").textContent = copied ? "Copied" : "Selected";
+});
