@@ -108,3 +108,12 @@ fn a_reader_never_sees_half_a_result() {
     });
     assert_eq!(gateway.outputs(), ["test-seg.png", "test-seg.txt"]);
 }
+
+#[test]
+fn pictures_that_differ_only_in_extension_keep_their_own_results() {
+    let gateway = Gateway::start(&[]);
+    let names = ["a.jpg", "a.png"];
+    names.iter().for_each(|name| gateway.write(&format!("inputs/{name}"), TEST_PNG));
+    let urls = names.map(|name| gateway.by_file_id(name).json()["overlay_url"].clone());
+    assert_eq!(urls, ["/outputs/a.jpg-seg.png", "/outputs/a.png-seg.png"]);
+}

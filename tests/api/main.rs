@@ -3,11 +3,15 @@
 //! Those that need more than cargo are `#[ignore]`d, and `scripts/test` runs them.
 
 mod backend_faults;
+mod browser;
 mod demo;
 mod errors;
 mod file_id;
 mod options;
+mod predict;
 mod real_data;
+mod recipes;
+mod results;
 mod routes;
 mod start_up;
 mod support;

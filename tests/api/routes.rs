@@ -14,7 +14,7 @@ fn models_lists_each_model_in_order() {
         json!({
             "name": name, "versions": ["1"], "ready": true, "layout": "yolov5-seg",
             "input_size": {"width": 320, "height": 320}, "class_names": ["circle", "triangle", "star", "ring"],
-            "runs_on": "rten", "demo": false, "note": null,
+            "class_colors": ["#2f7bff", "#ff4d5e", "#ffc400", "#14c88c"], "runs_on": "rten", "demo": false, "note": null,
         })
     };
     assert_eq!(gateway.get("/models").json(), json!({"models": [model("demo"), model("second")]}));

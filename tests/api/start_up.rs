@@ -20,6 +20,7 @@ fn a_mistake_stops_the_start_and_says_what_to_do() {
         (&["--labels", "gone.txt"], "gone.txt"),
         (&["--engine", "onnxruntime"], "scripts/install-onnxruntime"),
         (&["--onnxruntime", "three.txt"], "cannot load ONNX Runtime"),
+        (&["--font", "three.txt"], "TrueType"),
         (&["--conf", "25"], "--conf must be a number from 0 to 1"),
         (&[], "--listen"),
     ] {

@@ -1,4 +1,5 @@
 //! Real weights and photos, from the folder in `SEGGATE_TEST_DATA`.
 
 mod accuracy;
+mod batch;
 mod models;

@@ -11,7 +11,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{TEST_PNG, wait_until};
+use super::{TEST_PNG, files_under, wait_until};
 
 /// The command, cut off from this user's settings and libraries.
 pub fn seggate(folder: &Path) -> Command {
@@ -61,12 +61,8 @@ impl Gateway {
         fs::write(self.path(name), bytes).unwrap();
     }
 
-    /// Every file under outputs, in alphabetical order.
     pub fn outputs(&self) -> Vec<String> {
-        let root = self.path("outputs");
-        let entries = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().flatten();
-        let files = entries.filter(|entry| entry.file_type().is_file());
-        files.map(|file| file.path().strip_prefix(&root).unwrap().display().to_string()).collect()
+        files_under(&self.path("outputs"))
     }
 
     pub fn log(&self) -> String {

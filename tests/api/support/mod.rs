@@ -79,3 +79,10 @@ pub fn png(picture: impl Into<image::DynamicImage>) -> Vec<u8> {
 pub fn pixels(file: &[u8]) -> image::RgbImage {
     image::load_from_memory(file).unwrap().into_rgb8()
 }
+
+/// In alphabetical order.
+pub fn files_under(root: &Path) -> Vec<String> {
+    let entries = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().flatten();
+    let files = entries.filter(|entry| entry.file_type().is_file());
+    files.map(|file| file.path().strip_prefix(root).unwrap().display().to_string()).collect()
+}
