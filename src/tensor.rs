@@ -40,6 +40,11 @@ impl TensorSpec {
         Self { name: name.to_owned(), data_type, shape }
     }
 
+    /// A free axis counts as 1.
+    pub fn elements(&self) -> u64 {
+        self.shape.iter().flatten().fold(1, |count, &length| count.saturating_mul(length as u64))
+    }
+
     pub fn is_float(&self) -> bool {
         matches!(self.data_type, DataType::Fp32 | DataType::Fp16)
     }

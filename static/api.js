@@ -10,14 +10,22 @@
  * @typedef {{name: string, ready: boolean, demo: boolean, note: string | null, class_colors: string[]}} Model
  */
 
-/** Fails with the server's own message. @type {(path: string, init?: RequestInit) => Promise<Response>} */
+const KEY = "seggate-api-key";
+
+/** The key lasts as long as the tab. @type {(key: string) => void} */
+export const useKey = (key) => sessionStorage.setItem(KEY, key);
+export const hasKey = () => KEY in sessionStorage;
+
+/** Fails with the server's own message, and the `status`. @type {(path: string, init?: RequestInit) => Promise<Response>} */
 export async function call(path, init = {}) {
-  const response = await fetch(path, init).catch((cause) => {
+  const headers = hasKey() ? { "X-API-Key": sessionStorage.getItem(KEY) } : {};
+  const response = await fetch(path, { ...init, headers }).catch((cause) => {
     throw new Error("The gateway cannot be reached.", { cause });
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
-  throw new Error(body.error ?? `The server answered ${response.status} ${response.statusText}.`);
+  const message = body.error ?? `The server answered ${response.status} ${response.statusText}.`;
+  throw Object.assign(new Error(message), { status: response.status });
 }
 
 /** @type {() => Promise<Model[]>} */

@@ -3,7 +3,7 @@
 // A picture is sent once, at the slider's lowest confidence. A box is only ever hidden by a better one, so
 // filtering that reply gives what the server would answer at any higher confidence.
 
-import { infer, listModels, readDefaults } from "./api.js";
+import { hasKey, infer, listModels, readDefaults, useKey } from "./api.js";
 import { byId, element, save, say } from "./dom.js";
 import { onPicture } from "./intake.js";
 import { drawScene } from "./scene.js";
@@ -157,15 +157,19 @@ async function refreshModels() {
     }
     models = await listModels();
   } catch (error) {
-    say("unready", error.message);
+    const needsKey = error.status === 401;
+    byId("key-form").hidden = !needsKey;
+    say("key-label", hasKey() ? "That key was refused; try another" : "This server needs an API key");
+    say("unready", needsKey ? "" : error.message);
     return;
   }
+  byId("key-form").hidden = true;
   const select = byId("model");
   if (models.map((model) => model.name).join() !== [...select.options].map((option) => option.value).join()) {
     select.replaceChildren(...models.map(({ name }) => element("option", { value: name }, name)));
   }
   showNotices();
-  if (wasReady === false && chosenModel().ready && document.body.dataset.state === "failed") segment();
+  if (!wasReady && chosenModel().ready && document.body.dataset.state === "failed") segment();
 }
 
 function showNotices() {
@@ -190,6 +194,11 @@ onPicture(
 byId("model").addEventListener("change", () => {
   showNotices();
   segment();
+});
+byId("key-form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  useKey(byId("key").value.trim());
+  refreshModels();
 });
 byId("retry").addEventListener("click", segment);
 byId("conf").addEventListener("input", applyFilters);

@@ -1,6 +1,6 @@
 // The request and its reply, written out: the curl command, the JSON and the timings.
 
-import { inferencePath } from "./api.js";
+import { hasKey, inferencePath } from "./api.js";
 import { byId, element } from "./dom.js";
 
 /** @type {(text: string) => string} */
@@ -11,7 +11,8 @@ export function showCommand(fileName, options) {
   // curl has quoting of its own, inside the shell's: a bare `;` or `,` would end the file's name.
   const name = /^\w[\w.-]*$/.test(fileName) ? fileName : `"${fileName.replace(/["\\]/g, "\\$&")}"`;
   const url = new URL(inferencePath(options), location.href).href;
-  byId("curl").textContent = `curl -F ${shellQuoted(`file=@${name}`)} ${shellQuoted(url)}`;
+  const key = hasKey() ? ' -H "X-API-Key: $API_KEY"' : "";
+  byId("curl").textContent = `curl${key} -F ${shellQuoted(`file=@${name}`)} ${shellQuoted(url)}`;
   byId("copy").textContent = "Copy";
 }
 

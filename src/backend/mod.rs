@@ -3,10 +3,9 @@
 mod embedded;
 mod grpc;
 
-use std::time::Duration;
-
 pub use embedded::{Engine, ModelFile};
 pub use grpc::GrpcServer;
+use tokio::time::Instant;
 
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
@@ -14,7 +13,8 @@ use crate::tensor::{Tensor, TensorSpec};
 /// One model, wherever it runs.
 #[async_trait::async_trait]
 pub trait Backend: Send + Sync {
-    /// Fails unless the model is ready. Without a version, the backend chooses.
+    /// Fails unless the model is ready, with `DeadlineExceeded` if the backend says nothing at all.
+    /// Without a version, the backend chooses.
     async fn describe(&self, version: Option<&str>) -> Result<Description>;
 
     async fn infer(&self, call: Call) -> Result<Reply>;
@@ -31,12 +31,14 @@ pub struct Description {
 
 #[derive(Clone, Debug)]
 pub struct Call {
+    /// The request's id, for the server's log.
+    pub id: String,
     pub version: Option<String>,
     pub input: Tensor,
     /// The names of the outputs to send back; a backend may send more.
     pub outputs: Vec<String>,
-    /// How long the caller will wait, so that a server can drop work that is too late.
-    pub timeout: Duration,
+    /// When the caller stops waiting, so that a server can drop work that is too late.
+    pub deadline: Instant,
 }
 
 #[derive(Debug)]

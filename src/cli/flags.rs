@@ -1,14 +1,16 @@
 //! The flags that every command shares: the models, the options' defaults and the limits.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use strum::VariantNames;
 
+use super::logging::LogFormat;
 use super::option_flags::OptionFlags;
-use crate::pipeline::{Config, EngineChoice, Limits, MIB, Sources};
+use crate::pipeline::{Config, EngineChoice, Limits, MIB, Pipeline, Sources};
 
 #[derive(Args)]
 #[command(next_help_heading = "Models")]
@@ -17,11 +19,15 @@ pub struct ModelFlags {
     #[arg(long, env = "SEGGATE_BACKEND", value_name = "URL", hide_env_values = true)]
     backend: Option<String>,
 
+    /// How long the backend may stay silent before it counts as hung
+    #[arg(long, env = "SEGGATE_BACKEND_TIMEOUT", value_name = "SECONDS", default_value = "3", value_parser = seconds)]
+    backend_timeout: Duration,
+
     /// A model's name on the backend, or else an ONNX file. Repeat it for more; the first is the default
     #[arg(long, env = "SEGGATE_MODEL", value_name = "NAME|FILE", value_delimiter = ',')]
     model: Vec<String>,
 
-    /// Class names, one on each line; by default they come from the model
+    /// Class names, one on each line or in a YOLO data.yaml; by default they come from the model
     #[arg(long, env = "SEGGATE_LABELS", value_name = "FILE")]
     labels: Option<PathBuf>,
 
@@ -36,8 +42,8 @@ pub struct ModelFlags {
 }
 
 impl From<ModelFlags> for Sources {
-    fn from(ModelFlags { backend, model, labels, engine, onnxruntime }: ModelFlags) -> Self {
-        Self { backend, models: model, labels, engine, onnxruntime }
+    fn from(ModelFlags { backend, backend_timeout, model, labels, engine, onnxruntime }: ModelFlags) -> Self {
+        Self { backend, backend_timeout, models: model, labels, engine, onnxruntime }
     }
 }
 
@@ -50,6 +56,10 @@ pub struct PipelineFlags {
     /// A font for class names in scripts other than Latin, Greek and Cyrillic
     #[arg(long, env = "SEGGATE_FONT", value_name = "FILE")]
     font: Option<PathBuf>,
+
+    /// How the log on standard error is written
+    #[arg(long, env = "SEGGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    pub log_format: LogFormat,
 
     #[command(flatten)]
     models: ModelFlags,
@@ -66,20 +76,39 @@ pub struct PipelineFlags {
     #[arg(long, env = "SEGGATE_DEADLINE", value_name = "SECONDS", default_value = "30", help_heading = "Limits",
         value_parser = seconds)]
     deadline: Duration,
+
+    /// The largest picture
+    #[arg(long, env = "SEGGATE_MAX_MEGAPIXELS", value_name = "COUNT", default_value_t = 120, help_heading = "Limits",
+        value_parser = value_parser!(u32).range(1..))]
+    max_megapixels: u32,
+
+    /// The memory for all pictures in flight: a quarter for their files, the rest for pixels and tensors
+    #[arg(long, env = "SEGGATE_MAX_MEMORY_MIB", value_name = "MIB", default_value_t = 2048, help_heading = "Limits",
+        value_parser = value_parser!(u32).range(1..))]
+    max_memory_mib: u32,
+
+    /// How many pictures are worked on at once
+    #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", default_value_t = 8, help_heading = "Limits",
+        value_parser = value_parser!(u16).range(1..))]
+    max_running: u16,
 }
 
-impl From<PipelineFlags> for Config {
-    fn from(flags: PipelineFlags) -> Self {
-        Self {
-            sources: flags.models.into(),
-            defaults: flags.options.0,
-            limits: Limits { body_bytes: u64::from(flags.max_body_mib) * MIB, deadline: flags.deadline },
-            font: flags.font,
-        }
+impl PipelineFlags {
+    /// See [`Limits::queue`].
+    pub async fn start(self, queue: Option<usize>) -> anyhow::Result<Arc<Pipeline>> {
+        let limits = Limits {
+            body_bytes: u64::from(self.max_body_mib) * MIB,
+            megapixels: self.max_megapixels,
+            deadline: self.deadline,
+            memory_bytes: u64::from(self.max_memory_mib) * MIB,
+            running: self.max_running.into(),
+            queue,
+        };
+        Pipeline::start(Config { sources: self.models.into(), defaults: self.options.0, limits, font: self.font }).await
     }
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e8).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds from 0.001 to 100000000")
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds from 0.001 to 1000000")
 }

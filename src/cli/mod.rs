@@ -1,5 +1,6 @@
 //! The command line: flags, and a file for each command.
 
+mod access_flags;
 mod flags;
 mod logging;
 mod option_flags;
@@ -25,16 +26,19 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Answer HTTP requests (the default)
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// Segment files and folders with no server, printing one JSON line for each picture
-    Predict(predict::Predict),
+    Predict(Box<predict::Predict>),
 }
 
 /// Runs the `seggate` command with this process's arguments.
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
-    let command = cli.command.unwrap_or(Command::Serve(cli.serve));
-    logging::start();
+    let command = cli.command.unwrap_or(Command::Serve(cli.serve.into()));
+    logging::start(match &command {
+        Command::Serve(serve) => serve.pipeline.log_format,
+        Command::Predict(predict) => predict.pipeline.log_format,
+    });
     let finished = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| match command {
         Command::Serve(serve) => runtime.block_on(serve.run()),
         Command::Predict(predict) => runtime.block_on(predict.run()),

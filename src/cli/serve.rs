@@ -9,9 +9,10 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Args;
 
+use super::access_flags::AccessFlags;
 use super::flags::{PipelineFlags, seconds};
-use crate::http;
-use crate::pipeline::{Folders, MIB, Pipeline};
+use crate::http::{self, Metrics, Service};
+use crate::pipeline::{Folders, MIB};
 use crate::storage::{Inputs, Outputs, Uploads};
 
 #[derive(Args)]
@@ -25,7 +26,16 @@ pub struct Serve {
     inputs: PathBuf,
 
     #[command(flatten)]
-    pipeline: PipelineFlags,
+    pub pipeline: PipelineFlags,
+
+    /// How many pictures may wait for their turn; more get 429
+    #[arg(long, env = "SEGGATE_MAX_QUEUE", value_name = "COUNT", default_value_t = 64, help_heading = "Limits")]
+    max_queue: u32,
+
+    /// How long a client may take over its headers, and over each 64 KiB of its body
+    #[arg(long, env = "SEGGATE_CLIENT_TIMEOUT", value_name = "SECONDS", default_value = "10", help_heading = "Limits",
+        value_parser = seconds)]
+    client_timeout: Duration,
 
     /// How long the result picture of an upload is kept
     #[arg(long, env = "SEGGATE_UPLOAD_TTL", value_name = "SECONDS", default_value = "3600", help_heading = "Limits",
@@ -35,12 +45,16 @@ pub struct Serve {
     /// The room for those pictures; the oldest go first
     #[arg(long, env = "SEGGATE_MAX_UPLOADS_MIB", value_name = "MIB", default_value_t = 1024, help_heading = "Limits")]
     max_uploads_mib: u32,
+
+    #[command(flatten)]
+    access: AccessFlags,
 }
 
 impl Serve {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let (access, downloads) = (self.access.access()?, self.access.downloads()?);
         let outputs = Outputs::new(self.pipeline.outputs.clone());
-        let pipeline = Pipeline::start(self.pipeline.into()).await?;
+        let pipeline = self.pipeline.start(Some(self.max_queue as usize)).await?;
         let uploads = Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
         let folders = Arc::new(Folders { inputs: Inputs::new(self.inputs), outputs, uploads });
         let expiring = Arc::clone(&folders);
@@ -48,10 +62,12 @@ impl Serve {
 
         let listener = TcpListener::bind(&self.listen);
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
-        let address = listener.local_addr()?;
-        let server = http::server(listener, pipeline, folders)?;
+        let (address, metrics) = (listener.local_addr()?, Metrics::new(&pipeline));
+        let service = Service { pipeline, folders, downloads, access, metrics, client_timeout: self.client_timeout };
+        let server = http::server(listener, service)?;
         tracing::info!("listening on http://{address}");
         server.await?;
+        tracing::info!("stopped");
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -10,13 +10,21 @@ use utoipa::OpenApi;
 use utoipa_swagger_ui::Config;
 
 use super::error::{self, ErrorBody};
-use super::{inference, outputs, status};
+use super::{inference, metrics, outputs, status};
 use crate::error::Code;
 use crate::pipeline::{Options, SETTINGS};
 
 #[derive(OpenApi)]
 #[openapi(
-    paths(inference::by_file_id, inference::by_upload, outputs::stored, status::models, status::alive, status::ready),
+    paths(
+        inference::by_file_id,
+        inference::by_upload,
+        outputs::stored,
+        status::models,
+        status::alive,
+        status::ready,
+        metrics::scrape
+    ),
     components(schemas(ErrorBody))
 )]
 struct Routes;
@@ -25,7 +33,7 @@ pub struct Spec(Value);
 
 /// The routes' own descriptions, with the options and the errors added from their tables.
 /// The defaults shown are this server's, because Swagger UI sends what it shows.
-pub fn spec(defaults: &Options) -> Spec {
+pub fn spec(defaults: &Options, needs_key: bool) -> Spec {
     let mut spec = json!(Routes::openapi());
     for method in ["get", "post"] {
         let operation = &mut spec["paths"]["/inference"][method];
@@ -41,6 +49,19 @@ pub fn spec(defaults: &Options) -> Spec {
     }
     add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound]);
     add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
+    if needs_key {
+        spec["components"]["securitySchemes"] = json!({
+            "bearer": {"type": "http", "scheme": "bearer"},
+            "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+        });
+        spec["security"] = json!([{"bearer": []}, {"header": []}]);
+        for probe in ["/healthz", "/readyz"] {
+            spec["paths"][probe]["get"]["security"] = json!([]);
+        }
+        for guarded in ["/outputs/{name}", "/models", "/metrics"] {
+            add_errors(&mut spec["paths"][guarded]["get"], [Code::Unauthorized]);
+        }
+    }
     Spec(spec)
 }
 

@@ -27,7 +27,7 @@ pub struct Document {
 impl Document {
     /// `None` for `format=json`. A picture is moved out of `outcome`, not copied.
     pub fn take(outcome: &mut Outcome, options: &Options, file_id: &str) -> Result<Option<Self>> {
-        let mut picture = || match std::mem::replace(&mut outcome.picture, Rendered::Nothing) {
+        let mut picture = || match std::mem::take(&mut outcome.picture) {
             Rendered::Encoded(file) => Ok(file),
             _ => Err(Code::Internal.because("no picture was drawn; please report this")),
         };

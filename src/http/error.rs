@@ -3,7 +3,7 @@
 use actix_web::body::{BoxBody, MessageBody};
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
-use actix_web::http::header::{CONTENT_TYPE, HeaderValue};
+use actix_web::http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::middleware::Next;
 use actix_web::{HttpResponse, ResponseError};
 use serde::Serialize;
@@ -14,11 +14,15 @@ use crate::error::{Code, Error};
 pub fn status(code: Code) -> StatusCode {
     match code {
         Code::BadOption | Code::BadRequest => StatusCode::BAD_REQUEST,
+        Code::Unauthorized => StatusCode::UNAUTHORIZED,
+        Code::UrlNotAllowed => StatusCode::FORBIDDEN,
         Code::FileNotFound | Code::ModelNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-        Code::BodyTooLarge | Code::PictureTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::ClientTooSlow => StatusCode::REQUEST_TIMEOUT,
+        Code::BodyTooLarge | Code::PictureTooLarge | Code::MemoryExceeded => StatusCode::PAYLOAD_TOO_LARGE,
         Code::UnsupportedPicture => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        Code::DamagedPicture => StatusCode::UNPROCESSABLE_ENTITY,
+        Code::DamagedPicture | Code::UrlFailed => StatusCode::UNPROCESSABLE_ENTITY,
+        Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         Code::UnsupportedModel | Code::BadBackendReply => StatusCode::BAD_GATEWAY,
         Code::BackendUnavailable => StatusCode::SERVICE_UNAVAILABLE,
@@ -48,7 +52,13 @@ impl ResponseError for Error {
     }
 
     fn error_response(&self) -> HttpResponse {
-        HttpResponse::build(self.status_code()).json(ErrorBody::from(self))
+        let mut response = HttpResponse::build(self.status_code());
+        match self.code {
+            Code::Overloaded | Code::BackendUnavailable => response.insert_header((RETRY_AFTER, 1)),
+            Code::Unauthorized => response.insert_header((WWW_AUTHENTICATE, "Bearer")),
+            _ => &mut response,
+        }
+        .json(ErrorBody::from(self))
     }
 }
 

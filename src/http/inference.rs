@@ -1,17 +1,27 @@
 //! `/inference`: a picture in, the result out.
 
+use std::convert::Infallible;
 use std::time::Instant;
 
+use actix_web::body::SizedStream;
 use actix_web::{HttpRequest, HttpResponse, web};
+use bytes::Bytes;
+use url::{Position, Url};
 
+use super::Service;
 use super::document::{Document, JSON, Json, to_json};
 use super::report::Report;
+use super::trace::Trace;
 use super::upload::{self, Form, PictureFile};
 use crate::error::{Code, Result};
-use crate::pipeline::{Folders, Options, Outcome, Pipeline, Source};
+use crate::pipeline::{Folders, Options, Outcome, Source};
 use crate::storage::Name;
 
 const DEFAULT_FILE_ID: &str = "test.png";
+/// A reply goes out in pieces, so that it stays counted until a slow client has taken it.
+const PIECE_BYTES: usize = 256 << 10;
+
+type Pairs = Vec<(String, String)>;
 
 /// Segment a picture from the inputs folder
 ///
@@ -20,30 +30,29 @@ const DEFAULT_FILE_ID: &str = "test.png";
     get,
     path = "/inference",
     tag = "inference",
-    params(("file_id" = Option<String>, Query, nullable = false, example = "test.png",
-        description = "A path under the inputs folder; by default test.png")),
+    params(
+        ("file_id" = Option<String>, Query, nullable = false, description = "A path under the inputs folder; by default test.png"),
+        ("url" = Option<String>, Query, nullable = false, description = "A picture to fetch instead, if the operator allows its host"),
+    ),
     responses((status = OK, description = "The result, in the `format` asked for", content(
         (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"),
     ))),
 )]
-pub async fn by_file_id(
-    request: HttpRequest,
-    pipeline: web::Data<Pipeline>,
-    folders: web::Data<Folders>,
-) -> Result<HttpResponse> {
-    let started = Instant::now();
-    let (mut file_ids, pairs): (Vec<_>, Vec<_>) = query(&request).partition(|(name, _)| name == "file_id");
-    let file_id = file_ids.pop().map_or(DEFAULT_FILE_ID.into(), |(_, value)| value);
-    if !file_ids.is_empty() {
-        return Err(Code::BadOption.because("file_id is given twice; send one request for each picture"));
+pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
+    let mut pairs = query(&request);
+    let (file_id, url) = (take(&mut pairs, "file_id")?, take(&mut pairs, "url")?);
+    let asked = Asked::new(service, trace, pairs)?;
+    match (file_id, url) {
+        (Some(_), Some(_)) => Err(Code::BadOption.because("give either file_id or url, not both")),
+        (None, Some(url)) => asked.fetch(&url).await,
+        (file_id, None) => {
+            let file_id = file_id.unwrap_or(DEFAULT_FILE_ID.into());
+            let name = Name::new(&file_id)?;
+            let (inputs, wanted) = (asked.service.folders.inputs.clone(), name.clone());
+            let file = web::block(move || inputs.open(&wanted)).await??;
+            asked.answer(Source::File(file), file_id, Some(name)).await
+        }
     }
-    let options = pipeline.defaults.with(pairs)?;
-    let name = Name::new(&file_id)?;
-    let file = {
-        let (folders, name) = (folders.clone(), name.clone());
-        web::block(move || folders.inputs.open(&name)).await??
-    };
-    Asked { started, options, file_id, input: Some(name) }.answer(Source::File(file), pipeline, folders).await
 }
 
 /// Segment an uploaded picture
@@ -54,6 +63,7 @@ pub async fn by_file_id(
     post,
     path = "/inference",
     tag = "inference",
+    params(("url" = Option<String>, Query, nullable = false, description = "A picture to fetch instead, if the operator allows its host")),
     request_body(content((Form = "multipart/form-data"), (PictureFile = "application/octet-stream"))),
     responses((status = OK, description = "The result, in the `format` asked for", content(
         (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"),
@@ -62,50 +72,109 @@ pub async fn by_file_id(
 pub async fn by_upload(
     request: HttpRequest,
     body: web::Payload,
-    pipeline: web::Data<Pipeline>,
-    folders: web::Data<Folders>,
+    trace: Trace,
+    service: web::Data<Service>,
 ) -> Result<HttpResponse> {
-    let started = Instant::now();
-    let upload = upload::read(&request, body, &pipeline.limits).await?;
-    let options = pipeline.defaults.with(query(&request).chain(upload.fields))?;
-    let file_id = upload.file_name.unwrap_or_else(|| "upload".into());
-    Asked { started, options, file_id, input: None }.answer(Source::Memory(upload.picture), pipeline, folders).await
+    let upload = upload::read(&request, body, &service).await?;
+    let mut pairs = [query(&request), upload.fields].concat();
+    let url = take(&mut pairs, "url")?.filter(|url| !url.is_empty());
+    let asked = Asked::new(service, trace, pairs)?;
+    match (upload.picture, url) {
+        (Some(picture), None) => {
+            asked.answer(Source::Memory(picture), upload.file_name.unwrap_or("upload".into()), None).await
+        }
+        (picture, Some(url)) if picture.as_ref().is_none_or(Bytes::is_empty) => asked.fetch(&url).await,
+        (_, Some(_)) => Err(Code::BadOption.because("send either a picture or a url, not both")),
+        (None, None) => {
+            Err(Code::BadRequest.because("the form has no field \"file\"; with curl, use -F file=@picture.jpg"))
+        }
+    }
 }
 
-fn query(request: &HttpRequest) -> impl Iterator<Item = (String, String)> {
-    url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned()
+fn query(request: &HttpRequest) -> Pairs {
+    url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned().collect()
+}
+
+/// Removes a parameter that says where the picture is, and so is none of the pipeline's options.
+fn take(pairs: &mut Pairs, wanted: &str) -> Result<Option<String>> {
+    let mut values = pairs.extract_if(.., |(name, _)| name == wanted).map(|(_, value)| value);
+    match (values.next(), values.next()) {
+        (value, None) => Ok(value),
+        _ => Err(Code::BadOption.because(format!("{wanted} is given twice; send one request for each picture"))),
+    }
 }
 
 /// A request, less its picture.
 struct Asked {
-    started: Instant,
+    service: web::Data<Service>,
+    trace: Trace,
     options: Options,
-    file_id: String,
-    /// The picture's name under the inputs folder, if it is from there.
-    input: Option<Name>,
 }
 
 impl Asked {
-    async fn answer(
-        self,
-        source: Source,
-        pipeline: web::Data<Pipeline>,
-        folders: web::Data<Folders>,
-    ) -> Result<HttpResponse> {
-        let outcome = pipeline.run(source, &self.options).await?;
-        // Files block, and with masks or an inline picture the JSON is megabytes long.
-        let Document { media_type, bytes } = web::block(move || self.document(outcome, &folders)).await??;
-        Ok(HttpResponse::Ok().content_type(media_type).insert_header(("Cache-Control", "no-store")).body(bytes))
+    fn new(service: web::Data<Service>, trace: Trace, pairs: Pairs) -> Result<Self> {
+        let options = service.pipeline.defaults.with(pairs)?;
+        trace.set_model(&service.pipeline.catalog.find(options.model.as_deref())?.name);
+        Ok(Self { service, trace, options })
     }
 
-    fn document(self, mut outcome: Outcome, folders: &Folders) -> Result<Document> {
-        if let Some(document) = Document::take(&mut outcome, &self.options, &self.file_id)? {
-            return Ok(document);
-        }
-        if self.options.stores() {
-            folders.store(self.input.as_ref(), &mut outcome)?;
-        }
-        let report = Report::new(outcome, self.options.masks, self.file_id, self.started.elapsed());
-        Ok(Document { media_type: JSON, bytes: to_json(&report)? })
+    async fn fetch(self, url: &str) -> Result<HttpResponse> {
+        let url = Url::parse(url)
+            .map_err(|why| Code::BadOption.because(format!("url must be like https://host/a.jpg: {why}")))?;
+        // Without the password and the query, which may be a signature.
+        let file_id = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);
+        let (limits, mut hold) = (self.service.pipeline.limits, self.service.pipeline.admission.growing_hold());
+        let file = self
+            .service
+            .downloads
+            .fetch(url, |length| limits.check_body(length).and_then(|()| hold.grow_to(length)))
+            .await?;
+        self.answer(Source::Memory(hold.around(file)), file_id, None).await
     }
+
+    /// `input` is the picture's name under the inputs folder, if it is from there.
+    async fn answer(self, source: Source, file_id: String, input: Option<Name>) -> Result<HttpResponse> {
+        let Self { service, trace, options } = self;
+        let (outcome, memory) = service.pipeline.run(source, &options, &trace.id).await?;
+        service.metrics.observe_stages(&outcome);
+        let stages =
+            outcome.timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
+
+        // Files block, and with masks or an inline picture the JSON is megabytes long.
+        let started = trace.started;
+        let write = move || {
+            let document = document(outcome, &options, file_id, input, &service.folders, started);
+            document.map(|Document { media_type, bytes }| (media_type, memory.around(bytes)))
+        };
+        let (media_type, body) = web::block(write).await??;
+        let length = body.len();
+        let pieces = (0..length)
+            .step_by(PIECE_BYTES)
+            .map(move |at| Ok::<_, Infallible>(body.slice(at..length.min(at + PIECE_BYTES))));
+        Ok(HttpResponse::Ok()
+            .content_type(media_type)
+            .insert_header(("Cache-Control", "no-store"))
+            .insert_header(("Server-Timing", stages.join(", ")))
+            .body(SizedStream::new(length as u64, futures_util::stream::iter(pieces))))
+    }
+}
+
+fn document(
+    mut outcome: Outcome,
+    options: &Options,
+    file_id: String,
+    input: Option<Name>,
+    folders: &Folders,
+    started: Instant,
+) -> Result<Document> {
+    if let Some(document) = Document::take(&mut outcome, options, &file_id)? {
+        return Ok(document);
+    }
+    if options.stores() {
+        folders.store(input.as_ref(), &mut outcome)?;
+    }
+    Ok(Document {
+        media_type: JSON,
+        bytes: to_json(&Report::new(&mut outcome, options.masks, file_id, started.elapsed()))?,
+    })
 }

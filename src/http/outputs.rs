@@ -4,9 +4,9 @@ use actix_files::NamedFile;
 use actix_web::{HttpRequest, HttpResponse, Responder, web};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
+use super::Service;
 use super::upload::PictureFile;
 use crate::error::{Code, Result};
-use crate::pipeline::Folders;
 use crate::storage::Name;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -29,14 +29,14 @@ pub fn url(name: &Name) -> String {
 pub async fn stored(
     request: HttpRequest,
     name: web::Path<String>,
-    folders: web::Data<Folders>,
+    service: web::Data<Service>,
 ) -> Result<HttpResponse> {
     let missing = || Code::FileNotFound.because(format!("there is no result {:?}", name.as_str()));
     let is_result =
         |name: &Name| SERVED_EXTENSIONS.iter().any(|&served| name.path().extension() == Some(served.as_ref()));
     let name = Name::new(name.as_str()).ok().filter(is_result).ok_or_else(missing)?;
     let file = web::block(move || {
-        let file = NamedFile::from_file(folders.outputs.open(&name)?, name.path());
+        let file = NamedFile::from_file(service.folders.outputs.open(&name)?, name.path());
         file.map_err(|cause| Code::FileNotFound.because(format!("{name} cannot be read: {cause}")))
     });
     // A later request may replace the file, so caches must ask each time.

@@ -109,19 +109,20 @@ struct TimingsMs {
 }
 
 impl Report {
-    pub fn new(outcome: Outcome, masks: Masks, file_id: String, elapsed: Duration) -> Self {
-        let (overlay_url, overlay_base64) = match outcome.picture {
+    /// Takes the masks and the picture out of `outcome`, which goes on counting their memory.
+    pub fn new(outcome: &mut Outcome, masks: Masks, file_id: String, elapsed: Duration) -> Self {
+        let (overlay_url, overlay_base64) = match std::mem::take(&mut outcome.picture) {
             Rendered::Nothing => (None, None),
             Rendered::Stored(name) => (Some(outputs::url(&name)), None),
             Rendered::Encoded(png) => (None, Some(BASE64_STANDARD.encode(png))),
         };
         Self {
             request_info: RequestInfo { file_id, process_time: elapsed.as_micros() as f64 / 1e6 },
-            model: ModelVersion { name: outcome.model, version: outcome.version },
+            model: ModelVersion { name: outcome.model.clone(), version: outcome.version.clone() },
             image: outcome.size.into(),
             detections: outcome
                 .instances
-                .into_iter()
+                .drain(..)
                 .map(|instance| Detection::new(instance, masks, outcome.size))
                 .collect(),
             truncated: outcome.truncated,
@@ -152,7 +153,7 @@ impl From<Size> for Dimensions {
 }
 
 impl From<Timings> for TimingsMs {
-    fn from(Timings { decode, preprocess, inference, postprocess, render }: Timings) -> Self {
+    fn from(Timings { decode, preprocess, inference, postprocess, render, .. }: Timings) -> Self {
         let [decode, preprocess, inference, postprocess, render] =
             [decode, preprocess, inference, postprocess, render].map(|time| time.as_micros() as f64 / 1e3);
         Self { decode, preprocess, inference, postprocess, render }

@@ -4,9 +4,10 @@ use actix_web::web::{Data, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Service;
 use super::report::Dimensions;
 use crate::error::{Code, Result};
-use crate::pipeline::{DEMO_NOTE, Model, Pipeline};
+use crate::pipeline::{DEMO_NOTE, Model};
 use crate::vision::class_colour;
 
 #[derive(Serialize, ToSchema)]
@@ -70,8 +71,8 @@ pub struct Health {
 
 /// List the models on offer
 #[utoipa::path(get, path = "/models", tag = "status", responses((status = OK, description = "Every model", body = Models)))]
-pub async fn models(pipeline: Data<Pipeline>) -> Json<Models> {
-    Json(Models { models: pipeline.catalog.models().iter().map(|model| model.as_ref().into()).collect() })
+pub async fn models(service: Data<Service>) -> Json<Models> {
+    Json(Models { models: service.pipeline.catalog.models().iter().map(|model| model.as_ref().into()).collect() })
 }
 
 /// Whether the gateway is alive
@@ -84,8 +85,8 @@ pub async fn alive() -> Json<Health> {
 ///
 /// One ready model is enough, so that a missing one does not take the others out of service.
 #[utoipa::path(get, path = "/readyz", tag = "status", responses((status = OK, description = "One can", body = Health)))]
-pub async fn ready(pipeline: Data<Pipeline>) -> Result<Json<Health>> {
-    let reasons = pipeline.catalog.models().iter().map(|model| model.status().err().map(|why| why.message));
+pub async fn ready(service: Data<Service>) -> Result<Json<Health>> {
+    let reasons = service.pipeline.catalog.models().iter().map(|model| model.status().err().map(|why| why.message));
     match reasons.collect::<Option<Vec<String>>>() {
         Some(reasons) => Err(Code::BackendUnavailable.because(reasons.join("; "))),
         None => Ok(Json(Health { status: "ok" })),

@@ -1,19 +1,27 @@
 //! Reads a POST's body: a multipart form, or the picture itself.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
 use actix_multipart::{Multipart, MultipartError};
 use actix_web::error::PayloadError;
 use actix_web::http::header::ContentLength;
 use actix_web::{HttpMessage, HttpRequest, web};
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
+use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 
+use super::Service;
 use crate::error::{Code, Error, Result};
-use crate::pipeline::Limits;
+use crate::pipeline::{Hold, Limits};
 
 const PICTURE_FIELDS: [&str; 2] = ["file", "image"];
 const MAX_FIELDS: usize = 100;
 const MAX_FIELD_BYTES: usize = 64 << 10;
+/// A client has `--client-timeout` for each so many bytes, so a large file on a slow link still gets through.
+const PACE_BYTES: u64 = 64 << 10;
 
 /// A JPEG, PNG, WebP, TIFF, BMP or GIF file.
 #[derive(ToSchema)]
@@ -30,58 +38,89 @@ pub struct Form {
 
 #[derive(Default)]
 pub struct Upload {
-    pub picture: Bytes,
+    /// `None` for a form without one.
+    pub picture: Option<Bytes>,
     pub file_name: Option<String>,
     /// The form's other fields.
     pub fields: Vec<(String, String)>,
 }
 
-pub async fn read(request: &HttpRequest, body: web::Payload, limits: &Limits) -> Result<Upload> {
-    let max_bytes = limits.body_bytes;
-    if request.get_header::<ContentLength>().is_some_and(|length| length.0 as u64 > max_bytes) {
-        return Err(limits.body_too_large());
-    }
-    let mut received = 0;
-    let body = body.map(move |chunk| {
-        received += chunk.as_ref().map_or(0, Bytes::len) as u64;
-        if received > max_bytes { Err(PayloadError::Overflow) } else { chunk }
-    });
-    let explain = |cause: MultipartError| match cause {
-        MultipartError::Payload(PayloadError::Overflow) => limits.body_too_large(),
-        cause => Code::BadRequest.because(format!("the body cannot be read: {cause}")),
-    };
+pub async fn read(request: &HttpRequest, body: web::Payload, service: &Service) -> Result<Upload> {
+    let limits = service.pipeline.limits;
+    limits.check_body(request.get_header::<ContentLength>().map_or(0, |length| length.0 as u64))?;
+    let hold = Rc::new(RefCell::new(Some(service.pipeline.admission.growing_hold())));
+    let body = metered(body, limits, service.client_timeout, Rc::clone(&hold));
+    let count = |picture| hold.take().map(|hold: Hold| hold.around(picture));
     if request.content_type().eq_ignore_ascii_case("multipart/form-data") {
-        read_form(Multipart::new(request.headers(), body), explain).await
+        let (picture, upload) = read_form(Multipart::new(request.headers(), body)).await?;
+        Ok(Upload { picture: picture.and_then(count), ..upload })
     } else {
-        Ok(Upload { picture: gather(body).await.map_err(|cause| explain(cause.into()))?, ..Upload::default() })
+        Ok(Upload { picture: count(gather(body.err_into()).await?), ..Upload::default() })
     }
 }
 
-async fn read_form(mut form: Multipart, explain: impl Fn(MultipartError) -> Error) -> Result<Upload> {
+/// The body, for as long as it keeps to the limits on size, memory and pace.
+fn metered(
+    body: web::Payload,
+    limits: Limits,
+    timeout: Duration,
+    hold: Rc<RefCell<Option<Hold>>>,
+) -> impl Stream<Item = Result<Bytes, PayloadError>> {
+    let refuse = |error: Error| PayloadError::Io(std::io::Error::other(error));
+    let too_slow = move |_| {
+        let pace = format!("{} KiB in {timeout:?}", PACE_BYTES >> 10);
+        refuse(Code::ClientTooSlow.because(format!("the body came slower than {pace} (--client-timeout)")))
+    };
+    futures_util::stream::try_unfold(
+        (body, hold, 0, Instant::now() + timeout),
+        move |(mut body, hold, before, due)| async move {
+            let Some(chunk) = timeout_at(due, body.try_next()).await.map_err(too_slow)?? else { return Ok(None) };
+            let received = before + chunk.len() as u64;
+            limits.check_body(received).map_err(refuse)?;
+            hold.borrow_mut().iter_mut().try_for_each(|hold| hold.grow_to(received)).map_err(refuse)?;
+            let due = if received / PACE_BYTES > before / PACE_BYTES { Instant::now() + timeout } else { due };
+            Ok(Some((chunk, (body, hold, received, due))))
+        },
+    )
+    .fuse()
+}
+
+async fn read_form(mut form: Multipart) -> Result<(Option<Vec<u8>>, Upload)> {
     let refuse = |why: String| Err(Code::BadRequest.because(why));
-    let (mut picture, mut fields) = (None, Vec::new());
-    while let Some(field) = form.try_next().await.map_err(&explain)? {
+    let (mut picture, mut upload) = (None, Upload::default());
+    while let Some(field) = form.try_next().await.map_err(explain)? {
         let name = field.name().unwrap_or_default().to_owned();
         let file_name = field.content_disposition().and_then(|header| header.get_filename()).map(str::to_owned);
-        let bytes = gather(field).await.map_err(&explain)?;
+        let bytes = gather(field).await?;
         if PICTURE_FIELDS.contains(&name.as_str()) {
-            if picture.replace((bytes, file_name)).is_some() {
+            if picture.replace(bytes).is_some() {
                 return refuse("the form has two pictures; send one request for each".into());
             }
+            upload.file_name = file_name;
         } else if file_name.is_some() && std::str::from_utf8(&bytes).is_err() {
             return refuse(format!("the picture belongs in the form field \"file\", not {name:?}"));
-        } else if bytes.len() > MAX_FIELD_BYTES || fields.len() == MAX_FIELDS {
+        } else if bytes.len() > MAX_FIELD_BYTES || upload.fields.len() == MAX_FIELDS {
             return refuse(format!("a form takes {MAX_FIELDS} options of {MAX_FIELD_BYTES} bytes at most"));
         } else {
-            fields.push((name, String::from_utf8_lossy(&bytes).into_owned()));
+            upload.fields.push((name, String::from_utf8_lossy(&bytes).into_owned()));
         }
     }
-    match picture {
-        Some((picture, file_name)) => Ok(Upload { picture, file_name, fields }),
-        None => refuse("the form has no field \"file\"; with curl, use -F file=@picture.jpg".into()),
-    }
+    Ok((picture, upload))
 }
 
-async fn gather<E>(chunks: impl Stream<Item = Result<Bytes, E>>) -> Result<Bytes, E> {
-    Ok(chunks.try_collect::<BytesMut>().await?.freeze())
+async fn gather(chunks: impl Stream<Item = Result<Bytes, MultipartError>>) -> Result<Vec<u8>> {
+    let append = async |mut bytes: Vec<u8>, chunk: Bytes| {
+        bytes.extend_from_slice(&chunk);
+        Ok(bytes)
+    };
+    chunks.try_fold(Vec::new(), append).await.map_err(explain)
+}
+
+fn explain(cause: MultipartError) -> Error {
+    if let MultipartError::Payload(PayloadError::Io(wrapped)) = &cause
+        && let Some(refusal) = wrapped.get_ref().and_then(|inner| inner.downcast_ref::<Error>())
+    {
+        return refusal.clone();
+    }
+    Code::BadRequest.because(format!("the body cannot be read: {cause}"))
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 
@@ -9,6 +10,7 @@ use super::model::{Model, Offer};
 use super::names;
 use crate::backend::{Backend, Engine, GrpcServer, ModelFile};
 use crate::error::{Code, Result};
+use crate::storage::read_text;
 
 const DEMO: &[u8] = include_bytes!("../../models/demo.onnx");
 
@@ -18,6 +20,7 @@ pub const DEMO_NOTE: &str = "This is the built-in demo model, which finds only d
 /// Where the models come from.
 pub struct Sources {
     pub backend: Option<String>,
+    pub backend_timeout: Duration,
     /// Names on the backend, or else ONNX files. With neither, the demo is served.
     pub models: Vec<String>,
     pub labels: Option<PathBuf>,
@@ -40,12 +43,12 @@ impl Catalog {
     /// A model on a server may come later; a file that cannot be served is an error now.
     pub async fn open(sources: &Sources, default_version: Option<&str>) -> anyhow::Result<Self> {
         let read_labels = |path: &PathBuf| {
-            let names = std::fs::read(path).map_err(anyhow::Error::from).and_then(|file| names::from_labels(&file));
+            let names = read_text(path).and_then(|text| names::from_labels(&text));
             names.with_context(|| format!("cannot read the labels in {}", path.display()))
         };
         let labels = sources.labels.as_ref().map(read_labels).transpose()?;
         let (runs_on, backends) = match &sources.backend {
-            Some(url) => on_server(url, &sources.models)?,
+            Some(url) => on_server(&GrpcServer::new(url, sources.backend_timeout)?, &sources.models)?,
             None => in_process(&choose_engine(sources)?, &sources.models)?,
         };
 
@@ -70,7 +73,7 @@ impl Catalog {
         &self.0
     }
 
-    pub(super) fn find(&self, name: Option<&str>) -> Result<&Arc<Model>> {
+    pub fn find(&self, name: Option<&str>) -> Result<&Arc<Model>> {
         self.0.iter().find(|model| name.is_none_or(|name| model.name == name)).ok_or_else(|| {
             let names = self.0.iter().map(|model| model.name.as_str()).collect::<Vec<_>>().join(", ");
             Code::ModelNotFound.because(format!("no model {:?} is served here, only {names}", name.unwrap_or_default()))
@@ -81,8 +84,7 @@ impl Catalog {
 /// What the models run on, and each one's name and backend.
 type Backends = (String, Vec<(String, Box<dyn Backend>)>);
 
-fn on_server(url: &str, names: &[String]) -> anyhow::Result<Backends> {
-    let server = GrpcServer::new(url)?;
+fn on_server(server: &GrpcServer, names: &[String]) -> anyhow::Result<Backends> {
     ensure!(!names.is_empty(), "--backend needs --model NAME, the model's name on that server");
     Ok(("gRPC".into(), names.iter().map(|name| (name.clone(), server.model(name))).collect()))
 }

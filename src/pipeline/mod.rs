@@ -1,7 +1,9 @@
 //! The stages in order, and the models on offer.
 
+mod admission;
 mod catalog;
 mod folders;
+mod job;
 mod limits;
 mod literal;
 mod model;
@@ -17,22 +19,24 @@ mod yolo_text;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use admission::Admission;
+pub use admission::Hold;
 use anyhow::Context;
 pub use catalog::{Catalog, DEMO_NOTE, EngineChoice, Sources};
 pub use folders::{Folders, store_pair};
+use job::Job;
 pub use limits::{Limits, MIB};
 pub use model::Model;
 pub use options::{Delivery, Format, Masks, Options, SETTINGS};
 pub use outcome::{Instance, Outcome, Rendered, Shape, Timings};
 use profile::Profile;
 pub use setting::Setting;
-pub use source::Source;
+pub use source::{Source, unreadable};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::backend::Call;
 use crate::error::Result;
 use crate::vision::Fonts;
 
@@ -47,9 +51,10 @@ pub struct Pipeline {
     pub catalog: Catalog,
     pub defaults: Options,
     pub limits: Limits,
+    pub admission: Admission,
     fonts: Fonts,
     /// One permit for each core.
-    workers: Arc<Semaphore>,
+    cores: Arc<Semaphore>,
     runtime: Handle,
 }
 
@@ -63,54 +68,30 @@ impl Pipeline {
             catalog: Catalog::open(&sources, defaults.version.as_deref()).await?,
             defaults,
             limits,
-            workers: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
+            admission: Admission::new(limits),
+            cores: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
             runtime: Handle::current(),
         }))
     }
 
-    /// Dropping the future abandons the picture at its next stage.
-    pub async fn run(self: &Arc<Self>, source: Source, options: &Options) -> Result<Outcome> {
-        let deadline = Instant::now() + self.limits.deadline;
-        let stages = Arc::clone(self).stages(source, Arc::new(options.clone()), deadline);
-        let task = AbortOnDropHandle::new(self.runtime.spawn(stages));
-        tokio::time::timeout_at(deadline, task).await.map_err(|_| self.limits.too_late())??
+    /// The hold is the picture's memory, for the caller to keep until it is done with the outcome.
+    /// Dropping the future abandons the picture at its next stage, or its next mask.
+    pub async fn run(self: &Arc<Self>, source: Source, options: &Options, request_id: &str) -> Result<(Outcome, Hold)> {
+        let job = Job {
+            pipeline: Arc::clone(self),
+            model: Arc::clone(self.catalog.find(options.model.as_deref())?),
+            options: options.clone(),
+            request_id: request_id.to_owned(),
+            place: self.admission.join()?,
+            abandoned: CancellationToken::new(),
+        };
+        let _on_leaving = job.abandoned.clone().drop_guard();
+        AbortOnDropHandle::new(self.runtime.spawn(job.run(source))).await?
     }
 
     /// By class id. Fails if no picture could be run with these options.
     pub async fn class_names(&self, options: &Options) -> Result<Vec<String>> {
         let profile = self.catalog.find(options.model.as_deref())?.profile(options.version.as_deref()).await?;
         profile.filter(options).map(|_| profile.names.clone())
-    }
-
-    async fn stages(self: Arc<Self>, source: Source, options: Arc<Options>, deadline: Instant) -> Result<Outcome> {
-        let model = Arc::clone(self.catalog.find(options.model.as_deref())?);
-        let profile = model.profile(options.version.as_deref()).await?;
-        let filter = profile.filter(&options)?;
-
-        let (mut prepared, input) = {
-            let (limits, profile, options) = (self.limits, Arc::clone(&profile), Arc::clone(&options));
-            self.on_worker(move || stages::prepare(&source.read(&limits)?, &profile, &options)).await?
-        };
-
-        // Without masks, the prototypes are a fifth of the reply that need not travel.
-        let outputs = [Some(profile.layout.rows()), options.needs_masks().then(|| profile.layout.prototypes())];
-        let outputs = outputs.into_iter().flatten().map(|output| output.name.clone()).collect();
-        let asked = Instant::now();
-        let reply = model
-            .backend
-            .infer(Call { version: options.version.clone(), input, outputs, timeout: deadline - asked })
-            .await?;
-        prepared.timings.inference = asked.elapsed();
-
-        let pipeline = Arc::clone(&self);
-        self.on_worker(move || {
-            stages::finish(prepared, reply, &model.name, &profile, &filter, &options, &pipeline.fonts)
-        })
-        .await
-    }
-
-    async fn on_worker<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        let core = Arc::clone(&self.workers).acquire_owned().await;
-        tokio::task::spawn_blocking(move || (work(), core).0).await?
     }
 }

@@ -2,15 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
+use serde::Deserialize;
 
 use super::literal::Literal;
 
-/// One name per line.
-pub fn from_labels(file: &[u8]) -> anyhow::Result<Vec<String>> {
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(file);
-    ensure!(!damaged, "it is not UTF-8 text; save it as UTF-8");
-    Ok(text.split(['\n', '\r']).map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect())
+/// A YOLO `data.yaml`, or else one name on each line.
+pub fn from_labels(text: &str) -> anyhow::Result<Vec<String>> {
+    let lines = || text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
+    if !lines().any(|line| line.split_once(':').is_some_and(|(key, _)| key.trim_end() == "names")) {
+        return Ok(lines().map(str::to_owned).collect());
+    }
+    // Two passes, not an untagged enum, which would lose the spelling of names such as `007` or `1.0`.
+    #[derive(Deserialize)]
+    struct Data<T> {
+        names: T,
+    }
+    if yaml_serde::from_str::<Data<yaml_serde::Value>>(text)?.names.is_sequence() {
+        Ok(yaml_serde::from_str::<Data<Vec<String>>>(text)?.names)
+    } else {
+        let names = yaml_serde::from_str::<Data<BTreeMap<String, String>>>(text)?.names;
+        let by_id = names
+            .into_iter()
+            .map(|(id, name)| Ok((id.parse().with_context(|| format!("{id:?} is no class id"))?, name)));
+        in_order(by_id.collect::<anyhow::Result<_>>()?)
+    }
 }
 
 /// The `names` entry of an exporter's dictionary: a list, or a dictionary by class id.
@@ -45,13 +61,54 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_labels_file_reads_the_same_however_it_was_saved() {
-        let utf16: Vec<u8> = "\u{feff}traffic light\r\n사람".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for file in ["traffic light\n사람".as_bytes(), "\u{feff}traffic light \r\n사람\r\n\r\n \n".as_bytes(), &utf16]
-        {
-            assert_eq!(from_labels(file).unwrap(), ["traffic light", "사람"]);
+    fn a_labels_file_is_lines_or_a_data_yaml() {
+        for text in [
+            "traffic light \r\n007\r\nno\r\n\r\n \n",
+            "path: ../data  # root\r\nnc: 3\r\nnames: [traffic light, 007,\r\n  'no']\r\n",
+            "names:\n  - traffic light\n  - 007\n  - no\ndownload: |\n  import os\n",
+            "names:\n  0: traffic light\n  '2': no\n  1: 007  # an agent\n",
+        ] {
+            assert_eq!(from_labels(text).unwrap(), ["traffic light", "007", "no"], "{text}");
         }
-        assert!(from_labels(b"caf\xe9").unwrap_err().to_string().contains("UTF-8"));
+        for (text, words) in
+            [("names:\n  1: a\n", "class 0"), ("names: [a\nnc: 1", "line"), ("names: {x: a}", "no class id")]
+        {
+            assert!(from_labels(text).unwrap_err().to_string().contains(words), "{text}");
+        }
+    }
+
+    #[test]
+    fn any_text_gives_names_or_an_error() {
+        let mut rng = fastrand::Rng::with_seed(14);
+        let words = [
+            "names:",
+            "{'names':",
+            "\n",
+            "  ",
+            "- ",
+            "0: ",
+            "1:",
+            "[",
+            "]",
+            "{",
+            "}",
+            "'",
+            "\"",
+            ",",
+            "&a ",
+            "*a",
+            "é",
+            "#",
+        ];
+        let mut read = 0;
+        for _ in 0..10_000 {
+            let text: String = (0..rng.usize(..10)).map(|_| words[rng.usize(..words.len())]).collect();
+            for names in [from_labels(&text), from_metadata(&format!("{{'names': {text}}}"))].into_iter().flatten() {
+                assert!(names.len() <= text.len(), "{text:?}");
+                read += 1;
+            }
+        }
+        assert!(read > 1000);
     }
 
     #[test]

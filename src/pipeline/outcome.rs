@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::Hold;
 use crate::storage::Name;
 use crate::vision::{Polygon, Rect, Size};
 
@@ -15,6 +16,8 @@ pub struct Outcome {
     pub truncated: bool,
     pub picture: Rendered,
     pub timings: Timings,
+    /// Counts masks that outgrew what was set aside for the picture.
+    pub(super) _mask_memory: Hold,
 }
 
 pub struct Instance {
@@ -34,7 +37,17 @@ pub struct Shape {
     pub polygons: Vec<Polygon>,
 }
 
+impl Shape {
+    /// In bytes, together with the text that it becomes.
+    pub(super) fn memory(&self) -> u64 {
+        let rings: usize = self.polygons.iter().flatten().map(|ring| 64 + 32 * ring.len()).sum();
+        (3 * self.rle.len() + rings) as u64
+    }
+}
+
+#[derive(Default)]
 pub enum Rendered {
+    #[default]
     Nothing,
     Encoded(Vec<u8>),
     /// Under the outputs folder.
@@ -43,9 +56,25 @@ pub enum Rendered {
 
 #[derive(Clone, Copy, Default)]
 pub struct Timings {
+    /// From the pipeline's door to the start of the work.
+    pub queue: Duration,
     pub decode: Duration,
     pub preprocess: Duration,
     pub inference: Duration,
     pub postprocess: Duration,
     pub render: Duration,
+}
+
+impl Timings {
+    pub fn by_name(self) -> [(&'static str, Duration); 6] {
+        let Self { queue, decode, preprocess, inference, postprocess, render } = self;
+        [
+            ("queue", queue),
+            ("decode", decode),
+            ("preprocess", preprocess),
+            ("inference", inference),
+            ("postprocess", postprocess),
+            ("render", render),
+        ]
+    }
 }

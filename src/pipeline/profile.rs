@@ -86,7 +86,9 @@ async fn output_shapes(
         return Ok(outputs);
     }
     let outputs = outputs.into_iter().filter(TensorSpec::is_float).map(|output| output.name).collect();
-    let call = Call { version: version.map(str::to_owned), input: input.blank()?, outputs, timeout: TRIAL_TIMEOUT };
+    let deadline = tokio::time::Instant::now() + TRIAL_TIMEOUT;
+    let call =
+        Call { id: "trial".into(), version: version.map(str::to_owned), input: input.blank()?, outputs, deadline };
     Ok(backend.infer(call).await?.outputs.iter().map(Tensor::spec).collect())
 }
 

@@ -1,15 +1,21 @@
-//! The inputs and outputs folders. Calls block, so they belong off the HTTP threads.
+//! The inputs and outputs folders, and downloads. Calls on files block, so they belong off the HTTP threads.
 //!
 //! Files are opened through `cap_std`, relative to their folder, so neither `..` nor a symlink leads out of it.
 
+mod downloads;
 mod inputs;
 mod name;
 mod outputs;
 mod pictures;
+mod text;
 mod uploads;
+mod url_rules;
 
+pub use downloads::Downloads;
 pub use inputs::Inputs;
 pub use name::Name;
 pub use outputs::{Outputs, write_whole};
 pub use pictures::{Found, has_picture_extension, walk};
+pub use text::read_text;
 pub use uploads::Uploads;
+pub use url_rules::{AllowedHost, UrlRules};

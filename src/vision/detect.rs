@@ -159,6 +159,28 @@ mod tests {
     }
 
     #[test]
+    fn any_shapes_are_refused_or_decoded() {
+        let (mut rng, mut decoded) = (fastrand::Rng::with_seed(15), 0);
+        for _ in 0..3000 {
+            let mut tensor = |name: &str, usual: &[usize]| {
+                let mut shape: Vec<usize> =
+                    usual.iter().map(|&axis| if rng.u8(..4) == 0 { rng.usize(..12) } else { axis }).collect();
+                shape.truncate(rng.usize(2..12));
+                let value = |_| if rng.u8(..20) == 0 { f32::from_bits(rng.u32(..)) } else { rng.f32() * 40.0 - 4.0 };
+                Tensor::from_vec(name, shape.clone(), (0..shape.iter().product()).map(value).collect()).unwrap()
+            };
+            let reply = [tensor("rows", &[1, ROWS, 9]), tensor("prototypes", &[1, 2, 16, 16])];
+            let Some(layout) = <dyn Layout>::recognise(INPUT, &reply.each_ref().map(Tensor::spec)) else { continue };
+            let size = Size::new(rng.u32(1..99), rng.u32(1..99));
+            let found =
+                detect(&*layout, &reply, Placement::new(size, INPUT, Resize::Letterbox), &filter([0.0; 2])).unwrap();
+            assert!(found.masks(rng.f32()).unwrap().all(|mask| mask.area() <= size.pixels()));
+            decoded += 1;
+        }
+        assert!(decoded > 300);
+    }
+
+    #[test]
     fn a_missing_or_misshapen_output_is_the_backends_fault() {
         let (layout, placement) = (layout(), Placement::new(INPUT, INPUT, Resize::Letterbox));
         for reply in [vec![], vec![Tensor::from_vec("rows", vec![1, 2, 8], vec![0f32; 16]).unwrap()]] {

@@ -6,6 +6,7 @@
 mod decode;
 mod detect;
 mod encode;
+mod file_format;
 mod geometry;
 mod layout;
 mod mask;
@@ -16,9 +17,10 @@ mod prototypes;
 mod render;
 mod rle;
 
-pub use decode::{Picture, decode, looks_like_picture};
+pub use decode::{Header, Picture};
 pub use detect::{Detection, Filter, detect};
 pub use encode::{Encoding, encode};
+pub use file_format::looks_like_picture;
 pub use geometry::{Placement, Rect, Resize, Size};
 pub use layout::Layout;
 pub use mask::Mask;

@@ -27,7 +27,8 @@ impl Library {
         // It would otherwise count the host's cores, not the container's, and spin on them between runs.
         let mut builder = ort::session::Session::builder(&self.0)?
             .with_intra_threads(cores)
-            .and_then(|builder| builder.with_intra_op_spinning(false))
+            .map_err(<ort::Error>::from)?
+            .with_intra_op_spinning(false)
             .map_err(<ort::Error>::from)?;
         Ok(Box::new(match file {
             ModelFile::Path(path) => builder.commit_from_file(path)?,

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Code, Result};
-use crate::pipeline::Source;
+use crate::error::Result;
+use crate::pipeline::{Source, unreadable};
 use crate::storage::{self, Found, Name};
 use crate::vision::looks_like_picture;
 
@@ -56,6 +56,6 @@ impl Item {
         let opened = name.and_then(|name| {
             Ok(Opened { source: Source::File(File::open(&path)?), stem: name.result_stem(&path), name })
         });
-        opened.map_err(|cause| Code::FileNotFound.because(format!("the file cannot be read: {cause}")))
+        opened.map_err(unreadable)
     }
 }

@@ -17,7 +17,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use self::dataset::Dataset;
 use self::picture::{Run, Status};
 use super::flags::PipelineFlags;
-use crate::pipeline::{Options, Pipeline};
+use crate::pipeline::Options;
 use crate::storage::Outputs;
 
 #[derive(Args)]
@@ -27,25 +27,21 @@ pub struct Predict {
     paths: Vec<PathBuf>,
 
     /// Leave out pictures whose results are already under --outputs
-    #[arg(long, env = "SEGGATE_SKIP_EXISTING")]
+    #[arg(long, env = "SEGGATE_SKIP_EXISTING", value_parser = clap::builder::BoolishValueParser::new())]
     skip_existing: bool,
 
     /// Also write the whole run as one COCO dataset
     #[arg(long, env = "SEGGATE_COCO", value_name = "FILE")]
     coco: Option<PathBuf>,
 
-    /// How many pictures are in flight at once [default: twice the number of cores]
-    #[arg(long, env = "SEGGATE_JOBS", value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..))]
-    jobs: Option<u16>,
-
     #[command(flatten)]
-    pipeline: PipelineFlags,
+    pub pipeline: PipelineFlags,
 }
 
 impl Predict {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let folder = self.pipeline.outputs.clone();
-        let pipeline = Pipeline::start(self.pipeline.into()).await?;
+        let pipeline = self.pipeline.start(None).await?;
         let options = Options { for_dataset: self.coco.is_some(), ..pipeline.defaults.clone() };
         let class_names = pipeline.class_names(&options).await?;
         ensure!(
@@ -55,7 +51,7 @@ impl Predict {
         let mut dataset =
             self.coco.as_deref().map(Dataset::create).transpose().context("cannot write the --coco file")?;
 
-        let jobs = self.jobs.map_or(2 * std::thread::available_parallelism()?.get(), usize::from);
+        let jobs = pipeline.limits.running;
         let progress = progress_bar(&self.paths, &folder)?;
         let run = Arc::new(Run {
             pipeline,

@@ -65,7 +65,7 @@ impl Run {
             // A dataset must be whole, so the model still sees the picture; nothing is drawn or written.
             let entry = if self.options.for_dataset {
                 let options = Options { format: Format::Json, overlay: Delivery::None, ..self.options.clone() };
-                Some(Entry::new(image_id, &name, &self.pipeline.run(source, &options).await?))
+                Some(Entry::new(image_id, &name, &self.pipeline.run(source, &options, &image_id.to_string()).await?.0))
             } else {
                 None
             };
@@ -73,11 +73,12 @@ impl Run {
             return Ok(Finished { status: Status::Skipped, line, entry });
         }
 
-        let mut outcome = self.pipeline.run(source, &self.options).await?;
+        let (mut outcome, memory) = self.pipeline.run(source, &self.options, &image_id.to_string()).await?;
         let finish = move || {
+            let _until_saved = memory;
             self.save(&stem, &file_id, &mut outcome)?;
             let entry = self.options.for_dataset.then(|| Entry::new(image_id, &name, &outcome));
-            let line = line(Report::new(outcome, self.options.masks, file_id, started.elapsed()), note)?;
+            let line = line(Report::new(&mut outcome, self.options.masks, file_id, started.elapsed()), note)?;
             Ok(Finished { status: Status::Done, line, entry })
         };
         spawn_blocking(finish).await?
@@ -87,7 +88,7 @@ impl Run {
         let Some(suffix) = suffix(&self.options) else { return Ok(()) };
         if let Some(document) = Document::take(outcome, &self.options, file_id)? {
             self.outputs.write(&[(&stem.with_suffix(suffix), &document.bytes)])?;
-        } else if let Rendered::Encoded(png) = std::mem::replace(&mut outcome.picture, Rendered::Nothing) {
+        } else if let Rendered::Encoded(png) = std::mem::take(&mut outcome.picture) {
             store_pair(&self.outputs, stem, &png, outcome)?;
         }
         Ok(())

@@ -38,8 +38,10 @@ pub trait Layout: Debug + Send + Sync {
 
 struct Family {
     expected: &'static str,
-    recognise: fn(Size, &[TensorSpec]) -> Option<Box<dyn Layout>>,
+    recognise: Recogniser,
 }
+
+type Recogniser = fn(Size, &[TensorSpec]) -> Option<Box<dyn Layout>>;
 
 const FAMILIES: &[Family] = &[Family { expected: yolov5::EXPECTED, recognise: yolov5::recognise }];
 

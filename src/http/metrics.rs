@@ -1,0 +1,115 @@
+//! `/metrics`. Every label's values come from seggate or its operator, never from a request.
+
+use std::time::Duration;
+
+use actix_web::{HttpResponse, web};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+use super::Service;
+use crate::error::{Code, Result};
+use crate::pipeline::{Outcome, Pipeline};
+
+type Labels = Vec<(&'static str, String)>;
+type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels, Counter>,
+    request_seconds: Histograms,
+    stage_seconds: Histograms,
+    backend_errors: Family<Labels, Counter>,
+    model_ready: Family<Labels, Gauge>,
+    queue_depth: Gauge,
+    running: Gauge,
+    reserved_bytes: Gauge,
+}
+
+const BACKEND_CODES: [Code; 4] =
+    [Code::BackendUnavailable, Code::BadBackendReply, Code::UnsupportedModel, Code::DeadlineExceeded];
+
+impl Metrics {
+    pub fn new(pipeline: &Pipeline) -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        // From half a millisecond to 33 seconds.
+        let seconds = || Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.0005, 2.0, 17)));
+        let mut registry = Registry::with_prefix("seggate");
+        let to = &mut registry;
+        let metrics = Self {
+            requests: add(to, "requests", "Requests answered, or with status 499 abandoned", Family::default()),
+            request_seconds: add(to, "request_duration_seconds", "Time to answer a request", seconds()),
+            stage_seconds: add(to, "stage_duration_seconds", "Time that a picture spends in a stage", seconds()),
+            backend_errors: add(
+                to,
+                "backend_errors",
+                "Pictures that failed at the backend or the deadline",
+                Family::default(),
+            ),
+            model_ready: add(to, "model_ready", "Whether a model can serve", Family::default()),
+            queue_depth: add(to, "queue_depth", "Pictures waiting for their turn", Gauge::default()),
+            running: add(to, "running", "Pictures that have a turn", Gauge::default()),
+            reserved_bytes: add(
+                to,
+                "reserved_memory_bytes",
+                "Memory counted against --max-memory-mib",
+                Gauge::default(),
+            ),
+            registry,
+        };
+        // From zero, or a rate would miss each counter's first error.
+        for (model, code) in pipeline.catalog.models().iter().flat_map(|model| BACKEND_CODES.map(|code| (model, code)))
+        {
+            metrics.backend_errors(&model.name, code);
+        }
+        metrics
+    }
+
+    pub fn observe_request(&self, route: &str, model: Option<&str>, status: u16, error: Option<Code>, time: Duration) {
+        let (route, status) = (("route", route), status.to_string());
+        self.requests.get_or_create(&labels([route, ("model", model.unwrap_or_default()), ("status", &status)])).inc();
+        self.request_seconds.get_or_create(&labels([route])).observe(time.as_secs_f64());
+        if let Some((model, code)) = model.zip(error).filter(|(_, code)| BACKEND_CODES.contains(code)) {
+            self.backend_errors(model, code).inc();
+        }
+    }
+
+    pub fn observe_stages(&self, outcome: &Outcome) {
+        for (stage, time) in outcome.timings.by_name() {
+            self.stage_seconds
+                .get_or_create(&labels([("model", &outcome.model), ("stage", stage)]))
+                .observe(time.as_secs_f64());
+        }
+    }
+
+    fn backend_errors(&self, model: &str, code: Code) -> Counter {
+        self.backend_errors.get_or_create_owned(&labels([("model", model), ("code", code.into())]))
+    }
+}
+
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    pairs.map(|(name, value)| (name, value.to_owned())).into()
+}
+
+/// Metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "status", responses(
+    (status = OK, description = "In the OpenMetrics text format", body = String, content_type = "application/openmetrics-text"),
+))]
+pub async fn scrape(service: web::Data<Service>) -> Result<HttpResponse> {
+    let (metrics, load) = (&service.metrics, service.pipeline.admission.load());
+    metrics.queue_depth.set(load.waiting as i64);
+    metrics.running.set(load.running as i64);
+    metrics.reserved_bytes.set(load.reserved_bytes as i64);
+    for model in service.pipeline.catalog.models() {
+        metrics.model_ready.get_or_create(&labels([("model", &model.name)])).set(model.status().is_ok().into());
+    }
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &metrics.registry)
+        .map_err(|cause| Code::Internal.because(cause.to_string()))?;
+    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
+}

@@ -1,0 +1,99 @@
+//! Gives each request an id, one line in the log, and its place in the metrics.
+
+use std::cell::OnceCell;
+use std::future::{Ready, ready};
+use std::rc::Rc;
+use std::time::Instant;
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
+use actix_web::http::header::{HeaderName, HeaderValue};
+use actix_web::middleware::Next;
+use actix_web::{FromRequest, HttpMessage, HttpRequest, web};
+
+use super::Service;
+use crate::error::{Code, Error};
+
+pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+/// What proxies log for a client that left before its answer.
+const CLIENT_GONE: u16 = 499;
+const POLLED_ROUTES: [&str; 4] = ["/healthz", "/readyz", "/metrics", "/models"];
+
+/// A handler's view of its request's record.
+#[derive(Clone)]
+pub struct Trace {
+    pub id: String,
+    pub started: Instant,
+    model: Rc<OnceCell<String>>,
+}
+
+impl Trace {
+    /// `name` becomes a label, so it is one of the served models' and never a client's text.
+    pub fn set_model(&self, name: &str) {
+        self.model.get_or_init(|| name.to_owned());
+    }
+}
+
+impl FromRequest for Trace {
+    type Error = Error;
+    type Future = Ready<Result<Self, Error>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(request.extensions().get().cloned().ok_or_else(|| Code::Internal.because("the request has no trace")))
+    }
+}
+
+pub async fn record(
+    service: web::Data<Service>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let is_plain = |id: &&str| {
+        (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
+    };
+    let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(is_plain);
+    let id = given.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), str::to_owned);
+    let trace = Trace { id, started: Instant::now(), model: Rc::default() };
+    request.extensions_mut().insert(trace.clone());
+    // The route's pattern, never the path or the query: they hold unguessable names and signed URLs.
+    let route = request.match_pattern().map_or("other".into(), |pattern| pattern.replace(":.*", ""));
+    let mut entry =
+        Entry { service, trace, method: request.method().to_string(), route, status: CLIENT_GONE, error: None };
+
+    let mut response = next.call(request).await?;
+    entry.status = response.status().as_u16();
+    entry.error = response.response().error().and_then(|error| error.as_error()).cloned();
+    if let Ok(id) = HeaderValue::from_str(&entry.trace.id) {
+        response.headers_mut().insert(REQUEST_ID, id);
+    }
+    Ok(response)
+}
+
+/// Written when it is dropped, which also happens when the client leaves.
+struct Entry {
+    service: web::Data<Service>,
+    trace: Trace,
+    method: String,
+    route: String,
+    status: u16,
+    error: Option<Error>,
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        let Self { service, trace, method, route, status, error } = &*self;
+        let (model, elapsed) = (trace.model.get().map(String::as_str), trace.started.elapsed());
+        service.metrics.observe_request(route, model, *status, error.as_ref().map(|error| error.code), elapsed);
+
+        let (code, error) = error.as_ref().map(|error| (<&str>::from(error.code), error.message.as_str())).unzip();
+        let (request_id, ms) = (&trace.id, elapsed.as_micros() as f64 / 1e3);
+        match status {
+            _ if POLLED_ROUTES.contains(&route.as_str()) => {
+                tracing::debug!(request_id, method, route, status, ms, code, "request")
+            }
+            500.. => tracing::warn!(request_id, method, route, model, status, ms, code, error, "request"),
+            // A client's mistake is explained to the client, in words that may repeat its own.
+            _ => tracing::info!(request_id, method, route, model, status, ms, code, "request"),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Fetches the picture that `url=` names. A URL may hold a token, so messages give only its host.
+
+use std::time::Duration;
+
+use reqwest::dns::{Name, Resolve, Resolving};
+use reqwest::header::LOCATION;
+use reqwest::{Client, Response, redirect};
+use url::Url;
+
+use super::url_rules::{Reach, UrlRules};
+use crate::error::{Code, Error, Result};
+
+const MAX_REDIRECTS: usize = 5;
+
+pub struct Downloads {
+    rules: UrlRules,
+    timeout: Duration,
+    /// For [`Reach::Private`] and [`Reach::Public`]; `None` while nothing is allowed.
+    clients: Option<(Client, Client)>,
+}
+
+impl Downloads {
+    pub fn new(rules: UrlRules, timeout: Duration) -> anyhow::Result<Self> {
+        let client = |reach: Reach| {
+            #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with any C compiler")]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            // A proxy would make the connection out of the resolver's sight.
+            let builder = Client::builder().no_proxy().dns_resolver(reach).redirect(redirect::Policy::none());
+            builder.pool_max_idle_per_host(0).user_agent(concat!("seggate/", env!("CARGO_PKG_VERSION"))).build()
+        };
+        let clients =
+            if rules.allow_nothing() { None } else { Some((client(Reach::Private)?, client(Reach::Public)?)) };
+        Ok(Self { rules, timeout, clients })
+    }
+
+    /// `admit` is told each length that the file is about to reach, and may refuse it.
+    pub async fn fetch(&self, url: Url, mut admit: impl FnMut(u64) -> Result<()>) -> Result<Vec<u8>> {
+        let download = async {
+            let (mut response, mut file) = (self.follow(url).await?, Vec::new());
+            admit(response.content_length().unwrap_or(0))?;
+            while let Some(chunk) = response.chunk().await.map_err(explain)? {
+                admit((file.len() + chunk.len()) as u64)?;
+                file.extend_from_slice(&chunk);
+            }
+            Ok(file)
+        };
+        let late = |_| Code::UrlFailed.because(format!("the download took over {:?} (--url-timeout)", self.timeout));
+        tokio::time::timeout(self.timeout, download).await.map_err(late)?
+    }
+
+    /// Follows redirects itself, so that each step meets the rules anew.
+    async fn follow(&self, mut url: Url) -> Result<Response> {
+        for _ in 0..=MAX_REDIRECTS {
+            let origin = format!("{}://{}", url.scheme(), url.authority().rsplit('@').next().unwrap_or_default());
+            let client = match (&self.clients, self.rules.reach(&url)) {
+                (Some((private, _)), Some(Reach::Private)) => private,
+                (Some((_, public)), Some(Reach::Public)) => public,
+                _ => return Err(not_allowed(&origin)),
+            };
+            let response = client.get(url.clone()).send().await.map_err(explain)?;
+            let (status, location) = (response.status(), response.headers().get(LOCATION));
+            match location.and_then(|location| url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
+                Some(next) if status.is_redirection() => url = next,
+                _ if status.is_success() => return Ok(response),
+                _ => return Err(Code::UrlFailed.because(format!("{origin} answered {status}"))),
+            }
+        }
+        Err(Code::UrlFailed.because(format!("the URL redirects more than {MAX_REDIRECTS} times")))
+    }
+}
+
+/// The addresses checked here are the very ones connected to, so a name cannot change in between.
+impl Resolve for Reach {
+    fn resolve(&self, name: Name) -> Resolving {
+        let reach = *self;
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+            let allowed: Vec<_> = found.filter(|address| reach.includes(address.ip())).collect();
+            if allowed.is_empty() {
+                return Err(not_allowed(&format!("the address of {}", name.as_str())).into());
+            }
+            Ok(Box::new(allowed.into_iter()) as _)
+        })
+    }
+}
+
+fn not_allowed(what: &str) -> Error {
+    Code::UrlNotAllowed.because(format!("fetching from {what} is not allowed (--allow-url-host, --allow-public-urls)"))
+}
+
+fn explain(cause: reqwest::Error) -> Error {
+    let cause = anyhow::Error::from(cause.without_url());
+    let own = cause.root_cause().downcast_ref::<Error>().cloned();
+    own.unwrap_or_else(|| Code::UrlFailed.because(format!("the URL cannot be fetched: {}", cause.root_cause())))
+}
