@@ -1,5 +1,8 @@
 //! Replies that are unusual or wrong.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use tonic::Status;
 
 use crate::support::fake::{self, Row, wire};
@@ -78,4 +81,22 @@ fn prototypes_are_not_fetched_when_nothing_needs_masks() {
     });
     assert_eq!(detections(&gateway.get("/inference?overlay=none").json()).len(), 1);
     gateway.get("/inference").is_error(502, "bad_backend_reply", "asked for both");
+}
+
+#[test]
+fn only_an_unavailable_backend_is_tried_again() {
+    for (failure, failures, status, calls) in [
+        (tonic::Code::Unavailable, 2, 200, 3),
+        (tonic::Code::Unavailable, 9, 503, 4),
+        (tonic::Code::Internal, 1, 502, 1),
+        (tonic::Code::InvalidArgument, 1, 502, 1),
+    ] {
+        let count = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&count);
+        let gateway = fake::gateway(&[], move |_| match counter.fetch_add(1, SeqCst) {
+            call if call < failures => Err(Status::new(failure, "not now")),
+            _ => Ok(fake::reply(&[CENTRED])),
+        });
+        assert_eq!((gateway.get("/inference").status, count.load(SeqCst)), (status, calls), "{failure}");
+    }
 }

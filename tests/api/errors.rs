@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 
-use crate::support::{Gateway, Reply, TEST_PNG};
+use crate::support::{Gateway, Reply};
 
 #[test]
 fn mistakes_in_a_request_are_named() {
@@ -21,7 +21,6 @@ fn mistakes_in_a_request_are_named() {
         gateway.get(path).is_error(status, code, words);
     }
     gateway.post("", "plain text").is_error(415, "unsupported_picture", "JPEG, PNG");
-    gateway.post("", &TEST_PNG[..3000]).is_error(422, "damaged_picture", "");
 }
 
 #[test]

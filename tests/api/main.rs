@@ -2,18 +2,25 @@
 //!
 //! Those that need more than cargo are `#[ignore]`d, and `scripts/test` runs them.
 
+mod access;
 mod backend_faults;
 mod browser;
 mod demo;
+mod disk;
 mod errors;
 mod file_id;
 mod options;
+mod overload;
+mod pictures;
 mod predict;
 mod real_data;
 mod recipes;
 mod results;
 mod routes;
+mod schema;
 mod start_up;
 mod support;
 mod triton;
 mod upload;
+mod url;
+mod watching;

@@ -8,6 +8,7 @@ fn a_mistake_stops_the_start_and_says_what_to_do() {
     for name in ["three.txt", "best.pt", "broken.onnx"] {
         std::fs::write(folder.path().join(name), "a\nb\nc\n").unwrap();
     }
+    std::fs::write(folder.path().join("latin1.txt"), b"caf\xe9").unwrap();
     let demo = in_repo("models/demo.onnx");
     for (flags, words) in [
         (&["--model", "yolo"][..], "add --backend"),
@@ -21,6 +22,9 @@ fn a_mistake_stops_the_start_and_says_what_to_do() {
         (&["--engine", "onnxruntime"], "scripts/install-onnxruntime"),
         (&["--onnxruntime", "three.txt"], "cannot load ONNX Runtime"),
         (&["--font", "three.txt"], "TrueType"),
+        (&["--labels", "latin1.txt"], "save it as UTF-8"),
+        (&["--api-keys", " "], "gives no key"),
+        (&["--api-keys-file", "gone.txt"], "--api-keys-file"),
         (&["--conf", "25"], "--conf must be a number from 0 to 1"),
         (&[], "--listen"),
     ] {
@@ -39,4 +43,19 @@ fn labels_replace_the_models_own_names() {
         command.args(["--labels", "labels.txt"]);
     });
     assert_eq!(class_names(&gateway.get("/inference?classes=ÉTOILE").json()), ["étoile"; 2]);
+}
+
+#[test]
+fn labels_read_the_same_however_they_were_saved() {
+    let utf16 = "\u{feff}a\r\n사람\r\nc\r\nd".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for file in ["\u{feff}a\r\n사람\r\nc\r\nd\r\n\r\n".into(), "\u{feff}names: [a, 사람, c, d]\r\n".into(), utf16] {
+        let gateway = Gateway::start_with(|command, folder| {
+            std::fs::write::<_, Vec<u8>>(folder.join("labels"), file).unwrap();
+            command.args(["--labels", "labels"]);
+        });
+        assert_eq!(
+            gateway.get("/models").json()["models"][0]["class_names"],
+            serde_json::json!(["a", "사람", "c", "d"])
+        );
+    }
 }

@@ -40,3 +40,27 @@ fn a_gateway_that_starts_first_becomes_ready_by_itself() {
     gateway.wait_for_readyz(200);
     assert_eq!(class_names(&gateway.get("/inference").json()), TEST_SHAPES);
 }
+
+#[test]
+#[ignore = "needs Triton: run scripts/test"]
+fn a_hung_or_killed_triton_is_noticed_and_so_is_its_return() {
+    let model = format!("yolo={},names", in_repo("models/demo.onnx"));
+    let triton = Triton::start(&[&model]);
+    let gateway = triton.gateway(&["--model", "yolo", "--deadline", "100"]);
+    let is_back = || {
+        gateway.wait_for_readyz(200);
+        assert_eq!(class_names(&gateway.get("/inference").json()), TEST_SHAPES);
+    };
+
+    triton.signal("STOP");
+    gateway.get("/inference").is_error(503, "backend_unavailable", "stopped answering");
+    gateway.wait_for_readyz(503);
+    triton.signal("CONT");
+    is_back();
+
+    triton.signal("KILL");
+    gateway.get("/inference").is_error(503, "backend_unavailable", "no answer");
+    gateway.wait_for_readyz(503);
+    let _restarted = Triton::start_on(triton.grpc_port, &[&model]);
+    is_back();
+}

@@ -104,3 +104,25 @@ test("Swagger UI uploads a file, offline", async (t) => {
     assert.equal((await response.json()).detections?.length, 6, type);
   }
 });
+
+test("the page and Swagger UI can send an API key", async (t) => {
+  const { page } = await open(t, { files: { "test.png": testPng }, flags: ["--inputs=.", "--api-keys=right-key"] });
+  await page.getByAltText("Sample: shapes").click();
+  await page.getByRole("alert").getByText("API key").waitFor();
+  for (const [prompt, key] of [["needs an API key", "wrong-key"], ["was refused", "right-key"]]) {
+    await page.getByLabel(prompt).fill(key);
+    await page.keyboard.press("Enter");
+  }
+  await heading(page, "6 detections");
+  assert.match(await page.locator("#curl").textContent(), /X-API-Key: \$API_KEY/);
+
+  await page.getByRole("link", { name: "API" }).click();
+  await page.getByRole("button", { name: "Authorize", exact: true }).click();
+  await page.locator("#auth-bearer-value").fill("right-key");
+  await page.getByRole("button", { name: "Apply credentials" }).first().click();
+  await page.getByRole("button", { name: "Close" }).first().click();
+  await page.getByText("Segment a picture from the inputs folder").click();
+  await page.getByRole("button", { name: "Try it out" }).click();
+  const [response] = await Promise.all([page.waitForResponse(/\/inference/), page.getByText("Execute").click()]);
+  assert.equal(response.status(), 200, `${response.url()}: ${await response.text()}`);
+});

@@ -2,4 +2,5 @@
 
 mod accuracy;
 mod batch;
+mod formats;
 mod models;

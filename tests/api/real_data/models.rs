@@ -25,3 +25,17 @@ fn a_model_that_fits_no_layout_is_refused_with_its_tensors() {
     gateway.get("/inference").is_error(502, "unsupported_model", "output0 FP32 [1, 300, 38]");
     gateway.get("/readyz").is_error(503, "backend_unavailable", "expected YOLOv5-seg");
 }
+
+#[test]
+#[ignore = "needs Triton and SEGGATE_TEST_DATA: run scripts/test"]
+fn another_model_under_the_same_name_fails_no_request() {
+    let models = [in_repo("models/demo.onnx"), data("models/yolov5n-seg.onnx").display().to_string()];
+    let [demo, real] = models.map(|file| format!("yolo={file},names"));
+    let triton = Triton::start(&[&demo]);
+    let gateway = triton.gateway(&["--model", "yolo"]);
+    gateway.write("inputs/astronaut.jpg", &std::fs::read(in_repo("inputs/astronaut.jpg")).unwrap());
+    for (model, file_id, class) in [(&real, "astronaut.jpg", "person"), (&demo, "test.png", "ring")] {
+        triton.reload(model);
+        assert!(class_names(&gateway.by_file_id(file_id).json()).contains(&class.into()));
+    }
+}

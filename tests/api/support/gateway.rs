@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::Duration;
 
 use reqwest::Method;
 use reqwest::blocking::{Body, Client, RequestBuilder};
@@ -11,7 +10,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{TEST_PNG, files_under, wait_until};
+use super::{TEST_PNG, files_under, http_client, wait_until};
 
 /// The command, cut off from this user's settings and libraries.
 pub fn seggate(folder: &Path) -> Command {
@@ -40,7 +39,7 @@ impl Gateway {
         let mut command = seggate(folder.path());
         command.env("SEGGATE_LISTEN", "127.0.0.1:0").stderr(File::create(folder.path().join("log")).unwrap());
         prepare(&mut command, folder.path());
-        let client = Client::builder().no_proxy().timeout(Duration::from_secs(120)).build().unwrap();
+        let client = http_client();
         let mut gateway = Self { url: String::new(), process: command.spawn().unwrap(), folder, client };
 
         wait_until("the gateway listens", || {
@@ -84,6 +83,12 @@ impl Gateway {
     /// Uploads a picture as the whole body.
     pub fn post(&self, query: &str, picture: impl Into<Body>) -> Reply {
         self.request(Method::POST, &format!("/inference?{query}")).body(picture).into()
+    }
+
+    /// `series` is written as in /metrics, less `seggate_`.
+    pub fn metric(&self, series: &str) -> Option<f64> {
+        let text = self.get("/metrics").text("application/openmetrics-text");
+        text.lines().find_map(|line| line.strip_prefix(&format!("seggate_{series} "))?.parse().ok())
     }
 
     pub fn wait_for_readyz(&self, status: u16) {

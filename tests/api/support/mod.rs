@@ -3,6 +3,7 @@ mod gateway;
 pub mod masks;
 pub mod shapes;
 mod triton;
+pub mod web;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -41,8 +42,9 @@ pub fn python() -> Command {
 #[track_caller]
 pub fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success(), "{command:?}: {printed}{}", String::from_utf8_lossy(&output.stderr));
+    printed
 }
 
 #[track_caller]
@@ -85,4 +87,15 @@ pub fn files_under(root: &Path) -> Vec<String> {
     let entries = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().flatten();
     let files = entries.filter(|entry| entry.file_type().is_file());
     files.map(|file| file.path().strip_prefix(root).unwrap().display().to_string()).collect()
+}
+
+pub fn http_client() -> reqwest::blocking::Client {
+    #[allow(deprecated, reason = "as in the gateway")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::blocking::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .timeout(Duration::from_secs(120))
+        .build()
+        .unwrap()
 }

@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 
 use tempfile::TempDir;
 
-use super::{Gateway, in_repo, python, wait_until};
+use super::{Gateway, http_client, in_repo, output_of, python, wait_until};
 
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
@@ -44,14 +44,20 @@ impl Triton {
         Gateway::start(&[&["--backend", &format!("grpc://127.0.0.1:{}", self.grpc_port)], flags].concat())
     }
 
+    /// Replaces a model's files, and has the running server load them.
+    pub fn reload(&self, model: &str) {
+        output_of(script(&self.folder, &[model]).arg("--write-only"));
+        let name = model.split_once('=').unwrap().0;
+        assert!(self.call(reqwest::Method::POST, &format!("repository/models/{name}/load")));
+    }
+
     /// Signals the server and its Python processes.
     pub fn signal(&self, name: &str) {
         Command::new("kill").args(["-s", name, "--", &format!("-{}", self.process.id())]).status().unwrap();
     }
 
     fn call(&self, method: reqwest::Method, path: &str) -> bool {
-        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
-        let reply = client.request(method, format!("http://127.0.0.1:{}/v2/{path}", self.http_port)).send();
+        let reply = http_client().request(method, format!("http://127.0.0.1:{}/v2/{path}", self.http_port)).send();
         reply.is_ok_and(|reply| reply.status().is_success())
     }
 }

@@ -1,0 +1,98 @@
+//! Pictures of every kind and size.
+
+use std::io::Cursor;
+
+use image::codecs::{jpeg::JpegEncoder, png::PngEncoder, webp::WebPEncoder};
+use image::{ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, Rgba, imageops};
+
+use crate::support::fake::{self, Row};
+use crate::support::{Gateway, TEST_PNG, corners, detections, pixels, png};
+
+fn as_seen(gateway: &Gateway, file: Vec<u8>) -> RgbImage {
+    pixels(gateway.post("conf=1&format=png", file).ok("image/png"))
+}
+
+#[test]
+fn results_are_in_the_upright_frame() {
+    /// The sample on its side, with orientation 6: turn it clockwise to view it.
+    fn sideways(mut encoder: impl ImageEncoder, prefix: &[u8]) {
+        let exif = b"MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+        encoder.set_exif_metadata([prefix, exif].concat()).unwrap();
+        imageops::rotate270(&pixels(TEST_PNG)).write_with_encoder(encoder).unwrap();
+    }
+    let mut files: [Vec<u8>; 5] = Default::default();
+    sideways(JpegEncoder::new_with_quality(&mut files[0], 98), b"");
+    sideways(PngEncoder::new(&mut files[1]), b"");
+    sideways(PngEncoder::new(&mut files[2]), b"Exif\0\0");
+    sideways(WebPEncoder::new_lossless(&mut files[3]), b"");
+    sideways(WebPEncoder::new_lossless(&mut files[4]), b"Exif\0\0");
+    let gateway = Gateway::start(&["--classes", "ring"]);
+    let upright = corners(&gateway.post("", TEST_PNG).json()["detections"][0]);
+    for file in files {
+        let report = gateway.post("", file).json();
+        assert_eq!(report["image"], serde_json::json!({"width": 960, "height": 640}));
+        assert!(corners(&report["detections"][0]).iter().zip(upright).all(|(a, b)| (a - b).abs() < 10.0), "{report}");
+    }
+}
+
+#[test]
+fn transparency_lies_over_white_and_sixteen_bits_are_scaled() {
+    let gateway = Gateway::start(&[]);
+    let faded = image::RgbaImage::from_fn(3, 1, |x, _| Rgba([200, 0, 0, [255, 51, 0][x as usize]]));
+    assert_eq!(*as_seen(&gateway, png(faded)), [200, 0, 0, 244, 204, 204, 255, 255, 255]);
+    assert_eq!(*as_seen(&gateway, png(image::ImageBuffer::from_pixel(1, 1, Luma([0x4040u16])))), [0x40; 3]);
+}
+
+#[test]
+fn what_cannot_be_decoded_is_named() {
+    let gateway = Gateway::start(&[]);
+    gateway.post("", "").is_error(422, "damaged_picture", "empty");
+    gateway.post("", &TEST_PNG[..3000]).is_error(422, "damaged_picture", "truncated");
+    for (start, name) in [
+        (&b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"[..], "HEIC"),
+        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1avif", "AVIF"),
+        (b"qoif", "QOI"),
+    ] {
+        let reply = gateway.post("", start);
+        reply.is_error(415, "unsupported_picture", name);
+        reply.is_error(415, "unsupported_picture", "magick");
+    }
+}
+
+#[test]
+fn the_pixel_limit_is_read_from_the_header() {
+    let gateway = Gateway::start(&[]);
+    let mut bmp = Cursor::new(Vec::new());
+    RgbImage::new(1, 1).write_to(&mut bmp, ImageFormat::Bmp).unwrap();
+    bmp.get_mut()[18..26].copy_from_slice(&[30_000u32.to_le_bytes(); 2].concat());
+    gateway.post("", bmp.into_inner()).is_error(
+        413,
+        "picture_too_large",
+        "30000x30000 is over the limit of 120 megapixels",
+    );
+    gateway.post("resize=stretch", png(image::GrayImage::new(1, 65_536))).is_error(413, "picture_too_large", "65535");
+    for (width, height) in [(1, 1), (1, 65_535), (65_535, 1)] {
+        assert_eq!(as_seen(&gateway, png(image::GrayImage::new(width, height))).dimensions(), (width, height));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn three_hundred_masks_on_a_phone_photo_stay_below_400_mib() {
+    let row = |index: usize| -> Row { [170.0 + index as f32, 320.0, 300.0, 400.0, 1.0, 0.9, 1.0] };
+    let reply = fake::reply(&(0..300).map(row).collect::<Vec<_>>());
+    let gateway = fake::gateway(&["--deadline", "100"], move |_| Ok(reply.clone()));
+    let (mut rng, mut photo) = (fastrand::Rng::with_seed(16), Vec::new());
+    let noise = RgbImage::from_fn(4000, 3000, |_, _| Rgb([(); 3].map(|()| rng.u8(90..160))));
+    noise.write_with_encoder(JpegEncoder::new_with_quality(&mut photo, 92)).unwrap();
+    assert!(photo.len() > 10_000_000, "{}", photo.len());
+
+    let report = gateway.post("iou=1&masks=rle", photo).json();
+    assert!(
+        detections(&report).len() == 300
+            && detections(&report).iter().all(|found| found["mask"]["area"] == 1875 * 2500)
+    );
+    let status = std::fs::read_to_string(format!("/proc/{}/status", gateway.process.id())).unwrap();
+    let peak_kib: u64 = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
+    assert!(peak_kib < 400 * 1024, "{peak_kib} KiB");
+}
