@@ -51,7 +51,7 @@ def detect(rows: Array, scale: Array, offset: Array, size: Array) -> list[Found]
     rows = rows[rows[:, 4] > CONFIDENCE]
     classes, scores = rows[:, 5:-32].argmax(1), rows[:, 5:-32].max(1) * rows[:, 4]
     starts = rows[:, :2] - rows[:, 2:4] / 2
-    kept = cv2.dnn.NMSBoxesBatched(np.hstack([starts, rows[:, 2:4]]), scores, classes, CONFIDENCE, IOU)
+    kept = cv2.dnn.NMSBoxesBatched(np.hstack([starts, rows[:, 2:4]]).tolist(), scores, classes, CONFIDENCE, IOU)
     corners = np.hstack([((point - offset) / scale).clip(0, size) for point in (starts, starts + rows[:, 2:4])])
     return [Found(int(classes[i]), float(scores[i]), corners[i].tolist(), rows[i, -32:]) for i in kept]
 

@@ -1,10 +1,8 @@
 """Each service's own CPU time for one 1366x768 JPEG, in front of a Triton that answers at once."""
 
-import argparse
 import json
 import statistics
 import sys
-from pathlib import Path
 
 import harness
 
@@ -19,10 +17,7 @@ def milliseconds(server: harness.Server, path: str, picture: bytes) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="yolov5n-seg.onnx")
-    parser.add_argument("photo", type=Path)
-    args = parser.parse_args()
+    args = harness.arguments(__doc__)
     picture, grpc_port, port = harness.jpeg(args.photo, 1366, 768), harness.free_port(), harness.free_port()
     python_service = [sys.executable, str(harness.ROOT / "benches/baseline.py"), str(port), str(grpc_port)]
     with (

@@ -1,5 +1,6 @@
 """Starts the processes that the measurements need, all on 127.0.0.1, and reads what they cost."""
 
+import argparse
 import contextlib
 import http.client
 import io
@@ -16,6 +17,13 @@ from pathlib import Path
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+def arguments(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("model", type=Path, help="yolov5n-seg.onnx")
+    parser.add_argument("photo", type=Path)
+    return parser.parse_args()
 
 
 def free_port() -> int:
@@ -53,12 +61,18 @@ class Server:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
+    def mebibytes(self, field: str) -> int:
+        """VmRSS is the memory in use now, and VmHWM the most so far."""
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{field}:")[1].split()[0]) // 1024
+
 
 @contextlib.contextmanager
 def running(command: list[str], port: int, ready_path: str) -> Iterator[Server]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
+        subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, process_group=0
+        ) as process,
     ):
         try:
             server = Server(process, port)
