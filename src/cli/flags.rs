@@ -87,8 +87,8 @@ pub struct PipelineFlags {
         value_parser = value_parser!(u32).range(1..))]
     max_memory_mib: u32,
 
-    /// How many pictures are worked on at once
-    #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", default_value_t = 8, help_heading = "Limits",
+    /// How many pictures are worked on at once; by default twice the cores, and at least 8
+    #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", default_value_t = default_running(), help_heading = "Limits",
         value_parser = value_parser!(u16).range(1..))]
     max_running: u16,
 }
@@ -106,6 +106,11 @@ impl PipelineFlags {
         };
         Pipeline::start(Config { sources: self.models.into(), defaults: self.options.0, limits, font: self.font }).await
     }
+}
+
+/// Half of them wait for the backend while the other half keep the cores busy.
+fn default_running() -> u16 {
+    std::thread::available_parallelism().map_or(8, |cores| (2 * cores.get()).clamp(8, 1024) as u16)
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

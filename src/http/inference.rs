@@ -40,7 +40,7 @@ type Pairs = Vec<(String, String)>;
 )]
 pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
     let mut pairs = query(&request);
-    let (file_id, url) = (take(&mut pairs, "file_id")?, take(&mut pairs, "url")?);
+    let (file_id, url) = (take(&mut pairs, "file_id")?, take(&mut pairs, "url")?.filter(|url| !url.is_empty()));
     let asked = Asked::new(service, trace, pairs)?;
     match (file_id, url) {
         (Some(_), Some(_)) => Err(Code::BadOption.because("give either file_id or url, not both")),

@@ -4,9 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use actix_multipart::{Multipart, MultipartError};
+use actix_multipart::{Field, Multipart, MultipartError};
 use actix_web::error::PayloadError;
-use actix_web::http::header::ContentLength;
+use actix_web::http::header::{
+    CONTENT_DISPOSITION, CONTENT_TYPE, ContentDisposition, ContentLength, HeaderMap, HeaderValue,
+};
 use actix_web::{HttpMessage, HttpRequest, web};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
@@ -52,7 +54,7 @@ pub async fn read(request: &HttpRequest, body: web::Payload, service: &Service) 
     let body = metered(body, limits, service.client_timeout, Rc::clone(&hold));
     let count = |picture| hold.take().map(|hold: Hold| hold.around(picture));
     if request.content_type().eq_ignore_ascii_case("multipart/form-data") {
-        let (picture, upload) = read_form(Multipart::new(request.headers(), body)).await?;
+        let (picture, upload) = read_form(Multipart::new(&as_mixed(request), body)).await?;
         Ok(Upload { picture: picture.and_then(count), ..upload })
     } else {
         Ok(Upload { picture: count(gather(body.err_into()).await?), ..Upload::default() })
@@ -89,8 +91,7 @@ async fn read_form(mut form: Multipart) -> Result<(Option<Vec<u8>>, Upload)> {
     let refuse = |why: String| Err(Code::BadRequest.because(why));
     let (mut picture, mut upload) = (None, Upload::default());
     while let Some(field) = form.try_next().await.map_err(explain)? {
-        let name = field.name().unwrap_or_default().to_owned();
-        let file_name = field.content_disposition().and_then(|header| header.get_filename()).map(str::to_owned);
+        let (name, file_name) = names(&field);
         let bytes = gather(field).await?;
         if PICTURE_FIELDS.contains(&name.as_str()) {
             if picture.replace(bytes).is_some() {
@@ -106,6 +107,22 @@ async fn read_form(mut form: Multipart) -> Result<(Option<Vec<u8>>, Upload)> {
         }
     }
     Ok((picture, upload))
+}
+
+/// As `form-data`, the parser would refuse a picture for its file name alone; as `mixed`, it leaves names to us.
+fn as_mixed(request: &HttpRequest) -> HeaderMap {
+    let given = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split_once(';'));
+    let mixed = given.and_then(|(_, boundary)| HeaderValue::from_str(&format!("multipart/mixed;{boundary}")).ok());
+    mixed.map(|value| (CONTENT_TYPE, value)).into_iter().collect()
+}
+
+/// The field's name and its file's. Windows programs send the second in their own code page.
+fn names(field: &Field) -> (String, Option<String>) {
+    let header = field.headers().get(CONTENT_DISPOSITION).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let parse = |text: &str| ContentDisposition::from_raw(&HeaderValue::from_str(text).ok()?).ok();
+    let parsed = header.and_then(|text| parse(&text).or_else(|| parse(text.split_once("; filename")?.0)));
+    let text = |part: fn(&ContentDisposition) -> Option<&str>| parsed.as_ref().and_then(part).map(str::to_owned);
+    (text(ContentDisposition::get_name).unwrap_or_default(), text(ContentDisposition::get_filename))
 }
 
 async fn gather(chunks: impl Stream<Item = Result<Bytes, MultipartError>>) -> Result<Vec<u8>> {

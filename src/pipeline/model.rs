@@ -35,6 +35,8 @@ struct Known {
     default: Result<Arc<Profile>>,
     /// Versions that requests have named since the last check.
     others: HashMap<String, Arc<Profile>>,
+    /// Those of the interval before. Each is asked about again, but not worked out again unless it has changed.
+    stale: HashMap<String, Arc<Profile>>,
 }
 
 /// What the operator says about a model.
@@ -50,7 +52,11 @@ pub struct Offer {
 impl Model {
     /// Checks the backend once now, and then for as long as the model is in use.
     pub async fn watch(Offer { name, runs_on, is_demo, backend, labels, default_version }: Offer) -> Arc<Self> {
-        let known = Known { default: Err(Code::BackendUnavailable.because("not asked yet")), others: HashMap::new() };
+        let known = Known {
+            default: Err(Code::BackendUnavailable.because("not asked yet")),
+            others: HashMap::new(),
+            stale: HashMap::new(),
+        };
         let model = Arc::new(Self {
             name,
             runs_on,
@@ -84,7 +90,8 @@ impl Model {
         if let Some(profile) = self.known().others.get(other) {
             return Ok(Arc::clone(profile));
         }
-        let profile = self.ask(version, self.status().ok()).await?;
+        let stale = self.known().stale.get(other).cloned();
+        let profile = self.ask(version, stale.or_else(|| self.status().ok())).await?;
         self.known().others.insert(other.to_owned(), Arc::clone(&profile));
         Ok(profile)
     }
@@ -126,7 +133,9 @@ impl Model {
                 tracing::info!("model {:?} is ready on {}: {facts}", self.name, self.runs_on);
             }
         }
-        *self.known() = Known { default: now, others: HashMap::new() };
+        let mut known = self.known();
+        known.default = now;
+        known.stale = std::mem::take(&mut known.others);
     }
 
     /// `earlier` is used again if the backend still says the same.

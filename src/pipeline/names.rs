@@ -19,7 +19,7 @@ pub fn from_labels(text: &str) -> anyhow::Result<Vec<String>> {
         names: T,
     }
     if yaml_serde::from_str::<Data<yaml_serde::Value>>(text)?.names.is_sequence() {
-        Ok(yaml_serde::from_str::<Data<Vec<String>>>(text)?.names)
+        in_order(yaml_serde::from_str::<Data<Vec<String>>>(text)?.names.into_iter().enumerate().collect())
     } else {
         let names = yaml_serde::from_str::<Data<BTreeMap<String, String>>>(text)?.names;
         let by_id = names
@@ -50,7 +50,7 @@ pub fn from_metadata(metadata: &str) -> anyhow::Result<Vec<String>> {
 }
 
 fn in_order(by_id: BTreeMap<usize, String>) -> anyhow::Result<Vec<String>> {
-    if let Some(id) = (0..by_id.len()).find(|id| !by_id.contains_key(id)) {
+    if let Some(id) = (0..by_id.len()).find(|id| by_id.get(id).is_none_or(String::is_empty)) {
         anyhow::bail!("class {id} has no name; ids count from 0");
     }
     Ok(by_id.into_values().collect())
@@ -70,9 +70,12 @@ mod tests {
         ] {
             assert_eq!(from_labels(text).unwrap(), ["traffic light", "007", "no"], "{text}");
         }
-        for (text, words) in
-            [("names:\n  1: a\n", "class 0"), ("names: [a\nnc: 1", "line"), ("names: {x: a}", "no class id")]
-        {
+        for (text, words) in [
+            ("names:\n  1: a\n", "class 0"),
+            ("names: [a\nnc: 1", "line"),
+            ("names:\n  0: a\n  1:\n", "class 1 has no name"),
+            ("names: {x: a}", "no class id"),
+        ] {
             assert!(from_labels(text).unwrap_err().to_string().contains(words), "{text}");
         }
     }

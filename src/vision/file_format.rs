@@ -20,6 +20,8 @@ pub(super) fn identify(file: &[u8]) -> Result<ImageFormat> {
         _ if file.is_empty() => Err(Code::DamagedPicture.because("the file is empty")),
         _ if has_brand(&[b"avif", b"avis"]) => refuse("AVIF"),
         _ if has_brand(&[b"heic", b"heix", b"hevc", b"mif1", b"msf1"]) => refuse("HEIC (HEIF)"),
+        // BigTIFF, which `image` reads but does not recognise.
+        _ if file.starts_with(b"II+\0") || file.starts_with(b"MM\0+") => Ok(ImageFormat::Tiff),
         Ok(format) if format.reading_enabled() => Ok(format),
         Ok(format) => refuse(&name(format)),
         Err(_) => {

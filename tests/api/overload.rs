@@ -110,7 +110,7 @@ fn sigterm_finishes_the_requests_in_flight_and_exits_0() {
     std::thread::scope(|scope| {
         let in_flight = scope.spawn(|| gateway.get("/inference").status);
         wait_until("the request reaches the backend", || gate.calls.load(SeqCst) == 1);
-        output_of(Command::new("kill").arg(gateway.process.id().to_string()));
+        output_of(Command::new("sh").args(["-c", &format!("kill {}", gateway.process.id())]));
         wait_until("the port closes", || TcpStream::connect(gateway.url.trim_start_matches("http://")).is_err());
         gate.open.store(true, SeqCst);
         assert_eq!(in_flight.join().unwrap(), 200);

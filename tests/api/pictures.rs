@@ -6,7 +6,7 @@ use image::codecs::{jpeg::JpegEncoder, png::PngEncoder, webp::WebPEncoder};
 use image::{ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, Rgba, imageops};
 
 use crate::support::fake::{self, Row};
-use crate::support::{Gateway, TEST_PNG, corners, detections, pixels, png};
+use crate::support::{Gateway, TEST_PNG, corners, detections, output_of, pixels, png, python};
 
 fn as_seen(gateway: &Gateway, file: Vec<u8>) -> RgbImage {
     pixels(gateway.post("conf=1&format=png", file).ok("image/png"))
@@ -95,4 +95,13 @@ fn three_hundred_masks_on_a_phone_photo_stay_below_400_mib() {
     let status = std::fs::read_to_string(format!("/proc/{}/status", gateway.process.id())).unwrap();
     let peak_kib: u64 = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
     assert!(peak_kib < 400 * 1024, "{peak_kib} KiB");
+}
+
+#[test]
+#[ignore = "needs Pillow: run scripts/test"]
+fn a_big_tiff_is_a_tiff() {
+    let gateway = Gateway::start(&[]);
+    let save = "from PIL import Image; Image.open('inputs/test.png').save('big.tif', big_tiff=True)";
+    output_of(python().args(["-c", save]).current_dir(gateway.path("")));
+    assert!(as_seen(&gateway, std::fs::read(gateway.path("big.tif")).unwrap()) == pixels(TEST_PNG));
 }

@@ -82,3 +82,15 @@ fn the_size_limit_is_exact_for_every_way_in() {
         reply.is_error(413, "body_too_large", "10 MiB, or 10485760 bytes (--max-body-mib)");
     }
 }
+
+#[test]
+fn no_file_name_can_spoil_an_upload() {
+    let gateway = Gateway::start(&[]);
+    for (file_name, file_id) in [(&b"caf\xe9.png"[..], "caf\u{fffd}.png"), (b"a\\", "upload")] {
+        let head = b"--x\r\nContent-Disposition: form-data; name=\"file\"; filename=\"";
+        let body = [head, file_name, b"\"\r\n\r\n", TEST_PNG, b"\r\n--x--\r\n"].concat();
+        let request =
+            gateway.request(Method::POST, "/inference").header("content-type", "multipart/form-data; boundary=x");
+        assert_eq!(Reply::from(request.body(body)).json()["request_info"]["file_id"], file_id);
+    }
+}

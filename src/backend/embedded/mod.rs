@@ -27,7 +27,7 @@ pub enum ModelFile<'a> {
 pub enum Engine {
     /// Pure Rust, and always there.
     Rten,
-    /// About three times as fast, from a shared library.
+    /// Faster, from a shared library.
     OnnxRuntime(onnxruntime::Library),
 }
 
