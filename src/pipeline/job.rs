@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 use super::admission::{Hold, Place};
 use super::stages::Stages;
@@ -20,7 +21,7 @@ pub struct Job {
     pub request_id: String,
     pub place: Place,
     /// Set once nobody waits for the result.
-    pub abandoned: tokio_util::sync::CancellationToken,
+    pub abandoned: CancellationToken,
 }
 
 impl Job {
@@ -88,11 +89,19 @@ impl Job {
         })?;
         prepared.timings.inference = asked.elapsed();
 
-        self.on_worker(move || Ok(((stages.finish(prepared, reply)?, memory), turn).0)).await
+        self.on_worker(move || {
+            let _until_finished = turn;
+            Ok((stages.finish(prepared, reply)?, memory))
+        })
+        .await
     }
 
     async fn on_worker<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let core = Arc::clone(&self.pipeline.cores).acquire_owned().await;
-        tokio::task::spawn_blocking(move || (work(), core).0).await?
+        tokio::task::spawn_blocking(move || {
+            let _until_finished = core;
+            work()
+        })
+        .await?
     }
 }

@@ -10,12 +10,14 @@ mod pictures;
 mod text;
 mod uploads;
 mod url_rules;
+mod walk;
 
 pub use downloads::Downloads;
 pub use inputs::Inputs;
 pub use name::Name;
 pub use outputs::{Outputs, write_whole};
-pub use pictures::{Found, has_picture_extension, walk};
+pub use pictures::has_picture_extension;
 pub use text::read_text;
 pub use uploads::Uploads;
 pub use url_rules::{AllowedHost, UrlRules};
+pub use walk::{Found, walk};

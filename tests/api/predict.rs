@@ -62,9 +62,9 @@ fn several_paths_and_standard_input_keep_their_results_apart() {
 fn a_bad_file_gets_a_line_and_the_run_goes_on() {
     let folder = folder(&["in/a.png", "in/c.png"]);
     fs::write(folder.path().join("in/b.png"), &TEST_PNG[..500]).unwrap();
-    let (succeeded, lines) = predict(&folder, &["in", "missing.png"]);
+    let (succeeded, lines) = predict(&folder, &["in", "in/missing.png"]);
     assert!(!succeeded);
-    assert_eq!(file_ids(&lines), ["in/a.png", "in/b.png", "in/c.png", "missing.png"]);
+    assert_eq!(file_ids(&lines), ["in/a.png", "in/b.png", "in/c.png", "in/missing.png"]);
     assert_eq!(
         lines.iter().map(|line| line["code"].as_str()).collect::<Vec<_>>(),
         [None, Some("damaged_picture"), None, Some("file_not_found")]
