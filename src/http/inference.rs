@@ -40,7 +40,7 @@ type Pairs = Vec<(String, String)>;
 )]
 pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
     let mut pairs = query(&request);
-    let (file_id, url) = (take(&mut pairs, "file_id")?, take(&mut pairs, "url")?.filter(|url| !url.is_empty()));
+    let (file_id, url) = (take(&mut pairs, "file_id")?, take_url(&mut pairs)?);
     let asked = Asked::new(service, trace, pairs)?;
     match (file_id, url) {
         (Some(_), Some(_)) => Err(Code::BadOption.because("give either file_id or url, not both")),
@@ -77,7 +77,7 @@ pub async fn by_upload(
 ) -> Result<HttpResponse> {
     let upload = upload::read(&request, body, &service).await?;
     let mut pairs = [query(&request), upload.fields].concat();
-    let url = take(&mut pairs, "url")?.filter(|url| !url.is_empty());
+    let url = take_url(&mut pairs)?;
     let asked = Asked::new(service, trace, pairs)?;
     match (upload.picture, url) {
         (Some(picture), None) => {
@@ -102,6 +102,11 @@ fn take(pairs: &mut Pairs, wanted: &str) -> Result<Option<String>> {
         (value, None) => Ok(value),
         _ => Err(Code::BadOption.because(format!("{wanted} is given twice; send one request for each picture"))),
     }
+}
+
+/// An empty one, as a form sends for a blank field, counts as none.
+fn take_url(pairs: &mut Pairs) -> Result<Option<String>> {
+    Ok(take(pairs, "url")?.filter(|url| !url.is_empty()))
 }
 
 /// A request, less its picture.

@@ -4,6 +4,9 @@ use super::{Outcome, Rendered};
 use crate::error::Result;
 use crate::storage::{Inputs, Name, Outputs, Uploads};
 
+/// What follows the stem in a result picture's name.
+pub const PNG_SUFFIX: &str = "-seg.png";
+
 pub struct Folders {
     pub inputs: Inputs,
     pub outputs: Outputs,
@@ -25,7 +28,7 @@ impl Folders {
 
 /// Writes `-seg.txt` and then `-seg.png`, so that the picture, whose name is returned, vouches for both.
 pub fn store_pair(outputs: &Outputs, stem: &Name, png: &[u8], outcome: &Outcome) -> Result<Name> {
-    let (boxes, picture) = (stem.with_suffix("-seg.txt"), stem.with_suffix("-seg.png"));
+    let (boxes, picture) = (stem.with_suffix("-seg.txt"), stem.with_suffix(PNG_SUFFIX));
     outputs.write(&[(&boxes, outcome.box_lines().as_bytes()), (&picture, png)])?;
     Ok(picture)
 }

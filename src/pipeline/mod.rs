@@ -23,7 +23,7 @@ use admission::Admission;
 pub use admission::Hold;
 use anyhow::Context;
 pub use catalog::{Catalog, DEMO_NOTE, EngineChoice, Sources};
-pub use folders::{Folders, store_pair};
+pub use folders::{Folders, PNG_SUFFIX, store_pair};
 use job::Job;
 pub use limits::{Limits, MIB};
 pub use model::Model;

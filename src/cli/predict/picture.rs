@@ -11,7 +11,7 @@ use super::dataset::Entry;
 use super::item::{Item, Opened};
 use crate::error::Result;
 use crate::http::{Document, ErrorBody, Report, to_json};
-use crate::pipeline::{Delivery, Format, Options, Outcome, Pipeline, Rendered, store_pair};
+use crate::pipeline::{Delivery, Format, Options, Outcome, PNG_SUFFIX, Pipeline, Rendered, store_pair};
 use crate::storage::{Name, Outputs};
 
 pub struct Run {
@@ -36,8 +36,8 @@ pub struct Finished {
 /// What follows the stem in the name of a picture's result; `None` if nothing is stored.
 pub fn suffix(options: &Options) -> Option<&'static str> {
     match options.format {
-        Format::Json => options.stores().then_some("-seg.png"),
-        Format::Png => Some("-seg.png"),
+        Format::Json => options.stores().then_some(PNG_SUFFIX),
+        Format::Png => Some(PNG_SUFFIX),
         Format::Jpeg => Some("-seg.jpg"),
         // YOLO's tools look for labels under the picture's own stem.
         Format::Yolo => Some(".txt"),
