@@ -6,74 +6,64 @@ The server comes from the nvidia-pytriton wheel, which has only Triton's Python 
 file on ONNX Runtime. This process turns into tritonserver, so signals reach it directly.
 
 After a file's name:
-  names       publish its class names in the `metadata` parameter
-  inferentia  name the tensors images__0, output__0, output__1, as on AWS Inferentia
-  replay      repeat the first answer: a backend as quick as a GPU, for measuring a client
+  names         publish its class names in the `metadata` parameter
+  inferentia    name the tensors images__0, output__0, output__1, as on AWS Inferentia
+  replay        repeat the first answer: a backend as quick as a GPU, for measuring a client
+  batch         gather requests for 50 ms into batches of up to 8; the file needs a free batch axis
+  efficientnms  turn a YOLOv5's outputs into those of TensorRT's EfficientNMS
+  nhwc          take the input as [1, H, W, 3]
+
+A name that is repeated gets versions 1, 2 and so on, which share their traits and the last one's class names.
+NAME or NAME,replay with no file serves an entry of the repository that was written for Triton's ONNX backend,
+after changing it in place to use the Python backend.
 """
 
 import argparse
 import contextlib
-import json
 import os
-import shutil
 import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-import onnxruntime
+import repository
 
-TRAITS = {"names", "inferentia", "replay"}
-DATA_TYPES = {"tensor(float)": "TYPE_FP32", "tensor(float16)": "TYPE_FP16"}
+TRAITS = {"names", "inferentia", "replay", "batch", "efficientnms", "nhwc"}
 
 
 @dataclass
 class Model:
     name: str
-    file: Path
+    file: Path | None
     traits: set[str]
 
 
 def model_argument(text: str) -> Model:
+    if "=" not in text:
+        name, *traits = text.split(",")
+        if not name or traits not in ([], ["replay"]):
+            raise argparse.ArgumentTypeError(f"{text!r} has no file, so it must be NAME or NAME,replay")
+        return Model(name, None, set(traits))
     name, _, rest = text.partition("=")
     file, *traits = rest.split(",")
-    if not Path(file).is_file() or not TRAITS.issuperset(traits):
+    if not name or not Path(file).is_file() or not TRAITS.issuperset(traits):
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=FILE[,{'][,'.join(sorted(TRAITS))}] with a real file")
     return Model(name, Path(file), set(traits))
 
 
-def tensor_list(tensors: list[Any], stem: str | None) -> str:
-    """ONNX Runtime's tensor descriptions in config.pbtxt's syntax, renamed STEM__INDEX if a stem is given."""
-    entries = []
-    for index, tensor in enumerate(tensors):
-        name = f"{stem}__{index}" if stem else tensor.name
-        lengths = [axis if isinstance(axis, int) else -1 for axis in tensor.shape]
-        entries.append(f'{{ name: "{name}" data_type: {DATA_TYPES[tensor.type]} dims: {lengths} }}')
-    return f"[{', '.join(entries)}]"
+def write_entry(entry: Path, versions: list[Model]) -> None:
+    traits = {trait for model in versions for trait in model.traits}
+    if files := [model.file for model in versions if model.file]:
+        repository.write_model(entry, files, traits)
+    else:
+        repository.adopt_model(entry, replay="replay" in traits)
 
 
-def write_entry(repository: Path, model: Model) -> None:
-    session = onnxruntime.InferenceSession(model.file)
-    renamed = "inferentia" in model.traits
-    parameters = {"replay": "yes"} if "replay" in model.traits else {}
-    if "names" in model.traits:
-        parameters["metadata"] = f"{{'names': {session.get_modelmeta().custom_metadata_map['names']}}}"
-    config = [
-        'backend: "python"',
-        "instance_group { kind: KIND_CPU }",
-        f"input {tensor_list(session.get_inputs(), 'images' if renamed else None)}",
-        f"output {tensor_list(session.get_outputs(), 'output' if renamed else None)}",
-        *(
-            f'parameters {{ key: "{key}" value {{ string_value: {json.dumps(value, ensure_ascii=False)} }} }}'
-            for key, value in parameters.items()
-        ),
-    ]
-    version = repository / model.name / "1"
-    version.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(model.file, version / "model.onnx")
-    shutil.copyfile(Path(__file__).with_name("model.py"), version / "model.py")
-    (version.parent / "config.pbtxt").write_text("\n".join(config) + "\n", encoding="utf-8")
+def metrics_flags(port: int | None) -> list[str]:
+    if port is None:
+        return ["--allow-metrics=false"]
+    return ["--allow-metrics=true", "--metrics-address=127.0.0.1", f"--metrics-port={port}"]
 
 
 def link_stub(home: Path) -> None:
@@ -91,25 +81,33 @@ def become_triton(flags: list[str]) -> NoReturn:
     libraries = [home.parents[1] / "nvidia_pytriton.libs", sysconfig.get_config_var("LIBDIR")]
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, libraries))
     loopback = [f"--{service}-address=127.0.0.1" for service in ("http", "grpc")]
-    fixed = [f"--backend-directory={home / 'backends'}", "--allow-metrics=false", *loopback]
+    fixed = [f"--backend-directory={home / 'backends'}", *loopback]
     os.execv(home / "bin" / "tritonserver", ["tritonserver", *fixed, *flags])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("models", nargs="+", type=model_argument, metavar="NAME=FILE")
+    parser.add_argument("models", nargs="*", type=model_argument, metavar="NAME=FILE")
     parser.add_argument("--http-port", type=int, default=8000)
     parser.add_argument("--grpc-port", type=int, default=8001)
+    parser.add_argument("--metrics-port", type=int, help="turn Triton's metrics on")
     parser.add_argument("--repository", type=Path, default=Path("target/triton-models"))
+    parser.add_argument("--text", action="store_true", help="serve `shout`, an ensemble that puts text in capitals")
     parser.add_argument("--write-only", action="store_true", help="change the repository under a running Triton")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-    args = parser.parse_args(sys.argv[1:split])
+    args = parser.parse_intermixed_args(sys.argv[1:split])
+    if not args.models and not args.text:
+        parser.error("give a model, or --text")
 
-    for model in args.models:
-        write_entry(args.repository, model)
+    names = list(dict.fromkeys(model.name for model in args.models))
+    for name in names:
+        write_entry(args.repository / name, [model for model in args.models if model.name == name])
+    if args.text:
+        repository.write_ensemble(args.repository)
+        names.append(repository.ENSEMBLE)
     if not args.write_only:
-        ports = [f"--http-port={args.http_port}", f"--grpc-port={args.grpc_port}"]
-        loads = ["--model-control-mode=explicit", *(f"--load-model={model.name}" for model in args.models)]
+        ports = [f"--http-port={args.http_port}", f"--grpc-port={args.grpc_port}", *metrics_flags(args.metrics_port)]
+        loads = ["--model-control-mode=explicit", *(f"--load-model={name}" for name in names)]
         become_triton([f"--model-repository={args.repository.resolve()}", *ports, *loads, *sys.argv[split + 1 :]])
 
 
