@@ -26,6 +26,9 @@ pub enum Code {
     Overloaded,
     Internal,
     StorageFailed,
+    /// A passed-through model's own 400, and its own 500.
+    ModelRefused,
+    ModelFailed,
     UnsupportedModel,
     BadBackendReply,
     BackendUnavailable,

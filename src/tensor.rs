@@ -11,9 +11,22 @@ use crate::error::{Code, Result};
 #[derive(Clone, Debug, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum DataType {
-    Fp32,
+    Bool,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
     Fp16,
-    /// A type that a model may list but that seggate never reads or writes.
+    Bf16,
+    Fp32,
+    Fp64,
+    /// Strings of bytes, each after its length as a `u32`.
+    Bytes,
+    /// A type that a model may list but that no tensor can have.
     #[strum(default)]
     Other(String),
 }
@@ -22,7 +35,21 @@ impl DataType {
     pub fn named(name: &str) -> Self {
         name.parse().unwrap_or_else(|_| Self::Other(name.to_owned()))
     }
+
+    /// In bytes, if every element has the same.
+    pub fn width(&self) -> Option<usize> {
+        match self {
+            Self::Bool | Self::Uint8 | Self::Int8 => Some(1),
+            Self::Uint16 | Self::Int16 | Self::Fp16 | Self::Bf16 => Some(2),
+            Self::Uint32 | Self::Int32 | Self::Fp32 => Some(4),
+            Self::Uint64 | Self::Int64 | Self::Fp64 => Some(8),
+            Self::Bytes | Self::Other(_) => None,
+        }
+    }
 }
+
+/// What a request, a reply or a tensor may carry besides its data: numbers, strings and booleans by name.
+pub type Parameters = serde_json::Map<String, serde_json::Value>;
 
 /// What a model says about one of its tensors.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,36 +75,56 @@ impl TensorSpec {
     pub fn is_float(&self) -> bool {
         matches!(self.data_type, DataType::Fp32 | DataType::Fp16)
     }
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self.data_type, DataType::Int32 | DataType::Int64)
+    }
+
+    /// With -1 for a free axis.
+    pub fn wire_shape(&self) -> Vec<i64> {
+        self.shape.iter().map(|axis| axis.map_or(-1, |length| length as i64)).collect()
+    }
 }
 
 impl fmt::Display for TensorSpec {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let shape: Vec<i64> = self.shape.iter().map(|axis| axis.map_or(-1, |length| length as i64)).collect();
-        write!(f, "{} {} {shape:?}", self.name, self.data_type)
+        write!(f, "{} {} {:?}", self.name, self.data_type, self.wire_shape())
     }
 }
 
-/// Little-endian, row-major floats. There are always exactly as many as the shape calls for.
+/// Little-endian, row-major elements. There are always exactly as many as the shape calls for.
 #[derive(Clone, Debug)]
 pub struct Tensor {
     name: String,
     data_type: DataType,
     shape: Vec<usize>,
     bytes: Bytes,
+    pub parameters: Parameters,
 }
 
 impl Tensor {
     pub fn new(name: &str, data_type: DataType, shape: Vec<usize>, bytes: Bytes) -> Result<Self> {
         let refuse = |why: String| Code::BadBackendReply.because(format!("tensor {name:?} {why}"));
-        let width = match data_type {
-            DataType::Fp32 => 4,
-            DataType::Fp16 => 2,
-            DataType::Other(other) => return Err(refuse(format!("is {other}, where FP32 or FP16 was expected"))),
+        let count = shape.iter().try_fold(1, |count: usize, &length| count.checked_mul(length));
+        let fits = match (&data_type, data_type.width()) {
+            (_, Some(width)) => count.and_then(|count| count.checked_mul(width)) == Some(bytes.len()),
+            (DataType::Bytes, _) => {
+                let (found, length) = split_strings(&bytes)
+                    .fold((0, 0), |(found, length), string| (found + 1, length + 4 + string.len()));
+                count == Some(found) && length == bytes.len()
+            }
+            _ => return Err(refuse(format!("has the unknown type {data_type}"))),
         };
-        if shape.iter().try_fold(width, |size: usize, &length| size.checked_mul(length)) != Some(bytes.len()) {
+        if !fits {
             return Err(refuse(format!("has {} bytes, which does not fit {data_type} {shape:?}", bytes.len())));
         }
-        Ok(Self { name: name.to_owned(), data_type, shape, bytes })
+        Ok(Self { name: name.to_owned(), data_type, shape, bytes, parameters: Parameters::new() })
+    }
+
+    pub fn from_strings(name: &str, shape: Vec<usize>, strings: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Self> {
+        let mut bytes = Vec::new();
+        strings.into_iter().for_each(|string| push_string(&mut bytes, string.as_ref()));
+        Self::new(name, DataType::Bytes, shape, bytes.into())
     }
 
     /// Takes over `values` without copying them.
@@ -112,16 +159,26 @@ impl Tensor {
         TensorSpec { name: self.name.clone(), data_type: self.data_type.clone(), shape }
     }
 
-    /// Fills `out` with the elements from the flat index `start` on.
+    /// The elements of a BYTES tensor; none for any other.
+    pub fn strings(&self) -> impl Iterator<Item = &[u8]> {
+        split_strings(if self.data_type == DataType::Bytes { &self.bytes } else { &[] })
+    }
+
+    /// Fills `out` with the elements from the flat index `start` on; with NaN if YOLO has no use for their type.
     ///
     /// Bytes from the network sit at any alignment, so they are read in place, never cast or copied whole.
     pub fn read(&self, start: usize, out: &mut [f32]) {
-        if self.data_type == DataType::Fp16 {
-            let elements = &self.bytes.as_chunks().0[start..][..out.len()];
-            out.iter_mut().zip(elements).for_each(|(out, &bytes)| *out = f16::from_le_bytes(bytes).to_f32());
-        } else {
-            let elements = &self.bytes.as_chunks().0[start..][..out.len()];
-            out.iter_mut().zip(elements).for_each(|(out, &bytes)| *out = f32::from_le_bytes(bytes));
+        fn convert<const N: usize>(bytes: &[u8], start: usize, out: &mut [f32], value: impl Fn([u8; N]) -> f32) {
+            let elements = &bytes.as_chunks().0[start..][..out.len()];
+            out.iter_mut().zip(elements).for_each(|(out, &bytes)| *out = value(bytes));
+        }
+        match self.data_type {
+            DataType::Fp32 => convert(&self.bytes, start, out, f32::from_le_bytes),
+            DataType::Fp16 => convert(&self.bytes, start, out, |bytes| f16::from_le_bytes(bytes).to_f32()),
+            DataType::Int32 => convert(&self.bytes, start, out, |bytes| i32::from_le_bytes(bytes) as f32),
+            DataType::Int64 => convert(&self.bytes, start, out, |bytes| i64::from_le_bytes(bytes) as f32),
+            DataType::Uint8 => convert(&self.bytes, start, out, |[byte]| byte.into()),
+            _ => out.fill(f32::NAN),
         }
     }
 
@@ -132,24 +189,41 @@ impl Tensor {
     }
 }
 
+/// Appends one element of a BYTES tensor.
+pub fn push_string(bytes: &mut Vec<u8>, string: &[u8]) {
+    bytes.extend((string.len() as u32).to_le_bytes());
+    bytes.extend_from_slice(string);
+}
+
+/// It stops before a string that is cut short.
+fn split_strings(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let string;
+        (string, bytes) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        Some(string)
+    })
+}
+
 /// A Rust type that a tensor can hold.
 pub trait Element: bytemuck::Pod + Send {
     const TYPE: DataType;
-    fn from_f32(value: f32) -> Self;
 }
 
 impl Element for f32 {
     const TYPE: DataType = DataType::Fp32;
-    fn from_f32(value: f32) -> Self {
-        value
-    }
 }
 
 impl Element for f16 {
     const TYPE: DataType = DataType::Fp16;
-    fn from_f32(value: f32) -> Self {
-        f16::from_f32(value)
-    }
+}
+
+impl Element for u8 {
+    const TYPE: DataType = DataType::Uint8;
+}
+
+impl Element for i32 {
+    const TYPE: DataType = DataType::Int32;
 }
 
 #[cfg(test)]
@@ -174,5 +248,14 @@ mod tests {
         }
         let halves = Tensor::from_vec("t", vec![2], vec![f16::ONE, f16::from_f32(0.25)]).unwrap();
         assert_eq!(halves.get(1), 0.25);
+    }
+
+    #[test]
+    fn strings_must_fill_the_shape_and_the_bytes() {
+        let tensor = Tensor::from_strings("t", vec![2], ["ab", ""]).unwrap();
+        assert_eq!(tensor.strings().collect::<Vec<_>>(), [&b"ab"[..], b""]);
+        for (count, length) in [(1, 10), (3, 10), (2, 9), (1, 7)] {
+            assert!(Tensor::new("t", DataType::Bytes, vec![count], tensor.bytes().slice(..length)).is_err());
+        }
     }
 }

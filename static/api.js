@@ -4,10 +4,11 @@
  * @typedef {Record<string, string | number>} Options
  * @typedef {{x1: number, y1: number, x2: number, y2: number}} Box
  * @typedef {{area: number, polygons: number[][][][]}} Mask
- * @typedef {{class_id: number, class_name: string, confidence: number, box: Box, mask: Mask}} Detection
+ * @typedef {{class_id: number, class_name: string, confidence: number, box: Box, mask?: Mask}} Detection
  * @typedef {{width: number, height: number}} Size
  * @typedef {{image: Size, detections: Detection[], truncated: boolean, timings_ms: Record<string, number>}} Report
- * @typedef {{name: string, ready: boolean, demo: boolean, note: string | null, class_colors: string[]}} Model
+ * @typedef {{name: string, ready: boolean, demo: boolean, note: string | null, class_colors: string[],
+ *   defaults: Options}} Model
  */
 
 const KEY = "seggate-api-key";
@@ -30,13 +31,6 @@ export async function call(path, init = {}) {
 
 /** @type {() => Promise<Model[]>} */
 export const listModels = async () => (await (await call("models")).json()).models;
-
-/** This server's default for each option. @type {() => Promise<Options>} */
-export async function readDefaults() {
-  const spec = await (await call("openapi.json")).json();
-  const parameters = spec.paths["/inference"].post.parameters;
-  return Object.fromEntries(parameters.map(({ name, schema }) => [name, schema.default ?? ""]));
-}
 
 /** @type {(options: Options) => string} */
 export const inferencePath = (options) => `inference?${new URLSearchParams(options)}`.replaceAll("%2C", ",");

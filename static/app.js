@@ -3,10 +3,10 @@
 // A picture is sent once, at the slider's lowest confidence. A box is only ever hidden by a better one, so
 // filtering that reply gives what the server would answer at any higher confidence.
 
-import { hasKey, infer, listModels, readDefaults, useKey } from "./api.js";
+import { hasKey, infer, listModels, useKey } from "./api.js";
 import { byId, element, save, say } from "./dom.js";
 import { onPicture } from "./intake.js";
-import { drawScene } from "./scene.js";
+import { colourOf, drawScene } from "./scene.js";
 import { showCommand, showJson, showTimings } from "./transcript.js";
 
 const POLL_MILLISECONDS = 2000;
@@ -15,8 +15,6 @@ const SHOWN_AS_IS = ["image/jpeg", "image/png", "image/bmp"];
 
 /** @type {import("./api.js").Model[]} */
 let models = [];
-/** @type {import("./api.js").Options | undefined} */
-let defaults;
 /** @type {File | undefined} */
 let file;
 /** @type {{report: import("./api.js").Report, show: Function, hiddenClasses: Set<number>} | undefined} */
@@ -38,12 +36,12 @@ function enter(state, error) {
   }
 }
 
-/** The options for the JSON that the page shows, with `changes`, less those that are this server's defaults. */
+/** The options for the JSON that the page shows, with `changes`, less those that are the model's defaults. */
 function options(changes = {}) {
   const model = models.length > 1 ? byId("model").value : "";
   const own = { model, conf: byId("conf").value, class_conf: "", masks: "polygon", overlay: "none", format: "json" };
   const all = Object.entries({ ...own, ...chosenClasses(), ...changes });
-  return Object.fromEntries(all.filter(([name, value]) => String(value) !== String(defaults?.[name])));
+  return Object.fromEntries(all.filter(([name, value]) => String(value) !== String(chosenModel()?.defaults[name] ?? "")));
 }
 
 function chosenClasses() {
@@ -94,7 +92,7 @@ async function showPicture({ width, height }, signal) {
 function showClasses(colours) {
   const names = new Map(result.report.detections.map((found) => [found.class_id, found.class_name]));
   const buttons = [...names].map(([id, name]) => {
-    const button = element("button", { "aria-pressed": "true", "data-class": id, "--colour": colours[id] }, name);
+    const button = element("button", { "aria-pressed": "true", "data-class": id, "--colour": colourOf(id, colours) }, name);
     button.addEventListener("click", () => {
       const shown = result.hiddenClasses.delete(id);
       if (!shown) result.hiddenClasses.add(id);
@@ -149,12 +147,6 @@ async function download(button) {
 async function refreshModels() {
   const wasReady = chosenModel()?.ready;
   try {
-    if (!defaults) {
-      defaults = await readDefaults();
-      byId("conf").min = Math.min(byId("conf").min, defaults.conf);
-      byId("conf").value = defaults.conf;
-      applyFilters();
-    }
     models = await listModels();
   } catch (error) {
     const needsKey = error.status === 401;
@@ -167,9 +159,18 @@ async function refreshModels() {
   const select = byId("model");
   if (models.map((model) => model.name).join() !== [...select.options].map((option) => option.value).join()) {
     select.replaceChildren(...models.map(({ name }) => element("option", { value: name }, name)));
+    adoptDefaults();
   }
+  if (!chosenModel()) return say("unready", "This server has no segmentation model.");
   showNotices();
   if (!wasReady && chosenModel().ready && document.body.dataset.state === "failed") segment();
+}
+
+function adoptDefaults() {
+  const { conf } = chosenModel().defaults;
+  byId("conf").min = Math.min(byId("conf").min, conf);
+  byId("conf").value = conf;
+  applyFilters();
 }
 
 function showNotices() {
@@ -192,6 +193,7 @@ onPicture(
   (error) => enter("failed", error),
 );
 byId("model").addEventListener("change", () => {
+  adoptDefaults();
   showNotices();
   segment();
 });

@@ -7,6 +7,12 @@ import { byId, element } from "./dom.js";
  * @typedef {import("./api.js").Size} Size
  */
 
+/** A model that names no classes lists no colours either. @type {(id: number, colours: string[]) => string} */
+export const colourOf = (id, colours) => colours[id] ?? "#2f7bff";
+
+/** Of the mask, or of the box if the model only detects. @type {(detection: Detection) => number} */
+const area = ({ mask, box }) => mask?.area ?? Math.round((box.x2 - box.x1) * (box.y2 - box.y1));
+
 /**
  * Draws every detection, and returns a function that shows only some of them.
  * @param {import("./api.js").Report} report
@@ -14,11 +20,11 @@ import { byId, element } from "./dom.js";
  * @returns {(shown: Detection[]) => void}
  */
 export function drawScene({ image, detections }, colours) {
-  const drawn = detections.map((detection) => draw(detection, image, colours[detection.class_id] ?? "#2f7bff"));
+  const drawn = detections.map((detection) => draw(detection, image, colourOf(detection.class_id, colours)));
   byId("frame").style.setProperty("--aspect", image.width / image.height);
   byId("shapes").setAttribute("viewBox", `0 0 ${image.width} ${image.height}`);
   // Small masks lie on top, where the pointer can reach them; so do the best detections' tags.
-  const largestFirst = drawn.toSorted((a, b) => b.detection.mask.area - a.detection.mask.area);
+  const largestFirst = drawn.toSorted((a, b) => area(b.detection) - area(a.detection));
 
   return (shown) => {
     const wanted = new Set(shown);
@@ -38,7 +44,7 @@ function draw(detection, image, colour) {
   const shape = element(
     "g",
     { "--colour": colour },
-    element("path", { d: mask.polygons.flat().map((ring) => `M${ring.join(" ")}Z`).join("") }),
+    element("path", { d: (mask?.polygons ?? []).flat().map((ring) => `M${ring.join(" ")}Z`).join("") }),
     element("rect", { x: box.x1, y: box.y1, width: box.x2 - box.x1, height: box.y2 - box.y1 }),
   );
   const tag = element(
@@ -57,7 +63,7 @@ function draw(detection, image, colour) {
     "li",
     { tabindex: 0, "--colour": colour },
     element("span", { class: "name" }, name),
-    element("span", { class: "area" }, `${mask.area.toLocaleString()} px`),
+    element("span", { class: "area" }, `${area(detection).toLocaleString()} px`),
     element("span", { class: "score" }, score),
   );
 

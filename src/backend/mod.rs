@@ -2,27 +2,48 @@
 
 mod embedded;
 mod grpc;
+pub mod message;
+mod remote;
+mod rest;
+mod torchserve;
 
 pub use embedded::{Engine, ModelFile};
-pub use grpc::GrpcServer;
+pub use remote::{Address, Connection, Purpose, Replicas, Tls};
 use tokio::time::Instant;
 
-use crate::error::Result;
-use crate::tensor::{Tensor, TensorSpec};
+use crate::error::{Code, Result};
+use crate::tensor::{Parameters, Tensor, TensorSpec};
 
-/// One model, wherever it runs.
+/// Somewhere that models run.
 #[async_trait::async_trait]
 pub trait Backend: Send + Sync {
-    /// Fails unless the model is ready, with `DeadlineExceeded` if the backend says nothing at all.
-    /// Without a version, the backend chooses.
-    async fn describe(&self, version: Option<&str>) -> Result<Description>;
+    /// Fails unless the model is ready; with `DeadlineExceeded` if the backend is too busy to say.
+    async fn describe(&self, model: &ModelId) -> Result<Description>;
 
     async fn infer(&self, call: Call) -> Result<Reply>;
+
+    /// As the JSON of Triton's REST interface.
+    async fn report(&self, model: &ModelId, topic: Topic) -> Result<serde_json::Value> {
+        Err(topic.missing(model))
+    }
+
+    /// Makes later calls use a new connection. Calls that are on the old one go on.
+    fn reconnect(&self) {}
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ModelId {
+    /// On the backend.
+    pub name: String,
+    /// Without one, the backend chooses.
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Description {
     pub versions: Vec<String>,
+    pub platform: String,
+    /// Some servers list no tensors.
     pub inputs: Vec<TensorSpec>,
     pub outputs: Vec<TensorSpec>,
     /// What the exporter left with the model, as the text of a Python dictionary.
@@ -31,19 +52,48 @@ pub struct Description {
 
 #[derive(Clone, Debug)]
 pub struct Call {
+    pub model: ModelId,
     /// The request's id, for the server's log.
     pub id: String,
-    pub version: Option<String>,
-    pub input: Tensor,
-    /// The names of the outputs to send back; a backend may send more.
-    pub outputs: Vec<String>,
+    pub parameters: Parameters,
+    pub inputs: Vec<Tensor>,
+    /// With none, all are sent. A backend may send more in any case.
+    pub outputs: Vec<Wanted>,
     /// When the caller stops waiting, so that a server can drop work that is too late.
     pub deadline: Instant,
 }
 
-#[derive(Debug)]
+/// An output that a call asks for.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub name: String,
+    pub parameters: Parameters,
+}
+
+impl From<&TensorSpec> for Wanted {
+    fn from(output: &TensorSpec) -> Self {
+        Self { name: output.name.clone(), parameters: Parameters::new() }
+    }
+}
+
+#[derive(Debug, Default)]
 pub struct Reply {
     /// The version that answered; empty if the server does not say.
     pub version: String,
+    pub parameters: Parameters,
     pub outputs: Vec<Tensor>,
+}
+
+/// What some servers tell about a model beyond its description.
+#[derive(Clone, Copy, Debug, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Topic {
+    Config,
+    Stats,
+}
+
+impl Topic {
+    pub fn missing(self, model: &ModelId) -> crate::error::Error {
+        Code::RouteNotFound.because(format!("there is no {self} for model {:?} on this kind of server", model.name))
+    }
 }

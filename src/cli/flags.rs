@@ -4,48 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
-use strum::VariantNames;
 
 use super::logging::LogFormat;
+use super::model_flags::ModelFlags;
 use super::option_flags::OptionFlags;
-use crate::pipeline::{Config, EngineChoice, Limits, MIB, Pipeline, Sources};
-
-#[derive(Args)]
-#[command(next_help_heading = "Models")]
-pub struct ModelFlags {
-    /// A Triton or KServe server, as grpc://HOST:PORT; without it, models run in this process
-    #[arg(long, env = "SEGGATE_BACKEND", value_name = "URL", hide_env_values = true)]
-    backend: Option<String>,
-
-    /// How long the backend may stay silent before it counts as hung
-    #[arg(long, env = "SEGGATE_BACKEND_TIMEOUT", value_name = "SECONDS", default_value = "3", value_parser = seconds)]
-    backend_timeout: Duration,
-
-    /// A model's name on the backend, or else an ONNX file. Repeat it for more; the first is the default
-    #[arg(long, env = "SEGGATE_MODEL", value_name = "NAME|FILE", value_delimiter = ',')]
-    model: Vec<String>,
-
-    /// Class names, one on each line or in a YOLO data.yaml; by default they come from the model
-    #[arg(long, env = "SEGGATE_LABELS", value_name = "FILE")]
-    labels: Option<PathBuf>,
-
-    /// What runs ONNX files; auto takes ONNX Runtime if its library is installed
-    #[arg(long, env = "SEGGATE_ENGINE", default_value = "auto", ignore_case = true,
-        value_parser = PossibleValuesParser::new(EngineChoice::VARIANTS).try_map(|name| name.parse::<EngineChoice>()))]
-    engine: EngineChoice,
-
-    /// ONNX Runtime's shared library, if it is not where scripts/install-onnxruntime puts it
-    #[arg(long, env = "SEGGATE_ONNXRUNTIME", value_name = "FILE")]
-    onnxruntime: Option<PathBuf>,
-}
-
-impl From<ModelFlags> for Sources {
-    fn from(ModelFlags { backend, backend_timeout, model, labels, engine, onnxruntime }: ModelFlags) -> Self {
-        Self { backend, backend_timeout, models: model, labels, engine, onnxruntime }
-    }
-}
+use crate::pipeline::{Config, Limits, MIB, Pipeline};
 
 #[derive(Args)]
 pub struct PipelineFlags {

@@ -1,8 +1,10 @@
 //! The command line: flags, and a file for each command.
 
 mod access_flags;
+mod backend_flags;
 mod flags;
 mod logging;
+mod model_flags;
 mod option_flags;
 mod predict;
 mod serve;
@@ -39,6 +41,8 @@ pub fn run() -> ExitCode {
         Command::Serve(serve) => serve.pipeline.log_format,
         Command::Predict(predict) => predict.pipeline.log_format,
     });
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with any C compiler")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let finished = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| match command {
         Command::Serve(serve) => runtime.block_on(serve.run()),
         Command::Predict(predict) => runtime.block_on(predict.run()),

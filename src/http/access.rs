@@ -10,6 +10,7 @@ use subtle::ConstantTimeEq;
 
 use super::Service;
 use super::trace::REQUEST_ID;
+use crate::backend::message::JSON_LENGTH;
 use crate::error::Code;
 
 /// It has no `Debug`, so that keys cannot reach a log.
@@ -35,7 +36,7 @@ impl Access {
             .allowed_origin_fn(move |origin, _| origins.iter().any(|allowed| allowed == "*" || allowed == origin))
             .allowed_methods(["GET", "HEAD", "POST"])
             .allow_any_header()
-            .expose_headers([REQUEST_ID.as_str(), RETRY_AFTER.as_str(), "server-timing"])
+            .expose_headers([REQUEST_ID.as_str(), RETRY_AFTER.as_str(), "server-timing", JSON_LENGTH])
             .max_age(600);
         Condition::new(!self.origins.is_empty(), cors)
     }

@@ -17,9 +17,12 @@ pub struct CocoResult {
     /// x, y, width and height, in pixels.
     bbox: [f32; 4],
     score: f32,
-    /// Of the mask, in pixels.
+    /// Of the mask, or else of the box, in pixels.
     area: u64,
-    segmentation: Rle,
+    /// Unless the model only detects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    segmentation: Option<Rle>,
 }
 
 impl CocoResult {
@@ -30,8 +33,8 @@ impl CocoResult {
             bbox: [found.rect.x1, found.rect.y1, found.rect.width(), found.rect.height()]
                 .map(|value| (value * 100.0).round() / 100.0),
             score: found.confidence,
-            area: found.mask.area,
-            segmentation: Rle::new(found.mask.rle.clone(), outcome.size),
+            area: found.mask.as_ref().map_or(found.rect.area().round() as u64, |mask| mask.area),
+            segmentation: found.mask.as_ref().map(|mask| Rle::new(mask.rle.clone(), outcome.size)),
         });
         results.collect()
     }

@@ -44,7 +44,9 @@ pub fn spec(defaults: &Options, needs_key: bool) -> Spec {
         operation["parameters"] = own.into_iter().chain(options).collect();
         add_errors(
             operation,
-            Code::iter().filter(|code| !matches!(code, Code::RouteNotFound | Code::MethodNotAllowed)),
+            Code::iter().filter(|code| {
+                !matches!(code, Code::RouteNotFound | Code::MethodNotAllowed | Code::ModelRefused | Code::ModelFailed)
+            }),
         );
     }
     add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound]);

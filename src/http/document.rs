@@ -1,5 +1,9 @@
 //! The formats other than the JSON report. The server answers with them, and `seggate predict` saves them.
 
+use std::convert::Infallible;
+
+use actix_web::body::{MessageBody, SizedStream};
+use bytes::Bytes;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -46,4 +50,12 @@ impl Document {
 
 pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(|cause| Code::Internal.because(cause.to_string()))
+}
+
+/// A reply goes out in pieces, so that it stays counted until a slow client has taken it.
+pub fn pieces(body: Bytes) -> impl MessageBody {
+    const PIECE_BYTES: usize = 256 << 10;
+    let length = body.len();
+    let piece = move |at| Ok::<_, Infallible>(body.slice(at..length.min(at + PIECE_BYTES)));
+    SizedStream::new(length as u64, futures_util::stream::iter((0..length).step_by(PIECE_BYTES).map(piece)))
 }

@@ -13,7 +13,7 @@ use crate::error::{Code, Error};
 
 pub fn status(code: Code) -> StatusCode {
     match code {
-        Code::BadOption | Code::BadRequest => StatusCode::BAD_REQUEST,
+        Code::BadOption | Code::BadRequest | Code::ModelRefused => StatusCode::BAD_REQUEST,
         Code::Unauthorized => StatusCode::UNAUTHORIZED,
         Code::UrlNotAllowed => StatusCode::FORBIDDEN,
         Code::FileNotFound | Code::ModelNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
@@ -23,7 +23,7 @@ pub fn status(code: Code) -> StatusCode {
         Code::UnsupportedPicture => StatusCode::UNSUPPORTED_MEDIA_TYPE,
         Code::DamagedPicture | Code::UrlFailed => StatusCode::UNPROCESSABLE_ENTITY,
         Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
-        Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        Code::Internal | Code::ModelFailed => StatusCode::INTERNAL_SERVER_ERROR,
         Code::UnsupportedModel | Code::BadBackendReply => StatusCode::BAD_GATEWAY,
         Code::BackendUnavailable => StatusCode::SERVICE_UNAVAILABLE,
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,

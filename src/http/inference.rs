@@ -1,15 +1,13 @@
 //! `/inference`: a picture in, the result out.
 
-use std::convert::Infallible;
 use std::time::Instant;
 
-use actix_web::body::SizedStream;
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use url::{Position, Url};
 
 use super::Service;
-use super::document::{Document, JSON, Json, to_json};
+use super::document::{Document, JSON, Json, pieces, to_json};
 use super::report::Report;
 use super::trace::Trace;
 use super::upload::{self, Form, PictureFile};
@@ -18,8 +16,6 @@ use crate::pipeline::{Folders, Options, Outcome, Source};
 use crate::storage::Name;
 
 const DEFAULT_FILE_ID: &str = "test.png";
-/// A reply goes out in pieces, so that it stays counted until a slow client has taken it.
-const PIECE_BYTES: usize = 256 << 10;
 
 type Pairs = Vec<(String, String)>;
 
@@ -118,7 +114,7 @@ struct Asked {
 
 impl Asked {
     fn new(service: web::Data<Service>, trace: Trace, pairs: Pairs) -> Result<Self> {
-        let options = service.pipeline.defaults.with(pairs)?;
+        let options = service.pipeline.options(pairs)?;
         trace.set_model(&service.pipeline.catalog.find(options.model.as_deref())?.name);
         Ok(Self { service, trace, options })
     }
@@ -152,15 +148,11 @@ impl Asked {
             document.map(|Document { media_type, bytes }| (media_type, memory.around(bytes)))
         };
         let (media_type, body) = web::block(write).await??;
-        let length = body.len();
-        let pieces = (0..length)
-            .step_by(PIECE_BYTES)
-            .map(move |at| Ok::<_, Infallible>(body.slice(at..length.min(at + PIECE_BYTES))));
         Ok(HttpResponse::Ok()
             .content_type(media_type)
             .insert_header(("Cache-Control", "no-store"))
             .insert_header(("Server-Timing", stages.join(", ")))
-            .body(SizedStream::new(length as u64, futures_util::stream::iter(pieces))))
+            .body(pieces(body)))
     }
 }
 

@@ -28,8 +28,13 @@ pub struct Metrics {
     reserved_bytes: Gauge,
 }
 
-const BACKEND_CODES: [Code; 4] =
-    [Code::BackendUnavailable, Code::BadBackendReply, Code::UnsupportedModel, Code::DeadlineExceeded];
+const BACKEND_CODES: [Code; 5] = [
+    Code::BackendUnavailable,
+    Code::ModelFailed,
+    Code::BadBackendReply,
+    Code::UnsupportedModel,
+    Code::DeadlineExceeded,
+];
 
 impl Metrics {
     pub fn new(pipeline: &Pipeline) -> Self {
@@ -63,9 +68,8 @@ impl Metrics {
             registry,
         };
         // From zero, or a rate would miss each counter's first error.
-        for (model, code) in pipeline.catalog.models().iter().flat_map(|model| BACKEND_CODES.map(|code| (model, code)))
-        {
-            metrics.backend_errors(&model.name, code);
+        for (name, code) in pipeline.catalog.readiness().flat_map(|(name, _)| BACKEND_CODES.map(|code| (name, code))) {
+            metrics.backend_errors(name, code);
         }
         metrics
     }
@@ -105,8 +109,8 @@ pub async fn scrape(service: web::Data<Service>) -> Result<HttpResponse> {
     metrics.queue_depth.set(load.waiting as i64);
     metrics.running.set(load.running as i64);
     metrics.reserved_bytes.set(load.reserved_bytes as i64);
-    for model in service.pipeline.catalog.models() {
-        metrics.model_ready.get_or_create(&labels([("model", &model.name)])).set(model.status().is_ok().into());
+    for (name, readiness) in service.pipeline.catalog.readiness() {
+        metrics.model_ready.get_or_create(&labels([("model", name)])).set(readiness.is_ok().into());
     }
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &metrics.registry)

@@ -13,6 +13,7 @@ mod report;
 mod status;
 mod trace;
 mod upload;
+mod v2;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -90,7 +91,17 @@ fn routes(app: &mut web::ServiceConfig) {
         .service(readable("/docs", docs::swagger_ui))
         .service(readable("/docs/{file:.*}", docs::swagger_ui))
         .service(readable("/", page::asset))
-        .service(readable("/static/{file}", page::asset));
+        .service(readable("/static/{file}", page::asset))
+        .service(guarded(readable("/v2", v2::server)))
+        .service(readable("/v2/health/live", v2::live))
+        .service(readable("/v2/health/ready", v2::ready));
+    for model in v2::MODEL_PATHS {
+        app.service(guarded(readable(model, v2::metadata)))
+            .service(guarded(readable(&format!("{model}/ready"), v2::model_ready)))
+            .service(guarded(readable(&format!("{model}/config"), v2::config)))
+            .service(guarded(readable(&format!("{model}/stats"), v2::stats)))
+            .service(guarded(web::resource(format!("{model}/infer")).post(v2::infer)));
+    }
 }
 
 /// A route for GET and HEAD.

@@ -56,7 +56,7 @@ struct Detection {
     class_name: String,
     confidence: f32,
     r#box: Corners,
-    /// With `masks`.
+    /// With `masks`, unless the model only detects.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     mask: Option<Mask>,
@@ -136,12 +136,11 @@ impl Report {
 impl Detection {
     fn new(Instance { class_id, class_name, confidence, rect, mask }: Instance, masks: Masks, size: Size) -> Self {
         let Rect { x1, y1, x2, y2 } = rect;
-        let Shape { area, rle, polygons } = mask;
-        let mask = match masks {
+        let mask = mask.and_then(|Shape { area, rle, polygons }| match masks {
             Masks::None => None,
             Masks::Rle => Some(Mask { area, rle: Some(Rle::new(rle, size)), polygons: None }),
             Masks::Polygon => Some(Mask { area, rle: None, polygons: Some(polygons) }),
-        };
+        });
         Self { class_id, class_name, confidence, r#box: Corners { x1, y1, x2, y2 }, mask }
     }
 }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use super::Service;
 use super::report::Dimensions;
 use crate::error::{Code, Result};
-use crate::pipeline::{DEMO_NOTE, Model};
+use crate::pipeline::{DEMO_NOTE, Model, SETTINGS, Setting};
 use crate::vision::class_colour;
 
 #[derive(Serialize, ToSchema)]
@@ -23,7 +23,7 @@ struct ModelInfo {
     ready: bool,
     /// Null until the model is ready.
     #[schema(required, example = "yolov5-seg")]
-    layout: Option<&'static str>,
+    layout: Option<String>,
     #[schema(required)]
     input_size: Option<Dimensions>,
     /// By class id.
@@ -37,12 +37,17 @@ struct ModelInfo {
     /// Why it is not ready, or what to know about the demo.
     #[schema(required)]
     note: Option<String>,
+    /// What it takes for each request option that has a default.
+    #[schema(value_type = Object)]
+    defaults: serde_json::Value,
 }
 
 impl From<&Model> for ModelInfo {
     fn from(model: &Model) -> Self {
         let status = model.status();
         let profile = status.as_ref().ok();
+        let default =
+            |setting: &Setting| Some((setting.name, (setting.schema)(&model.defaults).get("default")?.clone()));
         Self {
             name: model.name.clone(),
             versions: profile.map(|profile| profile.description.versions.clone()).unwrap_or_default(),
@@ -54,6 +59,7 @@ impl From<&Model> for ModelInfo {
             runs_on: model.runs_on.clone(),
             demo: model.is_demo,
             note: status.err().map(|why| why.message).or_else(|| model.is_demo.then(|| DEMO_NOTE.into())),
+            defaults: SETTINGS.iter().filter_map(default).collect(),
         }
     }
 }
@@ -86,7 +92,7 @@ pub async fn alive() -> Json<Health> {
 /// One ready model is enough, so that a missing one does not take the others out of service.
 #[utoipa::path(get, path = "/readyz", tag = "status", responses((status = OK, description = "One can", body = Health)))]
 pub async fn ready(service: Data<Service>) -> Result<Json<Health>> {
-    let reasons = service.pipeline.catalog.models().iter().map(|model| model.status().err().map(|why| why.message));
+    let reasons = service.pipeline.catalog.readiness().map(|(_, readiness)| readiness.err().map(|why| why.message));
     match reasons.collect::<Option<Vec<String>>>() {
         Some(reasons) => Err(Code::BackendUnavailable.because(reasons.join("; "))),
         None => Ok(Json(Health { status: "ok" })),

@@ -17,7 +17,7 @@ use crate::error::{Code, Error};
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 /// What proxies log for a client that left before its answer.
 const CLIENT_GONE: u16 = 499;
-const POLLED_ROUTES: [&str; 4] = ["/healthz", "/readyz", "/metrics", "/models"];
+const POLLED_ROUTES: [&str; 6] = ["/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/metrics", "/models"];
 
 /// A handler's view of its request's record.
 #[derive(Clone)]

@@ -48,26 +48,41 @@ pub struct Upload {
 }
 
 pub async fn read(request: &HttpRequest, body: web::Payload, service: &Service) -> Result<Upload> {
+    if !request.content_type().eq_ignore_ascii_case("multipart/form-data") {
+        return Ok(Upload { picture: Some(whole(request, body, service).await?), ..Upload::default() });
+    }
+    let (body, count) = open(request, body, service)?;
+    let (picture, upload) = read_form(Multipart::new(&as_mixed(request), body)).await?;
+    Ok(Upload { picture: picture.map(count), ..upload })
+}
+
+/// The body as it is.
+pub async fn whole(request: &HttpRequest, body: web::Payload, service: &Service) -> Result<Bytes> {
+    let (body, count) = open(request, body, service)?;
+    gather(body.err_into()).await.map(count)
+}
+
+trait Chunks: Stream<Item = Result<Bytes, PayloadError>> {}
+impl<T: Stream<Item = Result<Bytes, PayloadError>>> Chunks for T {}
+
+/// The body, and what moves its memory over to the part of it that is kept.
+fn open(
+    request: &HttpRequest,
+    body: web::Payload,
+    service: &Service,
+) -> Result<(impl Chunks + use<>, impl FnOnce(Vec<u8>) -> Bytes + use<>)> {
     let limits = service.pipeline.limits;
     limits.check_body(request.get_header::<ContentLength>().map_or(0, |length| length.0 as u64))?;
     let hold = Rc::new(RefCell::new(Some(service.pipeline.admission.growing_hold())));
     let body = metered(body, limits, service.client_timeout, Rc::clone(&hold));
-    let count = |picture| hold.take().map(|hold: Hold| hold.around(picture));
-    if request.content_type().eq_ignore_ascii_case("multipart/form-data") {
-        let (picture, upload) = read_form(Multipart::new(&as_mixed(request), body)).await?;
-        Ok(Upload { picture: picture.and_then(count), ..upload })
-    } else {
-        Ok(Upload { picture: count(gather(body.err_into()).await?), ..Upload::default() })
-    }
+    Ok((body, move |kept: Vec<u8>| match hold.take() {
+        Some(hold) => hold.around(kept),
+        None => kept.into(),
+    }))
 }
 
 /// The body, for as long as it keeps to the limits on size, memory and pace.
-fn metered(
-    body: web::Payload,
-    limits: Limits,
-    timeout: Duration,
-    hold: Rc<RefCell<Option<Hold>>>,
-) -> impl Stream<Item = Result<Bytes, PayloadError>> {
+fn metered(body: web::Payload, limits: Limits, timeout: Duration, hold: Rc<RefCell<Option<Hold>>>) -> impl Chunks {
     let refuse = |error: Error| PayloadError::Io(std::io::Error::other(error));
     let too_slow = move |_| {
         let pace = format!("{} KiB in {timeout:?}", PACE_BYTES >> 10);

@@ -9,9 +9,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::admission::{Hold, Place};
 use super::stages::Stages;
+use super::watch::Watched;
 use super::{Model, Options, Outcome, Pipeline, Profile, Source};
 use crate::backend::Call;
 use crate::error::{Code, Result};
+use crate::tensor::Parameters;
 use crate::vision::Header;
 
 pub struct Job {
@@ -82,8 +84,9 @@ impl Job {
         let ((mut prepared, input), stages, turn, memory) = self.on_worker(prepare).await?;
 
         let asked = Instant::now();
-        let (id, version) = (self.request_id.clone(), self.options.version.clone());
-        let reply = self.model.infer(Call { id, version, input, outputs, deadline }).await;
+        let (model, id) = (self.model.id(self.options.version.as_deref()), self.request_id.clone());
+        let call = Call { model, id, parameters: Parameters::new(), inputs: vec![input], outputs, deadline };
+        let reply = self.model.infer(call).await;
         let reply = reply.map_err(|error| {
             if error.code == Code::DeadlineExceeded { self.pipeline.limits.too_late() } else { error }
         })?;

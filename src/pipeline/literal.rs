@@ -22,6 +22,15 @@ impl Literal {
         reader.value(MAX_DEPTH).filter(|_| reader.peek().is_none())
     }
 
+    /// A dictionary's entry. ONNX metadata holds only strings, so one that spells a literal is read as that.
+    pub fn get(&self, key: &str) -> Option<Self> {
+        let Self::Dict(entries) = self else { return None };
+        match &entries.iter().find(|(name, _)| name == key)?.1 {
+            Self::Text(inner) => Self::parse(inner),
+            value => Some(value.clone()),
+        }
+    }
+
     pub fn into_text(self) -> Option<String> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }

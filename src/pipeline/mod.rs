@@ -2,6 +2,7 @@
 
 mod admission;
 mod catalog;
+mod exported;
 mod folders;
 mod job;
 mod limits;
@@ -10,10 +11,12 @@ mod model;
 mod names;
 mod options;
 mod outcome;
+mod passthrough;
 mod profile;
 mod setting;
 mod source;
 mod stages;
+mod watch;
 mod yolo_text;
 
 use std::path::PathBuf;
@@ -22,14 +25,15 @@ use std::sync::Arc;
 use admission::Admission;
 pub use admission::Hold;
 use anyhow::Context;
-pub use catalog::{Catalog, DEMO_NOTE, EngineChoice, Sources};
+pub use catalog::{Catalog, DEMO_NOTE, EngineChoice, Server, Sources, input_size, layout};
 pub use folders::{Folders, PNG_SUFFIX, store_pair};
 use job::Job;
 pub use limits::{Limits, MIB};
 pub use model::Model;
 pub use options::{Delivery, Format, Masks, Options, SETTINGS};
 pub use outcome::{Instance, Outcome, Rendered, Shape, Timings};
-use profile::Profile;
+pub use passthrough::Passthrough;
+pub use profile::Profile;
 pub use setting::Setting;
 pub use source::{Source, unreadable};
 use tokio::runtime::Handle;
@@ -49,6 +53,7 @@ pub struct Config {
 
 pub struct Pipeline {
     pub catalog: Catalog,
+    /// Those of the default model.
     pub defaults: Options,
     pub limits: Limits,
     pub admission: Admission,
@@ -63,15 +68,24 @@ impl Pipeline {
     pub async fn start(Config { sources, defaults, limits, font }: Config) -> anyhow::Result<Arc<Self>> {
         defaults.check()?;
         let font = font.map(std::fs::read).transpose().context("cannot read the --font file")?;
+        let fonts = Fonts::new(font).context("--font takes a TrueType or OpenType file (.ttf, .otf, .ttc)")?;
+        let catalog = Catalog::open(&sources, &defaults).await?;
         Ok(Arc::new(Self {
-            fonts: Fonts::new(font).context("--font takes a TrueType or OpenType file (.ttf, .otf, .ttc)")?,
-            catalog: Catalog::open(&sources, defaults.version.as_deref()).await?,
-            defaults,
+            fonts,
+            defaults: catalog.find(None).map_or(defaults, |model| model.defaults.clone()),
+            catalog,
             limits,
             admission: Admission::new(limits),
             cores: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
             runtime: Handle::current(),
         }))
+    }
+
+    /// A request's options, over the defaults of the model that they name.
+    pub fn options(&self, pairs: Vec<(String, String)>) -> Result<Options> {
+        let named = pairs.iter().find(|(name, value)| name == "model" && !value.trim().is_empty());
+        let model = named.and_then(|(_, name)| self.catalog.find(Some(name.trim())).ok());
+        model.map_or(&self.defaults, |model| &model.defaults).with(pairs)
     }
 
     /// The hold is the picture's memory, for the caller to keep until it is done with the outcome.

@@ -1,18 +1,15 @@
-//! A model on offer, and whether it can serve right now.
+//! A segmentation model on offer, and whether it can serve right now.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::Notify;
-
-use super::Profile;
-use crate::backend::{Backend, Call, Reply};
+use super::profile::Overrides;
+use super::watch::{Watched, busy_as_unavailable, is_busy};
+use super::{Options, Profile};
+use crate::backend::{Backend, Call, ModelId, Reply};
 use crate::error::{Code, Error, Result};
 
-/// How often a backend is asked whether its model is there and unchanged.
-const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// Before each further try of a call that found the backend unavailable. Inference is safe to repeat.
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(100), Duration::from_millis(400)];
 
@@ -21,14 +18,11 @@ pub struct Model {
     /// The engine or the protocol that it runs on.
     pub runs_on: String,
     pub is_demo: bool,
-    backend: Box<dyn Backend>,
-    labels: Option<Vec<String>>,
-    default_version: Option<String>,
+    pub defaults: Options,
+    backend_name: String,
+    backend: Arc<dyn Backend>,
+    overrides: Overrides,
     known: Mutex<Known>,
-    /// Whether an inference has been answered since the last check began.
-    answered: AtomicBool,
-    /// Told when the backend has gone silent, so that calls to it need not wait for their deadline.
-    hung: Notify,
 }
 
 struct Known {
@@ -42,42 +36,26 @@ struct Known {
 /// What the operator says about a model.
 pub struct Offer {
     pub name: String,
+    pub backend_name: String,
     pub runs_on: String,
     pub is_demo: bool,
-    pub backend: Box<dyn Backend>,
-    pub labels: Option<Vec<String>>,
-    pub default_version: Option<String>,
+    pub backend: Arc<dyn Backend>,
+    pub overrides: Overrides,
+    pub defaults: Options,
 }
 
 impl Model {
-    /// Checks the backend once now, and then for as long as the model is in use.
-    pub async fn watch(Offer { name, runs_on, is_demo, backend, labels, default_version }: Offer) -> Arc<Self> {
+    pub async fn watch(
+        Offer { name, backend_name, runs_on, is_demo, backend, overrides, defaults }: Offer,
+    ) -> Arc<Self> {
         let known = Known {
             default: Err(Code::BackendUnavailable.because("not asked yet")),
             others: HashMap::new(),
             stale: HashMap::new(),
         };
-        let model = Arc::new(Self {
-            name,
-            runs_on,
-            is_demo,
-            backend,
-            labels,
-            default_version,
-            known: Mutex::new(known),
-            answered: AtomicBool::new(false),
-            hung: Notify::new(),
-        });
-        model.check().await;
-        let watched = Arc::downgrade(&model);
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(CHECK_INTERVAL).await;
-                let Some(model) = watched.upgrade() else { return };
-                model.check().await;
-            }
-        });
-        model
+        Self { name, runs_on, is_demo, defaults, backend_name, backend, overrides, known: Mutex::new(known) }
+            .watched()
+            .await
     }
 
     /// The default version as last seen, or the reason why it cannot serve.
@@ -85,45 +63,59 @@ impl Model {
         self.known().default.clone()
     }
 
-    pub(super) async fn profile(&self, version: Option<&str>) -> Result<Arc<Profile>> {
-        let Some(other) = version.filter(|_| version != self.default_version.as_deref()) else { return self.status() };
+    pub async fn profile(&self, version: Option<&str>) -> Result<Arc<Profile>> {
+        let Some(other) = version.filter(|_| version != self.defaults.version.as_deref()) else { return self.status() };
         if let Some(profile) = self.known().others.get(other) {
             return Ok(Arc::clone(profile));
         }
         let stale = self.known().stale.get(other).cloned();
-        let profile = self.ask(version, stale.or_else(|| self.status().ok())).await?;
+        let profile = self.ask(version, stale.or_else(|| self.status().ok())).await.map_err(busy_as_unavailable)?;
         self.known().others.insert(other.to_owned(), Arc::clone(&profile));
         Ok(profile)
     }
 
+    pub(super) fn id(&self, version: Option<&str>) -> ModelId {
+        ModelId { name: self.backend_name.clone(), version: version.map(Into::into) }
+    }
+
     pub(super) async fn infer(&self, call: Call) -> Result<Reply> {
-        let attempts = async {
-            for pause in RETRY_PAUSES {
-                match self.backend.infer(call.clone()).await {
-                    Err(error) if error.code == Code::BackendUnavailable => tokio::time::sleep(pause).await,
-                    reply => return reply,
+        let mut pauses = RETRY_PAUSES.into_iter();
+        loop {
+            match (self.backend.infer(call.clone()).await, pauses.next()) {
+                // Once a check has found it gone too, there is nothing to wait for.
+                (Err(error), Some(pause)) if error.code == Code::BackendUnavailable => {
+                    tokio::time::sleep(pause).await;
+                    self.status().map_err(|_| error)?;
                 }
+                (reply, _) => return reply.map_err(as_bad_reply),
             }
-            self.backend.infer(call).await
-        };
-        tokio::select! {
-            reply = attempts => reply.inspect(|_| self.answered.store(true, Ordering::Relaxed)),
-            () = self.hung.notified() => Err(silence()),
         }
     }
 
-    pub(super) async fn check(&self) {
-        let before = self.status();
-        self.answered.store(false, Ordering::Relaxed);
-        let now = self.ask(self.default_version.as_deref(), before.clone().ok()).await;
-        if now.as_ref().is_err_and(|error| *error == silence()) {
-            // A backend that still answers inferences is only busy.
-            if self.answered.load(Ordering::Relaxed) {
-                return;
-            }
-            self.hung.notify_waiters();
+    /// `earlier` is used again if the backend still says the same.
+    async fn ask(&self, version: Option<&str>, earlier: Option<Arc<Profile>>) -> Result<Arc<Profile>> {
+        let id = self.id(version);
+        let description = self.backend.describe(&id).await.map_err(as_bad_reply)?;
+        match earlier {
+            Some(profile) if profile.description == description => Ok(profile),
+            _ => Profile::learn(&*self.backend, id, description, &self.overrides)
+                .await
+                .map(Arc::new)
+                .map_err(as_bad_reply),
         }
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Watched for Model {
+    async fn check(&self) {
+        let before = self.status();
+        let now = self.ask(self.defaults.version.as_deref(), before.clone().ok()).await;
         match (&before, &now) {
+            (_, Err(why)) if is_busy(why) => return,
             (Ok(before), Ok(now)) if Arc::ptr_eq(before, now) => {}
             (Err(before), Err(now)) if before == now => {}
             (_, Err(why)) => tracing::warn!("model {:?} is not ready: {why}", self.name),
@@ -137,23 +129,12 @@ impl Model {
         known.default = now;
         known.stale = std::mem::take(&mut known.others);
     }
-
-    /// `earlier` is used again if the backend still says the same.
-    async fn ask(&self, version: Option<&str>, earlier: Option<Arc<Profile>>) -> Result<Arc<Profile>> {
-        let description = self.backend.describe(version).await;
-        let description =
-            description.map_err(|error| if error.code == Code::DeadlineExceeded { silence() } else { error })?;
-        match earlier {
-            Some(profile) if profile.description == description => Ok(profile),
-            _ => Profile::learn(&*self.backend, version, description, self.labels.as_deref()).await.map(Arc::new),
-        }
-    }
-
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-fn silence() -> Error {
-    Code::BackendUnavailable.because("the backend has stopped answering (--backend-timeout)")
+/// The gateway made the tensors, so a model's own 400 or 500 is nothing that a client could mend.
+fn as_bad_reply(error: Error) -> Error {
+    match error.code {
+        Code::ModelRefused | Code::ModelFailed => Code::BadBackendReply.because(error.message),
+        _ => error,
+    }
 }

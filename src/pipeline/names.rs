@@ -31,13 +31,8 @@ pub fn from_labels(text: &str) -> anyhow::Result<Vec<String>> {
 
 /// The `names` entry of an exporter's dictionary: a list, or a dictionary by class id.
 pub fn from_metadata(metadata: &str) -> anyhow::Result<Vec<String>> {
-    let Some(Literal::Dict(entries)) = Literal::parse(metadata) else { anyhow::bail!("it is not a Python dictionary") };
-    let names = match entries.into_iter().find(|(key, _)| key == "names").context("it has no `names`")?.1 {
-        // ONNX metadata holds only strings, and some people copy it to Triton as it is.
-        Literal::Text(inner) => Literal::parse(&inner),
-        names => Some(names),
-    };
-    let by_id = match names {
+    let metadata = Literal::parse(metadata).context("it is not a Python dictionary")?;
+    let by_id = match metadata.get("names") {
         Some(Literal::List(names)) => {
             names.into_iter().enumerate().map(|(id, name)| Some((id, name.into_text()?))).collect()
         }
@@ -46,7 +41,7 @@ pub fn from_metadata(metadata: &str) -> anyhow::Result<Vec<String>> {
         }
         _ => None,
     };
-    in_order(by_id.context("its `names` is neither a list nor a dictionary of names")?)
+    in_order(by_id.context("it has no list or dictionary of `names`")?)
 }
 
 fn in_order(by_id: BTreeMap<usize, String>) -> anyhow::Result<Vec<String>> {

@@ -26,11 +26,11 @@ pub struct Instance {
     pub confidence: f32,
     /// In pixels of the upright picture.
     pub rect: Rect,
-    pub mask: Shape,
+    /// `None` if the options need none, or the model only detects.
+    pub mask: Option<Shape>,
 }
 
 /// A mask in each form that the options need; the other forms stay empty.
-#[derive(Default)]
 pub struct Shape {
     pub area: u64,
     pub rle: String,

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::job::Job;
 use super::outcome::{Instance, Outcome, Rendered, Shape, Timings};
 use super::{MIB, Profile};
-use crate::backend::Reply;
+use crate::backend::{Reply, Wanted};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
-use crate::vision::{self, Canvas, Filter, Header, Mask, Picture, Placement, Size, Style};
+use crate::vision::{self, Canvas, Filter, Header, Mask, Picture, Placement, Render, Size, Style};
 
 /// At worst: the picture, a cut-out, and a PNG that did not shrink, with its copy as base64.
 const DRAWING_BYTES_PER_PIXEL: u64 = 12;
@@ -41,11 +41,11 @@ impl Stages {
     /// Without masks, the prototypes are a fifth of the reply that need not travel.
     fn outputs(&self) -> impl Iterator<Item = &TensorSpec> {
         let layout = &self.profile.layout;
-        std::iter::once(layout.rows()).chain(self.job.options.needs_masks().then(|| layout.prototypes()))
+        layout.box_outputs().iter().chain(layout.prototypes.iter().filter(|_| self.job.options.needs_masks()))
     }
 
-    pub fn outputs_needed(&self) -> Vec<String> {
-        self.outputs().map(|output| output.name.clone()).collect()
+    pub fn outputs_needed(&self) -> Vec<Wanted> {
+        self.outputs().map(Into::into).collect()
     }
 
     /// In bytes, at the peak.
@@ -73,13 +73,13 @@ impl Stages {
         reply: Reply,
     ) -> Result<Outcome> {
         let (Job { pipeline, options, .. }, names, started) = (&*self.job, &self.profile.names, Instant::now());
-        let found = vision::detect(&*self.profile.layout, &reply.outputs, placement, &self.filter)?;
+        let found = vision::detect(&self.profile.layout, &reply.outputs, placement, &self.filter)?;
         let instances = found.detections.iter().map(|detection| Instance {
             class_id: detection.class_id,
-            class_name: names[detection.class_id].clone(),
+            class_name: detection.class_name(names),
             confidence: detection.confidence,
             rect: detection.rect,
-            mask: Shape::default(),
+            mask: None,
         });
         let mut instances: Vec<Instance> = instances.collect();
 
@@ -87,13 +87,15 @@ impl Stages {
         let style = Style { boxes, labels, opacity, fonts: &pipeline.fonts, names };
         let mut canvas = picture.map(|picture| Canvas::new(picture, options.render, style, &found.detections));
         let (mut mask_memory, mut mask_bytes) = (pipeline.admission.growing_hold(), 0);
-        if options.needs_masks() {
+        // A model that only detects still hides or cuts out its boxes, but an overlay does not tint them.
+        let has_masks = self.profile.has_masks();
+        if options.needs_masks() && (has_masks || options.render != Render::Overlay) {
             for (index, mask) in found.masks(options.mask_threshold)?.enumerate() {
                 if self.job.abandoned.is_cancelled() {
                     return Err(pipeline.limits.too_late());
                 }
-                instances[index].mask = self.shape(&mask, size);
-                mask_bytes += instances[index].mask.memory();
+                instances[index].mask = has_masks.then(|| self.shape(&mask, size));
+                mask_bytes += instances[index].mask.as_ref().map_or(0, Shape::memory);
                 mask_memory.grow_to(mask_bytes.saturating_sub(MASK_ALLOWANCE))?;
                 if let Some(canvas) = &mut canvas {
                     timed(&mut timings.render, || canvas.add(index, &mask));

@@ -16,10 +16,10 @@ impl Outcome {
     /// YOLO-seg training labels: `class x y x y ...` on each line, one outline for each detection.
     pub fn outline_lines(&self) -> String {
         let line = |Instance { class_id, rect: Rect { x1, y1, x2, y2 }, mask, .. }: &Instance| {
-            let points = match joined(&mask.polygons) {
+            let points = match mask.as_ref().and_then(|mask| joined(&mask.polygons)) {
                 // The format closes an outline by itself.
                 Some(ring) => ring[1..].iter().map(|point| point.map(|value| value as f32)).collect(),
-                // A line needs three points, so the box stands in for an empty mask.
+                // A line needs three points, so the box stands in for an empty or missing mask.
                 None => vec![[*x1, *y1], [*x2, *y1], [*x2, *y2], [*x1, *y2]],
             };
             format!("{class_id}{}\n", points.into_iter().map(|point| self.shares(point)).collect::<String>())

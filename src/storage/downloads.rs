@@ -22,8 +22,6 @@ pub struct Downloads {
 impl Downloads {
     pub fn new(rules: UrlRules, timeout: Duration) -> anyhow::Result<Self> {
         let client = |reach: Reach| {
-            #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with any C compiler")]
-            let _ = rustls::crypto::ring::default_provider().install_default();
             // A proxy would make the connection out of the resolver's sight.
             let builder = Client::builder().no_proxy().dns_resolver(reach).redirect(redirect::Policy::none());
             builder.pool_max_idle_per_host(0).user_agent(concat!("seggate/", env!("CARGO_PKG_VERSION"))).build()

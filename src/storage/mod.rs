@@ -4,6 +4,7 @@
 
 mod downloads;
 mod inputs;
+mod model_source;
 mod name;
 mod outputs;
 mod pictures;
@@ -14,6 +15,7 @@ mod walk;
 
 pub use downloads::Downloads;
 pub use inputs::Inputs;
+pub use model_source::ModelSource;
 pub use name::Name;
 pub use outputs::{Outputs, write_whole};
 pub use pictures::has_picture_extension;

@@ -12,6 +12,8 @@ use crate::tensor::Tensor;
 pub struct Filter {
     /// The confidence to exceed, by class id. Infinity leaves a class out.
     pub thresholds: Vec<f32>,
+    /// The same for ids past the end of that list: some layouts do not show how many classes there are.
+    pub other_classes: f32,
     pub iou: f32,
     pub agnostic: bool,
     pub max_detections: usize,
@@ -19,11 +21,11 @@ pub struct Filter {
 
 impl Filter {
     pub(super) fn lowest_threshold(&self) -> f32 {
-        self.thresholds.iter().copied().fold(f32::INFINITY, f32::min)
+        self.thresholds.iter().copied().fold(self.other_classes, f32::min)
     }
 
     pub(super) fn admits(&self, class_id: usize, confidence: f32) -> bool {
-        confidence.is_finite() && self.thresholds.get(class_id).is_some_and(|&threshold| confidence > threshold)
+        confidence.is_finite() && confidence > *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
     }
 }
 
@@ -36,42 +38,52 @@ pub struct Detection {
     pub(super) coefficients: Vec<f32>,
 }
 
+impl Detection {
+    /// The id stands in for a name that `names` lacks.
+    pub fn class_name(&self, names: &[String]) -> String {
+        names.get(self.class_id).cloned().unwrap_or_else(|| self.class_id.to_string())
+    }
+}
+
 pub struct Found<'a> {
     /// Best first.
     pub detections: Vec<Detection>,
     /// Whether a cap dropped detections that passed the threshold.
     pub truncated: bool,
-    layout: &'a dyn Layout,
+    layout: &'a Layout,
     reply: &'a [Tensor],
     placement: Placement,
 }
 
-pub fn detect<'a>(
-    layout: &'a dyn Layout,
-    reply: &'a [Tensor],
-    placement: Placement,
-    filter: &Filter,
-) -> Result<Found<'a>> {
-    let rows = output(reply, layout.rows())?;
-    let mut candidates = layout.candidates(rows, filter);
+pub fn detect<'a>(layout: &'a Layout, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Found<'a>> {
+    let tensors = layout.reader.outputs().iter().map(|spec| output(reply, spec)).collect::<Result<Vec<_>>>()?;
+    let mut candidates = layout.reader.candidates(&tensors, filter);
+    let is_full = layout.reader.is_full(&tensors, filter);
     // A box that lies wholly in the padding shows nothing of the picture.
     candidates.retain(|candidate| candidate.rect.is_proper() && placement.to_source(candidate.rect).is_proper());
-    let (kept, truncated) = suppress(candidates, filter);
+    // Such a model means its overlapping boxes; only `agnostic` asks for more than it has done.
+    let iou = if layout.family.has_suppressed() && !filter.agnostic { f32::INFINITY } else { filter.iou };
+    let (kept, capped) = suppress(candidates, &Filter { iou, ..filter.clone() });
     let detections = kept.into_iter().map(|candidate| Detection {
         class_id: candidate.class_id,
         confidence: candidate.confidence,
         rect: placement.to_source(candidate.rect),
-        coefficients: layout.coefficients(rows, candidate.row),
+        coefficients: layout.reader.coefficients(&tensors, candidate.row),
     });
-    Ok(Found { detections: detections.collect(), truncated, layout, reply, placement })
+    Ok(Found { detections: detections.collect(), truncated: capped || is_full, layout, reply, placement })
 }
 
 impl Found<'_> {
     /// Each detection's mask, decoded only as it is asked for, so that memory follows one box.
     /// A pixel belongs to a mask when its probability exceeds `threshold`.
+    /// If the model has no masks, each detection's box stands in.
     pub fn masks(&self, threshold: f32) -> Result<impl Iterator<Item = Mask>> {
-        let prototypes = Prototypes::new(output(self.reply, self.layout.prototypes())?, self.placement, threshold)?;
-        Ok(self.detections.iter().map(move |found| prototypes.mask(&found.coefficients, found.rect)))
+        let read = |spec| Prototypes::new(output(self.reply, spec)?, self.placement, threshold);
+        let prototypes = self.layout.prototypes.as_ref().map(read).transpose()?;
+        Ok(self.detections.iter().map(move |found| match &prototypes {
+            Some(prototypes) => prototypes.mask(&found.coefficients, found.rect),
+            None => Mask::filling(found.rect),
+        }))
     }
 }
 
@@ -79,7 +91,7 @@ impl Found<'_> {
 mod tests {
     use super::*;
     use crate::error::Code;
-    use crate::vision::{Resize, Size};
+    use crate::vision::{Family, Hints, Resize, Size};
 
     const INPUT: Size = Size::new(64, 64);
     const ROWS: usize = 3 * (64 + 16 + 4);
@@ -94,19 +106,30 @@ mod tests {
         ]
     }
 
-    fn layout() -> Box<dyn Layout> {
-        <dyn Layout>::recognise(INPUT, &reply(&[]).iter().map(Tensor::spec).collect::<Vec<_>>()).unwrap()
+    fn layout() -> Layout {
+        Layout::recognise(
+            INPUT,
+            &reply(&[]).iter().map(Tensor::spec).collect::<Vec<_>>(),
+            Hints { end_to_end: Some(false), ..Hints::default() },
+        )
+        .unwrap()
     }
 
     fn filter(thresholds: [f32; 2]) -> Filter {
-        Filter { thresholds: thresholds.into(), iou: 0.45, agnostic: false, max_detections: 10 }
+        Filter {
+            thresholds: thresholds.into(),
+            other_classes: f32::INFINITY,
+            iou: 0.45,
+            agnostic: false,
+            max_detections: 10,
+        }
     }
 
     /// On a 128x64 picture, which has 16 rows of padding above it.
     fn run(rows: &[[f32; 8]], thresholds: [f32; 2]) -> (Vec<(Detection, Mask)>, bool) {
         let (layout, reply) = (layout(), reply(rows));
         let placement = Placement::new(Size::new(128, 64), INPUT, Resize::Letterbox);
-        let found = detect(&*layout, &reply, placement, &filter(thresholds)).unwrap();
+        let found = detect(&layout, &reply, placement, &filter(thresholds)).unwrap();
         (found.detections.iter().cloned().zip(found.masks(0.5).unwrap()).collect(), found.truncated)
     }
 
@@ -161,7 +184,7 @@ mod tests {
     #[test]
     fn any_shapes_are_refused_or_decoded() {
         let (mut rng, mut decoded) = (fastrand::Rng::with_seed(15), 0);
-        for _ in 0..3000 {
+        for round in 0..3000 {
             let mut tensor = |name: &str, usual: &[usize]| {
                 let mut shape: Vec<usize> =
                     usual.iter().map(|&axis| if rng.u8(..4) == 0 { rng.usize(..12) } else { axis }).collect();
@@ -169,11 +192,15 @@ mod tests {
                 let value = |_| if rng.u8(..20) == 0 { f32::from_bits(rng.u32(..)) } else { rng.f32() * 40.0 - 4.0 };
                 Tensor::from_vec(name, shape.clone(), (0..shape.iter().product()).map(value).collect()).unwrap()
             };
-            let reply = [tensor("rows", &[1, ROWS, 9]), tensor("prototypes", &[1, 2, 16, 16])];
-            let Some(layout) = <dyn Layout>::recognise(INPUT, &reply.each_ref().map(Tensor::spec)) else { continue };
+            let (family, rows) =
+                [(Family::YoloV5, [1, ROWS, 9]), (Family::YoloV8, [1, 8, 84]), (Family::EndToEnd, [1, 30, 8])]
+                    [round % 3];
+            let reply = [tensor("rows", &rows), tensor("prototypes", &[1, 2, 16, 16])];
+            let hints = Hints { family: (round % 2 == 0).then_some(family), ..Hints::default() };
+            let Ok(layout) = Layout::recognise(INPUT, &reply.each_ref().map(Tensor::spec), hints) else { continue };
             let size = Size::new(rng.u32(1..99), rng.u32(1..99));
             let found =
-                detect(&*layout, &reply, Placement::new(size, INPUT, Resize::Letterbox), &filter([0.0; 2])).unwrap();
+                detect(&layout, &reply, Placement::new(size, INPUT, Resize::Letterbox), &filter([0.0; 2])).unwrap();
             assert!(found.masks(rng.f32()).unwrap().all(|mask| mask.area() <= size.pixels()));
             decoded += 1;
         }
@@ -184,7 +211,7 @@ mod tests {
     fn a_missing_or_misshapen_output_is_the_backends_fault() {
         let (layout, placement) = (layout(), Placement::new(INPUT, INPUT, Resize::Letterbox));
         for reply in [vec![], vec![Tensor::from_vec("rows", vec![1, 2, 8], vec![0f32; 16]).unwrap()]] {
-            let error = detect(&*layout, &reply, placement, &filter([0.25; 2])).err().unwrap();
+            let error = detect(&layout, &reply, placement, &filter([0.25; 2])).err().unwrap();
             assert_eq!(error.code, Code::BadBackendReply);
         }
     }

@@ -16,6 +16,12 @@ pub struct Span {
 pub struct Mask(Vec<Span>);
 
 impl Mask {
+    pub(super) fn filling(rect: super::Rect) -> Self {
+        let ((columns, rows), mut mask) = (rect.pixels(), Self::default());
+        rows.for_each(|y| mask.push(y, columns.clone()));
+        mask
+    }
+
     /// Adds pixels that come after all earlier ones in reading order.
     pub(super) fn push(&mut self, y: u32, columns: Range<u32>) {
         match self.0.last_mut() {

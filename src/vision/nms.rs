@@ -33,7 +33,8 @@ mod tests {
     use super::*;
     use crate::vision::Rect;
 
-    const FILTER: Filter = Filter { thresholds: Vec::new(), iou: 0.45, agnostic: false, max_detections: 300 };
+    const FILTER: Filter =
+        Filter { thresholds: Vec::new(), other_classes: 0.0, iou: 0.45, agnostic: false, max_detections: 300 };
 
     /// Squares of side 10, from `(class, confidence, cx)`.
     fn survivors(boxes: &[(usize, f32, f32)], filter: Filter) -> (Vec<usize>, bool) {

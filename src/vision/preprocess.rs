@@ -11,37 +11,76 @@ use crate::tensor::{DataType, Element, Tensor, TensorSpec};
 
 /// The grey that YOLO models see around a letterboxed picture in training.
 const PADDING: u8 = 114;
-/// The side given to an input axis of any length.
-const USUAL_SIDE: usize = 640;
-const MAX_SIDE: usize = 8192;
+/// The size given to an input that takes any, if nothing says better.
+const USUAL_SIZE: Size = Size::new(640, 640);
+pub const MAX_INPUT_SIDE: u32 = 8192;
 
-/// A model's picture input: `[1, 3, height, width]`, RGB, from 0 to 1.
+/// A model's picture input: RGB, from 0 to 1 as floats and from 0 to 255 as bytes.
 #[derive(Clone, Debug)]
 pub struct Input {
     name: String,
     data_type: DataType,
+    /// Whether it is `[1, height, width, 3]` rather than `[1, 3, height, width]`.
+    channels_last: bool,
     pub size: Size,
 }
 
 impl Input {
-    pub const EXPECTED: &str = "one FP32 or FP16 input [1, 3, height, width]";
+    pub const EXPECTED: &str = "one FP32, FP16 or UINT8 input [1, 3, height, width] or [1, height, width, 3]";
 
-    pub fn recognise(inputs: &[TensorSpec]) -> Option<Self> {
+    /// `wanted` settles the axes that the model leaves free.
+    pub fn recognise(inputs: &[TensorSpec], wanted: Option<Size>) -> Option<Self> {
         let [input] = inputs else { return None };
-        let [None | Some(1), None | Some(3), height, width] = input.shape[..] else { return None };
-        let side = |axis: Option<usize>| Some(axis.unwrap_or(USUAL_SIDE)).filter(|side| (1..=MAX_SIDE).contains(side));
-        let size = Size::new(side(width)? as u32, side(height)? as u32);
-        input.is_float().then(|| Self { name: input.name.clone(), data_type: input.data_type.clone(), size })
+        let (channels_last, height, width) = match input.shape[..] {
+            [None | Some(1), Some(3), height, width] => (false, height, width),
+            [None | Some(1), height, width, Some(3)] => (true, height, width),
+            [None | Some(1), None, height, width] => (false, height, width),
+            _ => return None,
+        };
+        let side = |axis: Option<usize>, free: u32| {
+            axis.map_or(Some(free), |side| side.try_into().ok()).filter(|side| (1..=MAX_INPUT_SIDE).contains(side))
+        };
+        let wanted = wanted.unwrap_or(USUAL_SIZE);
+        let size = Size::new(side(width, wanted.width)?, side(height, wanted.height)?);
+        let (name, data_type) = (input.name.clone(), input.data_type.clone());
+        (input.is_float() || data_type == DataType::Uint8).then_some(Self { name, data_type, channels_last, size })
     }
 
     pub fn tensor(&self, picture: &Picture, placement: Placement) -> Result<Tensor> {
         let pixels = resize(picture, Size::new(placement.x.length, placement.y.length))
             .map_err(|cause| Code::Internal.because(format!("resizing failed: {cause}")))?;
-        let shape = vec![1, 3, self.size.height as usize, self.size.width as usize];
+        let fraction = |level: u8| f32::from(level) / 255.0;
         match self.data_type {
-            DataType::Fp16 => Tensor::from_vec(&self.name, shape, planes::<f16>(&pixels, placement)),
-            _ => Tensor::from_vec(&self.name, shape, planes::<f32>(&pixels, placement)),
+            DataType::Uint8 => self.pad(&pixels, placement, |level| level),
+            DataType::Fp16 => {
+                let levels: [f16; 256] = std::array::from_fn(|level| f16::from_f32(fraction(level as u8)));
+                self.pad(&pixels, placement, |level| levels[usize::from(level)])
+            }
+            _ => self.pad(&pixels, placement, fraction),
         }
+    }
+
+    /// `pixels` is `[y.length, x.length, 3]`. Each element of the result is written once.
+    fn pad<T: Element>(&self, pixels: &[u8], Placement { x, y }: Placement, value: impl Fn(u8) -> T) -> Result<Tensor> {
+        let (width, height, padding) = (x.input as usize, y.input as usize, value(PADDING));
+        let rows = || (y.offset as usize..).zip(pixels.as_chunks::<3>().0.chunks_exact(x.length as usize));
+        let mut values = Vec::with_capacity(3 * height * width);
+        if self.channels_last {
+            for (row, pixels) in rows() {
+                values.resize(3 * (row * width + x.offset as usize), padding);
+                values.extend(pixels.as_flattened().iter().map(|&level| value(level)));
+            }
+        } else {
+            for channel in 0..3 {
+                for (row, pixels) in rows() {
+                    values.resize((channel * height + row) * width + x.offset as usize, padding);
+                    values.extend(pixels.iter().map(|pixel| value(pixel[channel])));
+                }
+            }
+        }
+        values.resize(3 * height * width, padding);
+        let shape = if self.channels_last { vec![1, height, width, 3] } else { vec![1, 3, height, width] };
+        Tensor::from_vec(&self.name, shape, values)
     }
 
     /// An input with nothing in it, for asking a model the shapes of its outputs.
@@ -60,23 +99,6 @@ fn resize(picture: &Picture, to: Size) -> anyhow::Result<Vec<u8>> {
     Ok(resized)
 }
 
-/// Interleaved `[y.length, x.length, 3]` bytes to padded `[3, y.input, x.input]` floats, each written once.
-fn planes<T: Element>(pixels: &[u8], Placement { x, y }: Placement) -> Vec<T> {
-    let levels: [T; 256] = std::array::from_fn(|level| T::from_f32(level as f32 / 255.0));
-    let (width, height) = (x.input as usize, y.input as usize);
-    let padding = levels[usize::from(PADDING)];
-    let mut planes = Vec::with_capacity(3 * height * width);
-    for channel in 0..3 {
-        let rows = pixels.as_chunks::<3>().0.chunks_exact(x.length as usize);
-        for (row, pixels) in (channel * height + y.offset as usize..).zip(rows) {
-            planes.resize(row * width + x.offset as usize, padding);
-            planes.extend(pixels.iter().map(|pixel| levels[usize::from(pixel[channel])]));
-        }
-    }
-    planes.resize(3 * height * width, padding);
-    planes
-}
-
 #[cfg(test)]
 mod tests {
     use image::{Rgb, RgbImage};
@@ -85,7 +107,7 @@ mod tests {
     use crate::vision::Resize;
 
     fn input(data_type: DataType, shape: &[i64]) -> Option<Input> {
-        Input::recognise(&[TensorSpec::new("images", data_type, shape)])
+        Input::recognise(&[TensorSpec::new("images", data_type, shape)], None)
     }
 
     #[test]
@@ -106,6 +128,27 @@ mod tests {
     }
 
     #[test]
+    fn every_order_and_type_holds_the_same_picture() {
+        let mut rng = fastrand::Rng::with_seed(21);
+        for _ in 0..100 {
+            let picture =
+                Picture(RgbImage::from_fn(rng.u32(1..90), rng.u32(1..90), |_, _| Rgb([(); 3].map(|()| rng.u8(..)))));
+            let (height, width) = (rng.i64(4..70), rng.i64(4..70));
+            let tensor = |data_type, shape: [i64; 4]| {
+                let input = input(data_type, &shape).unwrap();
+                input.tensor(&picture, Placement::new(picture.size(), input.size, Resize::Letterbox)).unwrap()
+            };
+            let planar = tensor(DataType::Fp32, [1, 3, height, width]);
+            let [floats, bytes] = [DataType::Fp32, DataType::Uint8].map(|kind| tensor(kind, [1, height, width, 3]));
+            let pixels = (height * width) as usize;
+            for index in 0..3 * pixels {
+                let expected = planar.get(index % 3 * pixels + index / 3);
+                assert_eq!([floats.get(index), bytes.get(index) / 255.0], [expected; 2]);
+            }
+        }
+    }
+
+    #[test]
     fn shrinking_takes_two_taps() {
         // At a quarter of the size, the taps are the two middle pixels of each four.
         let stripes = Picture(RgbImage::from_fn(16, 4, |x, _| Rgb([[255, 40, 60, 255][x as usize % 4]; 3])));
@@ -113,7 +156,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_float_picture_input_is_recognised() {
+    fn only_a_picture_input_is_recognised() {
         assert_eq!(input(DataType::Fp32, &[-1, 3, -1, -1]).unwrap().size, Size::new(640, 640));
         assert_eq!(input(DataType::Fp32, &[1, 3, 608, 1280]).unwrap().size, Size::new(1280, 608));
         for shape in [&[1, 1, 64, 64][..], &[4, 3, 64, 64], &[1, 3, 0, 64], &[1, 3, 64, 1 << 40], &[64]] {

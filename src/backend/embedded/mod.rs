@@ -10,12 +10,14 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use tokio::sync::Mutex;
 
-use super::{Backend, Call, Description, Reply};
+use super::{Backend, Call, Description, ModelId, Reply};
 use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
 
 /// A file has no versions, so it goes by the number of a model server's first.
 const VERSION: &str = "1";
+/// What is passed on of a file's metadata.
+const METADATA_KEYS: [&str; 4] = ["names", "imgsz", "end2end", "args"];
 
 #[derive(Clone, Copy)]
 pub enum ModelFile<'a> {
@@ -37,11 +39,14 @@ impl Engine {
         onnxruntime::Library::open(library).map(Self::OnnxRuntime)
     }
 
-    pub fn load(&self, file: ModelFile) -> anyhow::Result<Box<dyn Backend>> {
+    pub fn load(&self, file: ModelFile) -> anyhow::Result<Arc<dyn Backend>> {
         if let ModelFile::Path(path) = file {
             ensure!(path.is_file(), "there is no such file (for a model on Triton, add --backend grpc://HOST:8001)");
             let is_checkpoint = path.extension().is_some_and(|extension| extension == "pt" || extension == "pth");
-            ensure!(!is_checkpoint, "export this PyTorch checkpoint first, with YOLOv5's `export.py --include onnx`");
+            ensure!(
+                !is_checkpoint,
+                "export this PyTorch checkpoint first, with YOLOv5's `export.py --include onnx` or `yolo export format=onnx`"
+            );
         }
         let session = match self {
             Self::Rten => rten::load(file),
@@ -49,9 +54,11 @@ impl Engine {
         };
         let session = session.with_context(|| format!("{self} cannot read it as ONNX"))?;
         let (inputs, outputs) = session.tensors();
-        let metadata = session.metadata("names").map(|names| format!("{{'names': {names}}}"));
-        let description = Description { versions: vec![VERSION.into()], inputs, outputs, metadata };
-        Ok(Box::new(Embedded { description, session: Arc::new(Mutex::new(session)) }))
+        let entries = METADATA_KEYS.iter().filter_map(|&key| Some((key.to_owned(), session.metadata(key)?.into())));
+        let metadata = Some(serde_json::Value::Object(entries.collect()).to_string());
+        let description =
+            Description { versions: vec![VERSION.into()], platform: "onnx".into(), inputs, outputs, metadata };
+        Ok(Arc::new(Embedded { description, session: Arc::new(Mutex::new(session)) }))
     }
 }
 
@@ -79,8 +86,8 @@ struct Embedded {
 
 #[async_trait::async_trait]
 impl Backend for Embedded {
-    async fn describe(&self, version: Option<&str>) -> Result<Description> {
-        match version {
+    async fn describe(&self, model: &ModelId) -> Result<Description> {
+        match model.version.as_deref() {
             None | Some(VERSION) => Ok(self.description.clone()),
             Some(other) => {
                 Err(Code::ModelNotFound.because(format!("no version {other:?}: a file is version {VERSION}")))
@@ -89,10 +96,17 @@ impl Backend for Embedded {
     }
 
     async fn infer(&self, call: Call) -> Result<Reply> {
+        let Ok([input]) = <[Tensor; 1]>::try_from(call.inputs) else {
+            return Err(Code::ModelRefused.because("a model in this process takes one input"));
+        };
+        let mut names: Vec<String> = call.outputs.into_iter().map(|wanted| wanted.name).collect();
+        if names.is_empty() {
+            names.extend(self.description.outputs.iter().map(|output| output.name.clone()));
+        }
         let mut session = Arc::clone(&self.session).lock_owned().await;
-        let outputs = tokio::task::spawn_blocking(move || session.run(&call.input, &call.outputs)).await?;
+        let outputs = tokio::task::spawn_blocking(move || session.run(&input, &names)).await?;
         let outputs = outputs.map_err(|cause| Code::BadBackendReply.because(format!("the model failed: {cause:#}")))?;
-        Ok(Reply { version: VERSION.into(), outputs })
+        Ok(Reply { version: VERSION.into(), outputs, ..Reply::default() })
     }
 }
 

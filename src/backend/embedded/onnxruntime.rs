@@ -55,6 +55,7 @@ impl Session for ort::session::Session {
         let shape = input.shape().to_vec();
         let view: SessionInputValue = match input.data_type() {
             DataType::Fp16 => TensorRef::from_array_view((shape, elements::<f16>(input)?))?.into(),
+            DataType::Uint8 => TensorRef::from_array_view((shape, elements::<u8>(input)?))?.into(),
             _ => TensorRef::from_array_view((shape, elements::<f32>(input)?))?.into(),
         };
         let wanted = outputs.iter().fold(OutputSelector::no_default(), |wanted, name| wanted.with(name));
@@ -69,6 +70,9 @@ fn spec(outlet: &Outlet) -> TensorSpec {
     let data_type = match kind.tensor_type() {
         Some(TensorElementType::Float32) => DataType::Fp32,
         Some(TensorElementType::Float16) => DataType::Fp16,
+        Some(TensorElementType::Uint8) => DataType::Uint8,
+        Some(TensorElementType::Int32) => DataType::Int32,
+        Some(TensorElementType::Int64) => DataType::Int64,
         other => DataType::Other(other.map_or_else(|| kind.to_string(), |element| element.to_string())),
     };
     TensorSpec::new(outlet.name(), data_type, kind.tensor_shape().map_or(&[], |shape| &shape[..]))
@@ -81,7 +85,9 @@ fn adopt(name: &str, value: DynValue) -> anyhow::Result<Tensor> {
         fn as_ref(&self) -> &[u8] {
             let singles = self.0.try_extract_tensor::<f32>().map(|(_, values)| bytemuck::cast_slice(values));
             let halves = |_| self.0.try_extract_tensor::<f16>().map(|(_, values)| bytemuck::cast_slice(values));
-            singles.or_else(halves).unwrap_or_default()
+            let integers = |_| self.0.try_extract_tensor::<i32>().map(|(_, values)| bytemuck::cast_slice(values));
+            let longs = |_| self.0.try_extract_tensor::<i64>().map(|(_, values)| bytemuck::cast_slice(values));
+            singles.or_else(halves).or_else(integers).or_else(longs).unwrap_or_default()
         }
     }
     let TensorSpec { data_type, shape, .. } = spec(&Outlet::new(name, value.dtype().clone()));

@@ -1,7 +1,8 @@
 //! The pure-Rust engine. It computes FP16 models in FP32.
 
-use anyhow::Context;
-use rten::{DataType as RtenType, Dimension, Model, NodeId, ValueType, ValueView};
+use std::path::Path;
+
+use rten::{DataType as RtenType, Dimension, Model, NodeId, Value, ValueType, ValueView};
 use rten_tensor::Layout;
 
 use super::{ModelFile, Session, elements};
@@ -10,9 +11,23 @@ use crate::tensor::{DataType, Tensor, TensorSpec};
 pub fn load(file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
     Ok(Box::new(match file {
         // By its path, so that weights in a file beside it are found.
-        ModelFile::Path(path) => Model::load_file(path)?,
+        ModelFile::Path(path) => {
+            check_quantised(path)?;
+            Model::load_file(path)?
+        }
         ModelFile::BuiltIn(bytes) => Model::load_static_slice(bytes)?,
     }))
+}
+
+/// Without VNNI, rten's sums of 8-bit products saturate, and such a model gives confident nonsense.
+fn check_quantised(path: &Path) -> anyhow::Result<()> {
+    #[cfg(target_arch = "x86_64")]
+    let saturates = !is_x86_feature_detected!("avx512vnni");
+    #[cfg(not(target_arch = "x86_64"))]
+    let saturates = false;
+    let is_wrong = saturates && memchr::memmem::find(&std::fs::read(path)?, b"ConvInteger").is_some();
+    anyhow::ensure!(!is_wrong, "on this CPU an int8 model needs ONNX Runtime; scripts/install-onnxruntime installs it");
+    Ok(())
 }
 
 impl Session for Model {
@@ -26,13 +41,16 @@ impl Session for Model {
     }
 
     fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>> {
-        let view = ValueView::from_shape(input.shape(), elements::<f32>(input)?)?;
+        let view = match input.data_type() {
+            DataType::Uint8 => ValueView::from_shape(input.shape(), elements::<u8>(input)?)?,
+            _ => ValueView::from_shape(input.shape(), elements::<f32>(input)?)?,
+        };
         let wanted = outputs.iter().map(|name| self.node_id(name)).collect::<Result<Vec<_>, _>>()?;
         let values = Model::run(self, vec![(self.node_id(input.name())?, view.into())], &wanted, None)?;
-        let tensors = outputs.iter().zip(values).map(|(name, value)| {
-            let tensor =
-                value.into_tensor::<f32>().with_context(|| format!("output {name:?} is not a float tensor"))?;
-            Ok(Tensor::from_vec(name, tensor.shape().to_vec(), tensor.into_data())?)
+        let tensors = outputs.iter().zip(values).map(|(name, value)| match value {
+            Value::FloatTensor(tensor) => Ok(Tensor::from_vec(name, tensor.shape().to_vec(), tensor.into_data())?),
+            Value::Int32Tensor(tensor) => Ok(Tensor::from_vec(name, tensor.shape().to_vec(), tensor.into_data())?),
+            _ => anyhow::bail!("output {name:?} holds neither floats nor integers"),
         });
         tensors.collect()
     }
@@ -42,6 +60,8 @@ fn spec(model: &Model, id: NodeId) -> Option<TensorSpec> {
     let node = model.node_info(id)?;
     let data_type = match node.dtype() {
         None | Some(ValueType::Tensor(RtenType::Float)) => DataType::Fp32,
+        Some(ValueType::Tensor(RtenType::UInt8)) => DataType::Uint8,
+        Some(ValueType::Tensor(RtenType::Int32)) => DataType::Int32,
         Some(other) => DataType::Other(other.to_string()),
     };
     let length = |axis| if let Dimension::Fixed(length) = axis { Some(length) } else { None };

@@ -15,13 +15,16 @@ use crate::storage::{Name, write_whole};
 pub struct Entry {
     image: Value,
     results: Vec<CocoResult>,
+    /// One more than its highest class id.
+    class_count: usize,
 }
 
 impl Entry {
     pub fn new(id: u64, name: &Name, outcome: &Outcome) -> Self {
         let (file_name, size) = (name.path().to_string_lossy(), outcome.size);
         let image = json!({"id": id, "file_name": file_name, "width": size.width, "height": size.height});
-        Self { image, results: CocoResult::list(outcome, id) }
+        let class_count = outcome.instances.iter().map(|found| found.class_id + 1).max().unwrap_or(0);
+        Self { image, results: CocoResult::list(outcome, id), class_count }
     }
 }
 
@@ -37,6 +40,8 @@ pub struct Dataset {
     path: PathBuf,
     images: List,
     annotations: List,
+    /// As far as the entries show, for a model that does not say.
+    class_count: usize,
 }
 
 impl Dataset {
@@ -45,10 +50,11 @@ impl Dataset {
         let path = std::path::absolute(path)?;
         let folder = path.parent().filter(|_| !path.is_dir()).ok_or(io::ErrorKind::IsADirectory)?;
         std::fs::create_dir_all(folder)?;
-        Ok(Self { images: List::new(folder)?, annotations: List::new(folder)?, path })
+        Ok(Self { images: List::new(folder)?, annotations: List::new(folder)?, path, class_count: 0 })
     }
 
-    pub fn add(&mut self, Entry { image, results }: Entry) -> io::Result<()> {
+    pub fn add(&mut self, Entry { image, results, class_count }: Entry) -> io::Result<()> {
+        self.class_count = self.class_count.max(class_count);
         self.images.push(&image)?;
         results.into_iter().try_for_each(|result| {
             self.annotations.push(&Annotation { id: self.annotations.length + 1, iscrowd: 0, result })
@@ -58,7 +64,8 @@ impl Dataset {
     pub fn finish(self, class_names: &[String]) -> io::Result<()> {
         let category =
             |(class_id, name)| json!({"id": CocoResult::category_id(class_id), "name": name, "supercategory": ""});
-        let categories: Value = class_names.iter().enumerate().map(category).collect();
+        let unnamed = (class_names.len()..self.class_count).map(|id| id.to_string());
+        let categories: Value = class_names.iter().cloned().chain(unnamed).enumerate().map(category).collect();
         let info = json!({"description": "Model-labelled with seggate"});
         write_whole(&self.path, |file| {
             write!(file, r#"{{"info":{info},"licenses":[],"categories":{categories},"images":"#)?;

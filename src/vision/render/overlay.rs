@@ -31,7 +31,7 @@ pub fn annotate(picture: &mut Picture, detections: &[Detection], style: &Style) 
     if style.labels {
         let mut typesetter = Typesetter::new(style.fonts, size);
         let place =
-            |found: &Detection| Some((typesetter.place(style.names.get(found.class_id)?, found)?, found.class_id));
+            |found: &Detection| Some((typesetter.place(&found.class_name(style.names), found)?, found.class_id));
         let labels: Vec<_> = detections.iter().filter_map(place).collect();
         labels.iter().rev().for_each(|(label, class_id)| tag(picture, label, class_colour(*class_id)));
     }

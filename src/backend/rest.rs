@@ -1,0 +1,93 @@
+//! One server that speaks the Open Inference Protocol over HTTP.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use reqwest::Method;
+use serde_json::Value;
+use tokio::task::spawn_blocking;
+
+use super::message::{self, Body, JSON_LENGTH};
+use super::remote::{Http, Peer};
+use super::{Backend, Call, Description, ModelId, Reply, Topic};
+use crate::error::{Code, Result};
+
+pub struct Rest {
+    http: Http,
+    /// Whether the server takes raw tensors, as last heard.
+    binary: AtomicBool,
+}
+
+impl Rest {
+    pub fn new(peer: Peer) -> anyhow::Result<Self> {
+        Ok(Self { http: Http::new(peer)?, binary: AtomicBool::new(false) })
+    }
+
+    fn path<'a>(&self, model: &'a ModelId, action: Option<&'a str>) -> Result<Vec<&'a str>> {
+        let version = self.http.version(model)?.map(|version| ["versions", version]);
+        Ok(["v2", "models", &model.name].into_iter().chain(version.into_iter().flatten()).chain(action).collect())
+    }
+
+    fn get(&self, model: &ModelId, action: Option<&str>) -> Result<reqwest::RequestBuilder> {
+        Ok(self.http.request(Method::GET, &self.path(model, action)?))
+    }
+
+    async fn extensions(&self) -> Result<Vec<Value>> {
+        let answer = self.http.send(self.http.request(Method::GET, &["v2"])).await?;
+        let server: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+        Ok(server["extensions"].as_array().cloned().unwrap_or_default())
+    }
+}
+
+#[async_trait::async_trait]
+impl Backend for Rest {
+    async fn describe(&self, model: &ModelId) -> Result<Description> {
+        let json = self.http.fetch(model, self.get(model, None)?).await?.body;
+        let description = message::read_description(&Body { json, raw: Vec::new() });
+        let mut description = description.map_err(|why| self.http.peer.nonsense(why))?;
+
+        // KServe says no with a 200.
+        let ready = self.http.send(self.get(model, Some("ready"))?).await?;
+        let says_no = serde_json::from_slice::<Value>(&ready.body).is_ok_and(|json| json["ready"] == false);
+        if !ready.status.is_success() || says_no {
+            return Err(self.http.peer.not_ready(model));
+        }
+
+        let extensions = self.extensions().await?;
+        let has = |name: &str| extensions.iter().any(|extension| extension == name);
+        self.binary.store(has("binary_tensor_data"), Ordering::Relaxed);
+        if has("model_configuration") {
+            let config = self.report(model, Topic::Config).await?;
+            description.metadata = config["parameters"]["metadata"]["string_value"].as_str().map(str::to_owned);
+        }
+        Ok(description)
+    }
+
+    async fn infer(&self, call: Call) -> Result<Reply> {
+        // Millions of numbers as text take a while, both ways.
+        let (binary, copy) = (self.binary.load(Ordering::Relaxed), call.clone());
+        let body = spawn_blocking(move || message::write_call(&copy, binary)).await??;
+        let (path, json_length) = (self.path(&call.model, Some("infer"))?, body.json.len());
+        let request = if binary {
+            self.http.post(&path, "application/octet-stream", body.pieces(), &call).header(JSON_LENGTH, json_length)
+        } else {
+            self.http.post(&path, "application/json", body.pieces(), &call)
+        };
+        let answer = self.http.fetch(&call.model, request).await?;
+        let read = move || {
+            let json_length = answer.headers.get(JSON_LENGTH).map(|length| length.as_bytes());
+            message::read_reply(&Body::split(answer.body, json_length)?)
+        };
+        spawn_blocking(read).await?.map_err(|why| self.http.peer.nonsense(why))
+    }
+
+    async fn report(&self, model: &ModelId, topic: Topic) -> Result<Value> {
+        match self.http.fetch(model, self.get(model, Some(&topic.to_string()))?).await {
+            Ok(answer) => serde_json::from_slice(&answer.body).map_err(|why| self.http.peer.nonsense(why)),
+            // A server that knows the model and not the route.
+            Err(error) if error.code == Code::ModelNotFound => {
+                self.http.fetch(model, self.get(model, None)?).await.and(Err(topic.missing(model)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The flags that say which models to serve.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+
+use super::backend_flags::BackendFlags;
+use crate::pipeline::{EngineChoice, Sources, input_size, layout};
+use crate::vision::{Family, Size};
+
+#[derive(Args)]
+#[command(next_help_heading = "Models")]
+pub struct ModelFlags {
+    /// A model's name on the backend; or else an ONNX file, its URL, yolo11n-seg or yolo26n-seg.
+    /// Repeat it for more; the first is the default
+    #[arg(long, env = "SEGGATE_MODEL", value_name = "NAME|FILE|URL", value_delimiter = ',', hide_env_values = true)]
+    model: Vec<String>,
+
+    /// Another model on the backend, to be offered under /v2 as it is. Repeat it for more
+    #[arg(long, env = "SEGGATE_PASSTHROUGH", value_name = "NAME", value_delimiter = ',')]
+    passthrough: Vec<String>,
+
+    /// A TOML file of models, each with its own backend, labels and defaults
+    #[arg(long, env = "SEGGATE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Class names, one on each line or in a YOLO data.yaml; by default they come from the model
+    #[arg(long, env = "SEGGATE_LABELS", value_name = "FILE")]
+    labels: Option<PathBuf>,
+
+    /// How to read the outputs, if their shapes leave it open: yolov5, yolov8, end2end or efficientnms
+    #[arg(long, env = "SEGGATE_LAYOUT", value_name = "LAYOUT", value_parser = layout)]
+    layout: Option<Family>,
+
+    /// The input size for a model that takes any: 640, or WIDTHxHEIGHT
+    #[arg(long, env = "SEGGATE_IMGSZ", value_name = "SIZE", value_parser = input_size)]
+    imgsz: Option<Size>,
+
+    /// What runs ONNX files; auto takes ONNX Runtime if its library is installed
+    #[arg(long, env = "SEGGATE_ENGINE", default_value = "auto", ignore_case = true,
+        value_parser = PossibleValuesParser::new(EngineChoice::VARIANTS).try_map(|name| name.parse::<EngineChoice>()))]
+    engine: EngineChoice,
+
+    /// ONNX Runtime's shared library, if it is not where scripts/install-onnxruntime puts it
+    #[arg(long, env = "SEGGATE_ONNXRUNTIME", value_name = "FILE")]
+    onnxruntime: Option<PathBuf>,
+
+    /// A web folder with copies of the official files, for a machine that cannot reach GitHub
+    #[arg(long, env = "SEGGATE_MODEL_MIRROR", value_name = "URL", hide_env_values = true)]
+    model_mirror: Option<url::Url>,
+
+    #[command(flatten)]
+    backend: BackendFlags,
+}
+
+impl From<ModelFlags> for Sources {
+    fn from(flags: ModelFlags) -> Self {
+        let ModelFlags {
+            model,
+            passthrough,
+            config,
+            labels,
+            layout,
+            imgsz,
+            engine,
+            onnxruntime,
+            model_mirror,
+            backend,
+        } = flags;
+        let (server, models, input_size, mirror) = (backend.into(), model, imgsz, model_mirror);
+        Self { server, models, passthrough, config, labels, layout, input_size, engine, onnxruntime, mirror }
+    }
+}
