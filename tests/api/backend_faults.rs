@@ -24,7 +24,8 @@ fn outputs_may_come_in_any_order_and_as_typed_contents() {
     });
     let typed = after(|reply| {
         for (output, raw) in reply.outputs.iter_mut().zip(reply.raw_outputs.drain(..)) {
-            output.contents = Some(wire::TypedContents { fp32: bytemuck::pod_collect_to_vec(&raw) });
+            output.contents =
+                Some(wire::TypedContents { fp32: bytemuck::pod_collect_to_vec(&raw), ..Default::default() });
         }
     });
     for report in [reversed.json(), typed.json()] {

@@ -1,6 +1,8 @@
 //! Real weights and photos, from the folder in `SEGGATE_TEST_DATA`.
 
 mod accuracy;
+mod answers;
 mod batch;
 mod formats;
+mod layouts;
 mod models;

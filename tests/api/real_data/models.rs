@@ -1,29 +1,20 @@
-//! Exports other than the usual one.
+//! Models that do not fit, or that change.
 
-use crate::support::{Gateway, Triton, class_names, data, in_repo, onnxruntime};
-
-#[test]
-#[ignore = "needs Triton, ONNX Runtime and SEGGATE_TEST_DATA: run scripts/test"]
-fn a_dynamic_export_needs_no_configuration() {
-    let file = data("models/yolov5n-seg-dynamic.onnx").display().to_string();
-    let triton = Triton::start(&[&format!("yolo={file},names")]);
-    let library = onnxruntime();
-    let embedded = [["--engine", "rten"], ["--onnxruntime", &library]]
-        .map(|engine| Gateway::start(&[&engine[..], &["--model", &file]].concat()));
-    for gateway in embedded.iter().chain([&triton.gateway(&["--model", "yolo"])]) {
-        assert_eq!(gateway.get("/models").json()["models"][0]["class_names"].as_array().unwrap().len(), 80);
-        let report = gateway.post("", std::fs::read(in_repo("inputs/astronaut.jpg")).unwrap()).json();
-        assert!(class_names(&report).contains(&"person".into()), "{report}");
-    }
-}
+use crate::support::{Triton, class_names, data, in_repo};
 
 #[test]
 #[ignore = "needs Triton and SEGGATE_TEST_DATA: run scripts/test"]
-fn a_model_that_fits_no_layout_is_refused_with_its_tensors() {
+fn a_model_that_does_not_fit_is_refused_with_its_tensors() {
     let triton = Triton::start(&[&format!("other={}", data("models/yolo26n-seg-int8.onnx").display())]);
-    let gateway = triton.gateway(&["--model", "other"]);
+    let gateway = triton.gateway(&["--model", "other", "--layout", "efficientnms"]);
     gateway.get("/inference").is_error(502, "unsupported_model", "output0 FP32 [1, 300, 38]");
-    gateway.get("/readyz").is_error(503, "backend_unavailable", "expected YOLOv5-seg");
+    gateway.get("/readyz").is_error(503, "backend_unavailable", "expected count [1, 1], boxes [1, K, 4]");
+    let resized = triton.gateway(&["--model", "other", "--imgsz", "320"]);
+    resized.get("/inference").is_error(
+        502,
+        "unsupported_model",
+        "[1, 3, 640, 640], but expected an input that takes 320x320",
+    );
 }
 
 #[test]

@@ -7,6 +7,7 @@ use wire::grpc_inference_service_server::{GrpcInferenceService, GrpcInferenceSer
 
 use super::Gateway;
 
+#[allow(clippy::enum_variant_names, reason = "generated")]
 pub mod wire {
     tonic::include_proto!("inference");
 }
@@ -27,6 +28,7 @@ pub fn reply(rows: &[Row]) -> wire::InferReply {
         model_version: "1".into(),
         outputs: outputs(),
         raw_outputs: vec![raw(&values), raw(&[1.0; 160 * 160])],
+        ..Default::default()
     }
 }
 
@@ -35,7 +37,7 @@ fn outputs() -> Vec<wire::Tensor> {
 }
 
 fn tensor(name: &str, shape: &[i64]) -> wire::Tensor {
-    wire::Tensor { name: name.into(), datatype: "FP32".into(), shape: shape.into(), contents: None }
+    wire::Tensor { name: name.into(), datatype: "FP32".into(), shape: shape.into(), ..Default::default() }
 }
 
 type Answer = dyn Fn(&wire::InferRequest) -> Result<wire::InferReply, Status> + Send + Sync;
@@ -45,12 +47,20 @@ pub fn gateway(
     flags: &[&str],
     answer: impl Fn(&wire::InferRequest) -> Result<wire::InferReply, Status> + Send + Sync + 'static,
 ) -> Gateway {
+    gateway_for(&[&["--model", "fake"], flags].concat(), answer)
+}
+
+/// The flags name the models.
+pub fn gateway_for(
+    flags: &[&str],
+    answer: impl Fn(&wire::InferRequest) -> Result<wire::InferReply, Status> + Send + Sync + 'static,
+) -> Gateway {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let incoming = runtime.block_on(async { TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap() });
     let backend = format!("grpc://{}", incoming.local_addr().unwrap());
     let service = GrpcInferenceServiceServer::new(Fake(Box::new(answer))).max_decoding_message_size(usize::MAX);
     std::thread::spawn(move || runtime.block_on(Server::builder().serve_with_incoming(service, incoming)));
-    Gateway::start(&[&["--backend", &backend, "--model", "fake"], flags].concat())
+    Gateway::start(&[&["--backend", &backend], flags].concat())
 }
 
 struct Fake(Box<Answer>);
@@ -64,19 +74,15 @@ impl GrpcInferenceService for Fake {
     }
 
     async fn model_metadata(&self, _: Request<wire::ModelRef>) -> Replied<wire::Metadata> {
-        Ok(wire::Metadata { versions: vec![], inputs: vec![tensor("images", &[1, 3, 640, 640])], outputs: outputs() }
-            .into())
+        Ok(wire::Metadata {
+            inputs: vec![tensor("images", &[1, 3, 640, 640])],
+            outputs: outputs(),
+            ..Default::default()
+        }
+        .into())
     }
 
     async fn model_infer(&self, request: Request<wire::InferRequest>) -> Replied<wire::InferReply> {
         tokio::task::block_in_place(|| self.0(request.get_ref())).map(Response::new)
-    }
-
-    async fn model_config(&self, _: Request<wire::ModelRef>) -> Replied<wire::ConfigReply> {
-        Err(Status::unimplemented("as on KServe"))
-    }
-
-    async fn repository_index(&self, _: Request<wire::IndexRequest>) -> Replied<wire::IndexReply> {
-        Err(Status::unimplemented("as on KServe"))
     }
 }

@@ -85,6 +85,11 @@ impl Gateway {
         self.request(Method::POST, &format!("/inference?{query}")).body(picture).into()
     }
 
+    /// Through /v2; `model` may go on with `/versions/`.
+    pub fn infer(&self, model: &str, request: Value) -> Reply {
+        self.request(Method::POST, &format!("/v2/models/{model}/infer")).json(&request).into()
+    }
+
     /// `series` is written as in /metrics, less `seggate_`.
     pub fn metric(&self, series: &str) -> Option<f64> {
         let text = self.get("/metrics").text("application/openmetrics-text");

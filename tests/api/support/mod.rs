@@ -1,6 +1,8 @@
+mod certificates;
 pub mod fake;
 mod gateway;
 pub mod masks;
+mod process;
 pub mod shapes;
 mod triton;
 pub mod web;
@@ -9,9 +11,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub use certificates::Certificates;
 pub use gateway::{Gateway, Reply, seggate};
+pub use process::{Process, free_port};
 use serde_json::Value;
-pub use triton::{Triton, free_port};
+pub use triton::Triton;
 
 pub const TEST_PNG: &[u8] = include_bytes!("../../../inputs/test.png");
 /// What inputs/test.png shows, in alphabetical order.

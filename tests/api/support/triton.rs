@@ -1,81 +1,78 @@
 //! A real Triton, from scripts/triton.
 
-use std::fs::File;
-use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::path::Path;
+use std::process::Command;
 
-use tempfile::TempDir;
+use reqwest::Method;
+use serde_json::Value;
 
-use super::{Gateway, http_client, in_repo, output_of, python, wait_until};
-
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
+use super::{Gateway, Process, free_port, http_client, in_repo, output_of, python};
 
 pub struct Triton {
     pub grpc_port: u16,
-    http_port: u16,
-    process: Child,
-    folder: TempDir,
+    pub http_port: u16,
+    process: Process,
 }
 
 impl Triton {
-    /// Each model is `NAME=FILE[,TRAIT...]`.
-    pub fn start(models: &[&str]) -> Self {
-        Self::start_on(free_port(), models)
+    /// The arguments are the script's: each model as `NAME=FILE[,TRAIT...]`, and Triton's own flags after `--`.
+    pub fn start(arguments: &[&str]) -> Self {
+        Self::start_on(free_port(), arguments)
     }
 
-    pub fn start_on(grpc_port: u16, models: &[&str]) -> Self {
-        let (folder, http_port) = (tempfile::tempdir().unwrap(), free_port());
-        let log = File::create(folder.path().join("log")).unwrap();
-        let mut command = script(&folder, models);
-        command.args([format!("--http-port={http_port}"), format!("--grpc-port={grpc_port}")]);
-        let process = command.stdout(log.try_clone().unwrap()).stderr(log).process_group(0).spawn().unwrap();
-        let mut triton = Self { grpc_port, http_port, process, folder };
-        wait_until("Triton is ready", || {
-            assert!(triton.process.try_wait().unwrap().is_none(), "Triton stopped");
-            triton.call(reqwest::Method::GET, "health/ready")
-        });
-        triton
+    pub fn start_on(grpc_port: u16, arguments: &[&str]) -> Self {
+        let http_port = free_port();
+        let command = |folder: &Path| {
+            let mut command = script(&folder.join("models"));
+            command.args([format!("--http-port={http_port}"), format!("--grpc-port={grpc_port}")]).args(arguments);
+            command
+        };
+        let process = Process::start(command, || call(http_port, Method::GET, "health/ready").is_some());
+        Self { grpc_port, http_port, process }
+    }
+
+    pub fn grpc(&self) -> String {
+        format!("grpc://127.0.0.1:{}", self.grpc_port)
+    }
+
+    pub fn rest(&self) -> String {
+        format!("http://127.0.0.1:{}", self.http_port)
     }
 
     pub fn gateway(&self, flags: &[&str]) -> Gateway {
-        Gateway::start(&[&["--backend", &format!("grpc://127.0.0.1:{}", self.grpc_port)], flags].concat())
+        Gateway::start(&[&["--backend", &self.grpc()], flags].concat())
     }
 
     /// Replaces a model's files, and has the running server load them.
     pub fn reload(&self, model: &str) {
-        output_of(script(&self.folder, &[model]).arg("--write-only"));
+        output_of(script(&self.process.path("models")).args([model, "--write-only"]));
         let name = model.split_once('=').unwrap().0;
-        assert!(self.call(reqwest::Method::POST, &format!("repository/models/{name}/load")));
+        call(self.http_port, Method::POST, &format!("repository/models/{name}/load")).unwrap();
     }
 
     /// Signals the server and its Python processes.
     pub fn signal(&self, name: &str) {
-        Command::new("kill").args(["-s", name, "--", &format!("-{}", self.process.id())]).status().unwrap();
+        self.process.signal(name);
     }
 
-    fn call(&self, method: reqwest::Method, path: &str) -> bool {
-        let reply = http_client().request(method, format!("http://127.0.0.1:{}/v2/{path}", self.http_port)).send();
-        reply.is_ok_and(|reply| reply.status().is_success())
+    /// What Triton itself answers under /v2.
+    pub fn get(&self, path: &str) -> Value {
+        serde_json::from_str(&call(self.http_port, Method::GET, path).unwrap()).unwrap()
+    }
+
+    /// How many pictures the model has been given.
+    pub fn inferences(&self, model: &str) -> u64 {
+        self.get(&format!("models/{model}/stats"))["model_stats"][0]["inference_count"].as_u64().unwrap()
     }
 }
 
-fn script(folder: &TempDir, models: &[&str]) -> Command {
+fn call(port: u16, method: Method, path: &str) -> Option<String> {
+    let reply = http_client().request(method, format!("http://127.0.0.1:{port}/v2/{path}")).send();
+    reply.ok()?.error_for_status().ok()?.text().ok()
+}
+
+fn script(repository: &Path) -> Command {
     let mut command = python();
-    command.arg(in_repo("scripts/triton/serve.py")).arg("--repository").arg(folder.path().join("models")).args(models);
+    command.arg(in_repo("scripts/triton/serve.py")).arg("--repository").arg(repository);
     command
-}
-
-impl Drop for Triton {
-    fn drop(&mut self) {
-        // Not KILL: a Triton that is killed leaves its shared memory behind.
-        self.signal("CONT");
-        let _ = Command::new("kill").arg(self.process.id().to_string()).status();
-        let _ = self.process.wait();
-        if std::thread::panicking() {
-            eprintln!("--- Triton's log\n{}", std::fs::read_to_string(self.folder.path().join("log")).unwrap());
-        }
-    }
 }

@@ -1,10 +1,12 @@
-//! A small web server on loopback, for `url=` to fetch from.
+//! A small web server on loopback, for pictures and models to be fetched from.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
 use super::TEST_PNG;
+
+pub const DEMO_ONNX: &[u8] = include_bytes!("../../../models/demo.onnx");
 
 pub struct Site {
     /// `127.0.0.1:PORT`
@@ -27,6 +29,7 @@ impl Site {
                 asked.lock().unwrap().push(path.into());
                 let (status, body) = match path.split_once('?').unwrap_or((path, "")) {
                     ("/a.png", _) => ("200 OK".into(), TEST_PNG.to_vec()),
+                    ("/yolo11n-seg.onnx", _) => ("200 OK".into(), DEMO_ONNX.to_vec()),
                     ("/large", _) => ("200 OK".into(), vec![0; 3 << 20]),
                     ("/stall", _) => ("200 OK".into(), TEST_PNG[..100].to_vec()),
                     ("/loop", _) => ("302 Found\r\nLocation: /loop".into(), vec![]),

@@ -1,0 +1,57 @@
+//! A server that a test starts, with a folder of its own and a log that is shown if the test fails.
+
+use std::fs::File;
+use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use tempfile::TempDir;
+
+use super::wait_until;
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub struct Process {
+    child: Child,
+    folder: TempDir,
+}
+
+impl Process {
+    /// `command` is given the folder.
+    pub fn start(command: impl FnOnce(&Path) -> Command, mut is_ready: impl FnMut() -> bool) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let log = File::create(folder.path().join("log")).unwrap();
+        let mut command = command(folder.path());
+        let child = command.stdout(log.try_clone().unwrap()).stderr(log).process_group(0).spawn().unwrap();
+        let mut process = Self { child, folder };
+        wait_until("the server is ready", || {
+            assert!(process.child.try_wait().unwrap().is_none(), "{command:?} stopped");
+            is_ready()
+        });
+        process
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Signals it and all that it has started.
+    pub fn signal(&self, name: &str) {
+        Command::new("kill").args(["-s", name, "--", &format!("-{}", self.child.id())]).output().unwrap();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Not KILL: a Triton that is killed leaves its shared memory behind.
+        self.signal("CONT");
+        let _ = Command::new("kill").arg(self.child.id().to_string()).status();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("--- a server's log\n{}", std::fs::read_to_string(self.path("log")).unwrap());
+        }
+    }
+}
