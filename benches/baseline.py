@@ -1,7 +1,7 @@
 """The same job as a careful Python service would do it, for comparison: baseline.py HTTP_PORT GRPC_PORT
 
-It keeps one gRPC channel open, rejects rows on objectness first, decodes masks only inside their boxes and only
-for the overlay, and runs OpenCV and BLAS on one thread.
+It keeps one gRPC channel open, rejects rows on objectness first, fetches prototypes only for the overlay, decodes masks
+only inside their boxes, and runs OpenCV and BLAS on one thread.
 """
 
 import os
@@ -35,6 +35,10 @@ class Found:
     confidence: float
     box: list[float]  # corners, in the picture's pixels
     coefficients: Array
+
+    def as_json(self) -> dict[str, Any]:
+        box = dict(zip(("x1", "y1", "x2", "y2"), self.box, strict=True))
+        return {"class_id": self.class_id, "confidence": self.confidence, "box": box}
 
 
 def letterbox(picture: Array) -> tuple[Array, Array, Array]:
@@ -74,24 +78,25 @@ def draw(picture: Array, found: Found, prototypes: Array, scale: Array, offset: 
     cv2.putText(picture, f"{found.class_id} {found.confidence:.2f}", (x1, y1), cv2.FONT_HERSHEY_SIMPLEX, 0.7, colour, 2)
 
 
-def segment(file: bytes, with_overlay: bool) -> dict[str, Any]:
+def segment(file: bytes, model: str, with_overlay: bool) -> dict[str, Any]:
     picture = np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR))
     tensor, scale, offset = letterbox(picture)
     images = triton.InferInput("images", tensor.shape, "FP32")
     images.set_data_from_numpy(tensor)
-    reply = client.infer("yolo", [images])
+    wanted = ["output0", "output1"] if with_overlay else ["output0"]
+    reply = client.infer(model, [images], outputs=[triton.InferRequestedOutput(name) for name in wanted])
     detections = detect(reply.as_numpy("output0")[0], scale, offset, np.array(picture.shape[1::-1]))
     if with_overlay:
         prototypes = reply.as_numpy("output1")[0]
         for found in detections:
             draw(picture, found, prototypes, scale, offset)
         cv2.imwrite(f"{uuid.uuid4().hex}.png", picture)
-    return {"detections": [{"class_id": d.class_id, "confidence": d.confidence, "box": d.box} for d in detections]}
+    return {"detections": [found.as_json() for found in detections]}
 
 
 @app.post("/inference")
-async def inference(request: Request, overlay: str = "file") -> dict[str, Any]:
-    return await run_in_threadpool(segment, await request.body(), overlay != "none")
+async def inference(request: Request, model: str, overlay: str = "file") -> dict[str, Any]:
+    return await run_in_threadpool(segment, await request.body(), model, overlay != "none")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,10 @@
 
 import argparse
 import contextlib
+import functools
 import http.client
 import io
+import json
 import os
 import socket
 import subprocess
@@ -19,11 +21,28 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def arguments(description: str | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("model", type=Path, help="yolov5n-seg.onnx")
-    parser.add_argument("photo", type=Path)
-    return parser.parse_args()
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("model", type=Path, help="an ONNX file")
+    arguments.add_argument("photo", type=Path)
+    return arguments
+
+
+@functools.cache
+def build(target: str) -> str:
+    """The path of a program, built for release. Both are always asked for, so that they share their dependencies."""
+    command = ["cargo", "build", "--release", "--locked", "--bin=seggate", "--bench=floor", "--message-format=json"]
+    messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
+    return next(str(m["executable"]) for m in messages if m.get("executable") and m["target"]["name"] == target)
+
+
+def binary() -> str:
+    return os.environ.get("SEGGATE_BINARY") or build("seggate")
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time, over all threads. The clock's id is the one that clock_getcpuclockid gives."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def free_port() -> int:
@@ -57,9 +76,10 @@ class Server:
         raise TimeoutError(f"{path} never answered 200")
 
     def cpu_seconds(self) -> float:
-        """User and system time, over all threads."""
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.process.pid)
+
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
 
     def mebibytes(self, field: str) -> int:
         """VmRSS is the memory in use now, and VmHWM the most so far."""
@@ -82,15 +102,14 @@ def running(command: list[str], port: int, ready_path: str) -> Iterator[Server]:
             process.terminate()
 
 
-def triton(model: Path, traits: str, grpc_port: int) -> contextlib.AbstractContextManager[Server]:
-    """A real Triton that serves `model` as yolo."""
+def triton(grpc_port: int, *arguments: str) -> contextlib.AbstractContextManager[Server]:
+    """A real Triton. The arguments are those of its script."""
     port = free_port()
-    script = [sys.executable, str(ROOT / "scripts/triton/serve.py"), f"yolo={model.resolve()},{traits}"]
-    return running([*script, f"--http-port={port}", f"--grpc-port={grpc_port}"], port, "/v2/health/ready")
+    script = [sys.executable, str(ROOT / "scripts/triton/serve.py"), f"--http-port={port}", f"--grpc-port={grpc_port}"]
+    return running([*script, *arguments], port, "/v2/health/ready")
 
 
 def gateway(grpc_port: int, *flags: str) -> contextlib.AbstractContextManager[Server]:
     port = free_port()
-    binary = os.environ.get("SEGGATE_BINARY", str(ROOT / "target/release/seggate"))
-    backend = [f"--backend=grpc://127.0.0.1:{grpc_port}", "--model=yolo"]
-    return running([binary, f"--listen=127.0.0.1:{port}", *backend, *flags], port, "/readyz")
+    addresses = [f"--listen=127.0.0.1:{port}", f"--backend=grpc://127.0.0.1:{grpc_port}"]
+    return running([binary(), *addresses, *flags], port, "/readyz")

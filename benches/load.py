@@ -61,9 +61,12 @@ def overload(clients: Clients, rate: float) -> None:
 
 
 def main() -> None:
-    args, port = harness.arguments(__doc__), harness.free_port()
+    args, port = harness.parser(__doc__).parse_args(), harness.free_port()
     pictures = [harness.jpeg(args.photo, *size) for size in SIZES]
-    with harness.triton(args.model, "names", port) as triton, harness.gateway(port) as gateway:
+    with (
+        harness.triton(port, f"yolo={args.model.resolve()},names") as triton,
+        harness.gateway(port, "--model=yolo") as gateway,
+    ):
         clients = Clients(gateway, pictures)
         rate = capacity(clients)
         print(f"capacity: {rate:.1f} a second")
@@ -83,7 +86,7 @@ def main() -> None:
             time.sleep(3)
             os.killpg(triton.process.pid, signal.SIGKILL)
             time.sleep(3)
-            with harness.triton(args.model, "names", port):
+            with harness.triton(port, f"yolo={args.model.resolve()},names"):
                 ready = time.monotonic()
                 time.sleep(8)
                 stop.set()

@@ -3,7 +3,7 @@
 //! The product is the `seggate` command and its HTTP interface; [`run`] is all that the crate exports.
 //!
 //! ```text
-//! cli -> http -> pipeline -> { storage, backend, vision }
+//! cli -> { http, package } -> pipeline -> { storage, backend, vision }
 //! ```
 //!
 //! Imports point to the right only. The three on the right share nothing but `error` and `tensor`.
@@ -14,6 +14,7 @@ mod backend;
 mod cli;
 mod error;
 mod http;
+mod package;
 mod pipeline;
 mod storage;
 mod tensor;

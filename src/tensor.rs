@@ -4,6 +4,7 @@ use std::fmt;
 
 use bytes::Bytes;
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 
 use crate::error::{Code, Result};
 
@@ -34,6 +35,15 @@ pub enum DataType {
 impl DataType {
     pub fn named(name: &str) -> Self {
         name.parse().unwrap_or_else(|_| Self::Other(name.to_owned()))
+    }
+
+    /// As Triton's configuration spells it.
+    pub fn triton_name(&self) -> Option<String> {
+        match self {
+            Self::Bytes => Some("TYPE_STRING".into()),
+            Self::Other(_) => None,
+            known => Some(format!("TYPE_{known}")),
+        }
     }
 
     /// In bytes, if every element has the same.
@@ -174,7 +184,15 @@ impl Tensor {
         }
         match self.data_type {
             DataType::Fp32 => convert(&self.bytes, start, out, f32::from_le_bytes),
-            DataType::Fp16 => convert(&self.bytes, start, out, |bytes| f16::from_le_bytes(bytes).to_f32()),
+            // By way of an aligned buffer, so that the CPU converts many at once.
+            DataType::Fp16 => {
+                let mut halves = [f16::ZERO; 64];
+                for (out, bytes) in out.chunks_mut(halves.len()).zip(self.bytes[2 * start..].chunks(2 * halves.len())) {
+                    let halves = &mut halves[..out.len()];
+                    bytemuck::cast_slice_mut(halves).copy_from_slice(&bytes[..2 * out.len()]);
+                    halves.convert_to_f32_slice(out);
+                }
+            }
             DataType::Int32 => convert(&self.bytes, start, out, |bytes| i32::from_le_bytes(bytes) as f32),
             DataType::Int64 => convert(&self.bytes, start, out, |bytes| i64::from_le_bytes(bytes) as f32),
             DataType::Uint8 => convert(&self.bytes, start, out, |[byte]| byte.into()),

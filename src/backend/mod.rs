@@ -8,10 +8,10 @@ mod rest;
 mod torchserve;
 
 pub use embedded::{Engine, ModelFile};
-pub use remote::{Address, Connection, Purpose, Replicas, Tls};
+pub use remote::{Address, Connection, Protocol, Purpose, Replicas, Tls};
 use tokio::time::Instant;
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::tensor::{Parameters, Tensor, TensorSpec};
 
 /// Somewhere that models run.
@@ -29,6 +29,9 @@ pub trait Backend: Send + Sync {
 
     /// Makes later calls use a new connection. Calls that are on the old one go on.
     fn reconnect(&self) {}
+
+    /// Gives back what the server holds for this process, which is about to end.
+    async fn close(&self) {}
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -68,11 +71,17 @@ pub struct Call {
 pub struct Wanted {
     pub name: String,
     pub parameters: Parameters,
+    /// If it is known beforehand.
+    pub byte_size: Option<usize>,
 }
 
 impl From<&TensorSpec> for Wanted {
     fn from(output: &TensorSpec) -> Self {
-        Self { name: output.name.clone(), parameters: Parameters::new() }
+        let byte_size = output
+            .data_type
+            .width()
+            .and_then(|width| output.shape.iter().try_fold(width, |size, &axis| size.checked_mul(axis?)));
+        Self { name: output.name.clone(), parameters: Parameters::new(), byte_size }
     }
 }
 
@@ -93,7 +102,21 @@ pub enum Topic {
 }
 
 impl Topic {
-    pub fn missing(self, model: &ModelId) -> crate::error::Error {
+    pub fn missing(self, model: &ModelId) -> Error {
         Code::RouteNotFound.because(format!("there is no {self} for model {:?} on this kind of server", model.name))
+    }
+}
+
+/// Stands in for a model that could not be loaded, and says why.
+pub struct Missing(pub Error);
+
+#[async_trait::async_trait]
+impl Backend for Missing {
+    async fn describe(&self, _: &ModelId) -> Result<Description> {
+        Err(self.0.clone())
+    }
+
+    async fn infer(&self, _: Call) -> Result<Reply> {
+        Err(self.0.clone())
     }
 }

@@ -47,6 +47,10 @@ pub struct BackendFlags {
     /// The name that the backend's certificate must have, if not the one in its URL
     #[arg(long, env = "SEGGATE_BACKEND_TLS_NAME", value_name = "NAME")]
     backend_tls_name: Option<String>,
+
+    /// Pass tensors through /dev/shm, to a Triton on this host
+    #[arg(long, env = "SEGGATE_SHARED_MEMORY", value_parser = clap::builder::BoolishValueParser::new())]
+    shared_memory: bool,
 }
 
 impl From<BackendFlags> for Server {
@@ -61,6 +65,7 @@ impl From<BackendFlags> for Server {
             key: flags.backend_key,
             host: flags.backend_host,
             tls_name: flags.backend_tls_name,
+            shared_memory: flags.shared_memory,
         }
     }
 }

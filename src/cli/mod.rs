@@ -3,9 +3,11 @@
 mod access_flags;
 mod backend_flags;
 mod flags;
+mod health;
 mod logging;
 mod model_flags;
 mod option_flags;
+mod package;
 mod predict;
 mod serve;
 
@@ -31,6 +33,10 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Segment files and folders with no server, printing one JSON line for each picture
     Predict(Box<predict::Predict>),
+    /// Add an ONNX file to a Triton model repository, with its config.pbtxt
+    Package(Box<package::Package>),
+    /// Exit with 0 if the gateway at --listen is ready
+    Health(health::Health),
 }
 
 /// Runs the `seggate` command with this process's arguments.
@@ -40,12 +46,15 @@ pub fn run() -> ExitCode {
     logging::start(match &command {
         Command::Serve(serve) => serve.pipeline.log_format,
         Command::Predict(predict) => predict.pipeline.log_format,
+        Command::Package(_) | Command::Health(_) => logging::LogFormat::Text,
     });
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with any C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let finished = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| match command {
         Command::Serve(serve) => runtime.block_on(serve.run()),
         Command::Predict(predict) => runtime.block_on(predict.run()),
+        Command::Package(package) => runtime.block_on(package.run()),
+        Command::Health(health) => runtime.block_on(health.run()),
     });
     finished.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -15,10 +15,12 @@ use crate::http::{self, Metrics, Service};
 use crate::pipeline::{Folders, MIB};
 use crate::storage::{Inputs, Outputs, Uploads};
 
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
+
 #[derive(Args)]
 pub struct Serve {
     /// The address to listen on; 0.0.0.0:8080 opens it to other machines
-    #[arg(long, env = "SEGGATE_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    #[arg(long, env = "SEGGATE_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_LISTEN)]
     listen: String,
 
     /// The folder that file_id reads from
@@ -63,10 +65,18 @@ impl Serve {
         let listener = TcpListener::bind(&self.listen);
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
         let (address, metrics) = (listener.local_addr()?, Metrics::new(&pipeline));
-        let service = Service { pipeline, folders, downloads, access, metrics, client_timeout: self.client_timeout };
+        let service = Service {
+            pipeline: Arc::clone(&pipeline),
+            folders,
+            downloads,
+            access,
+            metrics,
+            client_timeout: self.client_timeout,
+        };
         let server = http::server(listener, service)?;
         tracing::info!("listening on http://{address}");
         server.await?;
+        pipeline.catalog.close().await;
         tracing::info!("stopped");
         Ok(ExitCode::SUCCESS)
     }

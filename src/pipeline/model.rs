@@ -92,6 +92,10 @@ impl Model {
         }
     }
 
+    pub(super) async fn close(&self) {
+        self.backend.close().await;
+    }
+
     /// `earlier` is used again if the backend still says the same.
     async fn ask(&self, version: Option<&str>, earlier: Option<Arc<Profile>>) -> Result<Arc<Profile>> {
         let id = self.id(version);

@@ -31,7 +31,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub(super) async fn learn(
+    pub async fn learn(
         backend: &dyn Backend,
         model: ModelId,
         description: Description,

@@ -1,10 +1,12 @@
 //! Pixels to a picture file's bytes.
 
+use std::fmt::Display;
+
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 
-use super::Drawing;
 use super::decode::flatten;
+use super::{Drawing, photo_png};
 use crate::error::{Code, Result};
 
 const JPEG_QUALITY: u8 = 90;
@@ -16,6 +18,11 @@ pub enum Encoding {
 }
 
 pub fn encode(Drawing(image): Drawing, encoding: Encoding) -> Result<Vec<u8>> {
+    let refuse =
+        |cause: &dyn Display| Code::BadOption.because(format!("the result cannot be written in this format: {cause}"));
+    if let Some(file) = image.as_rgb8().filter(|_| encoding == Encoding::Png).and_then(photo_png::encode) {
+        return file.map_err(|cause| refuse(&cause));
+    }
     let mut file = Vec::new();
     match encoding {
         // The next level of compression saves a fifth of the bytes and takes thirty times as long.
@@ -24,6 +31,6 @@ pub fn encode(Drawing(image): Drawing, encoding: Encoding) -> Result<Vec<u8>> {
         }
         Encoding::Jpeg => flatten(image).write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY)),
     }
-    .map_err(|cause| Code::BadOption.because(format!("the result cannot be written in this format: {cause}")))?;
+    .map_err(|cause| refuse(&cause))?;
     Ok(file)
 }

@@ -21,7 +21,7 @@ pub struct Input {
     name: String,
     data_type: DataType,
     /// Whether it is `[1, height, width, 3]` rather than `[1, 3, height, width]`.
-    channels_last: bool,
+    pub channels_last: bool,
     pub size: Size,
 }
 
@@ -60,27 +60,14 @@ impl Input {
         }
     }
 
-    /// `pixels` is `[y.length, x.length, 3]`. Each element of the result is written once.
-    fn pad<T: Element>(&self, pixels: &[u8], Placement { x, y }: Placement, value: impl Fn(u8) -> T) -> Result<Tensor> {
-        let (width, height, padding) = (x.input as usize, y.input as usize, value(PADDING));
-        let rows = || (y.offset as usize..).zip(pixels.as_chunks::<3>().0.chunks_exact(x.length as usize));
-        let mut values = Vec::with_capacity(3 * height * width);
+    /// `pixels` is `[y.length, x.length, 3]`.
+    fn pad<T: Element>(&self, pixels: &[u8], placement: Placement, value: impl Fn(u8) -> T) -> Result<Tensor> {
+        let (width, height) = (self.size.width as usize, self.size.height as usize);
         if self.channels_last {
-            for (row, pixels) in rows() {
-                values.resize(3 * (row * width + x.offset as usize), padding);
-                values.extend(pixels.as_flattened().iter().map(|&level| value(level)));
-            }
+            Tensor::from_vec(&self.name, vec![1, height, width, 3], interleaved(pixels, placement, value))
         } else {
-            for channel in 0..3 {
-                for (row, pixels) in rows() {
-                    values.resize((channel * height + row) * width + x.offset as usize, padding);
-                    values.extend(pixels.iter().map(|pixel| value(pixel[channel])));
-                }
-            }
+            Tensor::from_vec(&self.name, vec![1, 3, height, width], planes(pixels, placement, value))
         }
-        values.resize(3 * height * width, padding);
-        let shape = if self.channels_last { vec![1, height, width, 3] } else { vec![1, 3, height, width] };
-        Tensor::from_vec(&self.name, shape, values)
     }
 
     /// An input with nothing in it, for asking a model the shapes of its outputs.
@@ -97,6 +84,36 @@ fn resize(picture: &Picture, to: Size) -> anyhow::Result<Vec<u8>> {
     let options = ResizeOptions::new().resize_alg(ResizeAlg::Interpolation(FilterType::Bilinear));
     Resizer::new().resize_typed(&source, &mut TypedImage::from_buffer(to.width, to.height, &mut resized)?, &options)?;
     Ok(resized)
+}
+
+fn interleaved<T: Element>(pixels: &[u8], Placement { x, y }: Placement, value: impl Fn(u8) -> T) -> Vec<T> {
+    let (width, height) = (x.input as usize, y.input as usize);
+    let mut values = Vec::with_capacity(3 * height * width);
+    for (row, pixels) in (y.offset as usize..).zip(pixels.chunks_exact(3 * x.length as usize)) {
+        values.resize(3 * (row * width + x.offset as usize), value(PADDING));
+        values.extend(pixels.iter().map(|&level| value(level)));
+    }
+    values.resize(3 * height * width, value(PADDING));
+    values
+}
+
+/// Taking every third byte needs shuffles that plain x86-64 lacks, so the CPU's own version is chosen at run time.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn planes<T: Element>(pixels: &[u8], placement: Placement, value: impl Fn(u8) -> T) -> Vec<T> {
+    let Placement { x, y } = placement;
+    let (width, length) = (x.input as usize, x.length as usize);
+    let area = width * y.input as usize;
+    let mut values = vec![value(PADDING); 3 * area];
+    let (red, rest) = values.split_at_mut(area);
+    let (green, blue) = rest.split_at_mut(area);
+    for (row, pixels) in (y.offset as usize..).zip(pixels.as_chunks::<3>().0.chunks_exact(length)) {
+        let start = row * width + x.offset as usize;
+        let [red, green, blue] = [&mut *red, &mut *green, &mut *blue].map(|plane| &mut plane[start..][..length]);
+        for (((red, green), blue), pixel) in red.iter_mut().zip(green).zip(blue).zip(pixels) {
+            (*red, *green, *blue) = (value(pixel[0]), value(pixel[1]), value(pixel[2]));
+        }
+    }
+    values
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Gateway, in_repo};
+use crate::support::{Gateway, free_port, in_repo, seggate};
 
 #[test]
 fn models_lists_each_model_in_order() {
@@ -47,4 +47,14 @@ fn swagger_ui_needs_nothing_from_outside() {
     assert!(page.contains("<base href=\"/docs/\">") && !page.contains("://"));
     assert!(gateway.get("/docs/swagger-ui-bundle.js").ok("text/javascript").len() > 100_000);
     assert!(gateway.get("/docs/swagger-initializer.js").text("text/javascript").contains("\"validatorUrl\": \"none\""));
+}
+
+#[test]
+fn the_health_command_follows_readyz() {
+    let is_healthy = |gateway: &Gateway| {
+        let listen = gateway.url.replace("http://127.0.0.1", "0.0.0.0");
+        seggate(&gateway.path("")).arg("health").env("SEGGATE_LISTEN", listen).output().unwrap().status.success()
+    };
+    assert!(is_healthy(&Gateway::start(&["--api-keys", "secret"])));
+    assert!(!is_healthy(&Gateway::start(&["--backend", &format!("grpc://127.0.0.1:{}", free_port()), "--model", "m"])));
 }

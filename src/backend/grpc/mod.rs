@@ -1,6 +1,8 @@
 //! One server that speaks the Open Inference Protocol over gRPC.
 
 mod convert;
+mod region;
+mod shared_memory;
 
 use std::error::Error as _;
 use std::sync::{Mutex, PoisonError};
@@ -27,6 +29,7 @@ pub struct Grpc {
     peer: Peer,
     endpoint: Endpoint,
     channel: Mutex<Channel>,
+    shared_memory: Option<shared_memory::Pool>,
 }
 
 impl Grpc {
@@ -49,7 +52,8 @@ impl Grpc {
             }
             endpoint = endpoint.tls_config(config)?;
         }
-        Ok(Self { peer, channel: Mutex::new(endpoint.connect_lazy()), endpoint })
+        let shared_memory = peer.connection.shared_memory.then(Default::default);
+        Ok(Self { peer, channel: Mutex::new(endpoint.connect_lazy()), endpoint, shared_memory })
     }
 
     fn client(&self) -> Client<Channel> {
@@ -66,6 +70,12 @@ impl Grpc {
 
     fn about(&self, ModelId { name, version }: &ModelId) -> Request<wire::ModelRef> {
         self.request(wire::ModelRef { name: name.clone(), version: version.clone().unwrap_or_default() })
+    }
+
+    async fn send(&self, message: wire::InferRequest, call: &Call) -> Result<wire::InferReply> {
+        let mut request = self.request(message);
+        request.set_timeout(call.deadline - tokio::time::Instant::now());
+        Ok(self.client().model_infer(request).await.map_err(|status| self.explain(&call.model, status))?.into_inner())
     }
 
     fn explain(&self, model: &ModelId, status: Status) -> Error {
@@ -121,6 +131,9 @@ impl Backend for Grpc {
             Err(error) if error.code == Code::BackendUnavailable => return Err(error),
             Err(_) => None, // only Triton has this call
         };
+        if let Some(pool) = &self.shared_memory {
+            self.sweep(pool).await;
+        }
         Ok(Description {
             versions: metadata.versions,
             platform: metadata.platform,
@@ -131,10 +144,12 @@ impl Backend for Grpc {
     }
 
     async fn infer(&self, call: Call) -> Result<Reply> {
-        let mut request = self.request(convert::request(&call));
-        request.set_timeout(call.deadline - tokio::time::Instant::now());
-        let reply = self.client().model_infer(request).await.map_err(|status| self.explain(&call.model, status))?;
-        convert::reply(reply.into_inner(), &call.outputs)
+        if let Some(pool) = &self.shared_memory
+            && let Some(reply) = self.infer_shared(pool, &call).await
+        {
+            return reply;
+        }
+        convert::reply(self.send(convert::request(&call), &call).await?, &call.outputs)
     }
 
     async fn report(&self, model: &ModelId, topic: Topic) -> Result<serde_json::Value> {
@@ -152,6 +167,12 @@ impl Backend for Grpc {
                 let statistics = client.model_statistics(request).await.map_err(explain)?;
                 convert::json("inference.StatisticsReply", statistics.get_ref())
             }
+        }
+    }
+
+    async fn close(&self) {
+        if let Some(pool) = &self.shared_memory {
+            self.release(pool).await;
         }
     }
 

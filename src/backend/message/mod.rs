@@ -103,7 +103,7 @@ pub fn write_call(call: &Call, binary: bool) -> Result<Body> {
     if binary {
         parameters.insert(RAW_OUTPUTS.into(), true.into());
     }
-    let output = |Wanted { name, parameters }: &Wanted| {
+    let output = |Wanted { name, parameters, .. }: &Wanted| {
         let mut parameters = parameters.clone();
         if binary {
             parameters.insert(RAW_OUTPUT.into(), true.into());
@@ -168,7 +168,7 @@ pub fn read_request(body: &Body) -> Result<Request, String> {
     let outputs = message.outputs.into_iter().flatten().map(|Entry { name, parameters, .. }| {
         let mut parameters = parameters.unwrap_or_default();
         raw_outputs.by_name.extend(take_flag(&mut parameters, RAW_OUTPUT).map(|raw| (name.clone(), raw)));
-        Wanted { name, parameters }
+        Wanted { name, parameters, byte_size: None }
     });
     let outputs = outputs.collect();
     let inputs = tensors(message.inputs.ok_or("it has no `inputs`")?, body)?;

@@ -8,7 +8,7 @@ mod replicas;
 
 use std::time::Duration;
 
-pub use address::Address;
+pub use address::{Address, Protocol};
 pub(super) use http::{Answer, Http};
 pub(super) use peer::Peer;
 pub use replicas::Replicas;
@@ -27,6 +27,8 @@ pub struct Connection {
     /// For the `Host` header and `:authority`, where an ingress routes by them.
     pub host: Option<String>,
     pub purpose: Purpose,
+    /// Whether to try Triton's system shared memory.
+    pub shared_memory: bool,
 }
 
 /// Certificates and keys are PEM.

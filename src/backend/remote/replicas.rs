@@ -159,6 +159,14 @@ impl Backend for Replicas {
         let late = |_| Err(Code::DeadlineExceeded.because("the backend gave no answer (--backend-timeout)"));
         tokio::time::timeout(self.connection.timeout, replica.backend.report(model, topic)).await.unwrap_or_else(late)
     }
+
+    async fn close(&self) {
+        _ = tokio::time::timeout(
+            self.connection.timeout,
+            join_all(self.all().iter().map(|replica| replica.backend.close())),
+        )
+        .await;
+    }
 }
 
 fn is_alike(a: &Description, b: &Description) -> bool {

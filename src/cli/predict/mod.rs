@@ -80,6 +80,7 @@ impl Predict {
             }
         }
         progress.finish_and_clear();
+        run.pipeline.catalog.close().await;
         ensure!(done + skipped + failed > 0, "there are no pictures in these folders");
         dataset.map(|dataset| dataset.finish(&class_names)).transpose().context("cannot write the --coco file")?;
         tracing::info!("{done} done, {skipped} skipped, {failed} failed");

@@ -36,10 +36,7 @@ pub fn describe(profile: &Profile) -> Description {
 
 /// The same in the form of Triton's configuration, from which its clients learn that there is no batch axis.
 pub fn config(name: &str, Description { platform, inputs, outputs, .. }: &Description) -> Value {
-    let entry = |spec: &TensorSpec| {
-        let data_type = format!("TYPE_{}", spec.data_type).replace("BYTES", "STRING");
-        json!({"name": spec.name, "data_type": data_type, "dims": spec.wire_shape()})
-    };
+    let entry = |spec: &TensorSpec| json!({"name": spec.name, "data_type": spec.data_type.triton_name(), "dims": spec.wire_shape()});
     let [input, output] = [inputs, outputs].map(|specs| specs.iter().map(entry).collect::<Value>());
     json!({"name": name, "platform": platform, "max_batch_size": 0, "input": input, "output": output})
 }

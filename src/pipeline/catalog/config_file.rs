@@ -34,6 +34,7 @@ struct Entry {
     backend_key: Option<PathBuf>,
     backend_host: Option<String>,
     backend_tls_name: Option<String>,
+    shared_memory: Option<bool>,
     #[serde(default)]
     passthrough: bool,
     /// A file, or the names themselves.
@@ -102,6 +103,7 @@ impl Entry {
             key: path(&self.backend_key).or(base.key),
             host: self.backend_host.clone().or(base.host),
             tls_name: self.backend_tls_name.clone().or(base.tls_name),
+            shared_memory: self.shared_memory.unwrap_or(base.shared_memory),
             ..base
         };
         Ok(Origin::Server { server: server.into(), name: self.backend_name.as_ref().unwrap_or(&self.name).clone() })

@@ -6,8 +6,8 @@ use anyhow::Context;
 
 use super::plan::{Origin, Plan};
 use super::{Server, Sources};
-use crate::backend::{Backend, Call, Description, Engine, ModelFile, ModelId, Purpose, Reply};
-use crate::error::{Code, Error, Result};
+use crate::backend::{Backend, Engine, Missing, ModelFile, Purpose};
+use crate::error::Code;
 
 const DEMO: &[u8] = include_bytes!("../../../models/demo.onnx");
 
@@ -75,19 +75,5 @@ fn choose_engine(Sources { engine, onnxruntime, .. }: &Sources) -> anyhow::Resul
             Ok(Engine::Rten)
         }
         loaded => loaded.context("cannot load ONNX Runtime"),
-    }
-}
-
-/// A file that could not be loaded, and why.
-struct Missing(Error);
-
-#[async_trait::async_trait]
-impl Backend for Missing {
-    async fn describe(&self, _: &ModelId) -> Result<Description> {
-        Err(self.0.clone())
-    }
-
-    async fn infer(&self, _: Call) -> Result<Reply> {
-        Err(self.0.clone())
     }
 }

@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 pub use loader::EngineChoice;
 use loader::Loader;
 use plan::Origin;
-pub use plan::{Sources, input_size, layout};
+pub use plan::{Sources, input_size, layout, read_labels};
 pub use server::Server;
 
 use super::model::{Model, Offer};
@@ -62,6 +62,10 @@ impl Catalog {
             tracing::info!("{DEMO_NOTE}");
         }
         Ok(Self { models, passthrough })
+    }
+
+    pub async fn close(&self) {
+        join_all(self.models.iter().map(|model| model.close())).await;
     }
 
     pub fn models(&self) -> &[Arc<Model>] {

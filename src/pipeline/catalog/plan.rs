@@ -87,7 +87,7 @@ impl Sources {
     }
 }
 
-pub(super) fn read_labels(path: &Path) -> anyhow::Result<Vec<String>> {
+pub fn read_labels(path: &Path) -> anyhow::Result<Vec<String>> {
     let names = read_text(path).and_then(|text| names::from_labels(&text));
     names.with_context(|| format!("cannot read the labels in {}", path.display()))
 }

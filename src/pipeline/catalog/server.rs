@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use tokio::sync::watch;
 
-use crate::backend::{Address, Connection, Purpose, Replicas, Tls};
+use crate::backend::{Address, Connection, Protocol, Purpose, Replicas, Tls};
 use crate::storage::read_text;
 
 /// Kubernetes and TorchServe both replace their tokens while a client runs.
@@ -26,6 +26,7 @@ pub struct Server {
     pub key: Option<PathBuf>,
     pub host: Option<String>,
     pub tls_name: Option<String>,
+    pub shared_memory: bool,
 }
 
 impl Server {
@@ -34,6 +35,7 @@ impl Server {
         let addresses = self.urls.iter().map(|url| url.parse()).collect::<anyhow::Result<Vec<Address>>>()?;
         let protocol = addresses.first().context("a backend needs an address")?.protocol;
         ensure!(addresses.iter().all(|address| address.protocol == protocol), "replicas must speak one protocol");
+        ensure!(!self.shared_memory || protocol == Protocol::Grpc, "--shared-memory needs a grpc:// backend");
         let has_tls_flags = self.ca.is_some() || self.cert.is_some() || self.tls_name.is_some();
         ensure!(
             !has_tls_flags || addresses.iter().all(|address| address.is_tls),
@@ -48,6 +50,7 @@ impl Server {
             token: self.token()?,
             host: self.host.clone(),
             purpose,
+            shared_memory: self.shared_memory,
         };
         Ok((protocol.to_string(), Replicas::open(addresses, connection).await?))
     }

@@ -1,9 +1,12 @@
 //! Models that need no NMS (YOLO26, v10, `nms=True`): rows of `x1, y1, x2, y2, confidence, class, mask coefficients`.
+//! A compact model has the same rows, but still needs NMS.
 
 use super::recognise::Evidence;
 use super::{Candidate, Reader, decided, values};
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::Filter;
+
+pub const COMPACT_CANDIDATES: &str = "compact_candidates";
 
 const CONFIDENCE: usize = 4;
 const FIRST_COEFFICIENT: usize = 6;
@@ -23,6 +26,10 @@ pub(super) fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
         let fits = is_as_wide && (rows <= USUAL_MAX_ROWS || evidence.is_named);
         fits.then(|| Box::new(EndToEnd { output: [output.clone()], rows, columns }) as _)
     })
+}
+
+pub(super) fn recognise_compact(evidence: &Evidence) -> Option<Box<dyn Reader>> {
+    recognise(evidence).filter(|reader| reader.outputs()[0].name == COMPACT_CANDIDATES)
 }
 
 impl Reader for EndToEnd {

@@ -9,6 +9,7 @@ mod yolov8;
 
 use std::fmt::Debug;
 
+pub use end_to_end::COMPACT_CANDIDATES;
 pub use recognise::Hints;
 
 use super::{Filter, Rect};
@@ -29,6 +30,9 @@ pub enum Family {
     EndToEnd,
     #[strum(to_string = "efficientnms")]
     EfficientNms,
+    /// From `seggate package --compact`.
+    #[strum(to_string = "compact")]
+    Compact,
 }
 
 impl Family {

@@ -1,4 +1,4 @@
-//! From a model's output shapes to its layout. It goes by rank and shape, never by name or position:
+//! From a model's output shapes to its layout. It goes by rank and shape, not by name or position:
 //! exporters and servers change both.
 
 use strum::VariantArray;
@@ -54,6 +54,7 @@ impl Family {
             Self::YoloV5 => (yolov5::recognise, "[1, anchors, 5 + classes + M]"),
             Self::YoloV8 => (yolov8::recognise, "[1, 4 + classes + M, cells]"),
             Self::EndToEnd => (end_to_end::recognise, "[1, K, 6 + M]"),
+            Self::Compact => (end_to_end::recognise_compact, "compact_candidates [1, K, 6 + M]"),
             Self::EfficientNms => {
                 (efficient_nms::recognise, "count [1, 1], boxes [1, K, 4], scores and classes [1, K]")
             }
@@ -65,9 +66,12 @@ impl Layout {
     /// The shapes are those of one picture's outputs, with no free axis. The error says what was expected.
     pub fn recognise(input: Size, outputs: &[TensorSpec], hints: Hints) -> Result<Self, String> {
         let (prototypes, coefficients) = prototypes(input, outputs).unzip();
-        let families = hints.family.as_ref().map_or(Family::VARIANTS, std::slice::from_ref);
+        // Its rows look like those of other families, and no exporter gives this name.
+        let is_compact = outputs.iter().any(|output| output.name == end_to_end::COMPACT_CANDIDATES);
+        let named = if is_compact { Some(Family::Compact) } else { hints.family };
+        let families = named.as_ref().map_or(Family::VARIANTS, std::slice::from_ref);
         let fit = |&family: &Family| {
-            let is_named = hints.family.is_some() || (family == Family::EndToEnd && hints.end_to_end == Some(true));
+            let is_named = named.is_some() || (family == Family::EndToEnd && hints.end_to_end == Some(true));
             let evidence = Evidence { input, outputs, coefficients: coefficients.unwrap_or(0), is_named };
             family.rule().0(&evidence).map(|reader| Self { family, reader, prototypes: prototypes.cloned() })
         };
@@ -90,7 +94,7 @@ impl Layout {
             )),
             _ => {
                 let rules: Vec<_> = families.iter().map(|family| format!("{} ({family})", family.rule().1)).collect();
-                let advice = if hints.family.is_none() { "; --layout allows an unusual number of rows" } else { "" };
+                let advice = if named.is_none() { "; --layout allows an unusual number of rows" } else { "" };
                 Err(format!("{}, and for masks [1, M, height, width]{advice}", rules.join(", or ")))
             }
         }

@@ -2,24 +2,15 @@
 
 use std::fs;
 
-use serde_json::Value;
-
-use super::answers::{EXACT, compare, model};
-use crate::support::{Gateway, Triton, data, detections, in_repo, onnxruntime, output_of, python};
+use super::answers::{EXACT, compare, mask_ap, model};
+use crate::support::{Gateway, Triton, data, detections, onnxruntime};
 
 #[test]
 #[ignore = "needs Triton and SEGGATE_TEST_DATA: run scripts/test"]
 fn through_triton() {
     let triton = Triton::start(&[&format!("yolo={},names", model("yolov5n-seg"))]);
-    let mut replies = compare(&triton.gateway(&["--model", "yolo"]), "yolov5n-seg", EXACT);
-
-    replies.retain(|file_name, _| !file_name.contains('x'));
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, Value::from(replies).to_string()).unwrap();
-    let score =
-        output_of(python().arg(in_repo("scripts/mask_ap.py")).arg(data("coco/instances.json")).arg(file.path()));
-    println!("mask AP {score}");
-    assert!(score.trim().parse::<f64>().unwrap() > 23.2, "the official decoder scores 23.2");
+    let replies = compare(&triton.gateway(&["--model", "yolo"]), "yolov5n-seg", EXACT);
+    assert!(mask_ap(replies) > 23.2, "the official decoder scores 23.2");
 }
 
 #[test]

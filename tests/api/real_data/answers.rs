@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Map, Value};
 
-use crate::support::{Gateway, corners, data, detections, masks};
+use crate::support::{Gateway, corners, data, detections, in_repo, masks, output_of, python};
 
 /// When a detection matches, and how many must.
 #[derive(Clone, Copy)]
@@ -80,4 +80,15 @@ pub fn compare(gateway: &Gateway, name: &str, standard: Standard) -> Map<String,
     assert!(matched * 100 >= total * standard.percent && extra * 100 <= total * (100 - standard.percent));
     assert!(overlaps.is_empty() || mean >= standard.mask_iou);
     replies
+}
+
+/// Of the replies for the photos that COCO has labelled, by pycocotools.
+pub fn mask_ap(mut replies: Map<String, Value>) -> f64 {
+    replies.retain(|file_name, _| !file_name.contains('x'));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, Value::from(replies).to_string()).unwrap();
+    let score =
+        output_of(python().arg(in_repo("scripts/mask_ap.py")).arg(data("coco/instances.json")).arg(file.path()));
+    println!("mask AP {score}");
+    score.trim().parse().unwrap()
 }

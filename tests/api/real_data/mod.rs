@@ -3,6 +3,7 @@
 mod accuracy;
 mod answers;
 mod batch;
+mod compact;
 mod formats;
 mod layouts;
 mod models;

@@ -51,6 +51,13 @@ pub fn output_of(command: &mut Command) -> String {
     printed
 }
 
+/// What `seggate package` prints: the version's folder.
+#[track_caller]
+pub fn package(repository: &Path, model: &str, name: &str, flags: &[&str]) -> String {
+    let mut command = seggate(repository.parent().unwrap());
+    output_of(command.args(["package", model, "--name", name]).args(flags).arg("--repository").arg(repository))
+}
+
 #[track_caller]
 pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     let started = Instant::now();

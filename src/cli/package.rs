@@ -1,0 +1,86 @@
+//! `seggate package`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use clap::builder::BoolishValueParser;
+use clap::{Args, value_parser};
+
+use crate::package::{Entry, Recipe, prepare};
+use crate::pipeline::{Overrides, input_size, layout, read_labels};
+use crate::storage::ModelSource;
+use crate::vision::{Family, Size};
+
+#[derive(Args)]
+pub struct Package {
+    /// An ONNX file, its URL, yolo11n-seg or yolo26n-seg
+    model: String,
+
+    /// The model's name on Triton; by default the file's stem
+    #[arg(long, env = "SEGGATE_NAME")]
+    name: Option<String>,
+
+    /// Triton's model repository, which is made if need be
+    #[arg(long, env = "SEGGATE_REPOSITORY", value_name = "DIR")]
+    repository: PathBuf,
+
+    /// Rewrite the graph to take bytes and to give only its best candidates: a sixth of the traffic
+    #[arg(long, env = "SEGGATE_COMPACT", value_parser = BoolishValueParser::new())]
+    compact: bool,
+
+    /// How many candidates a compact model gives
+    #[arg(long, env = "SEGGATE_TOP_K", value_name = "COUNT", default_value_t = 1024, value_parser = value_parser!(u32).range(1..))]
+    top_k: u32,
+
+    /// The largest batch, for a model exported with a free batch axis; 0 turns batching off
+    #[arg(long, env = "SEGGATE_MAX_BATCH_SIZE", value_name = "COUNT", default_value_t = 8, value_parser = value_parser!(u32).range(..=4096))]
+    max_batch_size: u32,
+
+    /// Add no version if the latest is already this model
+    #[arg(long, env = "SEGGATE_SKIP_UNCHANGED", value_parser = BoolishValueParser::new())]
+    skip_unchanged: bool,
+
+    /// Class names, one on each line or in a YOLO data.yaml; by default they come from the model
+    #[arg(long, env = "SEGGATE_LABELS", value_name = "FILE")]
+    labels: Option<PathBuf>,
+
+    /// How to read the outputs, if their shapes leave it open
+    #[arg(long, env = "SEGGATE_LAYOUT", value_name = "LAYOUT", value_parser = layout)]
+    layout: Option<Family>,
+
+    /// The input size for a model that takes any: 640, or WIDTHxHEIGHT
+    #[arg(long, env = "SEGGATE_IMGSZ", value_name = "SIZE", value_parser = input_size)]
+    imgsz: Option<Size>,
+
+    /// A web folder with copies of the official files, for a machine that cannot reach GitHub
+    #[arg(long, env = "SEGGATE_MODEL_MIRROR", value_name = "URL", hide_env_values = true)]
+    model_mirror: Option<url::Url>,
+}
+
+impl Package {
+    /// Prints the version's folder.
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let source = ModelSource::new(&self.model, Path::new(""), self.model_mirror.as_ref())?;
+        let name = self.name.unwrap_or_else(|| source.name());
+        let is_plain =
+            name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+        ensure!(is_plain, "--name takes letters and digits, and after the first also . _ and -, not {name:?}");
+
+        let labels = self.labels.as_deref().map(read_labels).transpose()?;
+        let overrides = Overrides { labels, family: self.layout, input_size: self.imgsz };
+        let compact = self.compact.then_some(self.top_k as usize);
+        let path = source.fetch().await?;
+        let version = prepare(&path, Recipe { compact, max_batch_size: self.max_batch_size, overrides }).await;
+        let version = version.with_context(|| format!("cannot package {}", path.display()))?;
+
+        let entry = Entry(self.repository.join(&name));
+        let folder = match self.skip_unchanged.then(|| entry.find(&version)).flatten() {
+            Some(folder) => folder,
+            None => entry.add(&version).with_context(|| format!("cannot write to {}", entry.0.display()))?,
+        };
+        writeln!(std::io::stdout(), "{}", folder.display())?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,109 @@
+//! Writes new nodes for an ONNX graph, in forms that mean the same in every opset from 11 on.
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::onnx::element_type;
+use super::onnx::wire::attribute::Kind;
+use super::onnx::wire::{Attribute, Constant, Node};
+use crate::tensor::DataType;
+
+pub const OLDEST_OPSET: i64 = 11;
+
+/// Its methods take the names of tensors, and return the name of their result.
+pub struct Builder {
+    opset: i64,
+    names_given: usize,
+    pub nodes: Vec<Bytes>,
+    pub constants: Vec<Bytes>,
+}
+
+impl Builder {
+    pub fn new(opset: i64) -> Self {
+        Self { opset, names_given: 0, nodes: Vec::new(), constants: Vec::new() }
+    }
+
+    pub fn apply(&mut self, operator: &str, inputs: &[&str]) -> String {
+        self.node(operator, inputs, Vec::new())
+    }
+
+    /// For an operator whose one attribute is `axis`.
+    pub fn along(&mut self, axis: i64, operator: &str, inputs: &[&str]) -> String {
+        self.node(operator, inputs, vec![int("axis", axis)])
+    }
+
+    pub fn cast(&mut self, input: &str, to: &DataType) -> String {
+        self.node("Cast", &[input], vec![int("to", element_type(to).into())])
+    }
+
+    /// Casts, and gives the result a name of the caller's choosing.
+    pub fn cast_into(&mut self, input: &str, to: &DataType, output: &str) {
+        self.push("Cast", &[input], vec![output.into()], vec![int("to", element_type(to).into())]);
+    }
+
+    pub fn transpose(&mut self, input: &str, order: &[i64]) -> String {
+        self.node("Transpose", &[input], vec![ints("perm", order)])
+    }
+
+    /// Of a table `[batch, rows, columns]`, here and below.
+    pub fn columns(&mut self, table: &str, range: std::ops::Range<usize>) -> String {
+        let [start, end, axis] = [range.start, range.end, 2].map(|value| self.integers(&[value as i64]));
+        self.apply("Slice", &[table, &start, &end, &axis])
+    }
+
+    /// `[batch, rows, 1]`
+    pub fn row_maxima(&mut self, table: &str) -> String {
+        if self.opset < 18 {
+            return self.node("ReduceMax", &[table], vec![ints("axes", &[2])]);
+        }
+        let axes = self.integers(&[2]);
+        self.apply("ReduceMax", &[table, &axes])
+    }
+
+    /// The `count` highest of `[batch, rows, 1]`, best first, and their rows.
+    pub fn top(&mut self, scores: &str, count: usize) -> [String; 2] {
+        let (count, outputs) = (self.integers(&[count as i64]), [self.name(), self.name()]);
+        self.push("TopK", &[scores, &count], outputs.to_vec(), vec![int("axis", 1)]);
+        outputs
+    }
+
+    pub fn integers(&mut self, values: &[i64]) -> String {
+        self.constant(DataType::Int64, vec![values.len() as i64], bytemuck::cast_slice(values))
+    }
+
+    pub fn number(&mut self, value: f32) -> String {
+        self.constant(DataType::Fp32, Vec::new(), &value.to_le_bytes())
+    }
+
+    fn constant(&mut self, data_type: DataType, shape: Vec<i64>, raw: &[u8]) -> String {
+        let (name, element_type, raw) = (self.name(), element_type(&data_type), Bytes::copy_from_slice(raw));
+        let constant = Constant { name: name.clone(), element_type, shape, raw, external_data: Vec::new() };
+        self.constants.push(constant.encode_to_vec().into());
+        name
+    }
+
+    fn node(&mut self, operator: &str, inputs: &[&str], attributes: Vec<Attribute>) -> String {
+        let output = self.name();
+        self.push(operator, inputs, vec![output.clone()], attributes);
+        output
+    }
+
+    fn push(&mut self, operator: &str, inputs: &[&str], outputs: Vec<String>, attributes: Vec<Attribute>) {
+        let inputs = inputs.iter().map(|&input| input.to_owned()).collect();
+        let node = Node { name: self.name(), operator: operator.into(), inputs, outputs, attributes };
+        self.nodes.push(node.encode_to_vec().into());
+    }
+
+    fn name(&mut self) -> String {
+        self.names_given += 1;
+        format!("/seggate/{}", self.names_given)
+    }
+}
+
+fn int(name: &str, value: i64) -> Attribute {
+    Attribute { name: name.into(), kind: Kind::Int.into(), int: Some(value), ints: Vec::new() }
+}
+
+fn ints(name: &str, values: &[i64]) -> Attribute {
+    Attribute { name: name.into(), kind: Kind::Ints.into(), int: None, ints: values.to_vec() }
+}

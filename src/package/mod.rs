@@ -1,0 +1,68 @@
+//! From an ONNX file to an entry in a Triton model repository.
+
+mod builder;
+mod compact;
+mod config;
+mod onnx;
+mod repository;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use onnx::Onnx;
+pub use repository::{Entry, Version};
+
+use crate::backend::{Backend, Description, Engine, Missing, ModelFile, ModelId};
+use crate::error::Code;
+use crate::pipeline::{Overrides, Profile};
+
+pub struct Recipe {
+    /// How many candidates a compact model keeps; `None` leaves the graph as it is.
+    pub compact: Option<usize>,
+    pub max_batch_size: u32,
+    pub overrides: Overrides,
+}
+
+pub async fn prepare(path: &Path, Recipe { compact, max_batch_size, overrides }: Recipe) -> anyhow::Result<Version> {
+    let file = bytes::Bytes::from(std::fs::read(path)?);
+    let mut model = Onnx::parse(file.clone())?;
+    if let Some(labels) = &overrides.labels {
+        let names = labels.iter().enumerate().map(|(id, name)| format!("{id}: {}", config::quoted(name)));
+        model.set_metadata("names", format!("{{{}}}", names.collect::<Vec<_>>().join(", ")));
+    }
+    match (profile(path, &model, &overrides).await, compact) {
+        (Ok(profile), Some(top_k)) => compact::rewrite(&mut model, &profile, top_k)?,
+        (Ok(_), None) => {}
+        (Err(why), None) if overrides.labels.is_none() => {
+            tracing::warn!("seggate can only pass this model through: {why:#}")
+        }
+        (Err(why), _) => return Err(why),
+    }
+    let external = model.external_files().iter().map(|name| beside(path, name)).collect::<anyhow::Result<_>>()?;
+    let config = config::text(&model, max_batch_size)?;
+    Ok(Version { model: if compact.is_some() { model.into_file() } else { file }, config, external })
+}
+
+/// The model is run only if its shapes are free, so one with operators that no engine here has is still read.
+async fn profile(path: &Path, model: &Onnx, overrides: &Overrides) -> anyhow::Result<Profile> {
+    let (id, outputs) = (ModelId { name: String::new(), version: None }, model.outputs());
+    let (backend, description): (Arc<dyn Backend>, _) =
+        if outputs.iter().all(|output| output.shape.iter().skip(1).all(Option::is_some)) {
+            let description = Description { inputs: model.inputs(), outputs, ..Description::default() };
+            (Arc::new(Missing(Code::UnsupportedModel.because("an output has no shape"))), description)
+        } else {
+            let backend = Engine::onnx_runtime(None).unwrap_or(Engine::Rten).load(ModelFile::Path(path))?;
+            let description = backend.describe(&id).await?;
+            (backend, description)
+        };
+    Ok(Profile::learn(&*backend, id, Description { metadata: model.metadata(), ..description }, overrides).await?)
+}
+
+/// A model may be a stranger's, so it cannot name a file in another folder.
+fn beside(model: &Path, name: &str) -> anyhow::Result<PathBuf> {
+    ensure!(Path::new(name).file_name() == Some(name.as_ref()), "its weights must lie beside it, not in {name:?}");
+    Some(model.with_file_name(name))
+        .filter(|path| path.is_file())
+        .with_context(|| format!("its weights, {name:?}, are missing"))
+}
