@@ -64,7 +64,7 @@ async fn connect(port: u16) -> anyhow::Result<Client<Channel>> {
     let endpoint = Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?
         .initial_stream_window_size(32 << 20)
         .initial_connection_window_size(32 << 20)
-        .max_frame_size(4 << 20);
+        .max_frame_size(256 << 10);
     Ok(Client::new(endpoint.connect().await?).max_decoding_message_size(usize::MAX))
 }
 

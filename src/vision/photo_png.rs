@@ -1,4 +1,4 @@
-//! PNG for photographs, several times as fast as any general compressor.
+//! PNG for photographs, in a fraction of a general compressor's time.
 //!
 //! Each row is stored as its difference from the one above. In a photograph those differences are small but
 //! hardly ever repeat, so the search for repeats is left out: one Huffman code, made for the picture, is all.
@@ -12,8 +12,8 @@ use image::RgbImage;
 const UP: u8 = 2;
 const END_OF_BLOCK: usize = 256;
 const SYMBOLS: usize = 257;
-/// Four codes, after the up to 7 bits that are left over, fit one 64-bit write.
-const MAX_CODE_BITS: u8 = 14;
+/// Two codes and their length fit 32 bits, and four codes fit one write.
+const MAX_CODE_BITS: u8 = 13;
 /// The code is made from every so many rows.
 const SAMPLE_STEP: usize = 16;
 /// The stream is written in pieces that stay in the cache.
@@ -46,6 +46,7 @@ fn write(picture: &RgbImage, lengths: &[u8; SYMBOLS]) -> Result<Vec<u8>, png::En
     let mut line = vec![UP; 1 + 3 * picture.width() as usize];
     let mut stream = Stream { bytes: vec![0; CHUNK_BYTES + 2 * line.len() + 16], bits: Bits::default() };
     let (codes, mut checksum, black) = (codes(lengths), simd_adler32::Adler32::new(), vec![0; line.len()]);
+    let pairs = Pairs::new(&codes);
     stream.start(lengths);
     for (above, row) in std::iter::once(&black[..]).chain(rows(picture)).zip(rows(picture)) {
         line[1..]
@@ -53,7 +54,9 @@ fn write(picture: &RgbImage, lengths: &[u8; SYMBOLS]) -> Result<Vec<u8>, png::En
             .zip(row.iter().zip(above))
             .for_each(|(out, (level, &above))| *out = level.wrapping_sub(above));
         checksum.write(&line);
-        stream.bits = put_line(stream.bits, &mut stream.bytes, &line, &codes);
+        let (fours, rest) = line.as_chunks();
+        stream.bits = put_fours(stream.bits, &mut stream.bytes, fours, &pairs);
+        rest.iter().for_each(|&symbol| stream.put(codes[usize::from(symbol)]));
         if stream.bits.length >= CHUNK_BYTES {
             chunks.write_chunk(png::chunk::IDAT, stream.take())?;
         }
@@ -79,7 +82,7 @@ impl Bits {
     #[inline(always)]
     fn put(self, bytes: &mut [u8], code: Code) -> Self {
         let (bits, count) = join(self.rest, code);
-        bytes[self.length..][..8].copy_from_slice(&bits.to_le_bytes());
+        bytes[self.length..self.length + 8].copy_from_slice(&bits.to_le_bytes());
         Self { length: self.length + count as usize / 8, rest: (bits >> (count & !7), count & 7) }
     }
 }
@@ -89,15 +92,36 @@ fn join(first: Code, second: Code) -> Code {
     (first.0 | second.0 << first.1, first.1 + second.1)
 }
 
+/// The code for each two symbols, above its length in the low 6 bits. A photograph uses few, which stay in the cache.
+struct Pairs(Box<[u32; 1 << 16]>);
+
+impl Pairs {
+    fn new(codes: &[Code; SYMBOLS]) -> Self {
+        let mut pairs = Box::new([0; 1 << 16]);
+        for (row, &second) in pairs.chunks_exact_mut(256).zip(codes) {
+            for (pair, &first) in row.iter_mut().zip(codes) {
+                let (bits, count) = join(first, second);
+                *pair = (bits as u32) << 6 | count;
+            }
+        }
+        Self(pairs)
+    }
+
+    #[inline(always)]
+    fn code(&self, symbols: [u8; 2]) -> Code {
+        let pair = self.0[usize::from(u16::from_le_bytes(symbols))];
+        ((pair >> 6).into(), pair & 63)
+    }
+}
+
 /// Nearly all the work is shifts by a variable, which BMI2 does in one step.
 #[multiversion::multiversion(targets("x86_64+bmi2"))]
-fn put_line(mut bits: Bits, bytes: &mut [u8], line: &[u8], codes: &[Code; SYMBOLS]) -> Bits {
-    let code = |symbol: u8| codes[usize::from(symbol)];
-    let (fours, rest) = line.as_chunks();
+fn put_fours(start: Bits, bytes: &mut [u8], fours: &[[u8; 4]], pairs: &Pairs) -> Bits {
+    let (mut length, mut rest) = (start.length, start.rest);
     for &[a, b, c, d] in fours {
-        bits = bits.put(bytes, join(join(code(a), code(b)), join(code(c), code(d))));
+        Bits { length, rest } = Bits { length, rest }.put(bytes, join(pairs.code([a, b]), pairs.code([c, d])));
     }
-    rest.iter().fold(bits, |bits, &symbol| bits.put(bytes, code(symbol)))
+    Bits { length, rest }
 }
 
 /// A zlib stream (RFC 1950) of one deflate block (RFC 1951).

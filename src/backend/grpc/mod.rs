@@ -20,9 +20,10 @@ mod wire {
     tonic::include_proto!("inference");
 }
 
-/// A reply is about 15 MB. Small HTTP/2 windows and frames make its trip more than twice as long.
+/// A reply is about 15 MB. Small HTTP/2 windows make its trip more than twice as long.
 const WINDOW_BYTES: u32 = 32 << 20;
-const FRAME_BYTES: u32 = 4 << 20;
+/// Larger ones no longer fit the cache on their way to the reply's buffer, which costs a tenth more CPU.
+const FRAME_BYTES: u32 = 256 << 10;
 
 /// One long-lived channel, which all of a server's models share. It connects, and reconnects, on use.
 pub struct Grpc {
