@@ -96,8 +96,8 @@ def main() -> None:
     parser.add_argument("--write-only", action="store_true", help="change the repository under a running Triton")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     args = parser.parse_intermixed_args(sys.argv[1:split])
-    if not args.models and not args.text:
-        parser.error("give a model, or --text")
+    if not args.models and not args.text and split == len(sys.argv):
+        parser.error("give a model, --text, or Triton's own flags")
 
     names = list(dict.fromkeys(model.name for model in args.models))
     for name in names:
@@ -107,7 +107,7 @@ def main() -> None:
         names.append(repository.ENSEMBLE)
     if not args.write_only:
         ports = [f"--http-port={args.http_port}", f"--grpc-port={args.grpc_port}", *metrics_flags(args.metrics_port)]
-        loads = ["--model-control-mode=explicit", *(f"--load-model={name}" for name in names)]
+        loads = ["--model-control-mode=explicit", *(f"--load-model={name}" for name in names)] if names else []
         become_triton([f"--model-repository={args.repository.resolve()}", *ports, *loads, *sys.argv[split + 1 :]])
 
 

@@ -1,0 +1,94 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+      - name: Make room for the build and the model servers
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - uses: Swatinem/rust-cache@v2
+      - name: Fetch the real models and photos
+        env:
+          URL: ${{ secrets.TEST_DATA_URL }}
+        run: |
+          mkdir ../shared
+          curl -fsSL "${URL:?set the secret TEST_DATA_URL, as docs/development.md says}" | tar -xz -C ../shared
+      - run: PATH=$RUNNER_TEMP/bin:$PATH .ci/run
+        env:
+          CHROMIUM: google-chrome
+
+  image:
+    if: github.ref_type == 'tag'
+    needs: test
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@v5
+      - name: Build, try and push
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          image=ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}
+          docker build --tag "$image" .
+          docker run --rm "$image" predict inputs/test.png | grep -q star
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          docker push "$image"
+
+  binaries:
+    if: github.ref_type == 'tag'
+    needs: test
+    strategy:
+      matrix:
+        include:
+          # The oldest Ubuntu on offer, so that the binaries run on older glibc too.
+          - {runner: ubuntu-22.04, platform: linux-x86_64}
+          - {runner: ubuntu-22.04-arm, platform: linux-aarch64}
+          - {runner: macos-15, platform: macos-aarch64}
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v5
+      - name: Build and try
+        run: |
+          cargo build --release --locked
+          target/release/seggate predict inputs/test.png | grep -q star
+          cp target/release/seggate assets/Inter-LICENSE.txt scripts/install-onnxruntime .
+          tar -czf "seggate-${{ matrix.platform }}.tar.gz" seggate install-onnxruntime LICENSE Inter-LICENSE.txt
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: seggate-*.tar.gz
+
+  release:
+    needs: [image, binaries]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          merge-multiple: true
+      - env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: |
+          sha256sum seggate-* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --generate-notes seggate-* SHA256SUMS

@@ -1,0 +1,37 @@
+ARG RUST_IMAGE=rust:1.95-bookworm
+ARG PYTHON_IMAGE=python:3.12-slim-bookworm
+# It needs glibc, libstdc++ and the certificate authorities, and no shell.
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12
+
+FROM ${RUST_IMAGE} AS build
+WORKDIR /src
+# The dependencies alone first, so that their layer outlives changes to the source.
+COPY Cargo.toml Cargo.lock ./
+RUN mkdir src benches \
+    && touch src/lib.rs \
+    && echo 'fn main() {}' | tee build.rs src/main.rs benches/floor.rs benches/stages.rs \
+    && cargo build --release --locked
+COPY . .
+RUN touch build.rs src/lib.rs src/main.rs \
+    && cargo build --release --locked \
+    && strip target/release/seggate \
+    && mkdir -p /data/outputs /data/models /data/cache \
+    && cp -r inputs /data/
+
+FROM ${PYTHON_IMAGE} AS onnxruntime
+COPY scripts/install-onnxruntime /
+RUN bash /install-onnxruntime /onnxruntime
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=onnxruntime /onnxruntime/ /usr/local/lib/
+COPY LICENSE assets/Inter-LICENSE.txt /usr/share/doc/seggate/
+COPY --from=build --chown=65532:65532 /data /data
+COPY --from=build /src/target/release/seggate /usr/local/bin/
+ENV SEGGATE_LISTEN=0.0.0.0:8080 \
+    SEGGATE_ONNXRUNTIME=/usr/local/lib/libonnxruntime.so \
+    XDG_CACHE_HOME=/data/cache
+WORKDIR /data
+USER 65532:65532
+EXPOSE 8080
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["/usr/local/bin/seggate", "health"]
+ENTRYPOINT ["/usr/local/bin/seggate"]

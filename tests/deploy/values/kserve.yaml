@@ -1,0 +1,1 @@
+inferenceService: {name: parts}
