@@ -9,6 +9,8 @@ pub struct Exported {
     pub input_size: Option<Size>,
     /// Whether it needs no NMS.
     pub end_to_end: Option<bool>,
+    /// Ultralytics' word for what it does: `detect`, `segment`, `pose` and so on.
+    pub task: Option<String>,
 }
 
 impl Exported {
@@ -22,7 +24,7 @@ impl Exported {
             let [height, width] = <[Literal; 2]>::try_from(sides).ok()?.map(|side| side.into_text()?.parse().ok());
             Some(Size::new(width?, height?))
         });
-        Self { input_size, end_to_end }
+        Self { input_size, end_to_end, task: metadata.get("task").and_then(Literal::into_text) }
     }
 }
 
@@ -32,10 +34,11 @@ mod tests {
 
     #[test]
     fn values_may_be_literals_or_the_text_of_them() {
-        let expected = Exported { input_size: Some(Size::new(1280, 608)), end_to_end: Some(true) };
+        let expected =
+            Exported { input_size: Some(Size::new(1280, 608)), end_to_end: Some(true), task: Some("pose".into()) };
         for metadata in [
-            "{'imgsz': [608, 1280], 'end2end': True, 'args': {'nms': False}}",
-            r#"{"imgsz": "[608, 1280]", "end2end": "False", "args": "{'nms': True}"}"#,
+            "{'task': 'pose', 'imgsz': [608, 1280], 'end2end': True, 'args': {'nms': False}}",
+            r#"{"task": "pose", "imgsz": "[608, 1280]", "end2end": "False", "args": "{'nms': True}"}"#,
         ] {
             assert_eq!(Exported::read(metadata), expected);
         }

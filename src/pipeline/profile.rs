@@ -40,6 +40,10 @@ impl Profile {
         let metadata = description.metadata.as_deref();
         let (exported, own_names) =
             (metadata.map(Exported::read).unwrap_or_default(), metadata.map(names::from_metadata));
+        // Their outputs have a detector's shape, and their points and angles would be read as class scores.
+        if let Some(task @ ("pose" | "obb")) = exported.task.as_deref() {
+            return Err(Code::UnsupportedModel.because(format!("the model's task is {task}, not detect or segment")));
+        }
         let input = input(&description.inputs, overrides.input_size, exported.input_size)?;
         let outputs = output_shapes(backend, model, &description, &input).await?;
 

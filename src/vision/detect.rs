@@ -107,12 +107,7 @@ mod tests {
     }
 
     fn layout() -> Layout {
-        Layout::recognise(
-            INPUT,
-            &reply(&[]).iter().map(Tensor::spec).collect::<Vec<_>>(),
-            Hints { end_to_end: Some(false), ..Hints::default() },
-        )
-        .unwrap()
+        Layout::recognise(INPUT, &reply(&[]).iter().map(Tensor::spec).collect::<Vec<_>>(), Hints::default()).unwrap()
     }
 
     fn filter(thresholds: [f32; 2]) -> Filter {

@@ -1,5 +1,6 @@
 //! Flags that cannot work stop the start, with the reason.
 
+use crate::support::web::DEMO_ONNX;
 use crate::support::{Gateway, class_names, in_repo, seggate};
 
 #[test]
@@ -64,4 +65,15 @@ fn labels_read_the_same_however_they_were_saved() {
             serde_json::json!(["a", "사람", "c", "d"])
         );
     }
+}
+
+#[test]
+fn a_pose_model_is_not_taken_for_a_detector() {
+    // Protobuf lets one more metadata entry be appended: field 14, with a key and a value.
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("m.onnx"), [DEMO_ONNX, b"\x72\x0c\x0a\x04task\x12\x04pose"].concat()).unwrap();
+    let output = seggate(folder.path()).args(["--model", "m.onnx", "--listen", "no address"]).output().unwrap();
+    assert!(
+        String::from_utf8(output.stderr).unwrap().contains("error: cannot serve model \"m\": the model's task is pose")
+    );
 }

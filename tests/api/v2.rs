@@ -50,6 +50,8 @@ fn a_picture_as_base64_gives_what_inference_gives() {
 fn a_mistake_is_named() {
     let gateway = Gateway::start(&[]);
     for (request, status, code, words) in [
+        (json!({"inputs": vec![json!({"name": ""}); 1025]}), 400, "bad_request", "over 1024 tensors"),
+        (json!({"inputs": [{"name": "", "shape": vec![1; 1025]}]}), 400, "bad_request", "over 2048 bytes"),
         (json!({}), 400, "bad_request", "no `inputs`"),
         (json!({"inputs": strings("picture", &["a"])}), 400, "bad_request", "\"image\", BYTES"),
         (json!({"inputs": strings("image", &["a", "b"])}), 400, "bad_request", "shape [1]"),

@@ -17,7 +17,7 @@ use crate::tensor::{Tensor, TensorSpec};
 /// A file has no versions, so it goes by the number of a model server's first.
 const VERSION: &str = "1";
 /// What is passed on of a file's metadata.
-const METADATA_KEYS: [&str; 4] = ["names", "imgsz", "end2end", "args"];
+const METADATA_KEYS: [&str; 5] = ["names", "task", "imgsz", "end2end", "args"];
 
 #[derive(Clone, Copy)]
 pub enum ModelFile<'a> {

@@ -25,6 +25,8 @@ struct State {
     idle: Vec<Region>,
     swept: Option<Instant>,
     failed: Option<Instant>,
+    /// Whether Triton has been seen to share this `/dev/shm`. Until then, its regions' files say nothing.
+    is_local: bool,
 }
 
 impl Pool {
@@ -84,6 +86,7 @@ impl Grpc {
         if let (Err(why), None) = (&registered, failed_before) {
             tracing::warn!("no shared memory with the backend at {}, so tensors go over gRPC: {why}", self.peer);
         }
+        pool.state().is_local |= registered.is_ok();
         registered.ok()
     }
 
@@ -113,6 +116,9 @@ impl Grpc {
 
     /// Frees what has been dropped here, or left by a gateway that crashed. It does nothing if it has just run.
     pub(super) async fn sweep(&self, pool: &Pool) {
+        if !pool.state().is_local {
+            return;
+        }
         if pool.state().swept.is_some_and(|at| at.elapsed() < PAUSE) {
             return;
         }
@@ -129,7 +135,8 @@ impl Grpc {
     }
 
     pub(super) async fn release(&self, pool: &Pool) {
-        *pool.state() = State::default();
+        pool.state().idle.clear();
+        pool.state().swept = None;
         self.sweep(pool).await;
     }
 }

@@ -1,6 +1,7 @@
 //! The Open Inference Protocol's HTTP bodies: JSON, and with the binary extension raw tensors after it.
 //! The same code reads and writes them towards a backend and towards a client.
 
+mod bounded;
 mod data;
 
 use bytes::Bytes;
@@ -66,12 +67,14 @@ impl RawOutputs {
 struct Incoming<'a> {
     id: Option<String>,
     model_version: Option<String>,
+    #[serde(default, deserialize_with = "bounded::short::<1048576, _, _>")]
     versions: Option<Vec<String>>,
     platform: Option<String>,
+    #[serde(default, deserialize_with = "bounded::short::<1048576, _, _>")]
     parameters: Option<Parameters>,
-    #[serde(borrow)]
+    #[serde(borrow, default, deserialize_with = "bounded::few")]
     inputs: Option<Vec<Entry<&'a RawValue>>>,
-    #[serde(borrow)]
+    #[serde(borrow, default, deserialize_with = "bounded::few")]
     outputs: Option<Vec<Entry<&'a RawValue>>>,
 }
 
@@ -90,9 +93,9 @@ struct Entry<Data> {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     datatype: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounded::short::<2048, _, _>")]
     shape: Option<Vec<i64>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounded::short::<2048, _, _>")]
     parameters: Option<Parameters>,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<Data>,

@@ -104,9 +104,16 @@ pub async fn infer(
         return Err(Code::BadRequest.because("a compressed body cannot be read; send it as it is"));
     }
     let (bytes, json_length) = (upload::whole(&http, body, &service).await?, http.headers().get(JSON_LENGTH).cloned());
-    let read =
-        move || message::read_request(&Body::split(bytes, json_length.as_ref().map(|length| length.as_bytes()))?);
+
     let refuse = |why| Code::BadRequest.because(format!("the inference request cannot be read: {why}"));
+    let body = Body::split(bytes, json_length.as_ref().map(|length| length.as_bytes())).map_err(refuse)?;
+    // At worst `0,` becomes eight bytes.
+    let mut parsing = service.pipeline.admission.growing_hold();
+    parsing.grow_to(4 * body.json.len() as u64)?;
+    let read = move || {
+        let _until_read = parsing;
+        message::read_request(&body)
+    };
     let mut request = web::block(read).await?.map_err(refuse)?;
 
     let (id, raw_outputs) = (request.id.clone(), std::mem::take(&mut request.raw_outputs));

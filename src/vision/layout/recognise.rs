@@ -77,10 +77,14 @@ impl Layout {
         };
         let mut fits: Vec<Self> = families.iter().filter_map(fit).collect();
         // A one-class YOLOv5 is as wide as an NMS-free model, and on a small input it can be as long.
-        let tie_breakers: [&dyn Fn(&Self) -> bool; 2] =
-            [&|fit| hints.end_to_end.is_none_or(|is| is == (fit.family == Family::EndToEnd)), &|fit| {
-                hints.class_count.zip(fit.class_count()).is_none_or(|(named, found)| named == found)
-            }];
+        let is_end_to_end = |fit: &Self| fit.family == Family::EndToEnd;
+        let tie_breakers: [&dyn Fn(&Self) -> bool; 4] = [
+            &|fit| hints.end_to_end.is_none_or(|is| is == is_end_to_end(fit)),
+            &|fit| hints.class_count.zip(fit.class_count()).is_none_or(|(named, found)| named == found),
+            &|fit| fit.class_count().is_some() && fit.class_count() == hints.class_count,
+            // Exporters cap at round numbers, where a grid gives others.
+            &|fit| !is_end_to_end(fit) || fit.box_outputs()[0].shape[1].is_some_and(|rows| rows % 50 == 0),
+        ];
         for agrees in tie_breakers {
             if fits.iter().any(agrees) {
                 fits.retain(agrees);
@@ -133,6 +137,7 @@ mod tests {
             ((640, 640), &[&[1, 25200, 117][..], PROTOTYPES][..], "yolov5-seg 80"),
             ((640, 640), &[PROTOTYPES, &[1, 25200, 38]], "yolov5-seg 1"),
             ((640, 640), &[&[1, 25500, 117], &[1, 3, 80, 80, 117], PROTOTYPES], "yolov5-seg 80"),
+            ((96, 96), &[&[1, 567, 38], &[1, 32, 24, 24]], "yolov5-seg 1"),
             ((256, 256), &[&[1, 4032, 38], &[1, 32, 64, 64]], "yolov5-seg 1"),
             ((1280, 608), &[&[1, 47880, 40], &[1, 32, 152, 320]], "yolov5-seg 3"),
             ((640, 640), &[&[1, 25200, 6]], "yolov5 1"),
@@ -152,6 +157,7 @@ mod tests {
         let small = |hints| read((160, 128), &[&[1, 300, 6]], hints);
         assert!(small(Hints::default()).contains("both yolov5 and end2end"));
         assert_eq!(small(Hints { class_count: Some(80), ..Hints::default() }), "end2end 0");
+        assert_eq!(small(Hints { class_count: Some(1), ..Hints::default() }), "yolov5 1");
         assert_eq!(small(Hints { end_to_end: Some(false), ..Hints::default() }), "yolov5 1");
         assert_eq!(small(Hints { family: Some(Family::EndToEnd), ..Hints::default() }), "end2end 0");
 
