@@ -79,4 +79,17 @@ mod tests {
             assert_eq!(found.detections[0].class_id, 7);
         }
     }
+
+    /// Users keep packaged models, so this name and these columns never change.
+    #[test]
+    fn a_compact_table_is_known_by_its_name_and_still_gets_nms() {
+        let rows = [[1.0, 2.0, 9.0, 8.0, 0.9, 7.0], [1.0, 2.0, 9.0, 7.0, 0.5, 7.0], [0.0f32; 6]];
+        let (reply, size) =
+            ([Tensor::from_vec("compact_candidates", vec![1, 3, 6], rows.concat()).unwrap()], Size::new(64, 64));
+        let layout = Layout::recognise(size, &[reply[0].spec()], Hints::default()).unwrap();
+        let filter = Filter { thresholds: vec![], other_classes: 0.25, iou: 0.45, agnostic: false, max_detections: 9 };
+        let found = detect(&layout, &reply, Placement::new(size, size, Resize::Letterbox), &filter).unwrap();
+        let [only] = &found.detections[..] else { panic!("{:?}", found.detections) };
+        assert_eq!((layout.name().as_str(), only.class_id, only.rect.y2, found.truncated), ("compact", 7, 8.0, false));
+    }
 }
