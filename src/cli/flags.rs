@@ -68,7 +68,8 @@ impl PipelineFlags {
             running: self.max_running.into(),
             queue,
         };
-        Pipeline::start(Config { sources: self.models.into(), defaults: self.options.0, limits, font: self.font }).await
+        Pipeline::start(Config { sources: self.models.sources()?, defaults: self.options.0, limits, font: self.font })
+            .await
     }
 }
 

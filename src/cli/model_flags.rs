@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use super::backend_flags::BackendFlags;
-use crate::pipeline::{EngineChoice, Sources, input_size, layout};
+use crate::pipeline::{EngineChoice, Overrides, Sources, input_size, layout, read_labels};
 use crate::vision::{Family, Size};
 
 #[derive(Args)]
@@ -26,6 +26,33 @@ pub struct ModelFlags {
     #[arg(long, env = "SEGGATE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
 
+    #[command(flatten)]
+    shared: SharedFlags,
+
+    /// What runs ONNX files; auto takes ONNX Runtime if its library is installed
+    #[arg(long, env = "SEGGATE_ENGINE", default_value = "auto", ignore_case = true,
+        value_parser = PossibleValuesParser::new(EngineChoice::VARIANTS).try_map(|name| name.parse::<EngineChoice>()))]
+    engine: EngineChoice,
+
+    /// ONNX Runtime's shared library, if it is not where scripts/install-onnxruntime puts it
+    #[arg(long, env = "SEGGATE_ONNXRUNTIME", value_name = "FILE")]
+    onnxruntime: Option<PathBuf>,
+
+    #[command(flatten)]
+    backend: BackendFlags,
+}
+
+impl ModelFlags {
+    pub fn sources(self) -> anyhow::Result<Sources> {
+        let Self { model, passthrough, config, shared, engine, onnxruntime, backend } = self;
+        let (server, overrides, mirror) = (backend.into(), shared.overrides()?, shared.model_mirror);
+        Ok(Sources { server, models: model, passthrough, config, overrides, engine, onnxruntime, mirror })
+    }
+}
+
+// Those that `seggate package` takes too. A doc comment here would become the command's help.
+#[derive(Args)]
+pub struct SharedFlags {
     /// Class names, one on each line or in a YOLO data.yaml; by default they come from the model
     #[arg(long, env = "SEGGATE_LABELS", value_name = "FILE")]
     labels: Option<PathBuf>,
@@ -38,38 +65,14 @@ pub struct ModelFlags {
     #[arg(long, env = "SEGGATE_IMGSZ", value_name = "SIZE", value_parser = input_size)]
     imgsz: Option<Size>,
 
-    /// What runs ONNX files; auto takes ONNX Runtime if its library is installed
-    #[arg(long, env = "SEGGATE_ENGINE", default_value = "auto", ignore_case = true,
-        value_parser = PossibleValuesParser::new(EngineChoice::VARIANTS).try_map(|name| name.parse::<EngineChoice>()))]
-    engine: EngineChoice,
-
-    /// ONNX Runtime's shared library, if it is not where scripts/install-onnxruntime puts it
-    #[arg(long, env = "SEGGATE_ONNXRUNTIME", value_name = "FILE")]
-    onnxruntime: Option<PathBuf>,
-
     /// A web folder with copies of the official files, for a machine that cannot reach GitHub
     #[arg(long, env = "SEGGATE_MODEL_MIRROR", value_name = "URL", hide_env_values = true)]
-    model_mirror: Option<url::Url>,
-
-    #[command(flatten)]
-    backend: BackendFlags,
+    pub model_mirror: Option<url::Url>,
 }
 
-impl From<ModelFlags> for Sources {
-    fn from(flags: ModelFlags) -> Self {
-        let ModelFlags {
-            model,
-            passthrough,
-            config,
-            labels,
-            layout,
-            imgsz,
-            engine,
-            onnxruntime,
-            model_mirror,
-            backend,
-        } = flags;
-        let (server, models, input_size, mirror) = (backend.into(), model, imgsz, model_mirror);
-        Self { server, models, passthrough, config, labels, layout, input_size, engine, onnxruntime, mirror }
+impl SharedFlags {
+    pub fn overrides(&self) -> anyhow::Result<Overrides> {
+        let labels = self.labels.as_deref().map(read_labels).transpose()?;
+        Ok(Overrides { labels, family: self.layout, input_size: self.imgsz })
     }
 }

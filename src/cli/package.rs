@@ -8,10 +8,9 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, value_parser};
 
+use super::model_flags::SharedFlags;
 use crate::package::{Entry, Recipe, prepare};
-use crate::pipeline::{Overrides, input_size, layout, read_labels};
 use crate::storage::ModelSource;
-use crate::vision::{Family, Size};
 
 #[derive(Args)]
 pub struct Package {
@@ -42,34 +41,20 @@ pub struct Package {
     #[arg(long, env = "SEGGATE_SKIP_UNCHANGED", value_parser = BoolishValueParser::new())]
     skip_unchanged: bool,
 
-    /// Class names, one on each line or in a YOLO data.yaml; by default they come from the model
-    #[arg(long, env = "SEGGATE_LABELS", value_name = "FILE")]
-    labels: Option<PathBuf>,
-
-    /// How to read the outputs, if their shapes leave it open
-    #[arg(long, env = "SEGGATE_LAYOUT", value_name = "LAYOUT", value_parser = layout)]
-    layout: Option<Family>,
-
-    /// The input size for a model that takes any: 640, or WIDTHxHEIGHT
-    #[arg(long, env = "SEGGATE_IMGSZ", value_name = "SIZE", value_parser = input_size)]
-    imgsz: Option<Size>,
-
-    /// A web folder with copies of the official files, for a machine that cannot reach GitHub
-    #[arg(long, env = "SEGGATE_MODEL_MIRROR", value_name = "URL", hide_env_values = true)]
-    model_mirror: Option<url::Url>,
+    #[command(flatten)]
+    shared: SharedFlags,
 }
 
 impl Package {
     /// Prints the version's folder.
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let source = ModelSource::new(&self.model, Path::new(""), self.model_mirror.as_ref())?;
+        let source = ModelSource::new(&self.model, Path::new(""), self.shared.model_mirror.as_ref())?;
         let name = self.name.unwrap_or_else(|| source.name());
         let is_plain =
             name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
         ensure!(is_plain, "--name takes letters and digits, and after the first also . _ and -, not {name:?}");
 
-        let labels = self.labels.as_deref().map(read_labels).transpose()?;
-        let overrides = Overrides { labels, family: self.layout, input_size: self.imgsz };
+        let overrides = self.shared.overrides()?;
         let compact = self.compact.then_some(self.top_k as usize);
         let path = source.fetch().await?;
         let version = prepare(&path, Recipe { compact, max_batch_size: self.max_batch_size, overrides }).await;

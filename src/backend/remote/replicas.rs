@@ -1,5 +1,6 @@
 //! All the servers behind some addresses, as one backend.
 
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -27,18 +28,13 @@ pub struct Replicas {
 impl Replicas {
     /// Looks the addresses up once now, and then for as long as they are in use.
     pub async fn open(addresses: Vec<Address>, connection: Connection) -> anyhow::Result<Arc<Self>> {
-        let connection = Arc::new(connection);
-        for address in &addresses {
-            // Bad certificates show now, even if the name has no address yet. Nothing is connected to.
-            let peer = Peer {
-                address: address.clone(),
-                socket: ([127, 0, 0, 1], address.port).into(),
-                connection: Arc::clone(&connection),
-            };
-            Replica::new(peer).with_context(|| format!("cannot set up the connection to {address}"))?;
-        }
         let found = Mutex::new(vec![Ok(Vec::new()); addresses.len()]);
-        let replicas = Arc::new(Self { addresses, connection, found, turn: 0.into() });
+        let replicas = Arc::new(Self { addresses, connection: Arc::new(connection), found, turn: 0.into() });
+        for address in &replicas.addresses {
+            // Bad certificates show now, even if the name has no address yet. Nothing is connected to.
+            let trial = replicas.replica(address, ([127, 0, 0, 1], address.port).into());
+            trial.with_context(|| format!("cannot set up the connection to {address}"))?;
+        }
         replicas.look_up().await;
         let watched = Arc::downgrade(&replicas);
         tokio::spawn(async move {
@@ -49,6 +45,10 @@ impl Replicas {
             }
         });
         Ok(replicas)
+    }
+
+    fn replica(&self, address: &Address, socket: SocketAddr) -> anyhow::Result<Arc<Replica>> {
+        Replica::new(Peer { address: address.clone(), socket, connection: Arc::clone(&self.connection) }).map(Arc::new)
     }
 
     async fn look_up(&self) {
@@ -66,13 +66,9 @@ impl Replicas {
                     sockets.dedup();
                     let replica = |socket| match known.iter().find(|replica| replica.peer.socket == socket) {
                         Some(replica) => Ok(Arc::clone(replica)),
-                        None => Replica::new(Peer {
-                            address: address.clone(),
-                            socket,
-                            connection: Arc::clone(&self.connection),
-                        })
-                        .map(Arc::new)
-                        .map_err(|why| Code::BackendUnavailable.because(format!("{why:#}"))),
+                        None => self
+                            .replica(address, socket)
+                            .map_err(|why| Code::BackendUnavailable.because(format!("{why:#}"))),
                     };
                     sockets.into_iter().take(MAX_REPLICAS_PER_NAME).map(replica).collect()
                 }

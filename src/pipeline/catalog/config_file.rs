@@ -46,25 +46,25 @@ struct Entry {
     defaults: Table,
 }
 
-pub fn read(path: &Path, flags: &Sources, overrides: &Overrides, defaults: &Options) -> anyhow::Result<Vec<Plan>> {
+pub fn read(path: &Path, flags: &Sources, defaults: &Options) -> anyhow::Result<Vec<Plan>> {
     let File { models } = toml::from_str(&read_text(path)?)?;
     ensure!(!models.is_empty(), "it lists no model");
     let folder = path.parent().unwrap_or(Path::new(""));
     let plan = |entry: Entry| {
         let about = format!("model {:?}", entry.name);
-        entry.plan(folder, flags, overrides, defaults).context(about)
+        entry.plan(folder, flags, defaults).context(about)
     };
     models.into_iter().map(plan).collect()
 }
 
 impl Entry {
     /// Paths count from `folder`.
-    fn plan(self, folder: &Path, flags: &Sources, overrides: &Overrides, defaults: &Options) -> anyhow::Result<Plan> {
+    fn plan(self, folder: &Path, flags: &Sources, defaults: &Options) -> anyhow::Result<Plan> {
         ensure!(
             !self.name.is_empty() && self.name.trim() == self.name,
             "a name cannot be empty or have spaces around it"
         );
-        let origin = self.origin(folder, flags)?;
+        let (origin, overrides) = (self.origin(folder, flags)?, &flags.overrides);
         let labels = match &self.labels {
             None => overrides.labels.clone(),
             Some(Value::Array(names)) => Some(names.iter().map(as_typed).collect()),

@@ -19,9 +19,7 @@ pub struct Sources {
     pub models: Vec<String>,
     pub passthrough: Vec<String>,
     pub config: Option<PathBuf>,
-    pub labels: Option<PathBuf>,
-    pub layout: Option<Family>,
-    pub input_size: Option<Size>,
+    pub overrides: Overrides,
     pub engine: EngineChoice,
     pub onnxruntime: Option<PathBuf>,
     /// Where the official files are, if not at their makers'.
@@ -50,13 +48,11 @@ pub enum Origin {
 impl Sources {
     /// Those of the flags, then those of the file; with neither, the demo.
     pub(super) fn plans(&self, defaults: &Options) -> anyhow::Result<Vec<Plan>> {
-        let labels = self.labels.as_deref().map(read_labels).transpose()?;
-        let overrides = Overrides { labels, family: self.layout, input_size: self.input_size };
         let plan = |name: &str, origin, purpose| Plan {
             name: name.to_owned(),
             origin,
             purpose,
-            overrides: overrides.clone(),
+            overrides: self.overrides.clone(),
             defaults: defaults.clone(),
         };
         let has_server = !self.server.urls.is_empty();
@@ -76,7 +72,7 @@ impl Sources {
         ensure!(has_server || self.passthrough.is_empty(), "--passthrough needs --backend");
         plans.extend(self.passthrough.iter().map(|name| on_server(name, Purpose::Passthrough)));
         if let Some(path) = &self.config {
-            let listed = config_file::read(path, self, &overrides, defaults);
+            let listed = config_file::read(path, self, defaults);
             plans.extend(listed.with_context(|| format!("cannot use {}", path.display()))?);
         }
         if plans.is_empty() {
