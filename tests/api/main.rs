@@ -18,6 +18,7 @@ mod pictures;
 mod predict;
 mod real_data;
 mod recipes;
+mod release;
 mod replicas;
 mod results;
 mod routes;
