@@ -14,13 +14,19 @@ use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use half::f16;
 use tensor::{DataType, Element, Tensor, TensorSpec};
 use vision::{
-    Canvas, Filter, Fonts, Header, Hints, Input, Layout, Mask, Picture, Placement, Render, Resize, Size, Style,
+    Filter, Fonts, Head, Header, Hints, InputFormat, Instance, Picture, Placement, Render, Resize, Size, Style, Window,
 };
 
 const SOURCE: Size = Size::new(1366, 768);
 const INPUT: Size = Size::new(640, 640);
-const FILTER: Filter =
-    Filter { thresholds: Vec::new(), other_classes: 0.25, iou: 0.45, agnostic: false, max_detections: 300 };
+const FILTER: Filter = Filter {
+    thresholds: Vec::new(),
+    other_classes: 0.25,
+    iou: 0.45,
+    agnostic: false,
+    max_detections: 300,
+    mask_threshold: None,
+};
 
 fn picture() -> Picture {
     let pixels =
@@ -31,7 +37,7 @@ fn picture() -> Picture {
 }
 
 fn placement() -> Placement {
-    Placement::new(SOURCE, INPUT, Resize::Letterbox)
+    Placement::new(Window::whole(SOURCE), INPUT, Resize::Letterbox)
 }
 
 /// Ten rows pass for each object. `at` gives the index of a row's column.
@@ -56,8 +62,12 @@ fn prototypes<T: Element>(convert: fn(f32) -> T) -> Tensor {
     Tensor::from_vec("prototypes", vec![1, 32, 160, 160], (0..32 * 160 * 160).map(wave).collect()).unwrap()
 }
 
-fn layout(reply: &[Tensor; 2]) -> Layout {
-    Layout::recognise(INPUT, &reply.each_ref().map(Tensor::spec), Hints::default()).unwrap()
+fn head(reply: &[Tensor; 2]) -> Box<dyn Head> {
+    vision::recognise(INPUT, &reply.each_ref().map(Tensor::spec), Hints::default()).unwrap()
+}
+
+fn instances(head: &dyn Head, reply: &[Tensor], mask_threshold: Option<f32>) -> Vec<Instance> {
+    head.decode(reply, placement(), &Filter { mask_threshold, ..FILTER }).unwrap().instances.collect()
 }
 
 fn preprocess(bench: &mut Criterion) {
@@ -66,7 +76,7 @@ fn preprocess(bench: &mut Criterion) {
         [(DataType::Fp32, [1, 3, 640, 640]), (DataType::Fp16, [1, 3, 640, 640]), (DataType::Uint8, [1, 640, 640, 3])]
     {
         let name = format!("preprocess/{data_type}");
-        let input = Input::recognise(&[TensorSpec::new("images", data_type, &shape)], None).unwrap();
+        let input = InputFormat::recognise(&[TensorSpec::new("images", data_type, &shape)], None).unwrap();
         bench.bench_function(&name, |run| run.iter(|| input.tensor(&picture, placement())));
     }
 }
@@ -74,39 +84,38 @@ fn preprocess(bench: &mut Criterion) {
 fn detect(bench: &mut Criterion) {
     for table in [yolov5(), table([1, 116, 8400], 4, |row, column| column * 8400 + row)] {
         let reply = [table, prototypes(|value| value)];
-        let layout = layout(&reply);
-        let count = || vision::detect(&layout, &reply, placement(), &FILTER).unwrap().detections.len();
+        let head = head(&reply);
+        let count = || instances(&*head, &reply, None).len();
         assert_eq!(count(), 12);
-        bench.bench_function(&format!("detect/{}", layout.family), |run| run.iter(count));
+        bench.bench_function(&format!("detect/{}", head.layout()), |run| run.iter(count));
     }
 }
 
+/// The time includes that of `detect/yolov5`.
 fn masks(bench: &mut Criterion) {
     for prototypes in [prototypes(|value| value), prototypes(f16::from_f32)] {
-        let (name, reply) = (format!("masks/{}", prototypes.data_type()), [yolov5(), prototypes]);
-        let layout = layout(&reply);
-        let found = vision::detect(&layout, &reply, placement(), &FILTER).unwrap();
-        bench.bench_function(&name, |run| run.iter(|| found.masks(0.5).unwrap().map(|mask| mask.area()).sum::<u64>()));
+        let name = format!("detect and masks/{}", prototypes.data_type());
+        let reply = [yolov5(), prototypes];
+        let head = head(&reply);
+        bench.bench_function(&name, |run| run.iter(|| instances(&*head, &reply, Some(0.5))));
     }
 }
 
 fn results(bench: &mut Criterion) {
-    let (reply, picture, fonts) = ([yolov5(), prototypes(|value| value)], picture(), Fonts::new(None).unwrap());
-    let layout = layout(&reply);
-    let found = vision::detect(&layout, &reply, placement(), &FILTER).unwrap();
-    let masks: Vec<Mask> = found.masks(0.5).unwrap().collect();
+    let reply = [yolov5(), prototypes(|value| value)];
+    let instances = instances(&*head(&reply), &reply, Some(0.5));
+    let masks = || instances.iter().flat_map(|instance| &instance.mask);
     bench.bench_function("rle", |run| {
-        run.iter(|| masks.iter().map(|mask| vision::coco_rle(mask, SOURCE)).collect::<Vec<_>>())
+        run.iter(|| masks().map(|mask| vision::coco_rle(mask, SOURCE)).collect::<Vec<_>>())
     });
     bench.bench_function("polygons", |run| {
-        run.iter(|| masks.iter().map(|mask| vision::polygons(mask, 0.0)).collect::<Vec<_>>())
+        run.iter(|| masks().map(|mask| vision::polygons(mask, 0.0)).collect::<Vec<_>>())
     });
-    let draw = |picture| {
-        let style = Style { boxes: true, labels: true, opacity: 0.45, fonts: &fonts, names: &[] };
-        let mut canvas = Canvas::new(picture, Render::Overlay, style, &found.detections);
-        masks.iter().enumerate().for_each(|(index, mask)| canvas.add(index, mask));
-        canvas.finish()
-    };
+
+    let picture = picture();
+    let fonts = Fonts::new(None).unwrap();
+    let style = Style { boxes: true, labels: true, opacity: 0.45, fonts: &fonts, names: &[] };
+    let draw = |picture| vision::draw(picture, &instances, Render::Overlay, &style, &|| Ok(()));
     bench.bench_function("overlay", |run| run.iter_batched(|| picture.clone(), draw, BatchSize::PerIteration));
 }
 

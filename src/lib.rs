@@ -3,21 +3,29 @@
 //! The product is the `seggate` command and its HTTP interface; [`run`] is all that the crate exports.
 //!
 //! ```text
-//! cli -> { http, package } -> pipeline -> { storage, backend, vision }
+//! cli -> http -> formats -> pipeline -> models -> options -> { vision, backend, storage }
+//! cli -> package -> models
 //! ```
 //!
-//! Imports point to the right only. The three on the right share nothing but `error` and `tensor`.
+//! Imports point to the right only, which `tests/architecture.rs` checks. The three folders on the right share
+//! nothing but the single files beside this one.
 
-#![forbid(unsafe_code)]
+// This is not `forbid`, because ndarray's `s!` expands to a block that allows it.
+#![deny(unsafe_code)]
 
 mod backend;
 mod cli;
 mod error;
+mod formats;
 mod http;
+mod models;
+mod options;
 mod package;
+mod periodic;
 mod pipeline;
 mod storage;
 mod tensor;
+mod text;
 mod vision;
 
 pub use cli::run;

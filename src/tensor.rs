@@ -4,7 +4,6 @@ use std::fmt;
 
 use bytes::Bytes;
 use half::f16;
-use half::slice::HalfFloatSliceExt;
 
 use crate::error::{Code, Result};
 
@@ -37,7 +36,7 @@ impl DataType {
         name.parse().unwrap_or_else(|_| Self::Other(name.to_owned()))
     }
 
-    /// As Triton's configuration spells it.
+    /// The name in Triton's configuration.
     pub fn triton_name(&self) -> Option<String> {
         match self {
             Self::Bytes => Some("TYPE_STRING".into()),
@@ -46,7 +45,7 @@ impl DataType {
         }
     }
 
-    /// In bytes, if every element has the same.
+    /// The bytes in an element, if every element has the same number.
     pub fn width(&self) -> Option<usize> {
         match self {
             Self::Bool | Self::Uint8 | Self::Int8 => Some(1),
@@ -77,7 +76,7 @@ impl TensorSpec {
         Self { name: name.to_owned(), data_type, shape }
     }
 
-    /// A free axis counts as 1.
+    /// The number of elements, where a free axis counts as 1.
     pub fn elements(&self) -> u64 {
         self.shape.iter().flatten().fold(1, |count, &length| count.saturating_mul(length as u64))
     }
@@ -90,7 +89,7 @@ impl TensorSpec {
         matches!(self.data_type, DataType::Int32 | DataType::Int64)
     }
 
-    /// With -1 for a free axis.
+    /// The shape with -1 for a free axis.
     pub fn wire_shape(&self) -> Vec<i64> {
         self.shape.iter().map(|axis| axis.map_or(-1, |length| length as i64)).collect()
     }
@@ -174,36 +173,13 @@ impl Tensor {
         split_strings(if self.data_type == DataType::Bytes { &self.bytes } else { &[] })
     }
 
-    /// Fills `out` with the elements from the flat index `start` on; with NaN if YOLO has no use for their type.
-    ///
-    /// Bytes from the network sit at any alignment, so they are read in place, never cast or copied whole.
-    pub fn read(&self, start: usize, out: &mut [f32]) {
-        fn convert<const N: usize>(bytes: &[u8], start: usize, out: &mut [f32], value: impl Fn([u8; N]) -> f32) {
-            let elements = &bytes.as_chunks().0[start..][..out.len()];
-            out.iter_mut().zip(elements).for_each(|(out, &bytes)| *out = value(bytes));
-        }
+    /// The elements of an INT32 or INT64 tensor; none for any other.
+    pub fn integers(&self) -> Vec<i64> {
         match self.data_type {
-            DataType::Fp32 => convert(&self.bytes, start, out, f32::from_le_bytes),
-            // By way of an aligned buffer, so that the CPU converts many at once.
-            DataType::Fp16 => {
-                let mut halves = [f16::ZERO; 64];
-                for (out, bytes) in out.chunks_mut(halves.len()).zip(self.bytes[2 * start..].chunks(2 * halves.len())) {
-                    let halves = &mut halves[..out.len()];
-                    bytemuck::cast_slice_mut(halves).copy_from_slice(&bytes[..2 * out.len()]);
-                    halves.convert_to_f32_slice(out);
-                }
-            }
-            DataType::Int32 => convert(&self.bytes, start, out, |bytes| i32::from_le_bytes(bytes) as f32),
-            DataType::Int64 => convert(&self.bytes, start, out, |bytes| i64::from_le_bytes(bytes) as f32),
-            DataType::Uint8 => convert(&self.bytes, start, out, |[byte]| byte.into()),
-            _ => out.fill(f32::NAN),
+            DataType::Int32 => self.bytes.as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes).into()).collect(),
+            DataType::Int64 => self.bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
+            _ => Vec::new(),
         }
-    }
-
-    pub fn get(&self, index: usize) -> f32 {
-        let mut value = [0.0];
-        self.read(index, &mut value);
-        value[0]
     }
 }
 
@@ -213,7 +189,7 @@ pub fn push_string(bytes: &mut Vec<u8>, string: &[u8]) {
     bytes.extend_from_slice(string);
 }
 
-/// It stops before a string that is cut short.
+/// The elements of a BYTES tensor. It stops before a string that is cut short.
 fn split_strings(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (length, rest) = bytes.split_first_chunk()?;
@@ -255,17 +231,6 @@ mod tests {
         for (shape, length) in [(vec![2, 3], 23), (vec![2, 3], 28), (vec![usize::MAX, 4], 0)] {
             assert_eq!(make(shape, length).unwrap_err().code, Code::BadBackendReply);
         }
-    }
-
-    #[test]
-    fn floats_are_read_at_any_alignment_and_in_both_widths() {
-        for offset in 0..4 {
-            let bytes = Bytes::from([&vec![0; offset][..], &1.5f32.to_le_bytes(), &(-2f32).to_le_bytes()].concat());
-            let tensor = Tensor::new("t", DataType::Fp32, vec![2], bytes.slice(offset..)).unwrap();
-            assert_eq!([tensor.get(0), tensor.get(1)], [1.5, -2.0]);
-        }
-        let halves = Tensor::from_vec("t", vec![2], vec![f16::ONE, f16::from_f32(0.25)]).unwrap();
-        assert_eq!(halves.get(1), 0.25);
     }
 
     #[test]

@@ -1,122 +1,20 @@
-//! Named tensors to a model and back. Nothing here knows about YOLO.
+//! Named tensors to a model and back. Nothing here knows what they mean.
 
+mod connection;
 mod embedded;
+#[cfg(test)]
+pub mod fake;
 mod grpc;
+mod interface;
 pub mod message;
-mod remote;
+mod replicas;
 mod rest;
+mod server;
 mod torchserve;
+mod unavailable;
 
+pub use connection::Purpose;
 pub use embedded::{Engine, ModelFile};
-pub use remote::{Address, Connection, Protocol, Purpose, Replicas, Tls};
-use tokio::time::Instant;
-
-use crate::error::{Code, Error, Result};
-use crate::tensor::{Parameters, Tensor, TensorSpec};
-
-/// Somewhere that models run.
-#[async_trait::async_trait]
-pub trait Backend: Send + Sync {
-    /// Fails unless the model is ready; with `DeadlineExceeded` if the backend is too busy to say.
-    async fn describe(&self, model: &ModelId) -> Result<Description>;
-
-    async fn infer(&self, call: Call) -> Result<Reply>;
-
-    /// As the JSON of Triton's REST interface.
-    async fn report(&self, model: &ModelId, topic: Topic) -> Result<serde_json::Value> {
-        Err(topic.missing(model))
-    }
-
-    /// Makes later calls use a new connection. Calls that are on the old one go on.
-    fn reconnect(&self) {}
-
-    /// Gives back what the server holds for this process, which is about to end.
-    async fn close(&self) {}
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ModelId {
-    /// On the backend.
-    pub name: String,
-    /// Without one, the backend chooses.
-    pub version: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Description {
-    pub versions: Vec<String>,
-    pub platform: String,
-    /// Some servers list no tensors.
-    pub inputs: Vec<TensorSpec>,
-    pub outputs: Vec<TensorSpec>,
-    /// What the exporter left with the model, as the text of a Python dictionary.
-    pub metadata: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub model: ModelId,
-    /// The request's id, for the server's log.
-    pub id: String,
-    pub parameters: Parameters,
-    pub inputs: Vec<Tensor>,
-    /// With none, all are sent. A backend may send more in any case.
-    pub outputs: Vec<Wanted>,
-    /// When the caller stops waiting, so that a server can drop work that is too late.
-    pub deadline: Instant,
-}
-
-/// An output that a call asks for.
-#[derive(Clone, Debug)]
-pub struct Wanted {
-    pub name: String,
-    pub parameters: Parameters,
-    /// If it is known beforehand.
-    pub byte_size: Option<usize>,
-}
-
-impl From<&TensorSpec> for Wanted {
-    fn from(output: &TensorSpec) -> Self {
-        let byte_size = output
-            .data_type
-            .width()
-            .and_then(|width| output.shape.iter().try_fold(width, |size, &axis| size.checked_mul(axis?)));
-        Self { name: output.name.clone(), parameters: Parameters::new(), byte_size }
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Reply {
-    /// The version that answered; empty if the server does not say.
-    pub version: String,
-    pub parameters: Parameters,
-    pub outputs: Vec<Tensor>,
-}
-
-/// What some servers tell about a model beyond its description.
-#[derive(Clone, Copy, Debug, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Topic {
-    Config,
-    Stats,
-}
-
-impl Topic {
-    pub fn missing(self, model: &ModelId) -> Error {
-        Code::RouteNotFound.because(format!("there is no {self} for model {:?} on this kind of server", model.name))
-    }
-}
-
-/// Stands in for a model that could not be loaded, and says why.
-pub struct Missing(pub Error);
-
-#[async_trait::async_trait]
-impl Backend for Missing {
-    async fn describe(&self, _: &ModelId) -> Result<Description> {
-        Err(self.0.clone())
-    }
-
-    async fn infer(&self, _: Call) -> Result<Reply> {
-        Err(self.0.clone())
-    }
-}
+pub use interface::{Backend, Call, Description, ModelId, Reply, RequestedOutput, TritonDocument};
+pub use server::{ConnectedServer, ServerSettings};
+pub use unavailable::Unavailable;

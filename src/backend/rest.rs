@@ -6,9 +6,9 @@ use reqwest::Method;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
+use super::connection::{Http, Peer};
+use super::interface::{Backend, Call, Description, ModelId, Reply, TritonDocument};
 use super::message::{self, Body, JSON_LENGTH};
-use super::remote::{Http, Peer};
-use super::{Backend, Call, Description, ModelId, Reply, Topic};
 use crate::error::{Code, Result};
 
 pub struct Rest {
@@ -43,7 +43,7 @@ impl Backend for Rest {
     async fn describe(&self, model: &ModelId) -> Result<Description> {
         let json = self.http.fetch(model, self.get(model, None)?).await?.body;
         let description = message::read_description(&Body { json, raw: Vec::new() });
-        let mut description = description.map_err(|why| self.http.peer.nonsense(why))?;
+        let mut description = description.map_err(|why| self.http.peer.bad_reply(why))?;
 
         // KServe says no with a 200.
         let ready = self.http.send(self.get(model, Some("ready"))?).await?;
@@ -56,7 +56,7 @@ impl Backend for Rest {
         let has = |name: &str| extensions.iter().any(|extension| extension == name);
         self.binary.store(has("binary_tensor_data"), Ordering::Relaxed);
         if has("model_configuration") {
-            let config = self.report(model, Topic::Config).await?;
+            let config = self.triton_json(model, TritonDocument::Config).await?;
             description.metadata = config["parameters"]["metadata"]["string_value"].as_str().map(str::to_owned);
         }
         Ok(description)
@@ -64,9 +64,11 @@ impl Backend for Rest {
 
     async fn infer(&self, call: Call) -> Result<Reply> {
         // Millions of numbers as text take a while, both ways.
-        let (binary, copy) = (self.binary.load(Ordering::Relaxed), call.clone());
+        let binary = self.binary.load(Ordering::Relaxed);
+        let copy = call.clone();
         let body = spawn_blocking(move || message::write_call(&copy, binary)).await??;
-        let (path, json_length) = (self.path(&call.model, Some("infer"))?, body.json.len());
+        let path = self.path(&call.model, Some("infer"))?;
+        let json_length = body.json.len();
         let request = if binary {
             self.http.post(&path, "application/octet-stream", body.pieces(), &call).header(JSON_LENGTH, json_length)
         } else {
@@ -77,15 +79,15 @@ impl Backend for Rest {
             let json_length = answer.headers.get(JSON_LENGTH).map(|length| length.as_bytes());
             message::read_reply(&Body::split(answer.body, json_length)?)
         };
-        spawn_blocking(read).await?.map_err(|why| self.http.peer.nonsense(why))
+        spawn_blocking(read).await?.map_err(|why| self.http.peer.bad_reply(why))
     }
 
-    async fn report(&self, model: &ModelId, topic: Topic) -> Result<Value> {
-        match self.http.fetch(model, self.get(model, Some(&topic.to_string()))?).await {
-            Ok(answer) => serde_json::from_slice(&answer.body).map_err(|why| self.http.peer.nonsense(why)),
+    async fn triton_json(&self, model: &ModelId, document: TritonDocument) -> Result<Value> {
+        match self.http.fetch(model, self.get(model, Some(&document.to_string()))?).await {
+            Ok(answer) => serde_json::from_slice(&answer.body).map_err(|why| self.http.peer.bad_reply(why)),
             // A server that knows the model and not the route.
             Err(error) if error.code == Code::ModelNotFound => {
-                self.http.fetch(model, self.get(model, None)?).await.and(Err(topic.missing(model)))
+                self.http.fetch(model, self.get(model, None)?).await.and(Err(document.missing(model)))
             }
             Err(error) => Err(error),
         }

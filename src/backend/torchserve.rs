@@ -1,23 +1,23 @@
 //! One TorchServe, through `/predictions`.
 //!
-//! A segmentation model runs under the handler in deploy/torchserve, whose bodies are the Open Inference
+//! A model whose tensors the gateway reads runs under the handler in deploy/torchserve, whose bodies are the Open Inference
 //! Protocol's after the JSON's length as a `u32`. Any other model takes one body and gives one.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder, StatusCode};
 use tokio::time::Instant;
 
+use super::connection::{Answer, Http, Peer, Purpose};
+use super::interface::{Backend, Call, Description, ModelId, Reply};
 use super::message::{self, Body};
-use super::remote::{Answer, Http, Peer};
-use super::{Backend, Call, Description, ModelId, Purpose, Reply};
 use crate::error::{Code, Result};
-use crate::tensor::{DataType, Parameters, Tensor, TensorSpec};
+use crate::tensor::{DataType, Tensor, TensorSpec};
 
 const OCTETS: &str = "application/octet-stream";
 /// A description waits in the queue of inferences and is counted as one, so it is asked for rarely.
@@ -27,11 +27,11 @@ const DESCRIPTION_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct TorchServe {
     http: Http,
-    described: Mutex<HashMap<ModelId, Described>>,
+    descriptions: Mutex<HashMap<ModelId, DescriptionRequest>>,
 }
 
 #[derive(Clone)]
-struct Described {
+struct DescriptionRequest {
     asked: Instant,
     answer: Shared<BoxFuture<'static, Result<Description>>>,
     /// Stands in while `answer` is under way.
@@ -40,25 +40,21 @@ struct Described {
 
 impl TorchServe {
     pub fn new(peer: Peer) -> anyhow::Result<Self> {
-        Ok(Self { http: Http::new(peer)?, described: Mutex::default() })
-    }
-
-    fn described(&self) -> MutexGuard<'_, HashMap<ModelId, Described>> {
-        self.described.lock().unwrap_or_else(PoisonError::into_inner)
+        Ok(Self { http: Http::new(peer)?, descriptions: Mutex::default() })
     }
 
     async fn ask_handler(&self, model: &ModelId) -> Result<Description> {
         let ask = |earlier| {
-            let (http, model) = (self.http.clone(), model.clone());
+            let http = self.http.clone();
+            let model = model.clone();
             let answer = async move {
-                let (parameters, deadline) = (Parameters::new(), Instant::now() + DESCRIPTION_TIMEOUT);
-                let call = Call { model, id: "describe".into(), parameters, inputs: vec![], outputs: vec![], deadline };
-                message::read_description(&exchange(&http, &call).await?).map_err(|why| http.peer.nonsense(why))
+                let call = Call::new(model, "describe", Instant::now() + DESCRIPTION_TIMEOUT);
+                message::read_description(&exchange(&http, &call).await?).map_err(|why| http.peer.bad_reply(why))
             };
-            Described { asked: Instant::now(), answer: answer.boxed().shared(), earlier }
+            DescriptionRequest { asked: Instant::now(), answer: answer.boxed().shared(), earlier }
         };
-        let Described { answer, earlier, .. } = {
-            let mut all = self.described();
+        let DescriptionRequest { answer, earlier, .. } = {
+            let mut all = self.descriptions.lock();
             let known = all.entry(model.clone()).or_insert_with(|| ask(None));
             match known.answer.peek().cloned() {
                 Some(Ok(old)) if known.asked.elapsed() > DESCRIPTION_LIFE => *known = ask(Some(old)),
@@ -108,9 +104,9 @@ impl Backend for TorchServe {
     async fn describe(&self, model: &ModelId) -> Result<Description> {
         // This checks the token, the name and the version without troubling a worker.
         let exists = fetch(&self.http, model, self.http.request(Method::OPTIONS, &path(&self.http, model)?)).await;
-        exists.inspect_err(|_| _ = self.described().remove(model))?;
+        exists.inspect_err(|_| _ = self.descriptions.lock().remove(model))?;
         match self.http.peer.connection.purpose {
-            Purpose::Segmentation => self.ask_handler(model).await,
+            Purpose::Tensors => self.ask_handler(model).await,
             Purpose::Passthrough => self.ping(model).await,
         }
     }
@@ -122,10 +118,10 @@ impl Backend for TorchServe {
         let body = exchange(&self.http, &call).await.inspect_err(|error| {
             // The archive may have been replaced. A full queue is no sign of that.
             if error.code != Code::BackendUnavailable {
-                self.described().remove(&call.model);
+                self.descriptions.lock().remove(&call.model);
             }
         })?;
-        message::read_reply(&body).map_err(|why| self.http.peer.nonsense(why))
+        message::read_reply(&body).map_err(|why| self.http.peer.bad_reply(why))
     }
 }
 
@@ -141,7 +137,7 @@ async fn exchange(http: &Http, call: &Call) -> Result<Body> {
     let mut bytes = fetch(http, &call.model, request).await?.body;
     let length = bytes.first_chunk().map(|&length| 4 + u32::from_le_bytes(length) as usize);
     let length = length.filter(|&length| length <= bytes.len());
-    let length = length.ok_or_else(|| http.peer.nonsense("the model needs the handler in deploy/torchserve"))?;
+    let length = length.ok_or_else(|| http.peer.bad_reply("the model needs the handler in deploy/torchserve"))?;
     Ok(Body { json: bytes.split_to(length).slice(4..), raw: vec![bytes] })
 }
 
@@ -151,7 +147,8 @@ async fn fetch(http: &Http, model: &ModelId, request: RequestBuilder) -> Result<
     if answer.status.is_success() {
         return Ok(answer);
     }
-    let (said, is_ours) = (answer.said(), http.peer.connection.purpose == Purpose::Segmentation);
+    let said = answer.message();
+    let is_ours = http.peer.connection.purpose == Purpose::Tensors;
     Err(match answer.status {
         StatusCode::BAD_REQUEST if said.contains("Token") => http.peer.refusal(model, 401, &said),
         StatusCode::PAYLOAD_TOO_LARGE => http.peer.refusal(model, 413, "raise max_request_size in config.properties"),

@@ -8,9 +8,10 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use url::Url;
 
-use super::flags::seconds;
+use super::seconds::seconds;
 use crate::http::Access;
-use crate::storage::{AllowedHost, Downloads, UrlRules, read_text};
+use crate::storage::{AllowedHost, Downloads, UrlRules};
+use crate::text::read_text;
 
 #[derive(Args)]
 #[command(next_help_heading = "Access")]

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::flags::seconds;
-use crate::pipeline::Server;
+use super::seconds::seconds;
+use crate::backend::ServerSettings;
 
 #[derive(Args)]
 #[command(next_help_heading = "Backend")]
@@ -53,7 +53,7 @@ pub struct BackendFlags {
     shared_memory: bool,
 }
 
-impl From<BackendFlags> for Server {
+impl From<BackendFlags> for ServerSettings {
     fn from(flags: BackendFlags) -> Self {
         Self {
             urls: flags.backend,

@@ -4,12 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use clap::{Args, value_parser};
 
 use super::logging::LogFormat;
 use super::model_flags::ModelFlags;
 use super::option_flags::OptionFlags;
-use crate::pipeline::{Config, Limits, MIB, Pipeline};
+use super::seconds::seconds;
+use crate::models::Catalog;
+use crate::pipeline::{Limits, MIB, Pipeline};
+use crate::vision::Fonts;
 
 #[derive(Args)]
 pub struct PipelineFlags {
@@ -58,7 +62,7 @@ pub struct PipelineFlags {
 }
 
 impl PipelineFlags {
-    /// See [`Limits::queue`].
+    /// `queue` is as in [`Limits::queue`].
     pub async fn start(self, queue: Option<usize>) -> anyhow::Result<Arc<Pipeline>> {
         let limits = Limits {
             body_bytes: u64::from(self.max_body_mib) * MIB,
@@ -68,17 +72,17 @@ impl PipelineFlags {
             running: self.max_running.into(),
             queue,
         };
-        Pipeline::start(Config { sources: self.models.sources()?, defaults: self.options.0, limits, font: self.font })
-            .await
+        let catalog = Catalog::open(&self.models.settings()?, &self.options.0).await?;
+        Ok(Pipeline::new(catalog, limits)?)
+    }
+
+    pub fn fonts(&self) -> anyhow::Result<Arc<Fonts>> {
+        let file = self.font.as_ref().map(std::fs::read).transpose().context("cannot read the --font file")?;
+        Fonts::new(file).map(Arc::new).context("--font takes a TrueType or OpenType file (.ttf, .otf, .ttc)")
     }
 }
 
 /// Half of them wait for the backend while the other half keep the cores busy.
 fn default_running() -> u16 {
     std::thread::available_parallelism().map_or(8, |cores| (2 * cores.get()).clamp(8, 1024) as u16)
-}
-
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds from 0.001 to 1000000")
 }

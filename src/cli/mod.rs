@@ -9,6 +9,7 @@ mod model_flags;
 mod option_flags;
 mod package;
 mod predict;
+mod seconds;
 mod serve;
 
 use std::process::ExitCode;

@@ -7,8 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use super::backend_flags::BackendFlags;
-use crate::pipeline::{EngineChoice, Overrides, Sources, input_size, layout, read_labels};
-use crate::vision::{Family, Size};
+use crate::models::{EngineChoice, ModelSettings, Overrides, parse_input_size, parse_layout, read_labels};
+use crate::vision::{Layout, Size};
 
 #[derive(Args)]
 #[command(next_help_heading = "Models")]
@@ -43,26 +43,33 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
-    pub fn sources(self) -> anyhow::Result<Sources> {
-        let Self { model, passthrough, config, shared, engine, onnxruntime, backend } = self;
-        let (server, overrides, mirror) = (backend.into(), shared.overrides()?, shared.model_mirror);
-        Ok(Sources { server, models: model, passthrough, config, overrides, engine, onnxruntime, mirror })
+    pub fn settings(self) -> anyhow::Result<ModelSettings> {
+        Ok(ModelSettings {
+            server: self.backend.into(),
+            models: self.model,
+            passthrough: self.passthrough,
+            config: self.config,
+            overrides: self.shared.overrides()?,
+            engine: self.engine,
+            onnxruntime: self.onnxruntime,
+            mirror: self.shared.model_mirror,
+        })
     }
 }
 
-// Those that `seggate package` takes too. A doc comment here would become the command's help.
+// These are the flags that `seggate package` takes too. A doc comment here would become the command's help.
 #[derive(Args)]
 pub struct SharedFlags {
     /// Class names, one on each line or in a YOLO data.yaml; by default they come from the model
     #[arg(long, env = "SEGGATE_LABELS", value_name = "FILE")]
     labels: Option<PathBuf>,
 
-    /// How to read the outputs, if their shapes leave it open: yolov5, yolov8, end2end or efficientnms
-    #[arg(long, env = "SEGGATE_LAYOUT", value_name = "LAYOUT", value_parser = layout)]
-    layout: Option<Family>,
+    /// How to read the outputs, if their shapes leave it open: yolov5, yolov8, end2end, efficientnms or compact
+    #[arg(long, env = "SEGGATE_LAYOUT", value_name = "LAYOUT", value_parser = parse_layout)]
+    layout: Option<Layout>,
 
     /// The input size for a model that takes any: 640, or WIDTHxHEIGHT
-    #[arg(long, env = "SEGGATE_IMGSZ", value_name = "SIZE", value_parser = input_size)]
+    #[arg(long, env = "SEGGATE_IMGSZ", value_name = "SIZE", value_parser = parse_input_size)]
     imgsz: Option<Size>,
 
     /// A web folder with copies of the official files, for a machine that cannot reach GitHub
@@ -73,6 +80,6 @@ pub struct SharedFlags {
 impl SharedFlags {
     pub fn overrides(&self) -> anyhow::Result<Overrides> {
         let labels = self.labels.as_deref().map(read_labels).transpose()?;
-        Ok(Overrides { labels, family: self.layout, input_size: self.imgsz })
+        Ok(Overrides { labels, layout: self.layout, input_size: self.imgsz })
     }
 }

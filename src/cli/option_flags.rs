@@ -3,18 +3,13 @@
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::pipeline::{Options, SETTINGS, Setting};
+use crate::options::{Options, SETTINGS, Setting};
 
 pub struct OptionFlags(pub Options);
 
 /// Each option with its flag's name. `model` has none: the first `--model` is its default.
 fn flags() -> impl Iterator<Item = (&'static Setting, String)> {
-    SETTINGS.iter().filter(|setting| setting.name != "model").map(|setting| match setting.name {
-        // `--version` and `--labels` mean other things.
-        "version" => (setting, "model-version".into()),
-        "labels" => (setting, "draw-labels".into()),
-        name => (setting, name.replace('_', "-")),
-    })
+    SETTINGS.iter().filter(|setting| setting.name != "model").map(|setting| (setting, setting.flag()))
 }
 
 fn argument(setting: &Setting, flag: String) -> Arg {

@@ -9,8 +9,8 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, value_parser};
 
 use super::model_flags::SharedFlags;
-use crate::package::{Entry, Recipe, prepare};
-use crate::storage::ModelSource;
+use crate::package::{Recipe, RepositoryEntry, prepare};
+use crate::storage::ModelLocation;
 
 #[derive(Args)]
 pub struct Package {
@@ -48,19 +48,19 @@ pub struct Package {
 impl Package {
     /// Prints the version's folder.
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let source = ModelSource::new(&self.model, Path::new(""), self.shared.model_mirror.as_ref())?;
-        let name = self.name.unwrap_or_else(|| source.name());
+        let location = ModelLocation::new(&self.model, Path::new(""), self.shared.model_mirror.as_ref())?;
+        let name = self.name.unwrap_or_else(|| location.name());
         let is_plain =
             name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
         ensure!(is_plain, "--name takes letters and digits, and after the first also . _ and -, not {name:?}");
 
         let overrides = self.shared.overrides()?;
         let compact = self.compact.then_some(self.top_k as usize);
-        let path = source.fetch().await?;
+        let path = location.fetch().await?;
         let version = prepare(&path, Recipe { compact, max_batch_size: self.max_batch_size, overrides }).await;
         let version = version.with_context(|| format!("cannot package {}", path.display()))?;
 
-        let entry = Entry(self.repository.join(&name));
+        let entry = RepositoryEntry(self.repository.join(&name));
         let folder = match self.skip_unchanged.then(|| entry.find(&version)).flatten() {
             Some(folder) => folder,
             None => entry.add(&version).with_context(|| format!("cannot write to {}", entry.0.display()))?,

@@ -10,10 +10,11 @@ use anyhow::Context;
 use clap::Args;
 
 use super::access_flags::AccessFlags;
-use super::flags::{PipelineFlags, seconds};
+use super::flags::PipelineFlags;
+use super::seconds::seconds;
 use crate::http::{self, Metrics, Service};
-use crate::pipeline::{Folders, MIB};
-use crate::storage::{Inputs, Outputs, Uploads};
+use crate::pipeline::MIB;
+use crate::storage::{Folders, Inputs, Outputs, Uploads};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
@@ -54,26 +55,27 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let (access, downloads) = (self.access.access()?, self.access.downloads()?);
+        let access = self.access.access()?;
+        let downloads = self.access.downloads()?;
+        let fonts = self.pipeline.fonts()?;
         let outputs = Outputs::new(self.pipeline.outputs.clone());
         let pipeline = self.pipeline.start(Some(self.max_queue as usize)).await?;
-        let uploads = Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
+        let uploads = Arc::new(Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB));
+        uploads.keep_expiring();
         let folders = Arc::new(Folders { inputs: Inputs::new(self.inputs), outputs, uploads });
-        let expiring = Arc::clone(&folders);
-        std::thread::spawn(move || expiring.uploads.keep_expiring());
 
         let listener = TcpListener::bind(&self.listen);
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
-        let (address, metrics) = (listener.local_addr()?, Metrics::new(&pipeline));
+        let address = listener.local_addr()?;
         let service = Service {
             pipeline: Arc::clone(&pipeline),
             folders,
             downloads,
-            access,
-            metrics,
+            fonts,
+            metrics: Metrics::new(&pipeline),
             client_timeout: self.client_timeout,
         };
-        let server = http::server(listener, service)?;
+        let server = http::server(listener, service, access)?;
         tracing::info!("listening on http://{address}");
         server.await?;
         pipeline.catalog.close().await;

@@ -8,16 +8,15 @@ use actix_web::middleware::{Condition, Next};
 use actix_web::web;
 use subtle::ConstantTimeEq;
 
-use super::Service;
 use super::trace::REQUEST_ID;
 use crate::backend::message::JSON_LENGTH;
 use crate::error::Code;
 
 /// It has no `Debug`, so that keys cannot reach a log.
 pub struct Access {
-    /// With none, everybody is let in.
+    /// With no keys, everybody is let in.
     pub keys: Vec<String>,
-    /// Each like `https://app.example`, or `*`. With none, CORS is off.
+    /// Each is like `https://app.example`, or `*`. With none, CORS is off.
     pub origins: Vec<String>,
 }
 
@@ -43,11 +42,11 @@ impl Access {
 }
 
 pub async fn require_key(
-    service: web::Data<Service>,
+    access: web::Data<Access>,
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
-    if service.access.admits(request.headers()) {
+    if access.admits(request.headers()) {
         return Ok(next.call(request).await?.map_into_boxed_body());
     }
     let advice = "a valid API key is needed; send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`";

@@ -9,10 +9,10 @@ use strum::IntoEnumIterator;
 use utoipa::OpenApi;
 use utoipa_swagger_ui::Config;
 
-use super::error::{self, ErrorBody};
-use super::{inference, metrics, outputs, status};
+use super::{error, inference, outputs, status};
 use crate::error::Code;
-use crate::pipeline::{Options, SETTINGS};
+use crate::formats::ErrorBody;
+use crate::options::{Options, SETTINGS};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -23,7 +23,7 @@ use crate::pipeline::{Options, SETTINGS};
         status::models,
         status::alive,
         status::ready,
-        metrics::scrape
+        status::metrics
     ),
     components(schemas(ErrorBody))
 )]

@@ -6,10 +6,9 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::middleware::Next;
 use actix_web::{HttpResponse, ResponseError};
-use serde::Serialize;
-use utoipa::ToSchema;
 
 use crate::error::{Code, Error};
+use crate::formats::ErrorBody;
 
 pub fn status(code: Code) -> StatusCode {
     match code {
@@ -28,21 +27,6 @@ pub fn status(code: Code) -> StatusCode {
         Code::BackendUnavailable => StatusCode::SERVICE_UNAVAILABLE,
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
         Code::StorageFailed => StatusCode::INSUFFICIENT_STORAGE,
-    }
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct ErrorBody {
-    /// What is wrong and what to do.
-    error: String,
-    /// A stable name, for programs.
-    #[schema(example = "bad_option")]
-    code: &'static str,
-}
-
-impl From<&Error> for ErrorBody {
-    fn from(error: &Error) -> Self {
-        Self { error: error.message.clone(), code: error.code.into() }
     }
 }
 
@@ -75,11 +59,12 @@ pub async fn as_json(
 ) -> actix_web::Result<ServiceResponse> {
     const JSON: HeaderValue = HeaderValue::from_static("application/json");
     let response = next.call(request).await?.map_into_boxed_body();
-    let (status, request) = (response.status(), response.request());
+    let status = response.status();
     if status.as_u16() < 400 || response.headers().get(CONTENT_TYPE) == Some(&JSON) {
         return Ok(response);
     }
-    let (method, path) = (request.method(), request.path());
+    let method = response.request().method();
+    let path = response.request().path();
     let error = match status {
         StatusCode::NOT_FOUND => Code::RouteNotFound.because(format!("there is no route {path:?}; /docs lists them")),
         StatusCode::METHOD_NOT_ALLOWED => Code::MethodNotAllowed.because(format!("{path:?} does not take {method}")),

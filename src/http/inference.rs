@@ -1,23 +1,36 @@
 //! `/inference`: a picture in, the result out.
 
-use std::time::Instant;
+use std::sync::Arc;
 
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
+use serde::Serialize;
 use url::{Position, Url};
+use utoipa::ToSchema;
 
-use super::Service;
-use super::document::{Document, JSON, Json, pieces, to_json};
-use super::report::Report;
+use super::body::{RequestBody, in_pieces};
+use super::outputs;
+use super::service::Service;
 use super::trace::Trace;
 use super::upload::{self, Form, PictureFile};
 use crate::error::{Code, Result};
-use crate::pipeline::{Folders, Options, Outcome, Source};
-use crate::storage::Name;
+use crate::formats::{self, CocoResult, Document, JSON, Report, ResultFile, ResultWriter, Written, to_json};
+use crate::options::Options;
+use crate::pipeline::{Input, Job, Timings};
+use crate::storage::{RelativePath, ResultPair};
 
 const DEFAULT_FILE_ID: &str = "test.png";
 
 type Pairs = Vec<(String, String)>;
+
+/// The report, or with `format=coco` a list of results.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes the reply in OpenAPI")]
+enum Json {
+    Report(Box<Report>),
+    Coco(Vec<CocoResult>),
+}
 
 /// Segment a picture from the inputs folder
 ///
@@ -36,17 +49,19 @@ type Pairs = Vec<(String, String)>;
 )]
 pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
     let mut pairs = query(&request);
-    let (file_id, url) = (take(&mut pairs, "file_id")?, take_url(&mut pairs)?);
-    let asked = Asked::new(service, trace, pairs)?;
+    let file_id = take(&mut pairs, "file_id")?;
+    let url = take_url(&mut pairs)?;
+    let inference = InferenceRequest::new(service, trace, pairs)?;
     match (file_id, url) {
         (Some(_), Some(_)) => Err(Code::BadOption.because("give either file_id or url, not both")),
-        (None, Some(url)) => asked.fetch(&url).await,
+        (None, Some(url)) => inference.fetch(&url).await,
         (file_id, None) => {
             let file_id = file_id.unwrap_or(DEFAULT_FILE_ID.into());
-            let name = Name::new(&file_id)?;
-            let (inputs, wanted) = (asked.service.folders.inputs.clone(), name.clone());
+            let name = RelativePath::new(&file_id)?;
+            let inputs = inference.service.folders.inputs.clone();
+            let wanted = name.clone();
             let file = web::block(move || inputs.open(&wanted)).await??;
-            asked.answer(Source::File(file), file_id, Some(name)).await
+            inference.answer(Input::File(file), file_id, Some(name)).await
         }
     }
 }
@@ -71,15 +86,15 @@ pub async fn by_upload(
     trace: Trace,
     service: web::Data<Service>,
 ) -> Result<HttpResponse> {
-    let upload = upload::read(&request, body, &service).await?;
+    let upload = upload::read(&request, RequestBody::open(&request, body, &service)?).await?;
     let mut pairs = [query(&request), upload.fields].concat();
     let url = take_url(&mut pairs)?;
-    let asked = Asked::new(service, trace, pairs)?;
+    let inference = InferenceRequest::new(service, trace, pairs)?;
     match (upload.picture, url) {
         (Some(picture), None) => {
-            asked.answer(Source::Memory(picture), upload.file_name.unwrap_or("upload".into()), None).await
+            inference.answer(Input::Bytes(picture), upload.file_name.unwrap_or("upload".into()), None).await
         }
-        (picture, Some(url)) if picture.as_ref().is_none_or(Bytes::is_empty) => asked.fetch(&url).await,
+        (picture, Some(url)) if picture.as_ref().is_none_or(Bytes::is_empty) => inference.fetch(&url).await,
         (_, Some(_)) => Err(Code::BadOption.because("send either a picture or a url, not both")),
         (None, None) => {
             Err(Code::BadRequest.because("the form has no field \"file\"; with curl, use -F file=@picture.jpg"))
@@ -106,72 +121,66 @@ fn take_url(pairs: &mut Pairs) -> Result<Option<String>> {
 }
 
 /// A request, less its picture.
-struct Asked {
+struct InferenceRequest {
     service: web::Data<Service>,
     trace: Trace,
+    model: String,
     options: Options,
 }
 
-impl Asked {
+impl InferenceRequest {
     fn new(service: web::Data<Service>, trace: Trace, pairs: Pairs) -> Result<Self> {
-        let options = service.pipeline.options(pairs)?;
-        trace.set_model(&service.pipeline.catalog.find(options.model.as_deref())?.name);
-        Ok(Self { service, trace, options })
+        let catalog = &service.pipeline.catalog;
+        let options = catalog.options(pairs)?;
+        let model = catalog.find(options.model.as_deref())?.name.clone();
+        trace.set_model(&model);
+        Ok(Self { service, trace, model, options })
     }
 
     async fn fetch(self, url: &str) -> Result<HttpResponse> {
         let url = Url::parse(url)
             .map_err(|why| Code::BadOption.because(format!("url must be like https://host/a.jpg: {why}")))?;
-        // Without the password and the query, which may be a signature.
+        // The password and the query are left out, because the query may be a signature.
         let file_id = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);
-        let (limits, mut hold) = (self.service.pipeline.limits, self.service.pipeline.admission.growing_hold());
-        let file = self
-            .service
-            .downloads
-            .fetch(url, |length| limits.check_body(length).and_then(|()| hold.grow_to(length)))
-            .await?;
-        self.answer(Source::Memory(hold.around(file)), file_id, None).await
+        let mut intake = self.service.pipeline.intake();
+        let file = self.service.downloads.fetch(url, |length| intake.grow_to(length)).await?;
+        self.answer(Input::Bytes(intake.finish(file)), file_id, None).await
     }
 
-    /// `input` is the picture's name under the inputs folder, if it is from there.
-    async fn answer(self, source: Source, file_id: String, input: Option<Name>) -> Result<HttpResponse> {
-        let Self { service, trace, options } = self;
-        let (outcome, memory) = service.pipeline.run(source, &options, &trace.id).await?;
-        service.metrics.observe_stages(&outcome);
-        let stages =
-            outcome.timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
+    /// `path` is the picture's place under the inputs folder, if it is from there.
+    async fn answer(self, input: Input, file_id: String, path: Option<RelativePath>) -> Result<HttpResponse> {
+        let job = Job::open(&self.service.pipeline, self.options.clone())?;
+        let outcome = job.run(input, formats::needs(&self.options), &self.trace.id).await?;
+        let writer = ResultWriter { options: self.options.clone(), fonts: Arc::clone(&self.service.fonts), file_id };
+        let Written { report, file, timings, permit } = writer.write(outcome).await?;
+        self.service.metrics.observe_stages(&self.model, timings);
 
-        // Files block, and with masks or an inline picture the JSON is megabytes long.
-        let started = trace.started;
-        let write = move || {
-            let document = document(outcome, &options, file_id, input, &service.folders, started);
-            document.map(|Document { media_type, bytes }| (media_type, memory.around(bytes)))
+        let overlay_url = match file {
+            Some(ResultFile::Document(Document { media_type, bytes })) => {
+                return Ok(response(media_type, permit.attach(bytes), timings));
+            }
+            Some(ResultFile::Pair(pair)) => Some(self.store(pair, path).await?),
+            None => None,
         };
-        let (media_type, body) = web::block(write).await??;
-        Ok(HttpResponse::Ok()
-            .content_type(media_type)
-            .insert_header(("Cache-Control", "no-store"))
-            .insert_header(("Server-Timing", stages.join(", ")))
-            .body(pieces(body)))
+        let report = report.finish(overlay_url, self.trace.started.elapsed());
+        // With masks or an inline picture, the JSON is megabytes long.
+        let json = permit.on_worker(move |_| to_json(&report)).await?;
+        Ok(response(JSON, permit.attach(json), timings))
+    }
+
+    /// Gives the URL of the stored picture.
+    async fn store(&self, pair: ResultPair, input: Option<RelativePath>) -> Result<String> {
+        let folders = Arc::clone(&self.service.folders);
+        let stored = web::block(move || folders.store(input.as_ref(), &pair)).await??;
+        Ok(outputs::url(&stored))
     }
 }
 
-fn document(
-    mut outcome: Outcome,
-    options: &Options,
-    file_id: String,
-    input: Option<Name>,
-    folders: &Folders,
-    started: Instant,
-) -> Result<Document> {
-    if let Some(document) = Document::take(&mut outcome, options, &file_id)? {
-        return Ok(document);
-    }
-    if options.stores() {
-        folders.store(input.as_ref(), &mut outcome)?;
-    }
-    Ok(Document {
-        media_type: JSON,
-        bytes: to_json(&Report::new(&mut outcome, options.masks, file_id, started.elapsed()))?,
-    })
+fn response(media_type: &str, body: Bytes, timings: Timings) -> HttpResponse {
+    let stages = timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
+    HttpResponse::Ok()
+        .content_type(media_type)
+        .insert_header(("Cache-Control", "no-store"))
+        .insert_header(("Server-Timing", stages.join(", ")))
+        .body(in_pieces(body))
 }

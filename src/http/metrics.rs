@@ -1,17 +1,15 @@
-//! `/metrics`. Every label's values come from seggate or its operator, never from a request.
+//! What `/metrics` gives. Every label's values come from seggate or its operator, never from a request.
 
 use std::time::Duration;
 
-use actix_web::{HttpResponse, web};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use super::Service;
 use crate::error::{Code, Result};
-use crate::pipeline::{Outcome, Pipeline};
+use crate::pipeline::{Pipeline, Timings};
 
 type Labels = Vec<(&'static str, String)>;
 type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
@@ -75,7 +73,8 @@ impl Metrics {
     }
 
     pub fn observe_request(&self, route: &str, model: Option<&str>, status: u16, error: Option<Code>, time: Duration) {
-        let (route, status) = (("route", route), status.to_string());
+        let route = ("route", route);
+        let status = status.to_string();
         self.requests.get_or_create(&labels([route, ("model", model.unwrap_or_default()), ("status", &status)])).inc();
         self.request_seconds.get_or_create(&labels([route])).observe(time.as_secs_f64());
         if let Some((model, code)) = model.zip(error).filter(|(_, code)| BACKEND_CODES.contains(code)) {
@@ -83,12 +82,25 @@ impl Metrics {
         }
     }
 
-    pub fn observe_stages(&self, outcome: &Outcome) {
-        for (stage, time) in outcome.timings.by_name() {
-            self.stage_seconds
-                .get_or_create(&labels([("model", &outcome.model), ("stage", stage)]))
-                .observe(time.as_secs_f64());
+    pub fn observe_stages(&self, model: &str, timings: Timings) {
+        for (stage, time) in timings.by_name() {
+            self.stage_seconds.get_or_create(&labels([("model", model), ("stage", stage)])).observe(time.as_secs_f64());
         }
+    }
+
+    /// All the metrics, in the OpenMetrics text format.
+    pub fn text(&self, pipeline: &Pipeline) -> Result<String> {
+        let load = pipeline.load();
+        self.queue_depth.set(load.waiting as i64);
+        self.running.set(load.running as i64);
+        self.reserved_bytes.set(load.reserved_bytes as i64);
+        for (name, readiness) in pipeline.catalog.readiness() {
+            self.model_ready.get_or_create(&labels([("model", name)])).set(readiness.is_ok().into());
+        }
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .map_err(|cause| Code::Internal.because(cause.to_string()))?;
+        Ok(text)
     }
 
     fn backend_errors(&self, model: &str, code: Code) -> Counter {
@@ -98,22 +110,4 @@ impl Metrics {
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.map(|(name, value)| (name, value.to_owned())).into()
-}
-
-/// Metrics for Prometheus
-#[utoipa::path(get, path = "/metrics", tag = "status", responses(
-    (status = OK, description = "In the OpenMetrics text format", body = String, content_type = "application/openmetrics-text"),
-))]
-pub async fn scrape(service: web::Data<Service>) -> Result<HttpResponse> {
-    let (metrics, load) = (&service.metrics, service.pipeline.admission.load());
-    metrics.queue_depth.set(load.waiting as i64);
-    metrics.running.set(load.running as i64);
-    metrics.reserved_bytes.set(load.reserved_bytes as i64);
-    for (name, readiness) in service.pipeline.catalog.readiness() {
-        metrics.model_ready.get_or_create(&labels([("model", name)])).set(readiness.is_ok().into());
-    }
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &metrics.registry)
-        .map_err(|cause| Code::Internal.because(cause.to_string()))?;
-    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

@@ -4,16 +4,16 @@ use actix_files::NamedFile;
 use actix_web::{HttpRequest, HttpResponse, Responder, web};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use super::Service;
+use super::service::Service;
 use super::upload::PictureFile;
 use crate::error::{Code, Result};
-use crate::storage::Name;
+use crate::storage::RelativePath;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// What seggate writes. Whatever else is in the folder is not its to hand out.
 const SERVED_EXTENSIONS: [&str; 4] = ["png", "txt", "jpg", "json"];
 
-pub fn url(name: &Name) -> String {
+pub fn url(name: &RelativePath) -> String {
     name.parts()
         .fold("/outputs".into(), |url, part| format!("{url}/{}", percent_encode(part.as_encoded_bytes(), ESCAPED)))
 }
@@ -33,8 +33,8 @@ pub async fn stored(
 ) -> Result<HttpResponse> {
     let missing = || Code::FileNotFound.because(format!("there is no result {:?}", name.as_str()));
     let is_result =
-        |name: &Name| SERVED_EXTENSIONS.iter().any(|&served| name.path().extension() == Some(served.as_ref()));
-    let name = Name::new(name.as_str()).ok().filter(is_result).ok_or_else(missing)?;
+        |name: &RelativePath| SERVED_EXTENSIONS.iter().any(|&served| name.path().extension() == Some(served.as_ref()));
+    let name = RelativePath::new(name.as_str()).ok().filter(is_result).ok_or_else(missing)?;
     let file = web::block(move || {
         let file = NamedFile::from_file(service.folders.outputs.open(&name)?, name.path());
         file.map_err(|cause| Code::FileNotFound.because(format!("{name} cannot be read: {cause}")))

@@ -1,13 +1,15 @@
-//! `/models`, `/healthz` and `/readyz`. They answer from memory, and never wait for a backend.
+//! `/models`, `/healthz`, `/readyz` and `/metrics`. They answer from memory, and never wait for a backend.
 
+use actix_web::HttpResponse;
 use actix_web::web::{Data, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Service;
-use super::report::Dimensions;
+use super::service::Service;
 use crate::error::{Code, Result};
-use crate::pipeline::{DEMO_NOTE, Model, SETTINGS, Setting};
+use crate::formats::Dimensions;
+use crate::models::{DEMO_NOTE, Model};
+use crate::options::{SETTINGS, Setting};
 use crate::vision::class_colour;
 
 #[derive(Serialize, ToSchema)]
@@ -52,7 +54,7 @@ impl From<&Model> for ModelInfo {
             name: model.name.clone(),
             versions: profile.map(|profile| profile.description.versions.clone()).unwrap_or_default(),
             ready: profile.is_some(),
-            layout: profile.map(|profile| profile.layout.name()),
+            layout: profile.map(|profile| profile.head.name()),
             input_size: profile.map(|profile| profile.input.size.into()),
             class_names: profile.map(|profile| profile.names.clone()).unwrap_or_default(),
             class_colors: (0..profile.map_or(0, |profile| profile.names.len())).map(css_colour).collect(),
@@ -97,4 +99,13 @@ pub async fn ready(service: Data<Service>) -> Result<Json<Health>> {
         Some(reasons) => Err(Code::BackendUnavailable.because(reasons.join("; "))),
         None => Ok(Json(Health { status: "ok" })),
     }
+}
+
+/// Metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "status", operation_id = "scrape", responses(
+    (status = OK, description = "In the OpenMetrics text format", body = String, content_type = "application/openmetrics-text"),
+))]
+pub async fn metrics(service: Data<Service>) -> Result<HttpResponse> {
+    let text = service.metrics.text(&service.pipeline)?;
+    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

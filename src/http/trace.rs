@@ -11,7 +11,7 @@ use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::middleware::Next;
 use actix_web::{FromRequest, HttpMessage, HttpRequest, web};
 
-use super::Service;
+use super::service::Service;
 use crate::error::{Code, Error};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -57,20 +57,20 @@ pub async fn record(
     request.extensions_mut().insert(trace.clone());
     // The route's pattern, never the path or the query: they hold unguessable names and signed URLs.
     let route = request.match_pattern().map_or("other".into(), |pattern| pattern.replace(":.*", ""));
-    let mut entry =
-        Entry { service, trace, method: request.method().to_string(), route, status: CLIENT_GONE, error: None };
+    let mut log =
+        RequestLog { service, trace, method: request.method().to_string(), route, status: CLIENT_GONE, error: None };
 
     let mut response = next.call(request).await?;
-    entry.status = response.status().as_u16();
-    entry.error = response.response().error().and_then(|error| error.as_error()).cloned();
-    if let Ok(id) = HeaderValue::from_str(&entry.trace.id) {
+    log.status = response.status().as_u16();
+    log.error = response.response().error().and_then(|error| error.as_error()).cloned();
+    if let Ok(id) = HeaderValue::from_str(&log.trace.id) {
         response.headers_mut().insert(REQUEST_ID, id);
     }
     Ok(response)
 }
 
-/// Written when it is dropped, which also happens when the client leaves.
-struct Entry {
+/// It is written when it is dropped, which also happens when the client leaves.
+struct RequestLog {
     service: web::Data<Service>,
     trace: Trace,
     method: String,
@@ -79,14 +79,16 @@ struct Entry {
     error: Option<Error>,
 }
 
-impl Drop for Entry {
+impl Drop for RequestLog {
     fn drop(&mut self) {
         let Self { service, trace, method, route, status, error } = &*self;
-        let (model, elapsed) = (trace.model.get().map(String::as_str), trace.started.elapsed());
+        let model = trace.model.get().map(String::as_str);
+        let elapsed = trace.started.elapsed();
         service.metrics.observe_request(route, model, *status, error.as_ref().map(|error| error.code), elapsed);
 
         let (code, error) = error.as_ref().map(|error| (<&str>::from(error.code), error.message.as_str())).unzip();
-        let (request_id, ms) = (&trace.id, elapsed.as_micros() as f64 / 1e3);
+        let request_id = &trace.id;
+        let ms = elapsed.as_micros() as f64 / 1e3;
         match status {
             _ if POLLED_ROUTES.contains(&route.as_str()) => {
                 tracing::debug!(request_id, method, route, status, ms, code, "request")

@@ -1,29 +1,19 @@
 //! Reads a POST's body: a multipart form, or the picture itself.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-use std::time::Duration;
-
-use actix_multipart::{Field, Multipart, MultipartError};
-use actix_web::error::PayloadError;
-use actix_web::http::header::{
-    CONTENT_DISPOSITION, CONTENT_TYPE, ContentDisposition, ContentLength, HeaderMap, HeaderValue,
-};
-use actix_web::{HttpMessage, HttpRequest, web};
+use actix_multipart::{Field, Multipart};
+use actix_web::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, ContentDisposition, HeaderMap, HeaderValue};
+use actix_web::{HttpMessage, HttpRequest};
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt};
-use tokio::time::{Instant, timeout_at};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::mpsc;
 use utoipa::ToSchema;
 
-use super::Service;
-use crate::error::{Code, Error, Result};
-use crate::pipeline::{Hold, Limits};
+use super::body::{RequestBody, unreadable};
+use crate::error::{Code, Result};
 
 const PICTURE_FIELDS: [&str; 2] = ["file", "image"];
 const MAX_FIELDS: usize = 100;
 const MAX_FIELD_BYTES: usize = 64 << 10;
-/// A client has `--client-timeout` for each so many bytes, so a large file on a slow link still gets through.
-const PACE_BYTES: u64 = 64 << 10;
 
 /// A JPEG, PNG, WebP, TIFF, BMP or GIF file.
 #[derive(ToSchema)]
@@ -40,72 +30,41 @@ pub struct Form {
 
 #[derive(Default)]
 pub struct Upload {
-    /// `None` for a form without one.
+    /// This is `None` for a form without a picture.
     pub picture: Option<Bytes>,
     pub file_name: Option<String>,
     /// The form's other fields.
     pub fields: Vec<(String, String)>,
 }
 
-pub async fn read(request: &HttpRequest, body: web::Payload, service: &Service) -> Result<Upload> {
+pub async fn read(request: &HttpRequest, mut body: RequestBody) -> Result<Upload> {
     if !request.content_type().eq_ignore_ascii_case("multipart/form-data") {
-        return Ok(Upload { picture: Some(whole(request, body, service).await?), ..Upload::default() });
+        return Ok(Upload { picture: Some(body.read_whole().await?), ..Upload::default() });
     }
-    let (body, count) = open(request, body, service)?;
-    let (picture, upload) = read_form(Multipart::new(&as_mixed(request), body)).await?;
-    Ok(Upload { picture: picture.map(count), ..upload })
-}
-
-/// The body as it is.
-pub async fn whole(request: &HttpRequest, body: web::Payload, service: &Service) -> Result<Bytes> {
-    let (body, count) = open(request, body, service)?;
-    gather(body.err_into()).await.map(count)
-}
-
-trait Chunks: Stream<Item = Result<Bytes, PayloadError>> {}
-impl<T: Stream<Item = Result<Bytes, PayloadError>>> Chunks for T {}
-
-/// The body, and what moves its memory over to the part of it that is kept.
-fn open(
-    request: &HttpRequest,
-    body: web::Payload,
-    service: &Service,
-) -> Result<(impl Chunks + use<>, impl FnOnce(Vec<u8>) -> Bytes + use<>)> {
-    let limits = service.pipeline.limits;
-    limits.check_body(request.get_header::<ContentLength>().map_or(0, |length| length.0 as u64))?;
-    let hold = Rc::new(RefCell::new(Some(service.pipeline.admission.growing_hold())));
-    let body = metered(body, limits, service.client_timeout, Rc::clone(&hold));
-    Ok((body, move |kept: Vec<u8>| match hold.take() {
-        Some(hold) => hold.around(kept),
-        None => kept.into(),
-    }))
-}
-
-/// The body, for as long as it keeps to the limits on size, memory and pace.
-fn metered(body: web::Payload, limits: Limits, timeout: Duration, hold: Rc<RefCell<Option<Hold>>>) -> impl Chunks {
-    let refuse = |error: Error| PayloadError::Io(std::io::Error::other(error));
-    let too_slow = move |_| {
-        let pace = format!("{} KiB in {timeout:?}", PACE_BYTES >> 10);
-        refuse(Code::ClientTooSlow.because(format!("the body came slower than {pace} (--client-timeout)")))
+    // The parser wants to own its input, so the body stays here, with its limits, and feeds it through a channel.
+    let (sender, mut receiver) = mpsc::channel(1);
+    let chunks = stream::poll_fn(move |context| receiver.poll_recv(context));
+    let (picture, upload) = tokio::select! {
+        biased;
+        Err(refusal) = feed(&mut body, sender) => return Err(refusal),
+        form = read_form(Multipart::new(&as_mixed(request), chunks.map(Ok))) => form?,
     };
-    futures_util::stream::try_unfold(
-        (body, hold, 0, Instant::now() + timeout),
-        move |(mut body, hold, before, due)| async move {
-            let Some(chunk) = timeout_at(due, body.try_next()).await.map_err(too_slow)?? else { return Ok(None) };
-            let received = before + chunk.len() as u64;
-            limits.check_body(received).map_err(refuse)?;
-            hold.borrow_mut().iter_mut().try_for_each(|hold| hold.grow_to(received)).map_err(refuse)?;
-            let due = if received / PACE_BYTES > before / PACE_BYTES { Instant::now() + timeout } else { due };
-            Ok(Some((chunk, (body, hold, received, due))))
-        },
-    )
-    .fuse()
+    Ok(Upload { picture: picture.map(|picture| body.keep(picture)), ..upload })
 }
 
+async fn feed(body: &mut RequestBody, parser: mpsc::Sender<Bytes>) -> Result<()> {
+    while let Some(chunk) = body.chunk().await? {
+        _ = parser.send(chunk).await;
+    }
+    Ok(())
+}
+
+/// Gives the picture's bytes apart from the rest.
 async fn read_form(mut form: Multipart) -> Result<(Option<Vec<u8>>, Upload)> {
     let refuse = |why: String| Err(Code::BadRequest.because(why));
-    let (mut picture, mut upload) = (None, Upload::default());
-    while let Some(field) = form.try_next().await.map_err(explain)? {
+    let mut picture = None;
+    let mut upload = Upload::default();
+    while let Some(field) = form.try_next().await.map_err(unreadable)? {
         let (name, file_name) = names(&field);
         let bytes = gather(field).await?;
         if PICTURE_FIELDS.contains(&name.as_str()) {
@@ -140,19 +99,10 @@ fn names(field: &Field) -> (String, Option<String>) {
     (text(ContentDisposition::get_name).unwrap_or_default(), text(ContentDisposition::get_filename))
 }
 
-async fn gather(chunks: impl Stream<Item = Result<Bytes, MultipartError>>) -> Result<Vec<u8>> {
-    let append = async |mut bytes: Vec<u8>, chunk: Bytes| {
+async fn gather(mut field: Field) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = field.try_next().await.map_err(unreadable)? {
         bytes.extend_from_slice(&chunk);
-        Ok(bytes)
-    };
-    chunks.try_fold(Vec::new(), append).await.map_err(explain)
-}
-
-fn explain(cause: MultipartError) -> Error {
-    if let MultipartError::Payload(PayloadError::Io(wrapped)) = &cause
-        && let Some(refusal) = wrapped.get_ref().and_then(|inner| inner.downcast_ref::<Error>())
-    {
-        return refusal.clone();
     }
-    Code::BadRequest.because(format!("the body cannot be read: {cause}"))
+    Ok(bytes)
 }

@@ -45,13 +45,13 @@ impl Builder {
         self.node("Transpose", &[input], vec![ints("perm", order)])
     }
 
-    /// Of a table `[batch, rows, columns]`, here and below.
+    /// Takes columns of a table `[batch, rows, columns]`, here and below.
     pub fn columns(&mut self, table: &str, range: std::ops::Range<usize>) -> String {
         let [start, end, axis] = [range.start, range.end, 2].map(|value| self.integers(&[value as i64]));
         self.apply("Slice", &[table, &start, &end, &axis])
     }
 
-    /// `[batch, rows, 1]`
+    /// The highest value in each row, as `[batch, rows, 1]`.
     pub fn row_maxima(&mut self, table: &str) -> String {
         if self.opset < 18 {
             return self.node("ReduceMax", &[table], vec![ints("axes", &[2])]);
@@ -62,7 +62,8 @@ impl Builder {
 
     /// The `count` highest of `[batch, rows, 1]`, best first, and their rows.
     pub fn top(&mut self, scores: &str, count: usize) -> [String; 2] {
-        let (count, outputs) = (self.integers(&[count as i64]), [self.name(), self.name()]);
+        let count = self.integers(&[count as i64]);
+        let outputs = [self.name(), self.name()];
         self.push("TopK", &[scores, &count], outputs.to_vec(), vec![int("axis", 1)]);
         outputs
     }
@@ -76,7 +77,9 @@ impl Builder {
     }
 
     fn constant(&mut self, data_type: DataType, shape: Vec<i64>, raw: &[u8]) -> String {
-        let (name, element_type, raw) = (self.name(), element_type(&data_type), Bytes::copy_from_slice(raw));
+        let name = self.name();
+        let element_type = element_type(&data_type);
+        let raw = Bytes::copy_from_slice(raw);
         let constant = Constant { name: name.clone(), element_type, shape, raw, external_data: Vec::new() };
         self.constants.push(constant.encode_to_vec().into());
         name

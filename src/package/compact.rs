@@ -4,16 +4,16 @@ use anyhow::{bail, ensure};
 
 use super::builder::{Builder, OLDEST_OPSET};
 use super::onnx::{Onnx, value};
-use crate::pipeline::Profile;
+use crate::models::Profile;
 use crate::tensor::{DataType, TensorSpec};
-use crate::vision::{COMPACT_CANDIDATES, Family};
+use crate::vision::{COMPACT_CANDIDATES, Layout};
 
 const IMAGE: &str = "compact_image";
 const PROTOTYPES: &str = "compact_prototypes";
 
 /// The columns of a table with one row for each candidate, which starts with `cx, cy, w, h`.
 struct Columns {
-    /// 5 if there is an objectness, else 4.
+    /// This is 5 if there is an objectness, else 4.
     first_class: usize,
     first_coefficient: usize,
     count: usize,
@@ -21,20 +21,22 @@ struct Columns {
 
 /// `profile` is that of `model`. A free batch axis stays free, and a free size becomes the profile's.
 pub fn rewrite(model: &mut Onnx, profile: &Profile, top_k: usize) -> anyhow::Result<()> {
-    let (layout, opset, inputs) = (&profile.layout, model.opset(), model.inputs());
+    let head = &profile.head;
+    let opset = model.opset();
+    let inputs = model.inputs();
     ensure!(opset >= OLDEST_OPSET, "--compact needs opset {OLDEST_OPSET} or later, and this file has {opset}");
-    let first_class = match layout.family {
-        Family::YoloV5 => 5,
-        Family::YoloV8 => 4,
+    let first_class = match head.layout() {
+        Layout::YoloV5 => 5,
+        Layout::YoloV8 => 4,
         other => {
             bail!("--compact is for the yolov5 and yolov8 layouts; this is {other}, whose outputs are few already")
         }
     };
-    let ([input], [table], Some(classes)) = (&inputs[..], layout.box_outputs(), layout.class_count()) else {
+    let ([input], [table], Some(classes)) = (&inputs[..], head.box_outputs(), head.class_count()) else {
         bail!("--compact needs one input and one table of boxes");
     };
     let fixed = |spec: &TensorSpec, axis: usize| spec.shape.get(axis).copied().flatten().unwrap_or(0);
-    let coefficients = layout.prototypes.as_ref().map_or(0, |prototypes| fixed(prototypes, 1));
+    let coefficients = head.mask_output().map_or(0, |prototypes| fixed(prototypes, 1));
     let first_coefficient = first_class + classes;
     let columns = Columns { first_class, first_coefficient, count: first_coefficient + coefficients };
     let has_rows_first = fixed(table, 2) == columns.count;
@@ -53,7 +55,7 @@ pub fn rewrite(model: &mut Onnx, profile: &Profile, top_k: usize) -> anyhow::Res
     }
     keep_best(&mut graph, &rows, &columns, top_k);
     let mut outputs = vec![spec(COMPACT_CANDIDATES, DataType::Fp32, &[top_k, 6 + coefficients])];
-    if let Some(prototypes) = &layout.prototypes {
+    if let Some(prototypes) = head.mask_output() {
         graph.cast_into(&prototypes.name, &DataType::Fp16, PROTOTYPES);
         outputs.push(spec(PROTOTYPES, DataType::Fp16, &[1, 2, 3].map(|axis| fixed(prototypes, axis))));
     }
@@ -93,7 +95,9 @@ fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: usize) {
     let indices = graph.apply("Tile", &[&indices, &repeats]);
     let best = graph.along(1, "GatherElements", &[rows, &indices]);
 
-    let (centres, sides, two) = (graph.columns(&best, 0..2), graph.columns(&best, 2..4), graph.number(2.0));
+    let centres = graph.columns(&best, 0..2);
+    let sides = graph.columns(&best, 2..4);
+    let two = graph.number(2.0);
     let halves = graph.apply("Div", &[&sides, &two]);
     let [starts, ends] = ["Sub", "Add"].map(|operator| graph.apply(operator, &[&centres, &halves]));
     let scores = graph.columns(&best, classes);

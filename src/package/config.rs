@@ -7,7 +7,8 @@ use crate::tensor::TensorSpec;
 
 /// It has no `name`, so that the entry's folder can be renamed.
 pub fn text(model: &Onnx, max_batch_size: u32) -> anyhow::Result<String> {
-    let (inputs, outputs) = (model.inputs(), model.outputs());
+    let inputs = model.inputs();
+    let outputs = model.outputs();
     for tensor in inputs.iter().chain(&outputs) {
         ensure!(
             tensor.data_type.triton_name().is_some() && !tensor.shape.is_empty(),
@@ -18,7 +19,8 @@ pub fn text(model: &Onnx, max_batch_size: u32) -> anyhow::Result<String> {
     let batches = max_batch_size > 0 && inputs.iter().chain(&outputs).all(has_batch_axis);
     let list = |tensors: &[TensorSpec]| {
         let entry = |tensor: &TensorSpec| {
-            let (name, data_type) = (quoted(&tensor.name), tensor.data_type.triton_name().unwrap_or_default());
+            let name = quoted(&tensor.name);
+            let data_type = tensor.data_type.triton_name().unwrap_or_default();
             // Triton puts the batch axis in front itself.
             format!(
                 "  {{ name: {name} data_type: {data_type} dims: {:?} }}",

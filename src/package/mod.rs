@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use onnx::Onnx;
-pub use repository::{Entry, Version};
+pub use repository::{RepositoryEntry, Version};
 
-use crate::backend::{Backend, Description, Engine, Missing, ModelFile, ModelId};
+use crate::backend::{Backend, Description, Engine, ModelFile, ModelId, Unavailable};
 use crate::error::Code;
-use crate::pipeline::{Overrides, Profile};
+use crate::models::{Overrides, Profile};
 
 pub struct Recipe {
     /// How many candidates a compact model keeps; `None` leaves the graph as it is.
@@ -46,11 +46,12 @@ pub async fn prepare(path: &Path, Recipe { compact, max_batch_size, overrides }:
 
 /// The model is run only if its shapes are free, so one with operators that no engine here has is still read.
 async fn profile(path: &Path, model: &Onnx, overrides: &Overrides) -> anyhow::Result<Profile> {
-    let (id, outputs) = (ModelId { name: String::new(), version: None }, model.outputs());
+    let id = ModelId { name: String::new(), version: None };
+    let outputs = model.outputs();
     let (backend, description): (Arc<dyn Backend>, _) =
         if outputs.iter().all(|output| output.shape.iter().skip(1).all(Option::is_some)) {
             let description = Description { inputs: model.inputs(), outputs, ..Description::default() };
-            (Arc::new(Missing(Code::UnsupportedModel.because("an output has no shape"))), description)
+            (Arc::new(Unavailable(Code::UnsupportedModel.because("an output has no shape"))), description)
         } else {
             let backend = Engine::onnx_runtime(None).unwrap_or(Engine::Rten).load(ModelFile::Path(path))?;
             let description = backend.describe(&id).await?;

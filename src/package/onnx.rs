@@ -31,7 +31,7 @@ const ELEMENT_TYPES: [(i32, DataType); 14] = [
 ];
 
 pub struct Onnx {
-    /// Without its graph.
+    /// The model, less its graph.
     model: wire::Model,
     pub graph: wire::Graph,
 }
@@ -61,13 +61,13 @@ impl Onnx {
         self.graph.outputs.iter().map(spec).collect()
     }
 
-    /// Of the standard operators.
+    /// The version of the standard operators.
     pub fn opset(&self) -> i64 {
         let standard = self.model.operator_sets.iter().find(|set| matches!(set.domain.as_str(), "" | "ai.onnx"));
         standard.map_or(0, |set| set.version)
     }
 
-    /// As JSON of strings, which is a Python dictionary too.
+    /// The metadata as JSON of strings, which is a Python dictionary too.
     pub fn metadata(&self) -> Option<String> {
         let entries = self.model.metadata.iter().map(|entry| (entry.key.as_str(), entry.value.as_str()));
         (!self.model.metadata.is_empty()).then(|| entries.collect::<serde_json::Value>().to_string())
@@ -131,7 +131,12 @@ mod tests {
             let mut file = DEMO.to_vec();
             (0..3).for_each(|_| file[DEMO.len() - rng.usize(1..300)] = rng.u8(..));
             match Onnx::parse(file.into()) {
-                Ok(model) => assert!(!model.inputs().is_empty() && !model.into_file().is_empty()),
+                // What was read can be written and read again, with the same tensors and metadata.
+                Ok(model) => {
+                    let facts = |model: &Onnx| (model.inputs(), model.outputs(), model.metadata());
+                    let before = facts(&model);
+                    assert_eq!(facts(&Onnx::parse(model.into_file()).unwrap()), before);
+                }
                 Err(_) => refused += 1,
             }
         }

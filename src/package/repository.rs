@@ -19,9 +19,9 @@ pub struct Version {
     pub external: Vec<PathBuf>,
 }
 
-pub struct Entry(pub PathBuf);
+pub struct RepositoryEntry(pub PathBuf);
 
-impl Entry {
+impl RepositoryEntry {
     fn latest(&self) -> io::Result<u64> {
         let numbers = fs::read_dir(&self.0)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
         Ok(numbers.max().unwrap_or(0).into())

@@ -1,110 +1,151 @@
-//! One picture's way through the stages.
+//! One request, which may be any number of pictures: load, admit, decode, infer each window, merge.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use bytes::Bytes;
-use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, timeout_at};
-use tokio_util::sync::CancellationToken;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::time::Instant;
 
-use super::admission::{Hold, Place};
-use super::stages::Stages;
-use super::watch::Watched;
-use super::{Model, Options, Outcome, Pipeline, Profile, Source};
-use crate::backend::Call;
-use crate::error::{Code, Result};
-use crate::tensor::Parameters;
-use crate::vision::Header;
+use super::admission::QueueSlot;
+use super::input::{Input, PictureFile};
+use super::memory::{self, Needs};
+use super::outcome::{Outcome, Segmentation, Timings, timed};
+use super::permit::Permit;
+use super::shared::Pipeline;
+use crate::backend::{Call, Reply};
+use crate::error::Result;
+use crate::models::{Model, Profile};
+use crate::options::Options;
+use crate::tensor::Tensor;
+use crate::vision::{self, Detections, Filter, Header, Picture, Placement, Window};
 
+/// How many of a picture's windows are at the model at once. Memory is reserved for that many.
+const WINDOWS_IN_FLIGHT: usize = 1;
+
+/// A request's model and options, and its one slot in the queue.
 pub struct Job {
-    pub pipeline: Arc<Pipeline>,
-    pub model: Arc<Model>,
-    pub options: Options,
-    pub request_id: String,
-    pub place: Place,
-    /// Set once nobody waits for the result.
-    pub abandoned: CancellationToken,
+    pipeline: Arc<Pipeline>,
+    model: Arc<Model>,
+    options: Options,
+    _slot: QueueSlot,
+}
+
+/// One picture with one version of the model, once it has been admitted.
+struct Attempt<'a> {
+    request_id: &'a str,
+    profile: Arc<Profile>,
+    filter: Filter,
+    permit: Arc<Permit>,
+}
+
+/// What the model found in one window.
+struct WindowResult {
+    detections: Detections,
+    version: String,
+    timings: Timings,
 }
 
 impl Job {
-    pub async fn run(self, source: Source) -> Result<(Outcome, Hold)> {
-        let (started, job) = (Instant::now(), Arc::new(self));
-        let Pipeline { admission, limits, .. } = &*job.pipeline;
-        // What is wrong with the request is said before it waits, and before what is wrong with the backend.
-        let file = source.load(admission, &job.place, *limits).await?;
-        let header = {
-            let file = file.clone();
-            job.on_worker(move || Header::read(&file)).await?
+    /// Fails at once if the queue is full.
+    pub fn open(pipeline: &Arc<Pipeline>, options: Options) -> Result<Self> {
+        let model = Arc::clone(pipeline.catalog.find(options.model.as_deref())?);
+        Ok(Self { pipeline: Arc::clone(pipeline), model, options, _slot: pipeline.admission.join_queue()? })
+    }
+
+    /// Segments one picture, which has a deadline of its own. Any number may be run, one by one or together.
+    /// Dropping the future abandons the picture at its next stage, or its next mask.
+    pub async fn run(&self, input: Input, needs: Needs, request_id: &str) -> Result<Outcome> {
+        let arrived = Instant::now();
+        // What is wrong with the file is said before it waits, and before what is wrong with the backend.
+        let file = &input.load(&self.pipeline, arrived).await?;
+
+        let segment = |profile: Arc<Profile>| async move {
+            let filter = profile.filter(&self.options, needs.masks)?;
+            let permit = self.admit(&file.header, &profile, needs, arrived).await?;
+            let queue = arrived.elapsed();
+            let attempt = Attempt { request_id, profile, filter, permit };
+
+            let (picture, decode) = decode(file, &attempt.permit).await?;
+            let size = picture.size();
+
+            // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
+            let infer = |window| self.infer(&attempt, Arc::clone(&picture), window);
+            let windows: Vec<_> = vision::windows(size).into_iter().map(infer).collect();
+            let picture = needs.pixels.then_some(picture);
+            let results: Vec<WindowResult> = stream::iter(windows).buffered(WINDOWS_IN_FLIGHT).try_collect().await?;
+
+            let timings = Timings { queue, decode, ..results.iter().map(|result| result.timings).sum() };
+            let version = results.first().map(|result| result.version.clone()).unwrap_or_default();
+            let detections = results.into_iter().map(|result| result.detections).collect();
+            let Detections { instances, truncated } = vision::merge(detections, attempt.filter.max_detections);
+
+            let Attempt { profile, permit, .. } = attempt;
+            let model = self.model.name.clone();
+            let segmentation = Arc::new(Segmentation { model, version, profile, size, instances, truncated });
+            Ok(Outcome { segmentation, picture: picture.map(Arc::unwrap_or_clone), timings, permit })
         };
-        limits.check_pixels(header.size)?;
-        let profile = job.profile().await?;
-        let stages = Stages::new(&job, header, Arc::clone(&profile))?;
+        self.model.with_profile(self.options.version.as_deref(), segment).await
+    }
 
-        let turn = Arc::new(admission.turn(&job.place).await?);
-        let memory = admission.hold_work(&job.place, stages.memory_needed()).await?;
-        let queue = started.elapsed();
-        // A batch waits as long as it must, so there the clock starts now.
-        let deadline = if limits.queue.is_some() { started } else { Instant::now() } + limits.deadline;
+    /// Waits for a run permit, and then for all the memory that the picture will need, in one piece.
+    async fn admit(&self, header: &Header, profile: &Profile, needs: Needs, arrived: Instant) -> Result<Arc<Permit>> {
+        let Pipeline { admission, limits, .. } = &*self.pipeline;
+        let running = admission.run_permit(arrived).await?;
+        let bytes = memory::peak_bytes(header, profile, needs, WINDOWS_IN_FLIGHT);
+        let memory = admission.reserve_work(bytes, arrived).await?;
+        Ok(Permit::new(&self.pipeline, running, memory, limits.deadline_of(arrived)))
+    }
 
-        let attempts = async {
-            let error = match job.attempt(stages, file.clone(), &turn, memory, deadline).await {
-                Err(error) if matches!(error.code, Code::BadBackendReply | Code::ModelNotFound) => error,
-                finished => return finished,
-            };
-            // The backend may have swapped the model since it was last checked.
-            job.model.check().await;
-            let current = job.profile().await?;
-            if current.description == profile.description {
-                return Err(error);
-            }
-            let stages = Stages::new(&job, header, current)?;
-            let memory = admission.hold_work(&job.place, stages.memory_needed()).await?;
-            job.attempt(stages, file, &turn, memory, deadline).await
+    /// Resizes one window to the model's input, calls the model, and decodes its reply: NMS, and then masks.
+    async fn infer(&self, attempt: &Attempt<'_>, picture: Arc<Picture>, window: Window) -> Result<WindowResult> {
+        let placement = Placement::new(window, attempt.profile.input.size, self.options.resize);
+        let (tensor, preprocess) = attempt.preprocess(picture, placement).await?;
+        let (reply, inference) = self.call_model(attempt, tensor).await?;
+        let (detections, postprocess) = attempt.postprocess(reply.outputs, placement).await?;
+        let timings = Timings { preprocess, inference, postprocess, ..Timings::default() };
+        Ok(WindowResult { detections, version: reply.version, timings })
+    }
+
+    async fn call_model(&self, attempt: &Attempt<'_>, tensor: Tensor) -> Result<(Reply, Duration)> {
+        let Attempt { request_id, profile, filter, permit } = attempt;
+        let call = Call {
+            inputs: vec![tensor],
+            outputs: profile.outputs(filter.mask_threshold.is_some()).map(Into::into).collect(),
+            ..Call::new(self.model.id(self.options.version.as_deref()), request_id, permit.deadline())
         };
-        let (mut outcome, memory) = timeout_at(deadline, attempts).await.map_err(|_| limits.too_late())??;
-        outcome.timings.queue = queue;
-        Ok((outcome, memory))
-    }
-
-    async fn profile(&self) -> Result<Arc<Profile>> {
-        self.model.profile(self.options.version.as_deref()).await
-    }
-
-    /// `turn` and `memory` travel with the work: a worker that is left to finish alone still counts.
-    async fn attempt(
-        &self,
-        stages: Stages,
-        file: Bytes,
-        turn: &Arc<OwnedSemaphorePermit>,
-        memory: Hold,
-        deadline: Instant,
-    ) -> Result<(Outcome, Hold)> {
-        let (outputs, turn) = (stages.outputs_needed(), Arc::clone(turn));
-        let prepare = move || Ok((stages.prepare(&file)?, stages, turn, memory));
-        let ((mut prepared, input), stages, turn, memory) = self.on_worker(prepare).await?;
-
-        let asked = Instant::now();
-        let (model, id) = (self.model.id(self.options.version.as_deref()), self.request_id.clone());
-        let call = Call { model, id, parameters: Parameters::new(), inputs: vec![input], outputs, deadline };
-        let reply = self.model.infer(call).await;
-        let reply = reply.map_err(|error| {
-            if error.code == Code::DeadlineExceeded { self.pipeline.limits.too_late() } else { error }
-        })?;
-        prepared.timings.inference = asked.elapsed();
-
-        self.on_worker(move || {
-            let _until_finished = turn;
-            Ok((stages.finish(prepared, reply)?, memory))
-        })
-        .await
-    }
-
-    async fn on_worker<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        let core = Arc::clone(&self.pipeline.cores).acquire_owned().await;
-        tokio::task::spawn_blocking(move || {
-            let _until_finished = core;
-            work()
-        })
-        .await?
+        let model = Arc::clone(&self.model);
+        let started = Instant::now();
+        let reply = permit.on_backend(async move { model.infer(call).await }).await?;
+        Ok((reply, started.elapsed()))
     }
 }
+
+async fn decode(file: &PictureFile, permit: &Arc<Permit>) -> Result<(Arc<Picture>, Duration)> {
+    let PictureFile { bytes, header } = file.clone();
+    permit.on_worker(move |_| timed(|| header.decode(&bytes).map(Arc::new))).await
+}
+
+impl Attempt<'_> {
+    async fn preprocess(&self, picture: Arc<Picture>, placement: Placement) -> Result<(Tensor, Duration)> {
+        let profile = Arc::clone(&self.profile);
+        self.permit.on_worker(move |_| timed(|| profile.input.tensor(&picture, placement))).await
+    }
+
+    async fn postprocess(&self, reply: Vec<Tensor>, placement: Placement) -> Result<(Detections, Duration)> {
+        let profile = Arc::clone(&self.profile);
+        let filter = self.filter.clone();
+        let detect = move |permit: &Permit| {
+            let decoding = profile.head.decode(&reply, placement, &filter)?;
+            let mut instances = Vec::new();
+            for instance in decoding.instances {
+                permit.count_mask(instance.mask.as_ref().map_or(0, vision::Mask::byte_size))?;
+                instances.push(instance);
+            }
+            Ok(Detections { instances, truncated: decoding.truncated })
+        };
+        self.permit.on_worker(move |permit| timed(|| detect(permit))).await
+    }
+}
+
+#[cfg(test)]
+mod tests;

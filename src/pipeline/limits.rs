@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use crate::error::{Code, Error, Result};
 use crate::vision::Size;
 
@@ -9,34 +11,47 @@ pub const MIB: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// For a request's body, a file, and a download.
+    /// The limit for a request's body, a file, and a download.
     pub body_bytes: u64,
     pub megapixels: u32,
     pub deadline: Duration,
     pub memory_bytes: u64,
-    /// Pictures being worked on at once.
+    /// How many pictures are worked on at once.
     pub running: usize,
-    /// Pictures waiting for their turn. `None` lets any number wait for any time, as a batch run needs.
+    /// How many more may wait. `None` lets any number wait for any time, as a batch run needs.
     pub queue: Option<usize>,
 }
 
 impl Limits {
     pub fn check_body(&self, length: u64) -> Result<()> {
-        let (bytes, mebibytes) = (self.body_bytes, self.body_bytes / MIB);
+        let bytes = self.body_bytes;
         if length <= bytes {
             return Ok(());
         }
+        let mebibytes = bytes / MIB;
         Err(Code::BodyTooLarge
             .because(format!("the file is over the limit of {mebibytes} MiB, or {bytes} bytes (--max-body-mib)")))
     }
 
     pub(super) fn check_pixels(&self, size: Size) -> Result<()> {
-        let (Size { width, height }, limit) = (size, self.megapixels);
+        let Size { width, height } = size;
+        let limit = self.megapixels;
         if size.pixels() <= u64::from(limit) * 1_000_000 {
             return Ok(());
         }
         Err(Code::PictureTooLarge
             .because(format!("{width}x{height} is over the limit of {limit} megapixels (--max-megapixels)")))
+    }
+
+    /// The deadline of a picture that is admitted now. A batch waits as long as it must, so there the clock starts now.
+    pub(super) fn deadline_of(&self, arrived: Instant) -> Instant {
+        let start = if self.queue.is_some() { arrived } else { Instant::now() };
+        start + self.deadline
+    }
+
+    /// A backend is told the deadline too, and its word for missing it does not name the flag.
+    pub(super) fn explain_lateness(&self, error: Error) -> Error {
+        if error.code == Code::DeadlineExceeded { self.too_late() } else { error }
     }
 
     pub(super) fn too_late(&self) -> Error {

@@ -1,62 +1,42 @@
 //! What comes out of the pipeline for one picture.
 
-use std::time::Duration;
+use std::iter::Sum;
+use std::ops::Add;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::Hold;
-use crate::storage::Name;
-use crate::vision::{Polygon, Rect, Size};
+use super::permit::Permit;
+use crate::error::Result;
+use crate::models::Profile;
+use crate::vision::{Instance, Picture, Size};
 
 pub struct Outcome {
-    pub model: String,
-    pub version: String,
-    /// Of the upright picture.
-    pub size: Size,
-    /// Best first.
-    pub instances: Vec<Instance>,
-    pub truncated: bool,
-    pub picture: Rendered,
+    pub segmentation: Arc<Segmentation>,
+    /// The picture is kept only if its pixels are needed.
+    pub picture: Option<Picture>,
     pub timings: Timings,
-    /// Counts masks that outgrew what was set aside for the picture.
-    pub(super) _mask_memory: Hold,
+    /// Whatever is made of the outcome is made under this permit.
+    pub permit: Arc<Permit>,
 }
 
-pub struct Instance {
-    pub class_id: usize,
-    pub class_name: String,
-    pub confidence: f32,
-    /// In pixels of the upright picture.
-    pub rect: Rect,
-    /// `None` if the options need none, or the model only detects.
-    pub mask: Option<Shape>,
+/// What a model found in a picture.
+pub struct Segmentation {
+    pub model: String,
+    /// The version that answered; empty if the server does not say.
+    pub version: String,
+    pub profile: Arc<Profile>,
+    /// The size of the upright picture.
+    pub size: Size,
+    /// The best confidence comes first.
+    pub instances: Vec<Instance>,
+    /// Whether a cap dropped instances that passed the threshold.
+    pub truncated: bool,
 }
 
-/// A mask in each form that the options need; the other forms stay empty.
-pub struct Shape {
-    pub area: u64,
-    pub rle: String,
-    pub polygons: Vec<Polygon>,
-}
-
-impl Shape {
-    /// In bytes, together with the text that it becomes.
-    pub(super) fn memory(&self) -> u64 {
-        let rings: usize = self.polygons.iter().flatten().map(|ring| 64 + 32 * ring.len()).sum();
-        (3 * self.rle.len() + rings) as u64
-    }
-}
-
-#[derive(Default)]
-pub enum Rendered {
-    #[default]
-    Nothing,
-    Encoded(Vec<u8>),
-    /// Under the outputs folder.
-    Stored(Name),
-}
-
+/// The time spent in each stage, added up over a picture's windows.
 #[derive(Clone, Copy, Default)]
 pub struct Timings {
-    /// From the pipeline's door to the start of the work.
+    /// This runs from the picture's arrival to its admission.
     pub queue: Duration,
     pub decode: Duration,
     pub preprocess: Duration,
@@ -67,14 +47,40 @@ pub struct Timings {
 
 impl Timings {
     pub fn by_name(self) -> [(&'static str, Duration); 6] {
-        let Self { queue, decode, preprocess, inference, postprocess, render } = self;
         [
-            ("queue", queue),
-            ("decode", decode),
-            ("preprocess", preprocess),
-            ("inference", inference),
-            ("postprocess", postprocess),
-            ("render", render),
+            ("queue", self.queue),
+            ("decode", self.decode),
+            ("preprocess", self.preprocess),
+            ("inference", self.inference),
+            ("postprocess", self.postprocess),
+            ("render", self.render),
         ]
     }
+}
+
+impl Add for Timings {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            queue: self.queue + other.queue,
+            decode: self.decode + other.decode,
+            preprocess: self.preprocess + other.preprocess,
+            inference: self.inference + other.inference,
+            postprocess: self.postprocess + other.postprocess,
+            render: self.render + other.render,
+        }
+    }
+}
+
+impl Sum for Timings {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Add::add)
+    }
+}
+
+/// The result of `work`, and how long it took.
+pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
+    let started = Instant::now();
+    work().map(|result| (result, started.elapsed()))
 }

@@ -15,7 +15,7 @@ const MAX_REDIRECTS: usize = 5;
 pub struct Downloads {
     rules: UrlRules,
     timeout: Duration,
-    /// For [`Reach::Private`] and [`Reach::Public`]; `None` while nothing is allowed.
+    /// The clients for [`Reach::Private`] and [`Reach::Public`]; `None` while nothing is allowed.
     clients: Option<(Client, Client)>,
 }
 
@@ -34,7 +34,8 @@ impl Downloads {
     /// `admit` is told each length that the file is about to reach, and may refuse it.
     pub async fn fetch(&self, url: Url, mut admit: impl FnMut(u64) -> Result<()>) -> Result<Vec<u8>> {
         let download = async {
-            let (mut response, mut file) = (self.follow(url).await?, Vec::new());
+            let mut response = self.follow(url).await?;
+            let mut file = Vec::new();
             admit(response.content_length().unwrap_or(0))?;
             while let Some(chunk) = response.chunk().await.map_err(explain)? {
                 admit((file.len() + chunk.len()) as u64)?;
@@ -56,7 +57,8 @@ impl Downloads {
                 _ => return Err(not_allowed(&origin)),
             };
             let response = client.get(url.clone()).send().await.map_err(explain)?;
-            let (status, location) = (response.status(), response.headers().get(LOCATION));
+            let status = response.status();
+            let location = response.headers().get(LOCATION);
             match location.and_then(|location| url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
                 Some(next) if status.is_redirection() => url = next,
                 _ if status.is_success() => return Ok(response),

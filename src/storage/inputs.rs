@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
-use super::Name;
+use super::relative_path::RelativePath;
 use crate::error::{Code, Result};
 
 #[derive(Clone)]
@@ -19,11 +19,11 @@ impl Inputs {
         Self(folder)
     }
 
-    pub fn result_stem(&self, name: &Name) -> Name {
+    pub fn result_stem(&self, name: &RelativePath) -> RelativePath {
         name.result_stem(&self.0.join(name.path()))
     }
 
-    pub fn open(&self, name: &Name) -> Result<File> {
+    pub fn open(&self, name: &RelativePath) -> Result<File> {
         open_inside(&self.0, name).map_err(|cause| {
             Code::FileNotFound.because(match cause.kind() {
                 ErrorKind::NotFound => {
@@ -36,7 +36,7 @@ impl Inputs {
 }
 
 /// Opens a regular file. Anything else counts as missing: opening a named pipe would block for good.
-pub(super) fn open_inside(folder: &Path, name: &Name) -> io::Result<File> {
+pub(super) fn open_inside(folder: &Path, name: &RelativePath) -> io::Result<File> {
     let folder = Dir::open_ambient_dir(folder, ambient_authority())?;
     if !folder.metadata(name.path())?.is_file() {
         return Err(ErrorKind::NotFound.into());

@@ -3,23 +3,23 @@
 //! Files are opened through `cap_std`, relative to their folder, so neither `..` nor a symlink leads out of it.
 
 mod downloads;
+mod folders;
 mod inputs;
-mod model_source;
-mod name;
+mod model_location;
 mod outputs;
 mod pictures;
-mod text;
+mod relative_path;
 mod uploads;
 mod url_rules;
 mod walk;
 
 pub use downloads::Downloads;
+pub use folders::Folders;
 pub use inputs::Inputs;
-pub use model_source::ModelSource;
-pub use name::Name;
-pub use outputs::{Outputs, write_whole};
+pub use model_location::ModelLocation;
+pub use outputs::{Outputs, PNG_SUFFIX, ResultPair, write_whole};
 pub use pictures::has_picture_extension;
-pub use text::read_text;
+pub use relative_path::RelativePath;
 pub use uploads::Uploads;
 pub use url_rules::{AllowedHost, UrlRules};
-pub use walk::{Found, walk};
+pub use walk::{FoundFile, walk};

@@ -8,9 +8,18 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use cap_tempfile::TempFile;
 
-use super::Name;
 use super::inputs::open_inside;
+use super::relative_path::RelativePath;
 use crate::error::{Code, Result};
+
+/// What follows the stem in a result picture's name.
+pub const PNG_SUFFIX: &str = "-seg.png";
+
+/// A result picture, and the text of its boxes.
+pub struct ResultPair {
+    pub png: Vec<u8>,
+    pub boxes: String,
+}
 
 #[derive(Clone)]
 pub struct Outputs(PathBuf);
@@ -21,17 +30,24 @@ impl Outputs {
         Self(folder)
     }
 
-    pub fn open(&self, name: &Name) -> Result<File> {
+    pub fn open(&self, name: &RelativePath) -> Result<File> {
         open_inside(&self.0, name)
             .map_err(|_| Code::FileNotFound.because(format!("there is no result {name}; those of uploads expire")))
     }
 
-    pub fn path_of(&self, name: &Name) -> PathBuf {
+    pub fn path_of(&self, name: &RelativePath) -> PathBuf {
         self.0.join(name.path())
     }
 
+    /// Writes `-seg.txt` and then `-seg.png`, so that the picture, whose path is returned, vouches for both.
+    pub fn write_pair(&self, stem: &RelativePath, result: &ResultPair) -> Result<RelativePath> {
+        let picture = stem.with_suffix(PNG_SUFFIX);
+        self.write(&[(&stem.with_suffix("-seg.txt"), result.boxes.as_bytes()), (&picture, &result.png)])?;
+        Ok(picture)
+    }
+
     /// Readers see each file whole or not at all, and none is put in place until all are written.
-    pub fn write(&self, files: &[(&Name, &[u8])]) -> Result<()> {
+    pub fn write(&self, files: &[(&RelativePath, &[u8])]) -> Result<()> {
         self.try_write(files).map_err(|cause| match cause.kind() {
             ErrorKind::InvalidFilename => Code::BadOption.because(format!("the result cannot be named so: {cause}")),
             _ => Code::StorageFailed.because(format!(
@@ -40,7 +56,7 @@ impl Outputs {
         })
     }
 
-    fn try_write(&self, files: &[(&Name, &[u8])]) -> io::Result<()> {
+    fn try_write(&self, files: &[(&RelativePath, &[u8])]) -> io::Result<()> {
         std::fs::create_dir_all(&self.0)?;
         let root = self.root()?;
         let folders = files.iter().map(|(name, _)| {

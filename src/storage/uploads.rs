@@ -2,15 +2,19 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::{Name, Outputs};
+use super::outputs::Outputs;
+use super::relative_path::RelativePath;
 use crate::error::Result;
+use crate::periodic;
 
 const FOLDER: &str = "uploads";
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Uploads {
     outputs: Outputs,
@@ -22,11 +26,11 @@ pub struct Uploads {
 /// What is stored, oldest first, so that no request has to list the folder.
 #[derive(Default)]
 struct Ledger {
-    entries: VecDeque<Entry>,
+    entries: VecDeque<StoredUpload>,
     bytes: u64,
 }
 
-struct Entry {
+struct StoredUpload {
     id: Uuid,
     written: SystemTime,
     bytes: u64,
@@ -42,30 +46,30 @@ impl Uploads {
     }
 
     /// Stores a PNG under a name that nobody can guess.
-    pub fn store(&self, png: &[u8]) -> Result<Name> {
-        let (id, bytes) = (Uuid::new_v4(), png.len() as u64);
-        let name = Name::new(path(id))?;
+    pub fn store(&self, png: &[u8]) -> Result<RelativePath> {
+        let id = Uuid::new_v4();
+        let bytes = png.len() as u64;
+        let name = RelativePath::new(path(id))?;
         self.make_room(bytes);
         self.outputs.write(&[(&name, png)])?;
-        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ledger = self.ledger.lock();
         ledger.bytes += bytes;
-        ledger.entries.push_back(Entry { id, written: SystemTime::now(), bytes });
+        ledger.entries.push_back(StoredUpload { id, written: SystemTime::now(), bytes });
         Ok(name)
     }
 
-    /// Deletes results as they grow old. It never returns.
-    pub fn keep_expiring(&self) -> ! {
-        loop {
-            self.make_room(0);
-            std::thread::sleep(Duration::from_secs(1));
-        }
+    /// Deletes results in the background as they grow old.
+    pub fn keep_expiring(self: &Arc<Self>) {
+        periodic::repeat(self, EXPIRY_INTERVAL, async |uploads| {
+            _ = tokio::task::spawn_blocking(move || uploads.make_room(0)).await;
+        });
     }
 
     /// Deletes what is too old, and then the oldest until `bytes` more would fit.
     fn make_room(&self, bytes: u64) {
-        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ledger = self.ledger.lock();
         let Ledger { entries, bytes: total } = &mut *ledger;
-        let expired = |entry: &Entry| entry.written.elapsed().is_ok_and(|age| age > self.max_age);
+        let expired = |entry: &StoredUpload| entry.written.elapsed().is_ok_and(|age| age > self.max_age);
         while let Some(oldest) = entries.pop_front_if(|oldest| *total + bytes > self.max_bytes || expired(oldest)) {
             *total -= oldest.bytes;
             match self.outputs.root().and_then(|root| root.remove_file(path(oldest.id))) {
@@ -83,13 +87,13 @@ fn path(id: Uuid) -> String {
     format!("{FOLDER}/{}.png", id.simple())
 }
 
-fn left_over(outputs: &Outputs) -> io::Result<Vec<Entry>> {
+fn left_over(outputs: &Outputs) -> io::Result<Vec<StoredUpload>> {
     let entries = outputs.root()?.read_dir(FOLDER)?.flatten().filter_map(|file| {
         let file_name = file.file_name().into_string().ok()?;
         let id = Uuid::try_parse(file_name.strip_suffix(".png")?).ok()?;
         let metadata = file.metadata().ok()?;
         let ours = metadata.is_file() && id.get_version_num() == 4 && path(id) == format!("{FOLDER}/{file_name}");
-        ours.then_some(Entry { id, written: metadata.modified().ok()?.into_std(), bytes: metadata.len() })
+        ours.then_some(StoredUpload { id, written: metadata.modified().ok()?.into_std(), bytes: metadata.len() })
     });
     Ok(entries.collect())
 }

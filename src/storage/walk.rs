@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::Name;
+use super::relative_path::RelativePath;
 
 /// A file that [`walk`] came upon, or a place that it could not read.
-pub struct Found {
+pub struct FoundFile {
     pub path: PathBuf,
     /// Its place below the folder that holds everything asked for.
-    pub name: io::Result<Name>,
+    pub name: io::Result<RelativePath>,
     /// Whether it was asked for by name, and not just lying in a folder.
     pub named: bool,
 }
 
 /// Every file in `paths`, or under them in the order of their names. It holds one listing for each level.
 /// Hidden files and folders are passed over, and so is the folder `except` unless it is asked for.
-pub fn walk(paths: Vec<PathBuf>, except: PathBuf) -> impl Iterator<Item = Found> + Send {
+pub fn walk(paths: Vec<PathBuf>, except: PathBuf) -> impl Iterator<Item = FoundFile> + Send {
     let mut roots: Vec<(PathBuf, PathBuf)> = paths.into_iter().map(|path| (resolved(&path), path)).collect();
     // What lies inside another path is found there.
     roots.sort();
@@ -32,7 +32,8 @@ pub fn walk(paths: Vec<PathBuf>, except: PathBuf) -> impl Iterator<Item = Found>
     let base = base.map(Path::to_owned).unwrap_or_default();
 
     roots.into_iter().flat_map(move |(root, typed)| {
-        let (below_base, except) = (root.strip_prefix(&base).unwrap_or(&root).to_owned(), except.clone());
+        let below_base = root.strip_prefix(&base).unwrap_or(&root).to_owned();
+        let except = except.clone();
         let wanted = move |entry: &walkdir::DirEntry| {
             let is_excepted =
                 || entry.file_type().is_dir() && same_file::is_same_file(entry.path(), &except).unwrap_or(false);
@@ -41,13 +42,13 @@ pub fn walk(paths: Vec<PathBuf>, except: PathBuf) -> impl Iterator<Item = Found>
         let entries = WalkDir::new(&typed).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted);
         entries.filter_map(move |entry| match entry {
             Ok(entry) if entry.file_type().is_file() || (entry.depth() == 0 && !entry.file_type().is_dir()) => {
-                let name =
-                    Name::new(below_base.join(entry.path().strip_prefix(&typed).ok()?)).map_err(io::Error::other);
-                Some(Found { named: entry.depth() == 0, path: entry.into_path(), name })
+                let name = RelativePath::new(below_base.join(entry.path().strip_prefix(&typed).ok()?))
+                    .map_err(io::Error::other);
+                Some(FoundFile { named: entry.depth() == 0, path: entry.into_path(), name })
             }
             Ok(_) => None,
             Err(cause) => {
-                Some(Found { path: cause.path().unwrap_or(&typed).into(), name: Err(cause.into()), named: true })
+                Some(FoundFile { path: cause.path().unwrap_or(&typed).into(), name: Err(cause.into()), named: true })
             }
         })
     })

@@ -4,10 +4,11 @@ use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, Limits, Rgb, RgbImage};
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, Limits};
 
-use super::Size;
 use super::file_format::{self, CONVERT};
+use super::geometry::Size;
+use super::picture::{Picture, flatten};
 use crate::error::{Code, Result};
 
 /// JPEG's own limit. It also bounds the resizer's buffer, which follows the longer side.
@@ -15,21 +16,11 @@ const MAX_SIDE: u32 = 65_535;
 /// What a decoder may allocate for colour profiles, metadata and the like.
 const SPARE_BYTES: u64 = 64 << 20;
 
-/// Upright 8-bit RGB pixels; never empty.
-#[derive(Clone, Debug)]
-pub struct Picture(pub(super) RgbImage);
-
-impl Picture {
-    pub fn size(&self) -> Size {
-        Size::new(self.0.width(), self.0.height())
-    }
-}
-
 /// What a file says about itself, before any pixel is decoded.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     format: ImageFormat,
-    /// As stored, which may be on its side.
+    /// The size as stored, which may be on its side.
     pub size: Size,
     /// The most memory that decoding takes: a copy of the file, its own pixels twice over, and RGB.
     pub decoding_bytes: u64,
@@ -97,18 +88,4 @@ fn guarded<T>(format: ImageFormat, decode: impl FnOnce() -> ImageResult<T>) -> R
         Ok(Err(cause)) => Err(Code::DamagedPicture.because(format!("the {name} is truncated or damaged: {cause}"))),
         Err(_) => Err(Code::DamagedPicture.because(format!("the {name} is truncated or damaged"))),
     }
-}
-
-/// Lays transparent pixels over white, as a viewer would: their own colour is often arbitrary.
-pub(super) fn flatten(image: DynamicImage) -> DynamicImage {
-    if !image.color().has_alpha() {
-        return image;
-    }
-    let rgba = image.into_rgba8();
-    let mut rgb = RgbImage::new(rgba.width(), rgba.height());
-    for (flat, pixel) in rgb.pixels_mut().zip(rgba.pixels()) {
-        let [red, green, blue, alpha] = pixel.0.map(u16::from);
-        *flat = Rgb([red, green, blue].map(|value| ((value * alpha + 255 * (255 - alpha) + 127) / 255) as u8));
-    }
-    rgb.into()
 }

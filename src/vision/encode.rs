@@ -5,8 +5,9 @@ use std::fmt::Display;
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 
-use super::decode::flatten;
-use super::{Drawing, photo_png};
+use super::photo_png;
+use super::picture::flatten;
+use super::render::Drawing;
 use crate::error::{Code, Result};
 
 const JPEG_QUALITY: u8 = 90;

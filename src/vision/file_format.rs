@@ -112,6 +112,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(13);
         for format in FORMATS {
             let file = noise(format, &mut rng);
+            let mut decoded = 0;
             for _ in 0..400 {
                 let mut damaged = file.clone();
                 for _ in 0..rng.usize(1..5) {
@@ -119,13 +120,18 @@ mod tests {
                     damaged[rng.usize(..reach)] = rng.u8(..);
                 }
                 match decode(&damaged) {
-                    Ok(picture) => assert!(picture.size().pixels() > 0),
+                    Ok(picture) => {
+                        // The pixels are those that the header promised, and so those that were reserved.
+                        assert_eq!(picture.size().pixels(), Header::read(&damaged).unwrap().size.pixels());
+                        decoded += 1;
+                    }
                     Err(error) => assert!(matches!(
                         error.code,
                         Code::DamagedPicture | Code::UnsupportedPicture | Code::PictureTooLarge
                     )),
                 }
             }
+            assert!(decoded < 400, "no damage to a {format:?} was noticed");
         }
     }
 }

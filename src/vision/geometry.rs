@@ -1,4 +1,4 @@
-//! Sizes, boxes, and the one transform between source and input space.
+//! Sizes, windows, boxes, and the one transform between source and input space.
 
 use std::ops::Range;
 
@@ -15,6 +15,20 @@ impl Size {
 
     pub fn pixels(self) -> u64 {
         u64::from(self.width) * u64::from(self.height)
+    }
+}
+
+/// A part of the source picture, on whole pixels. Its top left pixel is `x`, `y`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub x: u32,
+    pub y: u32,
+    pub size: Size,
+}
+
+impl Window {
+    pub const fn whole(picture: Size) -> Self {
+        Self { x: 0, y: 0, size: picture }
     }
 }
 
@@ -70,16 +84,17 @@ pub enum Resize {
     Stretch,
 }
 
-/// Where the source picture lies in the input. Pixels, boxes and masks all go through this one value.
+/// Where a window of the source lies in the input. Pixels, boxes and masks all go through this one value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Placement {
     pub x: Axis,
     pub y: Axis,
 }
 
-/// One axis of a [`Placement`]: `source` pixels become `length` of the `input` pixels, from `offset` on.
+/// One axis of a [`Placement`]: `source` pixels from `start` on become `length` of the `input` pixels from `offset` on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Axis {
+    pub start: u32,
     pub source: u32,
     pub input: u32,
     pub offset: u32,
@@ -88,21 +103,22 @@ pub struct Axis {
 
 impl Placement {
     /// Neither size may be empty.
-    pub fn new(source: Size, input: Size, resize: Resize) -> Self {
+    pub fn new(window: Window, input: Size, resize: Resize) -> Self {
+        let source = window.size;
         let ratio = |input: u32, source: u32| f64::from(input) / f64::from(source);
         let scale = ratio(input.width, source.width).min(ratio(input.height, source.height));
-        let axis = |source: u32, input: u32| {
+        let axis = |start: u32, source: u32, input: u32| {
             let length = match resize {
                 // Ties go to the even length, as in the Python code that trained the model.
                 Resize::Letterbox => ((f64::from(source) * scale).round_ties_even() as u32).clamp(1, input),
                 Resize::Stretch => input,
             };
-            Axis { source, input, offset: (input - length) / 2, length }
+            Axis { start, source, input, offset: (input - length) / 2, length }
         };
-        Self { x: axis(source.width, input.width), y: axis(source.height, input.height) }
+        Self { x: axis(window.x, source.width, input.width), y: axis(window.y, source.height, input.height) }
     }
 
-    /// A box in input space, in source space and clipped to the picture.
+    /// A box in input space, in source space and clipped to the window.
     pub fn to_source(self, rect: Rect) -> Rect {
         let Self { x, y } = self;
         Rect { x1: x.to_source(rect.x1), y1: y.to_source(rect.y1), x2: x.to_source(rect.x2), y2: y.to_source(rect.y2) }
@@ -113,12 +129,19 @@ impl Axis {
     /// Rounded to a hundredth of a pixel here, so that masks are cut to the very box that clients see.
     fn to_source(self, position: f32) -> f32 {
         let share = (f64::from(position) - f64::from(self.offset)) / f64::from(self.length);
-        ((share.clamp(0.0, 1.0) * f64::from(self.source) * 100.0).round() / 100.0) as f32
+        let position = f64::from(self.start) + share.clamp(0.0, 1.0) * f64::from(self.source);
+        ((position * 100.0).round() / 100.0) as f32
+    }
+
+    /// The first source pixel after the window.
+    pub fn source_end(self) -> u32 {
+        self.start + self.source
     }
 
     /// The centre of a source pixel, in input space.
     pub fn centre_in_input(self, pixel: u32) -> f64 {
-        f64::from(self.offset) + (f64::from(pixel) + 0.5) * f64::from(self.length) / f64::from(self.source)
+        let in_window = f64::from(pixel) - f64::from(self.start) + 0.5;
+        f64::from(self.offset) + in_window * f64::from(self.length) / f64::from(self.source)
     }
 }
 
@@ -127,7 +150,7 @@ mod tests {
     use super::*;
 
     fn letterbox(width: u32, height: u32) -> Placement {
-        Placement::new(Size::new(width, height), Size::new(640, 640), Resize::Letterbox)
+        Placement::new(Window::whole(Size::new(width, height)), Size::new(640, 640), Resize::Letterbox)
     }
 
     #[test]
@@ -141,7 +164,7 @@ mod tests {
 
     #[test]
     fn each_axis_of_a_non_square_input_has_its_own_scale() {
-        let placement = Placement::new(Size::new(100, 100), Size::new(1280, 608), Resize::Stretch);
+        let placement = Placement::new(Window::whole(Size::new(100, 100)), Size::new(1280, 608), Resize::Stretch);
         let rect = placement.to_source(Rect { x1: 128.0, y1: 152.0, x2: 640.0, y2: 608.0 });
         assert_eq!(rect, Rect { x1: 10.0, y1: 25.0, x2: 50.0, y2: 100.0 });
     }
@@ -158,12 +181,13 @@ mod tests {
         for _ in 0..5000 {
             let source = Size::new(rng.u32(1..6000), rng.u32(1..6000));
             let input = Size::new(rng.u32(1..40) * 32, rng.u32(1..40) * 32);
+            let window = Window { x: rng.u32(..6000), y: rng.u32(..6000), size: source };
             let Placement { x, y } =
-                Placement::new(source, input, [Resize::Letterbox, Resize::Stretch][rng.usize(..2)]);
+                Placement::new(window, input, [Resize::Letterbox, Resize::Stretch][rng.usize(..2)]);
             assert!(x.length == input.width || y.length == input.height, "{source:?} in {input:?}");
             for axis in [x, y] {
                 assert!(axis.offset + axis.length <= axis.input);
-                let pixel = rng.u32(..axis.source);
+                let pixel = rng.u32(axis.start..axis.source_end());
                 let back = axis.to_source(axis.centre_in_input(pixel) as f32);
                 assert!((back - pixel as f32 - 0.5).abs() < 0.05, "{axis:?}: {pixel} came back as {back}");
             }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::geometry::Rect;
+
 /// The pixels `x1..x2` of row `y`, in source space.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span {
@@ -16,8 +18,9 @@ pub struct Span {
 pub struct Mask(Vec<Span>);
 
 impl Mask {
-    pub(super) fn filling(rect: super::Rect) -> Self {
-        let ((columns, rows), mut mask) = (rect.pixels(), Self::default());
+    pub(super) fn filling(rect: Rect) -> Self {
+        let (columns, rows) = rect.pixels();
+        let mut mask = Self::default();
         rows.for_each(|y| mask.push(y, columns.clone()));
         mask
     }
@@ -29,6 +32,16 @@ impl Mask {
             Some(last) if last.y == y && last.x2 == columns.start => last.x2 = columns.end,
             _ => self.0.push(Span { y, x1: columns.start, x2: columns.end }),
         }
+    }
+
+    /// Masks are kept until the reply is written, so a finished one gives back its spare room.
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
+    }
+
+    /// The memory that its spans take.
+    pub fn byte_size(&self) -> u64 {
+        size_of_val(self.spans()) as u64
     }
 
     pub(super) fn spans(&self) -> &[Span] {

@@ -45,8 +45,10 @@ fn write(picture: &RgbImage, lengths: &[u8; SYMBOLS]) -> Result<Vec<u8>, png::En
 
     let mut line = vec![UP; 1 + 3 * picture.width() as usize];
     let mut stream = Stream { bytes: vec![0; CHUNK_BYTES + 2 * line.len() + 16], bits: Bits::default() };
-    let (codes, mut checksum, black) = (codes(lengths), simd_adler32::Adler32::new(), vec![0; line.len()]);
+    let codes = codes(lengths);
     let pairs = Pairs::new(&codes);
+    let mut checksum = simd_adler32::Adler32::new();
+    let black = vec![0; line.len()];
     stream.start(lengths);
     for (above, row) in std::iter::once(&black[..]).chain(rows(picture)).zip(rows(picture)) {
         line[1..]
@@ -162,7 +164,8 @@ fn reversed(code: u16, count: u8) -> Code {
 
 /// The canonical code: shorter ones first, and in the symbols' order within a length.
 fn codes(lengths: &[u8; SYMBOLS]) -> [Code; SYMBOLS] {
-    let (mut codes, mut next) = ([(0, 0); SYMBOLS], 0);
+    let mut codes = [(0, 0); SYMBOLS];
+    let mut next = 0;
     for length in 1..=MAX_CODE_BITS {
         next *= 2;
         for symbol in (0..SYMBOLS).filter(|&symbol| lengths[symbol] == length) {
@@ -178,7 +181,8 @@ fn code_lengths(counts: [u64; SYMBOLS]) -> [u8; SYMBOLS] {
     let mut least = 1 + (counts.iter().sum::<u64>() >> MAX_CODE_BITS);
     loop {
         let leaves = (0..SYMBOLS).map(|symbol| Reverse((counts[symbol].max(least), vec![symbol])));
-        let (mut trees, mut lengths): (BinaryHeap<_>, _) = (leaves.collect(), [0; SYMBOLS]);
+        let mut trees: BinaryHeap<_> = leaves.collect();
+        let mut lengths = [0; SYMBOLS];
         while let (Some(Reverse((one, mut symbols))), Some(Reverse((other, more)))) = (trees.pop(), trees.pop()) {
             symbols.extend(more);
             symbols.iter().for_each(|&symbol| lengths[symbol] += 1);

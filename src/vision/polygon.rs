@@ -1,6 +1,6 @@
 //! A mask's outline as polygons along pixel edges.
 
-use super::Mask;
+use super::mask::Mask;
 
 /// `[x, y]` in source space.
 pub type Point = [u32; 2];
@@ -35,7 +35,8 @@ fn trace(part: &Mask) -> Polygon {
     let mut rings = Vec::new();
     // The first edge is the topmost, so the first ring is the outer one.
     for (first, &is_top) in is_top.iter().enumerate() {
-        let (mut ring, mut corner) = (Ring::new(), 2 * first + usize::from(!is_top));
+        let mut ring = Ring::new();
+        let mut corner = 2 * first + usize::from(!is_top);
         while !std::mem::replace(&mut walked[corner / 2], true) {
             ring.extend([corners[corner], corners[corner ^ 1]]);
             corner = partner[corner ^ 1];
@@ -95,7 +96,8 @@ fn bridge(rings: &[Ring]) -> Option<Ring> {
         .collect();
     detours.sort_by_key(|&(from, ..)| from);
 
-    let (mut ring, mut resume) = (Ring::new(), 0);
+    let mut ring = Ring::new();
+    let mut resume = 0;
     for (from, to, other) in detours {
         ring.extend(main[resume..=from].iter().chain(&other[to..]).chain(&other[1..=to]));
         resume = from;

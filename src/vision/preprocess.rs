@@ -1,11 +1,12 @@
 //! A picture to the model's input tensor.
 
-use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::images::{TypedCroppedImage, TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use half::f16;
 
-use super::{Picture, Placement, Size};
+use super::geometry::{Placement, Resize, Size, Window};
+use super::picture::Picture;
 use crate::error::{Code, Result};
 use crate::tensor::{DataType, Element, Tensor, TensorSpec};
 
@@ -17,7 +18,7 @@ pub const MAX_INPUT_SIDE: u32 = 8192;
 
 /// A model's picture input: RGB, from 0 to 1 as floats and from 0 to 255 as bytes.
 #[derive(Clone, Debug)]
-pub struct Input {
+pub struct InputFormat {
     name: String,
     data_type: DataType,
     /// Whether it is `[1, height, width, 3]` rather than `[1, 3, height, width]`.
@@ -25,7 +26,7 @@ pub struct Input {
     pub size: Size,
 }
 
-impl Input {
+impl InputFormat {
     pub const EXPECTED: &str = "one FP32, FP16 or UINT8 input [1, 3, height, width] or [1, height, width, 3]";
 
     /// `wanted` settles the axes that the model leaves free.
@@ -42,13 +43,19 @@ impl Input {
         };
         let wanted = wanted.unwrap_or(USUAL_SIZE);
         let size = Size::new(side(width, wanted.width)?, side(height, wanted.height)?);
-        let (name, data_type) = (input.name.clone(), input.data_type.clone());
-        (input.is_float() || data_type == DataType::Uint8).then_some(Self { name, data_type, channels_last, size })
+        let has_picture_type = input.is_float() || input.data_type == DataType::Uint8;
+        has_picture_type.then(|| Self {
+            name: input.name.clone(),
+            data_type: input.data_type.clone(),
+            channels_last,
+            size,
+        })
     }
 
+    /// The window of `picture` that `placement` maps, as the model takes it.
     pub fn tensor(&self, picture: &Picture, placement: Placement) -> Result<Tensor> {
-        let pixels = resize(picture, Size::new(placement.x.length, placement.y.length))
-            .map_err(|cause| Code::Internal.because(format!("resizing failed: {cause}")))?;
+        let pixels =
+            resize(picture, placement).map_err(|cause| Code::Internal.because(format!("resizing failed: {cause}")))?;
         let fraction = |level: u8| f32::from(level) / 255.0;
         match self.data_type {
             DataType::Uint8 => self.pad(&pixels, placement, |level| level),
@@ -73,12 +80,14 @@ impl Input {
     /// An input with nothing in it, for asking a model the shapes of its outputs.
     pub fn blank(&self) -> Result<Tensor> {
         let picture = Picture(image::RgbImage::new(1, 1));
-        self.tensor(&picture, Placement::new(picture.size(), self.size, super::Resize::Stretch))
+        self.tensor(&picture, Placement::new(Window::whole(picture.size()), self.size, Resize::Stretch))
     }
 }
 
-fn resize(picture: &Picture, to: Size) -> anyhow::Result<Vec<u8>> {
-    let source = TypedImageRef::<U8x3>::from_buffer(picture.0.width(), picture.0.height(), &picture.0)?;
+fn resize(picture: &Picture, Placement { x, y }: Placement) -> anyhow::Result<Vec<u8>> {
+    let whole = TypedImageRef::<U8x3>::from_buffer(picture.0.width(), picture.0.height(), &picture.0)?;
+    let source = TypedCroppedImage::new(whole, x.start, y.start, x.source, y.source)?;
+    let to = Size::new(x.length, y.length);
     let mut resized = vec![0; to.pixels() as usize * 3];
     // Two taps at any scale, like OpenCV's INTER_LINEAR in training. `Convolution` would smooth more.
     let options = ResizeOptions::new().resize_alg(ResizeAlg::Interpolation(FilterType::Bilinear));
@@ -101,7 +110,8 @@ fn interleaved<T: Element>(pixels: &[u8], Placement { x, y }: Placement, value: 
 #[multiversion::multiversion(targets("x86_64+avx2"))]
 fn planes<T: Element>(pixels: &[u8], placement: Placement, value: impl Fn(u8) -> T) -> Vec<T> {
     let Placement { x, y } = placement;
-    let (width, length) = (x.input as usize, x.length as usize);
+    let width = x.input as usize;
+    let length = x.length as usize;
     let area = width * y.input as usize;
     let mut values = vec![value(PADDING); 3 * area];
     let (red, rest) = values.split_at_mut(area);
@@ -121,10 +131,22 @@ mod tests {
     use image::{Rgb, RgbImage};
 
     use super::*;
-    use crate::vision::Resize;
 
-    fn input(data_type: DataType, shape: &[i64]) -> Option<Input> {
-        Input::recognise(&[TensorSpec::new("images", data_type, shape)], None)
+    /// The elements of an input tensor of any type.
+    fn values(tensor: &Tensor) -> Vec<f32> {
+        match tensor.data_type() {
+            DataType::Uint8 => tensor.bytes().iter().map(|&level| level.into()).collect(),
+            DataType::Fp16 => bytemuck::cast_slice::<_, f16>(tensor.bytes()).iter().map(|half| half.to_f32()).collect(),
+            _ => bytemuck::cast_slice(tensor.bytes()).to_vec(),
+        }
+    }
+
+    fn letterboxed(input: &InputFormat, picture: &Picture, window: Window) -> Vec<f32> {
+        values(&input.tensor(picture, Placement::new(window, input.size, Resize::Letterbox)).unwrap())
+    }
+
+    fn input(data_type: DataType, shape: &[i64]) -> Option<InputFormat> {
+        InputFormat::recognise(&[TensorSpec::new("images", data_type, shape)], None)
     }
 
     #[test]
@@ -132,14 +154,15 @@ mod tests {
         let red = Picture(RgbImage::from_pixel(16, 6, Rgb([255, 0, 0])));
         for data_type in [DataType::Fp32, DataType::Fp16] {
             let input = input(data_type, &[1, 3, 6, 8]).unwrap();
-            let tensor = input.tensor(&red, Placement::new(red.size(), input.size, Resize::Letterbox)).unwrap();
-            for index in 0..3 * 6 * 8 {
+            let values = letterboxed(&input, &red, Window::whole(red.size()));
+            assert_eq!(values.len(), 3 * 6 * 8);
+            for (index, value) in values.into_iter().enumerate() {
                 let expected = match (index / 48, index % 48 / 8) {
                     (0, 1..=3) => 1.0,
                     (_, 1..=3) => 0.0,
                     _ => 114.0 / 255.0,
                 };
-                assert!((tensor.get(index) - expected).abs() < 1e-3, "element {index}");
+                assert!((value - expected).abs() < 1e-3, "element {index}");
             }
         }
     }
@@ -152,15 +175,14 @@ mod tests {
                 Picture(RgbImage::from_fn(rng.u32(1..90), rng.u32(1..90), |_, _| Rgb([(); 3].map(|()| rng.u8(..)))));
             let (height, width) = (rng.i64(4..70), rng.i64(4..70));
             let tensor = |data_type, shape: [i64; 4]| {
-                let input = input(data_type, &shape).unwrap();
-                input.tensor(&picture, Placement::new(picture.size(), input.size, Resize::Letterbox)).unwrap()
+                letterboxed(&input(data_type, &shape).unwrap(), &picture, Window::whole(picture.size()))
             };
             let planar = tensor(DataType::Fp32, [1, 3, height, width]);
             let [floats, bytes] = [DataType::Fp32, DataType::Uint8].map(|kind| tensor(kind, [1, height, width, 3]));
             let pixels = (height * width) as usize;
             for index in 0..3 * pixels {
-                let expected = planar.get(index % 3 * pixels + index / 3);
-                assert_eq!([floats.get(index), bytes.get(index) / 255.0], [expected; 2]);
+                let expected = planar[index % 3 * pixels + index / 3];
+                assert_eq!([floats[index], bytes[index] / 255.0], [expected; 2]);
             }
         }
     }
@@ -169,7 +191,22 @@ mod tests {
     fn shrinking_takes_two_taps() {
         // At a quarter of the size, the taps are the two middle pixels of each four.
         let stripes = Picture(RgbImage::from_fn(16, 4, |x, _| Rgb([[255, 40, 60, 255][x as usize % 4]; 3])));
-        assert_eq!(resize(&stripes, Size::new(4, 1)).unwrap(), [50; 12]);
+        let placement = Placement::new(Window::whole(stripes.size()), Size::new(4, 1), Resize::Stretch);
+        assert_eq!(resize(&stripes, placement).unwrap(), [50; 12]);
+    }
+
+    #[test]
+    fn any_window_gives_the_tensor_of_that_part_cut_out() {
+        let mut rng = fastrand::Rng::with_seed(29);
+        let picture = Picture(RgbImage::from_fn(90, 70, |_, _| Rgb([(); 3].map(|()| rng.u8(..)))));
+        let input = input(DataType::Fp32, &[1, 3, 32, 32]).unwrap();
+        for _ in 0..100 {
+            let (x, y) = (rng.u32(..90), rng.u32(..70));
+            let size = Size::new(rng.u32(1..=90 - x), rng.u32(1..=70 - y));
+            let part = Picture(image::imageops::crop_imm(&picture.0, x, y, size.width, size.height).to_image());
+            let expected = letterboxed(&input, &part, Window::whole(size));
+            assert!(letterboxed(&input, &picture, Window { x, y, size }) == expected, "{size:?} at {x}, {y}");
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! COCO's compressed run-length encoding.
 
-use super::{Mask, Size};
+use super::geometry::Size;
+use super::mask::Mask;
 
 /// The `counts` string of a mask on a picture of `size`.
 pub fn coco_rle(mask: &Mask, size: Size) -> String {

@@ -2,34 +2,29 @@
 
 mod onnxruntime;
 mod rten;
+mod session;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use tokio::sync::Mutex;
 
-use super::{Backend, Call, Description, ModelId, Reply};
+pub use self::session::ModelFile;
+use self::session::Session;
+use super::interface::{Backend, Call, Description, ModelId, Reply};
 use crate::error::{Code, Result};
-use crate::tensor::{Tensor, TensorSpec};
+use crate::tensor::Tensor;
 
 /// A file has no versions, so it goes by the number of a model server's first.
 const VERSION: &str = "1";
-/// What is passed on of a file's metadata.
-const METADATA_KEYS: [&str; 5] = ["names", "task", "imgsz", "end2end", "args"];
-
-#[derive(Clone, Copy)]
-pub enum ModelFile<'a> {
-    Path(&'a Path),
-    BuiltIn(&'static [u8]),
-}
 
 /// What runs ONNX files.
 pub enum Engine {
-    /// Pure Rust, and always there.
+    /// It is pure Rust, and always there.
     Rten,
-    /// Faster, from a shared library.
+    /// It is faster, and comes from a shared library.
     OnnxRuntime(onnxruntime::Library),
 }
 
@@ -40,22 +35,13 @@ impl Engine {
     }
 
     pub fn load(&self, file: ModelFile) -> anyhow::Result<Arc<dyn Backend>> {
-        if let ModelFile::Path(path) = file {
-            ensure!(path.is_file(), "there is no such file (for a model on Triton, add --backend grpc://HOST:8001)");
-            let is_checkpoint = path.extension().is_some_and(|extension| extension == "pt" || extension == "pth");
-            ensure!(
-                !is_checkpoint,
-                "export this PyTorch checkpoint first, with YOLOv5's `export.py --include onnx` or `yolo export format=onnx`"
-            );
-        }
         let session = match self {
             Self::Rten => rten::load(file),
             Self::OnnxRuntime(library) => library.load(file),
         };
         let session = session.with_context(|| format!("{self} cannot read it as ONNX"))?;
         let (inputs, outputs) = session.tensors();
-        let entries = METADATA_KEYS.iter().filter_map(|&key| Some((key.to_owned(), session.metadata(key)?.into())));
-        let metadata = Some(serde_json::Value::Object(entries.collect()).to_string());
+        let metadata = Some(session.metadata().into_iter().collect::<serde_json::Value>().to_string());
         let description =
             Description { versions: vec![VERSION.into()], platform: "onnx".into(), inputs, outputs, metadata };
         Ok(Arc::new(Embedded { description, session: Arc::new(Mutex::new(session)) }))
@@ -66,16 +52,6 @@ impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(if matches!(self, Self::Rten) { "rten" } else { "ONNX Runtime" })
     }
-}
-
-/// A model that an engine has loaded.
-trait Session: Send {
-    /// The inputs and the outputs.
-    fn tensors(&self) -> (Vec<TensorSpec>, Vec<TensorSpec>);
-
-    fn metadata(&self, key: &str) -> Option<String>;
-
-    fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>>;
 }
 
 struct Embedded {
@@ -108,9 +84,4 @@ impl Backend for Embedded {
         let outputs = outputs.map_err(|cause| Code::BadBackendReply.because(format!("the model failed: {cause:#}")))?;
         Ok(Reply { version: VERSION.into(), outputs, ..Reply::default() })
     }
-}
-
-/// The elements of a tensor that this process made, which is why they are aligned.
-fn elements<T: bytemuck::Pod>(tensor: &Tensor) -> anyhow::Result<&[T]> {
-    bytemuck::try_cast_slice(tensor.bytes()).map_err(anyhow::Error::msg)
 }

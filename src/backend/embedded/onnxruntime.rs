@@ -9,7 +9,7 @@ use ort::environment::Environment;
 use ort::session::{OutputSelector, RunOptions, SessionInputValue};
 use ort::value::{DynValue, Outlet, TensorElementType, TensorRef};
 
-use super::{ModelFile, Session, elements};
+use super::session::{ModelFile, Session, elements};
 use crate::tensor::{DataType, Tensor, TensorSpec};
 
 pub struct Library(Environment);
@@ -47,8 +47,10 @@ impl Session for ort::session::Session {
         (self.inputs().iter().map(spec).collect(), self.outputs().iter().map(spec).collect())
     }
 
-    fn metadata(&self, key: &str) -> Option<String> {
-        self.metadata().ok()?.custom(key)
+    fn metadata(&self) -> Vec<(String, String)> {
+        let Ok(metadata) = self.metadata() else { return Vec::new() };
+        let keys = metadata.custom_keys().unwrap_or_default();
+        keys.into_iter().filter_map(|key| metadata.custom(&key).map(|value| (key, value))).collect()
     }
 
     fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>> {

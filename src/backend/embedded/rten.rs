@@ -5,7 +5,7 @@ use std::path::Path;
 use rten::{DataType as RtenType, Dimension, Model, NodeId, Value, ValueType, ValueView};
 use rten_tensor::Layout;
 
-use super::{ModelFile, Session, elements};
+use super::session::{ModelFile, Session, elements};
 use crate::tensor::{DataType, Tensor, TensorSpec};
 
 pub fn load(file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
@@ -19,7 +19,7 @@ pub fn load(file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
     }))
 }
 
-/// Without VNNI, rten's sums of 8-bit products saturate, and such a model gives confident nonsense.
+/// Without VNNI, rten's sums of 8-bit products saturate, and such a model gives confident bad_reply.
 fn check_quantised(path: &Path) -> anyhow::Result<()> {
     #[cfg(target_arch = "x86_64")]
     let saturates = !is_x86_feature_detected!("avx512vnni");
@@ -36,8 +36,8 @@ impl Session for Model {
         (specs(self.input_ids()), specs(self.output_ids()))
     }
 
-    fn metadata(&self, key: &str) -> Option<String> {
-        self.metadata().get(key).map(str::to_owned)
+    fn metadata(&self) -> Vec<(String, String)> {
+        self.metadata().fields().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
     }
 
     fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>> {

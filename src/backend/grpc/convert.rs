@@ -8,7 +8,7 @@ use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
 use serde_json::Value;
 
 use super::wire::{self, parameter};
-use crate::backend::{Call, Reply, Wanted};
+use crate::backend::interface::{Call, Reply, RequestedOutput};
 use crate::error::{Code, Result};
 use crate::tensor::{DataType, Parameters, Tensor, TensorSpec, push_string};
 
@@ -24,8 +24,10 @@ pub fn request(call: &Call) -> wire::InferRequest {
         parameters: to_wire(&tensor.parameters),
         contents: None,
     };
-    let output =
-        |wanted: &Wanted| wire::WantedOutput { name: wanted.name.clone(), parameters: to_wire(&wanted.parameters) };
+    let output = |wanted: &RequestedOutput| wire::WantedOutput {
+        name: wanted.name.clone(),
+        parameters: to_wire(&wanted.parameters),
+    };
     wire::InferRequest {
         model_name: call.model.name.clone(),
         model_version: call.model.version.clone().unwrap_or_default(),
@@ -38,7 +40,7 @@ pub fn request(call: &Call) -> wire::InferRequest {
 }
 
 /// An output that was not asked for is dropped unread.
-pub fn reply(reply: wire::InferReply, wanted: &[Wanted]) -> Result<Reply> {
+pub fn reply(reply: wire::InferReply, wanted: &[RequestedOutput]) -> Result<Reply> {
     let mut raw = reply.raw_outputs.into_iter();
     let tensors = reply.outputs.into_iter().map(|tensor| (tensor, raw.next()));
     let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted.name == name);

@@ -1,15 +1,16 @@
 //! Tensors through Triton's system shared memory: gRPC carries only where they lie.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
+use super::channel::Channel;
+use super::convert;
 use super::region::{self, Region};
 use super::wire::{self, parameter};
-use super::{Grpc, convert};
-use crate::backend::{Call, Reply};
+use crate::backend::interface::{Call, Reply};
 use crate::error::{Code, Result};
 
 /// How often orphans are looked for, and how long the wire is used after shared memory has failed.
@@ -17,22 +18,18 @@ const PAUSE: Duration = Duration::from_secs(5);
 const ALIGNMENT: usize = 64;
 
 #[derive(Default)]
-pub struct Pool(Mutex<State>);
+pub struct SharedMemory {
+    state: Mutex<State>,
+}
 
 #[derive(Default)]
 struct State {
-    /// Registered, and in no call. There are never more than calls were in flight at once.
+    /// The regions that are registered, and in no call. There are never more than calls were in flight at once.
     idle: Vec<Region>,
     swept: Option<Instant>,
     failed: Option<Instant>,
     /// Whether Triton has been seen to share this `/dev/shm`. Until then, its regions' files say nothing.
     is_local: bool,
-}
-
-impl Pool {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Where one tensor lies in a region, in bytes.
@@ -42,56 +39,57 @@ struct Slot {
     length: usize,
 }
 
-impl Grpc {
-    /// `None` if the call must go over the wire instead.
-    pub(super) async fn infer_shared(&self, pool: &Pool, call: &Call) -> Option<Result<Reply>> {
+impl SharedMemory {
+    /// Gives `None` if the call must go over the wire instead.
+    pub async fn infer(&self, channel: &Channel, call: &Call) -> Option<Result<Reply>> {
         let lengths = call.inputs.iter().map(|input| Some(input.bytes().len()));
-        let (mut slots, mut size) = (Vec::new(), 0usize);
+        let mut slots = Vec::new();
+        let mut size = 0usize;
         for length in lengths.chain(call.outputs.iter().map(|output| output.byte_size)) {
             slots.push(Slot { offset: size, length: length? });
             size = size.checked_add(length?)?.checked_next_multiple_of(ALIGNMENT)?;
         }
-        if call.outputs.is_empty() || pool.state().failed.is_some_and(|at| at.elapsed() < PAUSE) {
+        if call.outputs.is_empty() || self.state.lock().failed.is_some_and(|at| at.elapsed() < PAUSE) {
             return None;
         }
-        let idle = pool.state().idle.pop().filter(|region| region.size >= size);
+        let idle = self.state.lock().idle.pop().filter(|region| region.size >= size);
         let region = match idle {
             Some(region) => region,
-            None => self.register(pool, size).await?,
+            None => self.register(channel, size).await?,
         };
-        match self.exchange(region, &slots, call).await {
+        match Self::exchange(channel, region, &slots, call).await {
             Ok((region, reply)) => {
-                pool.state().idle.push(region);
+                self.state.lock().idle.push(region);
                 Some(Ok(reply))
             }
             // Triton has restarted, and knows none of them.
             Err(error) if error.message.contains("shared memory") => {
-                pool.state().idle.clear();
+                self.state.lock().idle.clear();
                 None
             }
             Err(error) => Some(Err(error)),
         }
     }
 
-    async fn register(&self, pool: &Pool, size: usize) -> Option<Region> {
+    async fn register(&self, channel: &Channel, size: usize) -> Option<Region> {
         let register = async {
             let region = spawn_blocking(move || Region::create(size)).await??;
             let message =
                 wire::Region { name: region.name.clone(), key: format!("/{}", region.name), byte_size: size as u64 };
-            let registered = self.client().system_shared_memory_register(self.request(message)).await;
+            let registered = channel.client().system_shared_memory_register(channel.request(message)).await;
             registered.map(|_| region).map_err(|status| anyhow::Error::msg(status.message().to_owned()))
         };
         let registered = register.await;
-        let failed_before = std::mem::replace(&mut pool.state().failed, registered.is_err().then(Instant::now));
+        let failed_before = std::mem::replace(&mut self.state.lock().failed, registered.is_err().then(Instant::now));
         if let (Err(why), None) = (&registered, failed_before) {
-            tracing::warn!("no shared memory with the backend at {}, so tensors go over gRPC: {why}", self.peer);
+            tracing::warn!("no shared memory with the backend at {}, so tensors go over gRPC: {why}", channel.peer);
         }
-        pool.state().is_local |= registered.is_ok();
+        self.state.lock().is_local |= registered.is_ok();
         registered.ok()
     }
 
     /// The region comes back only with a reply: after anything else, Triton might still write to it.
-    async fn exchange(&self, mut region: Region, slots: &[Slot], call: &Call) -> Result<(Region, Reply)> {
+    async fn exchange(channel: &Channel, mut region: Region, slots: &[Slot], call: &Call) -> Result<(Region, Reply)> {
         let broken = |why: std::io::Error| Code::Internal.because(format!("shared memory failed: {why}"));
         let (input_slots, output_slots) = slots.split_at(call.inputs.len());
         let mut message = convert::request(call);
@@ -99,13 +97,11 @@ impl Grpc {
             region.write(slot.offset, &bytes).map_err(broken)?;
             input.parameters = place(&region, slot);
         }
-        message
-            .outputs
-            .iter_mut()
-            .zip(output_slots)
-            .for_each(|(output, &slot)| output.parameters = place(&region, slot));
+        for (output, &slot) in message.outputs.iter_mut().zip(output_slots) {
+            output.parameters = place(&region, slot);
+        }
 
-        let mut reply = self.send(message, call).await?;
+        let mut reply = channel.infer(message, call).await?;
         let read = |output: &wire::Tensor| {
             let slot = call.outputs.iter().zip(output_slots).find(|(wanted, _)| wanted.name == output.name);
             slot.map_or(Ok(bytes::Bytes::new()), |(_, slot)| region.read(slot.offset, slot.length))
@@ -115,29 +111,30 @@ impl Grpc {
     }
 
     /// Frees what has been dropped here, or left by a gateway that crashed. It does nothing if it has just run.
-    pub(super) async fn sweep(&self, pool: &Pool) {
-        if !pool.state().is_local {
+    pub async fn sweep(&self, channel: &Channel) {
+        if !self.state.lock().is_local {
             return;
         }
-        if pool.state().swept.is_some_and(|at| at.elapsed() < PAUSE) {
+        if self.state.lock().swept.is_some_and(|at| at.elapsed() < PAUSE) {
             return;
         }
-        pool.state().swept = Some(Instant::now());
+        self.state.lock().swept = Some(Instant::now());
         region::remove_orphans();
-        let Ok(status) = self.client().system_shared_memory_status(self.request(wire::Region::default())).await else {
+        let Ok(status) = channel.client().system_shared_memory_status(channel.request(wire::Region::default())).await
+        else {
             return;
         };
         for name in status.into_inner().regions.into_keys().filter(|name| region::is_orphan(name)) {
             // One that a call still uses is refused, and met again next time.
             let region = wire::Region { name, ..wire::Region::default() };
-            _ = self.client().system_shared_memory_unregister(self.request(region)).await;
+            _ = channel.client().system_shared_memory_unregister(channel.request(region)).await;
         }
     }
 
-    pub(super) async fn release(&self, pool: &Pool) {
-        pool.state().idle.clear();
-        pool.state().swept = None;
-        self.sweep(pool).await;
+    pub async fn release(&self, channel: &Channel) {
+        self.state.lock().idle.clear();
+        self.state.lock().swept = None;
+        self.sweep(channel).await;
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 const MAX_TENSORS: usize = 1024;
 
 /// A value whose text is at most `BYTES` long.
-pub fn short<'de, const BYTES: usize, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
+pub fn up_to_bytes<'de, const BYTES: usize, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
     let text = <&RawValue>::deserialize(from)?.get();
     if text.len() > BYTES {
         return Err(Error::custom(format!("a shape or a set of parameters is over {BYTES} bytes long")));
@@ -19,9 +19,9 @@ pub fn short<'de, const BYTES: usize, D: Deserializer<'de>, T: DeserializeOwned>
 }
 
 /// A list of tensors, or null.
-pub fn few<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<Vec<T>>, D::Error> {
-    struct Few<T>(PhantomData<T>);
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for Few<T> {
+pub fn tensor_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<Vec<T>>, D::Error> {
+    struct TensorList<T>(PhantomData<T>);
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for TensorList<T> {
         type Value = Option<Vec<T>>;
 
         fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -40,5 +40,5 @@ pub fn few<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Op
             }
         }
     }
-    from.deserialize_any(Few(PhantomData))
+    from.deserialize_any(TensorList(PhantomData))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Call, Description, Reply, Wanted};
+use super::interface::{Call, Description, Reply, RequestedOutput};
 use crate::error::{Code, Result};
 use crate::tensor::{DataType, Parameters, Tensor, TensorSpec};
 
@@ -41,11 +41,11 @@ impl Body {
 }
 
 /// A client's request.
-pub struct Request {
+pub struct ClientRequest {
     pub id: Option<String>,
     pub parameters: Parameters,
     pub inputs: Vec<Tensor>,
-    pub outputs: Vec<Wanted>,
+    pub outputs: Vec<RequestedOutput>,
     pub raw_outputs: RawOutputs,
 }
 
@@ -67,15 +67,15 @@ impl RawOutputs {
 struct Incoming<'a> {
     id: Option<String>,
     model_version: Option<String>,
-    #[serde(default, deserialize_with = "bounded::short::<1048576, _, _>")]
+    #[serde(default, deserialize_with = "bounded::up_to_bytes::<1048576, _, _>")]
     versions: Option<Vec<String>>,
     platform: Option<String>,
-    #[serde(default, deserialize_with = "bounded::short::<1048576, _, _>")]
+    #[serde(default, deserialize_with = "bounded::up_to_bytes::<1048576, _, _>")]
     parameters: Option<Parameters>,
-    #[serde(borrow, default, deserialize_with = "bounded::few")]
-    inputs: Option<Vec<Entry<&'a RawValue>>>,
-    #[serde(borrow, default, deserialize_with = "bounded::few")]
-    outputs: Option<Vec<Entry<&'a RawValue>>>,
+    #[serde(borrow, default, deserialize_with = "bounded::tensor_list")]
+    inputs: Option<Vec<TensorJson<&'a RawValue>>>,
+    #[serde(borrow, default, deserialize_with = "bounded::tensor_list")]
+    outputs: Option<Vec<TensorJson<&'a RawValue>>>,
 }
 
 #[derive(Serialize)]
@@ -83,39 +83,40 @@ struct Outgoing<'a> {
     #[serde(flatten)]
     head: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
-    inputs: Option<Vec<Entry<data::Elements<'a>>>>,
+    inputs: Option<Vec<TensorJson<data::Elements<'a>>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    outputs: Option<Vec<Entry<data::Elements<'a>>>>,
+    outputs: Option<Vec<TensorJson<data::Elements<'a>>>>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Entry<Data> {
+struct TensorJson<Data> {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     datatype: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounded::short::<2048, _, _>")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounded::up_to_bytes::<2048, _, _>")]
     shape: Option<Vec<i64>>,
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounded::short::<2048, _, _>")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounded::up_to_bytes::<2048, _, _>")]
     parameters: Option<Parameters>,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<Data>,
 }
 
 pub fn write_call(call: &Call, binary: bool) -> Result<Body> {
-    let (mut raw, mut parameters) = (Vec::new(), call.parameters.clone());
+    let mut raw = Vec::new();
+    let mut parameters = call.parameters.clone();
     if binary {
         parameters.insert(RAW_OUTPUTS.into(), true.into());
     }
-    let output = |Wanted { name, parameters, .. }: &Wanted| {
+    let output = |RequestedOutput { name, parameters, .. }: &RequestedOutput| {
         let mut parameters = parameters.clone();
         if binary {
             parameters.insert(RAW_OUTPUT.into(), true.into());
         }
-        Entry { name: name.clone(), datatype: None, shape: None, parameters: some(parameters), data: None }
+        TensorJson { name: name.clone(), datatype: None, shape: None, parameters: unless_empty(parameters), data: None }
     };
     let message = Outgoing {
         head: json!({"id": call.id, "parameters": parameters}),
-        inputs: Some(call.inputs.iter().map(|tensor| entry(tensor, binary.then_some(&mut raw))).collect()),
+        inputs: Some(call.inputs.iter().map(|tensor| tensor_json(tensor, binary.then_some(&mut raw))).collect()),
         outputs: (!call.outputs.is_empty()).then(|| call.outputs.iter().map(output).collect()),
     };
     finish(&message, raw)
@@ -130,7 +131,8 @@ pub fn write_reply(model: &str, id: Option<&str>, reply: &Reply, wanted: &RawOut
         head["parameters"] = reply.parameters.clone().into();
     }
     let mut raw = Vec::new();
-    let outputs = reply.outputs.iter().map(|tensor| entry(tensor, wanted.include(tensor.name()).then_some(&mut raw)));
+    let outputs =
+        reply.outputs.iter().map(|tensor| tensor_json(tensor, wanted.include(tensor.name()).then_some(&mut raw)));
     finish(&Outgoing { head, inputs: None, outputs: Some(outputs.collect()) }, raw)
 }
 
@@ -143,17 +145,19 @@ pub fn write_description(model: &str, Description { versions, platform, inputs, 
 }
 
 /// The tensor's bytes go to `raw`, or else its elements into the JSON.
-fn entry<'a>(tensor: &'a Tensor, raw: Option<&mut Vec<Bytes>>) -> Entry<data::Elements<'a>> {
-    let (mut parameters, data) = (tensor.parameters.clone(), raw.is_none().then_some(data::Elements(tensor)));
+fn tensor_json<'a>(tensor: &'a Tensor, raw: Option<&mut Vec<Bytes>>) -> TensorJson<data::Elements<'a>> {
+    let mut parameters = tensor.parameters.clone();
+    let data = raw.is_none().then_some(data::Elements(tensor));
     if let Some(raw) = raw {
         parameters.insert(RAW_SIZE.into(), tensor.bytes().len().into());
         raw.push(tensor.bytes().clone());
     }
-    let (datatype, shape) = (Some(tensor.data_type().to_string()), Some(tensor.spec().wire_shape()));
-    Entry { name: tensor.name().to_owned(), datatype, shape, parameters: some(parameters), data }
+    let datatype = Some(tensor.data_type().to_string());
+    let shape = Some(tensor.spec().wire_shape());
+    TensorJson { name: tensor.name().to_owned(), datatype, shape, parameters: unless_empty(parameters), data }
 }
 
-fn some(parameters: Parameters) -> Option<Parameters> {
+fn unless_empty(parameters: Parameters) -> Option<Parameters> {
     (!parameters.is_empty()).then_some(parameters)
 }
 
@@ -162,20 +166,20 @@ fn finish(message: &Outgoing, raw: Vec<Bytes>) -> Result<Body> {
     Ok(Body { json: json.into(), raw })
 }
 
-pub fn read_request(body: &Body) -> Result<Request, String> {
+pub fn read_request(body: &Body) -> Result<ClientRequest, String> {
     let message = parse(body)?;
     let take_flag = |parameters: &mut Parameters, name| parameters.shift_remove(name).and_then(|flag| flag.as_bool());
     let mut parameters = message.parameters.unwrap_or_default();
     let mut raw_outputs =
         RawOutputs { all: take_flag(&mut parameters, RAW_OUTPUTS) == Some(true), by_name: Vec::new() };
-    let outputs = message.outputs.into_iter().flatten().map(|Entry { name, parameters, .. }| {
+    let outputs = message.outputs.into_iter().flatten().map(|TensorJson { name, parameters, .. }| {
         let mut parameters = parameters.unwrap_or_default();
         raw_outputs.by_name.extend(take_flag(&mut parameters, RAW_OUTPUT).map(|raw| (name.clone(), raw)));
-        Wanted { name, parameters, byte_size: None }
+        RequestedOutput { name, parameters, byte_size: None }
     });
     let outputs = outputs.collect();
     let inputs = tensors(message.inputs.ok_or("it has no `inputs`")?, body)?;
-    Ok(Request { id: message.id, parameters, inputs, outputs, raw_outputs })
+    Ok(ClientRequest { id: message.id, parameters, inputs, outputs, raw_outputs })
 }
 
 pub fn read_reply(body: &Body) -> Result<Reply, String> {
@@ -188,8 +192,8 @@ pub fn read_reply(body: &Body) -> Result<Reply, String> {
 
 pub fn read_description(body: &Body) -> Result<Description, String> {
     let message = parse(body)?;
-    let specs = |entries: Option<Vec<Entry<_>>>| {
-        let spec = |Entry { name, datatype, shape, .. }: Entry<_>| {
+    let specs = |entries: Option<Vec<TensorJson<_>>>| {
+        let spec = |TensorJson { name, datatype, shape, .. }: TensorJson<_>| {
             TensorSpec::new(&name, DataType::named(&datatype.unwrap_or_default()), &shape.unwrap_or_default())
         };
         entries.into_iter().flatten().map(spec).collect()
@@ -208,9 +212,9 @@ fn parse(body: &Body) -> Result<Incoming<'_>, String> {
 }
 
 /// `body` is from [`Body::split`], so its raw part is in one piece.
-fn tensors(entries: Vec<Entry<&RawValue>>, body: &Body) -> Result<Vec<Tensor>, String> {
+fn tensors(entries: Vec<TensorJson<&RawValue>>, body: &Body) -> Result<Vec<Tensor>, String> {
     let mut raw = body.raw.first().cloned().unwrap_or_default();
-    let tensor = |Entry { name, datatype, shape, parameters, data }: Entry<&RawValue>| {
+    let tensor = |TensorJson { name, datatype, shape, parameters, data }: TensorJson<&RawValue>| {
         let refuse = |why: &str| format!("tensor {name:?} {why}");
         let data_type = DataType::named(&datatype.ok_or_else(|| refuse("has no `datatype`"))?);
         let shape = shape.and_then(|shape| shape.into_iter().map(|length| length.try_into().ok()).collect());

@@ -77,10 +77,10 @@ fn data_may_be_nested_and_must_fit_its_type() {
     let read = |datatype: &str, data: &str| {
         let json =
             format!(r#"{{"inputs": [{{"name": "x", "shape": [2, 1], "datatype": "{datatype}", "data": {data}}}]}}"#);
-        read_request(&Body::split(json.into(), None)?).map(|request| request.inputs[0].get(1))
+        read_request(&Body::split(json.into(), None)?).map(|request| request.inputs[0].bytes()[4..].to_vec())
     };
-    assert_eq!(read("FP32", "[[1], [2.5]]"), Ok(2.5));
-    assert_eq!(read("INT32", "[1, -2]"), Ok(-2.0));
+    assert_eq!(read("FP32", "[[1], [2.5]]"), Ok(2.5f32.to_le_bytes().into()));
+    assert_eq!(read("INT32", "[1, -2]"), Ok((-2i32).to_le_bytes().into()));
     for (datatype, data) in [("UINT8", "[1, 256]"), ("INT32", "[1, 0.5]"), ("FP32", r#"[1, "2"]"#), ("FP32", "[1]")] {
         assert!(read(datatype, data).unwrap_err().contains("tensor \"x\""), "{data}");
     }

@@ -5,27 +5,28 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
-use crate::pipeline::{Source, unreadable};
-use crate::storage::{self, Found, Name};
+use crate::pipeline::{Input, unreadable};
+use crate::storage::{self, FoundFile, RelativePath};
 use crate::vision::looks_like_picture;
 
 pub enum Item {
     StandardInput,
-    File(Found),
+    File(FoundFile),
 }
 
-pub struct Opened {
-    pub source: Source,
+pub struct OpenedItem {
+    pub input: Input,
     /// Its place in the input tree.
-    pub name: Name,
+    pub name: RelativePath,
     /// What its results are named after.
-    pub stem: Name,
+    pub stem: RelativePath,
 }
 
 pub fn find(mut paths: Vec<PathBuf>, outputs: PathBuf) -> impl Iterator<Item = Item> + Send {
     let piped = paths.extract_if(.., |path| path == Path::new("-")).last().map(|_| Item::StandardInput);
     let in_place = paths.iter().any(|path| same_file::is_same_file(path, &outputs).unwrap_or(false));
-    let wanted = move |found: &Found| found.named || (is_picture(&found.path) && !(in_place && is_result(&found.path)));
+    let wanted =
+        move |found: &FoundFile| found.named || (is_picture(&found.path) && !(in_place && is_result(&found.path)));
     piped.into_iter().chain(storage::walk(paths, outputs).filter(wanted).map(Item::File))
 }
 
@@ -48,13 +49,17 @@ impl Item {
         }
     }
 
-    /// It blocks.
-    pub fn open(self) -> Result<Opened> {
-        let Self::File(Found { path, name, .. }) = self else {
-            return Name::new("stdin").map(|name| Opened { source: Source::StandardInput, stem: name.clone(), name });
+    /// This blocks.
+    pub fn open(self) -> Result<OpenedItem> {
+        let Self::File(FoundFile { path, name, .. }) = self else {
+            return RelativePath::new("stdin").map(|name| OpenedItem {
+                input: Input::StandardInput,
+                stem: name.clone(),
+                name,
+            });
         };
         let opened = name.and_then(|name| {
-            Ok(Opened { source: Source::File(File::open(&path)?), stem: name.result_stem(&path), name })
+            Ok(OpenedItem { input: Input::File(File::open(&path)?), stem: name.result_stem(&path), name })
         });
         opened.map_err(unreadable)
     }

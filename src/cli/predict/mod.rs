@@ -1,6 +1,5 @@
 //! `seggate predict`
 
-mod dataset;
 mod item;
 mod picture;
 
@@ -14,10 +13,10 @@ use clap::Args;
 use futures_util::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::dataset::Dataset;
 use self::picture::{Run, Status};
 use super::flags::PipelineFlags;
-use crate::pipeline::Options;
+use crate::formats::{self, CocoDataset};
+use crate::pipeline::Job;
 use crate::storage::Outputs;
 
 #[derive(Args)]
@@ -41,27 +40,32 @@ pub struct Predict {
 impl Predict {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let folder = self.pipeline.outputs.clone();
+        let fonts = self.pipeline.fonts()?;
         let pipeline = self.pipeline.start(None).await?;
-        let options = Options { for_dataset: self.coco.is_some(), ..pipeline.defaults.clone() };
-        let class_names = pipeline.class_names(&options).await?;
+        let options = pipeline.catalog.defaults.clone();
+        let profile = pipeline.catalog.find(options.model.as_deref())?.status()?;
+        // Options that no picture could be run with stop the run before it begins.
+        profile.filter(&options, false)?;
         ensure!(
-            !self.skip_existing || picture::suffix(&options).is_some(),
+            !self.skip_existing || formats::suffix(&options).is_some(),
             "--skip-existing goes by stored results, and these flags store none"
         );
         let mut dataset =
-            self.coco.as_deref().map(Dataset::create).transpose().context("cannot write the --coco file")?;
+            self.coco.as_deref().map(CocoDataset::create).transpose().context("cannot write the --coco file")?;
 
-        let jobs = pipeline.limits.running;
         let progress = progress_bar(&self.paths, &folder)?;
         let run = Arc::new(Run {
-            pipeline,
+            job: Job::open(&pipeline, options.clone())?,
             options,
+            fonts,
+            has_dataset: dataset.is_some(),
             outputs: Outputs::new(folder.clone()),
             skip_existing: self.skip_existing,
         });
         let items = futures_util::stream::iter(item::find(self.paths, folder).zip(1..));
-        let mut results =
-            items.map(|(item, image_id)| tokio::spawn(Arc::clone(&run).picture(item, image_id))).buffered(jobs);
+        let mut results = items
+            .map(|(item, image_id)| tokio::spawn(Arc::clone(&run).picture(item, image_id)))
+            .buffered(pipeline.limits.running);
 
         let (mut done, mut skipped, mut failed) = (0, 0, 0);
         while let Some(result) = results.next().await {
@@ -80,9 +84,9 @@ impl Predict {
             }
         }
         progress.finish_and_clear();
-        run.pipeline.catalog.close().await;
+        pipeline.catalog.close().await;
         ensure!(done + skipped + failed > 0, "there are no pictures in these folders");
-        dataset.map(|dataset| dataset.finish(&class_names)).transpose().context("cannot write the --coco file")?;
+        dataset.map(|dataset| dataset.finish(&profile.names)).transpose().context("cannot write the --coco file")?;
         tracing::info!("{done} done, {skipped} skipped, {failed} failed");
         Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
@@ -93,7 +97,8 @@ fn progress_bar(paths: &[PathBuf], outputs: &std::path::Path) -> anyhow::Result<
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} pictures, {eta} left")?);
     if !bar.is_hidden() {
-        let (bar, items) = (bar.clone(), item::find(paths.to_vec(), outputs.to_owned()));
+        let bar = bar.clone();
+        let items = item::find(paths.to_vec(), outputs.to_owned());
         std::thread::spawn(move || bar.set_length(items.count() as u64));
     }
     Ok(bar)

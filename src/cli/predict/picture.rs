@@ -7,18 +7,21 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
-use super::dataset::Entry;
-use super::item::{Item, Opened};
+use super::item::{Item, OpenedItem};
 use crate::error::Result;
-use crate::http::{Document, ErrorBody, Report, to_json};
-use crate::pipeline::{Delivery, Format, Options, Outcome, PNG_SUFFIX, Pipeline, Rendered, store_pair};
-use crate::storage::{Name, Outputs};
+use crate::formats::{self, DatasetEntry, ErrorBody, ResultFile, ResultWriter, Written, to_json};
+use crate::options::Options;
+use crate::pipeline::{Job, Needs};
+use crate::storage::{Outputs, RelativePath};
+use crate::vision::Fonts;
 
 pub struct Run {
-    pub pipeline: Arc<Pipeline>,
+    pub job: Job,
     pub options: Options,
+    pub fonts: Arc<Fonts>,
     pub outputs: Outputs,
     pub skip_existing: bool,
+    pub has_dataset: bool,
 }
 
 pub enum Status {
@@ -27,71 +30,59 @@ pub enum Status {
     Failed,
 }
 
-pub struct Finished {
+pub struct PictureResult {
     pub status: Status,
     pub line: Vec<u8>,
-    pub entry: Option<Entry>,
-}
-
-/// What follows the stem in the name of a picture's result; `None` if nothing is stored.
-pub fn suffix(options: &Options) -> Option<&'static str> {
-    match options.format {
-        Format::Json => options.stores().then_some(PNG_SUFFIX),
-        Format::Png => Some(PNG_SUFFIX),
-        Format::Jpeg => Some("-seg.jpg"),
-        // YOLO's tools look for labels under the picture's own stem.
-        Format::Yolo => Some(".txt"),
-        Format::Coco => Some("-seg.json"),
-    }
+    pub entry: Option<DatasetEntry>,
 }
 
 impl Run {
     /// A picture that fails is a line like any other.
-    pub async fn picture(self: Arc<Self>, item: Item, image_id: u64) -> Result<Finished> {
+    pub async fn picture(self: Arc<Self>, item: Item, image_id: u64) -> Result<PictureResult> {
         let file_id = item.file_id();
         self.attempt(item, file_id.clone(), image_id).await.or_else(|error| {
             let line = line(json!({"request_info": {"file_id": file_id}}), ErrorBody::from(&error))?;
-            Ok(Finished { status: Status::Failed, line, entry: None })
+            Ok(PictureResult { status: Status::Failed, line, entry: None })
         })
     }
 
-    async fn attempt(self: Arc<Self>, item: Item, file_id: String, image_id: u64) -> Result<Finished> {
+    async fn attempt(self: Arc<Self>, item: Item, file_id: String, image_id: u64) -> Result<PictureResult> {
         let started = Instant::now();
-        let Opened { source, name, stem } = spawn_blocking(|| item.open()).await??;
-        let output = suffix(&self.options).map(|suffix| self.outputs.path_of(&stem.with_suffix(suffix)));
-        let note = json!({"output": output.as_ref().map(|path| path.display().to_string())});
+        let OpenedItem { input, name, stem } = spawn_blocking(|| item.open()).await??;
+        let output = formats::suffix(&self.options).map(|suffix| stem.with_suffix(suffix));
+        let output_path = output.as_ref().map(|output| self.outputs.path_of(output));
+        let note = json!({"output": output_path.as_ref().map(|path| path.display().to_string())});
+        let request_id = image_id.to_string();
 
-        if self.skip_existing && output.is_some_and(|path| path.is_file()) {
+        if self.skip_existing && output_path.is_some_and(|path| path.is_file()) {
+            let mut entry = None;
             // A dataset must be whole, so the model still sees the picture; nothing is drawn or written.
-            let entry = if self.options.for_dataset {
-                let options = Options { format: Format::Json, overlay: Delivery::None, ..self.options.clone() };
-                Some(Entry::new(image_id, &name, &self.pipeline.run(source, &options, &image_id.to_string()).await?.0))
-            } else {
-                None
-            };
+            if self.has_dataset {
+                let outcome = self.job.run(input, Needs { masks: true, pixels: false }, &request_id).await?;
+                entry = Some(DatasetEntry::new(image_id, &name, &outcome).await?);
+            }
             let line = line(json!({"request_info": {"file_id": file_id}, "skipped": true}), note)?;
-            return Ok(Finished { status: Status::Skipped, line, entry });
+            return Ok(PictureResult { status: Status::Skipped, line, entry });
         }
 
-        let (mut outcome, memory) = self.pipeline.run(source, &self.options, &image_id.to_string()).await?;
-        let finish = move || {
-            let _until_saved = memory;
-            self.save(&stem, &file_id, &mut outcome)?;
-            let entry = self.options.for_dataset.then(|| Entry::new(image_id, &name, &outcome));
-            let line = line(Report::new(&mut outcome, self.options.masks, file_id, started.elapsed()), note)?;
-            Ok(Finished { status: Status::Done, line, entry })
-        };
-        spawn_blocking(finish).await?
+        let mut needs = formats::needs(&self.options);
+        needs.masks |= self.has_dataset;
+        let outcome = self.job.run(input, needs, &request_id).await?;
+        let entry = if self.has_dataset { Some(DatasetEntry::new(image_id, &name, &outcome).await?) } else { None };
+        let writer = ResultWriter { options: self.options.clone(), fonts: Arc::clone(&self.fonts), file_id };
+        let Written { report, file, permit, .. } = writer.write(outcome).await?;
+        if let Some((file, output)) = file.zip(output) {
+            spawn_blocking(move || self.store(&file, &stem, &output)).await??;
+        }
+        let line = permit.on_worker(move |_| line(report.finish(None, started.elapsed()), note)).await?;
+        Ok(PictureResult { status: Status::Done, line, entry })
     }
 
-    fn save(&self, stem: &Name, file_id: &str, outcome: &mut Outcome) -> Result<()> {
-        let Some(suffix) = suffix(&self.options) else { return Ok(()) };
-        if let Some(document) = Document::take(outcome, &self.options, file_id)? {
-            self.outputs.write(&[(&stem.with_suffix(suffix), &document.bytes)])?;
-        } else if let Rendered::Encoded(png) = std::mem::take(&mut outcome.picture) {
-            store_pair(&self.outputs, stem, &png, outcome)?;
+    fn store(&self, file: &ResultFile, stem: &RelativePath, output: &RelativePath) -> Result<()> {
+        match file {
+            ResultFile::Pair(pair) => self.outputs.write_pair(stem, pair).map(drop),
+            ResultFile::Document(document) => self.outputs.write(&[(output, &document.bytes)]),
         }
-        Ok(())
     }
 }
 

@@ -1,10 +1,11 @@
-//! The tag that names a detection: its text, and a place for it inside the picture.
+//! The tag that names an instance: its text, and a place for it inside the picture.
 
 use ab_glyph::FontArc;
 use imageproc::drawing::text_size;
 
-use super::Fonts;
-use crate::vision::{Detection, Rect, Size};
+use super::fonts::Fonts;
+use crate::vision::geometry::{Rect, Size};
+use crate::vision::instance::Instance;
 
 /// Longer class names are cut.
 const MAX_NAME_CHARS: usize = 48;
@@ -17,7 +18,7 @@ pub struct Label<'a> {
     pub text_height: f32,
     /// The tag's background, on whole source pixels.
     pub rect: Rect,
-    /// Between the tag's left edge and the text.
+    /// The gap between the tag's left edge and the text.
     pub margin: f32,
 }
 
@@ -36,7 +37,7 @@ impl<'a> Typesetter<'a> {
     }
 
     /// `None` if the picture is too small for a legible label.
-    pub fn place(&mut self, name: &str, target: &Detection) -> Option<Label<'a>> {
+    pub fn place(&mut self, name: &str, target: &Instance) -> Option<Label<'a>> {
         let (room_across, room_down) = (self.picture.width as f32, self.picture.height as f32);
         let name: String = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
         // The id says more than a row of empty boxes.
@@ -69,8 +70,8 @@ impl<'a> Typesetter<'a> {
 mod tests {
     use super::*;
 
-    fn at(cx: f32, cy: f32) -> Detection {
-        Detection { class_id: 7, confidence: 0.5, rect: Rect::around(cx, cy, 60.0, 60.0), coefficients: Vec::new() }
+    fn at(cx: f32, cy: f32) -> Instance {
+        Instance { class_id: 7, confidence: 0.5, rect: Rect::around(cx, cy, 60.0, 60.0), mask: None }
     }
 
     #[test]

@@ -3,12 +3,44 @@
 use image::Rgb;
 use imageproc::drawing::draw_text_mut;
 
+use super::fonts::Fonts;
 use super::label::{Label, Typesetter};
 use super::palette::{Colour, class_colour, ink_on};
-use super::{Span, Style, pixels};
-use crate::vision::{Detection, Mask, Picture, Rect};
+use super::pixels::pixels;
+use crate::error::Result;
+use crate::vision::geometry::Rect;
+use crate::vision::instance::Instance;
+use crate::vision::mask::{Mask, Span};
+use crate::vision::picture::Picture;
 
-pub fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
+/// How an overlay looks.
+pub struct Style<'a> {
+    pub boxes: bool,
+    pub labels: bool,
+    pub opacity: f32,
+    pub fonts: &'a Fonts,
+    /// The class names, by id.
+    pub names: &'a [String],
+}
+
+/// A model that only detects gets its boxes, but no tint.
+pub fn draw(
+    mut picture: Picture,
+    instances: &[Instance],
+    style: &Style,
+    go_on: &dyn Fn() -> Result<()>,
+) -> Result<Picture> {
+    for instance in instances {
+        go_on()?;
+        if let Some(mask) = &instance.mask {
+            tint(&mut picture, mask, class_colour(instance.class_id), style.opacity);
+        }
+    }
+    annotate(&mut picture, instances, style);
+    Ok(picture)
+}
+
+fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
     let weight = (opacity * 256.0) as u16;
     // Sixteen pixels at a time are a whole number of vectors, which lets the compiler use them.
     let tint: [u16; 48] = std::array::from_fn(|index| u16::from(colour[index % 3]) * weight + 128);
@@ -21,18 +53,17 @@ pub fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
     }
 }
 
-/// Drawn back to front, so that the best detection ends on top.
-pub fn annotate(picture: &mut Picture, detections: &[Detection], style: &Style) {
+/// Boxes and labels are drawn back to front, so that the best instance ends on top.
+fn annotate(picture: &mut Picture, instances: &[Instance], style: &Style) {
     let size = picture.size();
     if style.boxes {
         let thickness = ((size.pixels() as f32).sqrt() / 400.0).round().max(2.0);
-        detections.iter().rev().for_each(|found| frame(picture, found.rect, thickness, class_colour(found.class_id)));
+        instances.iter().rev().for_each(|found| frame(picture, found.rect, thickness, class_colour(found.class_id)));
     }
     if style.labels {
         let mut typesetter = Typesetter::new(style.fonts, size);
-        let place =
-            |found: &Detection| Some((typesetter.place(&found.class_name(style.names), found)?, found.class_id));
-        let labels: Vec<_> = detections.iter().filter_map(place).collect();
+        let place = |found: &Instance| Some((typesetter.place(&found.class_name(style.names), found)?, found.class_id));
+        let labels: Vec<_> = instances.iter().filter_map(place).collect();
         labels.iter().rev().for_each(|(label, class_id)| tag(picture, label, class_colour(*class_id)));
     }
 }

@@ -3,13 +3,15 @@
 //! Both methods first reduce the box to a few average colours, and paint from those alone. Unlike a
 //! convolution, that leaves no detail to be recovered, and is as strong for a large object as for a small one.
 
-use super::pixels;
-use crate::vision::{Mask, Picture, Rect};
+use super::pixels::pixels;
+use crate::vision::geometry::Rect;
+use crate::vision::mask::Mask;
+use crate::vision::picture::Picture;
 
-/// Along the box's longer side.
+/// How many cells lie along the box's longer side.
 const CELLS: u32 = 8;
 const MIN_CELL_PIXELS: u32 = 4;
-/// Along each side of a cell; more would not change its average visibly.
+/// How many pixels are sampled along each side of a cell; more would not change its average visibly.
 const MAX_SAMPLES: u32 = 32;
 
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +23,8 @@ pub enum Method {
 pub fn redact(picture: &mut Picture, mask: &Mask, rect: Rect, method: Method) {
     let (columns, rows) = rect.pixels();
     let side = (columns.len().max(rows.len()) as u32).div_ceil(CELLS).max(MIN_CELL_PIXELS);
-    let (lefts, tops) = (columns.clone().step_by(side as usize), rows.clone().step_by(side as usize));
+    let lefts = columns.clone().step_by(side as usize);
+    let tops = rows.clone().step_by(side as usize);
     let cells: Vec<Vec<[f32; 3]>> =
         tops.map(|top| lefts.clone().map(|left| average(picture, left, top, side)).collect()).collect();
 
@@ -53,7 +56,7 @@ fn mix(colours: impl Iterator<Item = [f32; 3]>, shares: &[f32]) -> [f32; 3] {
         .fold([0.0; 3], |sum, (colour, share)| [0, 1, 2].map(|channel| sum[channel] + colour[channel] * share))
 }
 
-/// Of the part of a square that lies inside the picture.
+/// The mean colour of the part of a square that lies inside the picture.
 fn average(picture: &Picture, left: u32, top: u32, side: u32) -> [f32; 3] {
     // An odd step, so that it does not keep time with a fine pattern.
     let samples = |start: u32| (start..start + side).step_by((side / MAX_SAMPLES) as usize | 1);

@@ -1,0 +1,13 @@
+//! Reaching one model server: its address and credentials, whichever protocol it speaks.
+
+mod address;
+mod http;
+mod peer;
+mod settings;
+mod token;
+
+pub use address::{Address, Protocol};
+pub use http::{Answer, Http};
+pub use peer::Peer;
+pub use settings::{CONNECT_TIMEOUT, Connection, MAX_REPLY_BYTES, Purpose, Tls};
+pub use token::Token;

@@ -1,0 +1,104 @@
+//! What a backend is asked, and what it answers.
+
+use tokio::time::Instant;
+
+use crate::error::{Code, Error, Result};
+use crate::tensor::{Parameters, Tensor, TensorSpec};
+
+/// Somewhere that models run.
+#[async_trait::async_trait]
+pub trait Backend: Send + Sync {
+    /// Fails unless the model is ready; with `DeadlineExceeded` if the backend is too busy to say.
+    async fn describe(&self, model: &ModelId) -> Result<Description>;
+
+    async fn infer(&self, call: Call) -> Result<Reply>;
+
+    /// The document as Triton's REST interface writes it.
+    async fn triton_json(&self, model: &ModelId, document: TritonDocument) -> Result<serde_json::Value> {
+        Err(document.missing(model))
+    }
+
+    /// Makes later calls use a new connection. Calls that are on the old one go on.
+    fn reconnect(&self) {}
+
+    /// Gives back what the server holds for this process, which is about to end.
+    async fn close(&self) {}
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ModelId {
+    /// The name on the backend.
+    pub name: String,
+    /// Without one, the backend chooses.
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Description {
+    pub versions: Vec<String>,
+    pub platform: String,
+    /// Some servers list no tensors.
+    pub inputs: Vec<TensorSpec>,
+    pub outputs: Vec<TensorSpec>,
+    /// What the exporter left with the model, as the text of a Python dictionary.
+    pub metadata: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub model: ModelId,
+    /// The request's id, for the server's log.
+    pub id: String,
+    pub parameters: Parameters,
+    pub inputs: Vec<Tensor>,
+    /// The outputs to send; with none, all are sent. A backend may send more in any case.
+    pub outputs: Vec<RequestedOutput>,
+    /// When the caller stops waiting, so that a server can drop work that is too late.
+    pub deadline: Instant,
+}
+
+impl Call {
+    /// A call with no tensors and no parameters yet.
+    pub fn new(model: ModelId, id: &str, deadline: Instant) -> Self {
+        Self { model, id: id.into(), parameters: Parameters::new(), inputs: Vec::new(), outputs: Vec::new(), deadline }
+    }
+}
+
+/// An output that a call asks for.
+#[derive(Clone, Debug)]
+pub struct RequestedOutput {
+    pub name: String,
+    pub parameters: Parameters,
+    /// Its size, if that is known beforehand.
+    pub byte_size: Option<usize>,
+}
+
+impl From<&TensorSpec> for RequestedOutput {
+    fn from(output: &TensorSpec) -> Self {
+        let times_axes = |width: usize| output.shape.iter().try_fold(width, |size, &axis| size.checked_mul(axis?));
+        let byte_size = output.data_type.width().and_then(times_axes);
+        Self { name: output.name.clone(), parameters: Parameters::new(), byte_size }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    /// The version that answered; empty if the server does not say.
+    pub version: String,
+    pub parameters: Parameters,
+    pub outputs: Vec<Tensor>,
+}
+
+/// What some servers tell about a model beyond its description.
+#[derive(Clone, Copy, Debug, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum TritonDocument {
+    Config,
+    Stats,
+}
+
+impl TritonDocument {
+    pub fn missing(self, model: &ModelId) -> Error {
+        Code::RouteNotFound.because(format!("there is no {self} for model {:?} on this kind of server", model.name))
+    }
+}

@@ -1,0 +1,53 @@
+//! Detections as COCO results.
+
+use std::path::Path;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::masks::{self, Rle};
+use crate::error::Result;
+use crate::pipeline::{Permit, Segmentation};
+use crate::vision::Instance;
+
+/// One entry of the list that pycocotools' `loadRes` takes.
+#[derive(Serialize, ToSchema)]
+pub struct CocoResult {
+    image_id: u64,
+    /// The class id plus 1: COCO's tools keep 0 for the background.
+    category_id: usize,
+    /// x, y, width and height, in pixels.
+    bbox: [f32; 4],
+    score: f32,
+    /// Of the mask, or else of the box, in pixels.
+    area: u64,
+    /// Unless the model only detects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    segmentation: Option<Rle>,
+}
+
+impl CocoResult {
+    pub(super) fn list(segmentation: &Segmentation, image_id: u64, permit: &Permit) -> Result<Vec<Self>> {
+        let result = |Instance { class_id, confidence, rect, mask }: &Instance| {
+            Ok(Self {
+                image_id,
+                category_id: Self::category_id(*class_id),
+                bbox: [rect.x1, rect.y1, rect.width(), rect.height()].map(|value| (value * 100.0).round() / 100.0),
+                score: *confidence,
+                area: mask.as_ref().map_or(rect.area().round() as u64, |mask| mask.area()),
+                segmentation: mask.as_ref().map(|mask| masks::rle(mask, segmentation.size, permit)).transpose()?,
+            })
+        };
+        segmentation.instances.iter().map(result).collect()
+    }
+
+    pub(super) fn category_id(class_id: usize) -> usize {
+        class_id + 1
+    }
+}
+
+/// COCO's own files are named after their ids: `000000000139.jpg` is 139.
+pub fn image_id_of(file_id: &str) -> u64 {
+    Path::new(file_id).file_stem().and_then(|stem| stem.to_str()?.parse().ok()).unwrap_or(0)
+}

@@ -1,0 +1,110 @@
+//! One COCO dataset for a whole run. It grows on disk, not in memory, and takes its name only when complete.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::coco::CocoResult;
+use crate::error::Result;
+use crate::pipeline::{Outcome, Permit};
+use crate::storage::{RelativePath, write_whole};
+
+/// One picture and its detections.
+pub struct DatasetEntry {
+    image: Value,
+    results: Vec<CocoResult>,
+    /// One more than its highest class id.
+    class_count: usize,
+}
+
+impl DatasetEntry {
+    /// The outcome must have its masks. They are encoded on a worker.
+    pub async fn new(id: u64, name: &RelativePath, outcome: &Outcome) -> Result<Self> {
+        let segmentation = Arc::clone(&outcome.segmentation);
+        let file_name = name.path().to_string_lossy();
+        let size = segmentation.size;
+        let image = json!({"id": id, "file_name": file_name, "width": size.width, "height": size.height});
+        let class_count = segmentation.instances.iter().map(|found| found.class_id + 1).max().unwrap_or(0);
+        let results = move |permit: &Permit| CocoResult::list(&segmentation, id, permit);
+        Ok(Self { image, results: outcome.permit.on_worker(results).await?, class_count })
+    }
+}
+
+#[derive(Serialize)]
+struct Annotation {
+    id: u64,
+    iscrowd: u8,
+    #[serde(flatten)]
+    result: CocoResult,
+}
+
+pub struct CocoDataset {
+    path: PathBuf,
+    images: SpooledList,
+    annotations: SpooledList,
+    /// The number of classes as far as the entries show, for a model that does not say.
+    class_count: usize,
+}
+
+impl CocoDataset {
+    /// Fails now, not after the run, if the file's folder cannot be written to.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().filter(|_| !path.is_dir()).ok_or(io::ErrorKind::IsADirectory)?;
+        std::fs::create_dir_all(folder)?;
+        Ok(Self { images: SpooledList::new(folder)?, annotations: SpooledList::new(folder)?, path, class_count: 0 })
+    }
+
+    pub fn add(&mut self, DatasetEntry { image, results, class_count }: DatasetEntry) -> io::Result<()> {
+        self.class_count = self.class_count.max(class_count);
+        self.images.push(&image)?;
+        results.into_iter().try_for_each(|result| {
+            self.annotations.push(&Annotation { id: self.annotations.length + 1, iscrowd: 0, result })
+        })
+    }
+
+    pub fn finish(self, class_names: &[String]) -> io::Result<()> {
+        let category =
+            |(class_id, name)| json!({"id": CocoResult::category_id(class_id), "name": name, "supercategory": ""});
+        let unnamed = (class_names.len()..self.class_count).map(|id| id.to_string());
+        let categories: Value = class_names.iter().cloned().chain(unnamed).enumerate().map(category).collect();
+        let info = json!({"description": "Model-labelled with seggate"});
+        write_whole(&self.path, |file| {
+            write!(file, r#"{{"info":{info},"licenses":[],"categories":{categories},"images":"#)?;
+            self.images.copy_to(file)?;
+            write!(file, r#","annotations":"#)?;
+            self.annotations.copy_to(file)?;
+            writeln!(file, "}}")
+        })
+    }
+}
+
+/// The items of a JSON list, in a file that has no name and so is never left behind.
+struct SpooledList {
+    file: BufWriter<File>,
+    length: u64,
+}
+
+impl SpooledList {
+    fn new(folder: &Path) -> io::Result<Self> {
+        Ok(Self { file: BufWriter::new(tempfile::tempfile_in(folder)?), length: 0 })
+    }
+
+    fn push(&mut self, item: &impl Serialize) -> io::Result<()> {
+        self.file.write_all(if self.length == 0 { b"\n" } else { b",\n" })?;
+        self.length += 1;
+        Ok(serde_json::to_writer(&mut self.file, item)?)
+    }
+
+    fn copy_to(self, out: &mut dyn Write) -> io::Result<()> {
+        let mut file = self.file.into_inner()?;
+        file.rewind()?;
+        out.write_all(b"[")?;
+        io::copy(&mut file, out)?;
+        out.write_all(b"]")
+    }
+}

@@ -1,0 +1,17 @@
+//! What is made of a picture's instances: reports, pictures, label files and tensors. Routes and commands share it.
+
+mod coco;
+mod coco_dataset;
+mod json;
+mod masks;
+mod picture;
+mod report;
+mod result;
+pub mod v2;
+mod yolo;
+
+pub use coco::CocoResult;
+pub use coco_dataset::{CocoDataset, DatasetEntry};
+pub use json::{ErrorBody, JSON, to_json};
+pub use report::{Dimensions, Report};
+pub use result::{Document, ResultFile, ResultWriter, Written, needs, suffix};

@@ -1,0 +1,158 @@
+//! The JSON that answers an inference.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::masks::{self, Rle};
+use crate::error::Result;
+use crate::options::{Masks, Options};
+use crate::pipeline::{Permit, Segmentation, Timings};
+use crate::vision::{Instance, Polygon, Rect, Size};
+
+#[derive(Serialize, ToSchema)]
+pub struct Report {
+    request_info: RequestInfo,
+    model: ModelVersion,
+    image: Dimensions,
+    /// Best confidence first.
+    detections: Vec<Detection>,
+    /// Whether a cap dropped detections that passed the threshold.
+    truncated: bool,
+    /// Where the result picture is stored; null unless `overlay=file`.
+    #[schema(required, example = "/outputs/test-seg.png")]
+    overlay_url: Option<String>,
+    /// The result picture as a PNG, with `overlay=inline`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub(super) overlay_base64: Option<String>,
+    timings_ms: TimingsMs,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RequestInfo {
+    /// As it was given; for an upload, the file's name or `upload`.
+    file_id: String,
+    /// In seconds.
+    process_time: f64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ModelVersion {
+    name: String,
+    version: String,
+}
+
+/// In pixels.
+#[derive(Serialize, ToSchema)]
+pub struct Dimensions {
+    width: u32,
+    height: u32,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Detection {
+    class_id: usize,
+    class_name: String,
+    confidence: f32,
+    r#box: Corners,
+    /// With `masks`, unless the model only detects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    mask: Option<EncodedMask>,
+}
+
+/// In pixels of the upright original picture.
+#[derive(Serialize, ToSchema)]
+struct Corners {
+    x1: f32,
+    y1: f32,
+    x2: f32,
+    y2: f32,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Mask)]
+struct EncodedMask {
+    /// In pixels.
+    area: u64,
+    /// With `masks=rle`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    rle: Option<Rle>,
+    /// With `masks=polygon`: each polygon is an outer ring and then its holes, each a closed list of `[x, y]`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, value_type = Option<Vec<Vec<Vec<Vec<u32>>>>>)]
+    polygons: Option<Vec<Polygon>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TimingsMs {
+    decode: f64,
+    preprocess: f64,
+    inference: f64,
+    postprocess: f64,
+    render: f64,
+}
+
+impl Report {
+    pub(super) fn new(file_id: String, found: &Segmentation, detections: Vec<Detection>, timings: Timings) -> Self {
+        Self {
+            request_info: RequestInfo { file_id, process_time: 0.0 },
+            model: ModelVersion { name: found.model.clone(), version: found.version.clone() },
+            image: found.size.into(),
+            detections,
+            truncated: found.truncated,
+            overlay_url: None,
+            overlay_base64: None,
+            timings_ms: timings.into(),
+        }
+    }
+
+    /// Adds what is known only once the result has been stored.
+    pub fn finish(mut self, overlay_url: Option<String>, process_time: Duration) -> Self {
+        self.request_info.process_time = process_time.as_micros() as f64 / 1e6;
+        Self { overlay_url, ..self }
+    }
+}
+
+pub fn detections(found: &Segmentation, options: &Options, permit: &Permit) -> Result<Vec<Detection>> {
+    let detection = |instance: &Instance| {
+        let mask = match (&instance.mask, options.masks) {
+            (None, _) | (_, Masks::None) => None,
+            (Some(mask), Masks::Rle) => Some(EncodedMask {
+                area: mask.area(),
+                rle: Some(masks::rle(mask, found.size, permit)?),
+                polygons: None,
+            }),
+            (Some(mask), Masks::Polygon) => {
+                let polygons = masks::polygons(mask, options.simplify, permit)?;
+                Some(EncodedMask { area: mask.area(), rle: None, polygons: Some(polygons) })
+            }
+        };
+        let Rect { x1, y1, x2, y2 } = instance.rect;
+        Ok(Detection {
+            class_id: instance.class_id,
+            class_name: instance.class_name(&found.profile.names),
+            confidence: instance.confidence,
+            r#box: Corners { x1, y1, x2, y2 },
+            mask,
+        })
+    };
+    found.instances.iter().map(detection).collect()
+}
+
+impl From<Size> for Dimensions {
+    fn from(Size { width, height }: Size) -> Self {
+        Self { width, height }
+    }
+}
+
+impl From<Timings> for TimingsMs {
+    fn from(Timings { decode, preprocess, inference, postprocess, render, .. }: Timings) -> Self {
+        let [decode, preprocess, inference, postprocess, render] =
+            [decode, preprocess, inference, postprocess, render].map(|time| time.as_micros() as f64 / 1e3);
+        Self { decode, preprocess, inference, postprocess, render }
+    }
+}

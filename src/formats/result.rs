@@ -1,0 +1,109 @@
+//! One picture's result, in the format that its options ask for.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::coco::{self, CocoResult};
+use super::json::{JSON, to_json};
+use super::report::{self, Report};
+use super::{picture, yolo};
+use crate::error::{Code, Result};
+use crate::options::{Delivery, Format, Masks, Options};
+use crate::pipeline::{Needs, Outcome, Permit, Segmentation, Timings, timed};
+use crate::storage::{PNG_SUFFIX, ResultPair};
+use crate::vision::{Fonts, Picture};
+
+/// What the pipeline must keep of a picture, for a result with these options.
+pub fn needs(options: &Options) -> Needs {
+    let pixels = picture::encoding(options).is_some();
+    let is_label_file = matches!(options.format, Format::Yolo | Format::Coco);
+    Needs { masks: pixels || is_label_file || options.masks != Masks::None, pixels }
+}
+
+/// What follows the stem in the name of a stored result; `None` if these options give no file.
+pub fn suffix(options: &Options) -> Option<&'static str> {
+    match options.format {
+        Format::Json => (options.overlay == Delivery::File).then_some(PNG_SUFFIX),
+        Format::Png => Some(PNG_SUFFIX),
+        Format::Jpeg => Some("-seg.jpg"),
+        // YOLO's tools look for labels under the picture's own stem.
+        Format::Yolo => Some(".txt"),
+        Format::Coco => Some("-seg.json"),
+    }
+}
+
+pub struct Written {
+    pub report: Report,
+    pub file: Option<ResultFile>,
+    /// These are the pipeline's timings, with the writing added.
+    pub timings: Timings,
+    pub permit: Arc<Permit>,
+}
+
+pub enum ResultFile {
+    /// With `overlay=file`, the pair is stored and the report says where.
+    Pair(ResultPair),
+    /// With any `format` but `json`, the server sends this in place of the report, and a batch run stores it.
+    Document(Document),
+}
+
+pub struct Document {
+    pub media_type: &'static str,
+    pub bytes: Vec<u8>,
+}
+
+pub struct ResultWriter {
+    pub options: Options,
+    pub fonts: Arc<Fonts>,
+    /// The picture's name, as the client knows it.
+    pub file_id: String,
+}
+
+impl ResultWriter {
+    /// Draws and serialises on a worker, under the outcome's permit.
+    pub async fn write(self, outcome: Outcome) -> Result<Written> {
+        let Outcome { segmentation, picture, mut timings, permit } = outcome;
+        let write = move |permit: &Permit| {
+            let (picture, render) = timed(|| self.render(picture, &segmentation, permit))?;
+            let (detections, encoding) = timed(|| report::detections(&segmentation, &self.options, permit))?;
+            timings.postprocess += encoding;
+            if picture.is_some() {
+                timings.render += render;
+            }
+
+            let mut report = Report::new(self.file_id.clone(), &segmentation, detections, timings);
+            if (self.options.format, self.options.overlay) == (Format::Json, Delivery::Inline) {
+                report.overlay_base64 = picture.map(|png| BASE64_STANDARD.encode(png));
+                return Ok((report, None, timings));
+            }
+            Ok((report, self.file(picture, &segmentation, permit)?, timings))
+        };
+        let (report, file, timings) = permit.on_worker(write).await?;
+        Ok(Written { report, file, timings, permit })
+    }
+
+    fn render(&self, picture: Option<Picture>, found: &Segmentation, permit: &Permit) -> Result<Option<Vec<u8>>> {
+        let Some(encoding) = picture::encoding(&self.options) else { return Ok(None) };
+        let picture = picture.ok_or_else(|| Code::Internal.because("the pixels were not kept; please report this"))?;
+        picture::render(picture, encoding, found, &self.options, &self.fonts, permit).map(Some)
+    }
+
+    /// `picture` is the encoded result picture, if the options ask for one.
+    fn file(&self, picture: Option<Vec<u8>>, found: &Segmentation, permit: &Permit) -> Result<Option<ResultFile>> {
+        let document = |media_type, bytes| ResultFile::Document(Document { media_type, bytes });
+        Ok(match self.options.format {
+            Format::Json => picture.map(|png| ResultFile::Pair(ResultPair { png, boxes: yolo::box_lines(found) })),
+            Format::Png => picture.map(|png| document("image/png", png)),
+            Format::Jpeg => picture.map(|jpeg| document("image/jpeg", jpeg)),
+            Format::Yolo => {
+                let lines = yolo::outline_lines(found, self.options.simplify, permit)?;
+                Some(document("text/plain; charset=utf-8", lines.into_bytes()))
+            }
+            Format::Coco => {
+                let image_id = self.options.image_id.unwrap_or_else(|| coco::image_id_of(&self.file_id));
+                Some(document(JSON, to_json(&CocoResult::list(found, image_id, permit)?)?))
+            }
+        })
+    }
+}

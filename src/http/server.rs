@@ -1,0 +1,85 @@
+//! The server, and its table of routes.
+
+use std::net::TcpListener;
+
+use actix_web::dev::Server;
+use actix_web::middleware::{DefaultHeaders, from_fn};
+use actix_web::{App, HttpServer, Resource, web};
+
+use super::access::{self, Access};
+use super::service::Service;
+use super::{docs, error, inference, outputs, page, status, trace, v2};
+
+/// These threads move bytes and read options; the pipeline has its own for the work.
+const MAX_HTTP_THREADS: usize = 4;
+/// This is the limit for each of those threads. Further clients wait in the kernel's backlog.
+const MAX_CONNECTIONS: usize = 2048;
+
+/// Builds the server. It runs when awaited; on SIGTERM it finishes the requests in flight and returns.
+pub fn server(listener: TcpListener, service: Service, access: Access) -> std::io::Result<Server> {
+    let client_timeout = service.client_timeout;
+    let deadline = service.pipeline.limits.deadline;
+    // Connections inherit this: a client that stops taking its reply is dropped, and the reply freed.
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(client_timeout + deadline))?;
+
+    let spec = web::Data::new(docs::spec(&service.pipeline.catalog.defaults, !access.keys.is_empty()));
+    let service = web::Data::new(service);
+    let access = web::Data::new(access);
+    let app = move || {
+        App::new()
+            .app_data(service.clone())
+            .app_data(spec.clone())
+            .app_data(access.clone())
+            .wrap(access.cors())
+            .wrap(from_fn(error::as_json))
+            .wrap(DefaultHeaders::new().add(("X-Content-Type-Options", "nosniff")))
+            .wrap(from_fn(trace::record))
+            .configure(routes)
+    };
+    let server = HttpServer::new(app)
+        .workers(std::thread::available_parallelism()?.get().min(MAX_HTTP_THREADS))
+        .max_connections(MAX_CONNECTIONS)
+        .tcp_nodelay(true)
+        // A closed connection drops its handler, and with it the picture's work.
+        .h1_allow_half_closed(false)
+        .client_request_timeout(client_timeout)
+        // So long a refused body is read and discarded, or its sender would see a reset instead of the reason.
+        .client_disconnect_timeout(client_timeout)
+        .shutdown_timeout((deadline + client_timeout).as_secs() + 1);
+    Ok(server.listen(listener)?.run())
+}
+
+fn routes(app: &mut web::ServiceConfig) {
+    let guarded = |resource: Resource| resource.wrap(from_fn(access::require_key));
+    app.service(guarded(web::resource("/inference").get(inference::by_file_id).post(inference::by_upload)))
+        .service(guarded(readable("/outputs/{name:.*}", outputs::stored)))
+        .service(guarded(readable("/models", status::models)))
+        .service(guarded(readable("/metrics", status::metrics)))
+        .service(readable("/healthz", status::alive))
+        .service(readable("/readyz", status::ready))
+        .service(readable("/openapi.json", docs::openapi))
+        .service(readable("/docs", docs::swagger_ui))
+        .service(readable("/docs/{file:.*}", docs::swagger_ui))
+        .service(readable("/", page::asset))
+        .service(readable("/static/{file}", page::asset))
+        .service(guarded(readable("/v2", v2::server)))
+        .service(readable("/v2/health/live", v2::live))
+        .service(readable("/v2/health/ready", v2::ready));
+    for model in v2::MODEL_PATHS {
+        app.service(guarded(readable(model, v2::metadata)))
+            .service(guarded(readable(&format!("{model}/ready"), v2::model_ready)))
+            .service(guarded(readable(&format!("{model}/config"), v2::config)))
+            .service(guarded(readable(&format!("{model}/stats"), v2::stats)))
+            .service(guarded(web::resource(format!("{model}/infer")).post(v2::infer)));
+    }
+}
+
+/// A route for GET and HEAD.
+fn readable<F, Args>(path: &str, handler: F) -> Resource
+where
+    F: actix_web::Handler<Args, Output: actix_web::Responder + 'static>,
+    Args: actix_web::FromRequest + 'static,
+{
+    web::resource(path).get(handler.clone()).head(handler)
+}

@@ -1,0 +1,59 @@
+//! What an exporter has left with a model.
+
+use super::literal::Literal;
+use super::names;
+use crate::vision::Size;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct ExportMetadata {
+    /// The class names, or why the metadata gives none. It is `None` if there is no metadata at all.
+    pub names: Option<Result<Vec<String>, String>>,
+    /// The size that it was trained at, or exported for.
+    pub input_size: Option<Size>,
+    /// Whether it needs no NMS.
+    pub end_to_end: Option<bool>,
+    /// Ultralytics' word for what it does: `detect`, `segment`, `pose` and so on.
+    pub task: Option<String>,
+}
+
+impl ExportMetadata {
+    /// `text` is a Python dictionary, or JSON.
+    pub fn read(text: &str) -> Self {
+        let Some(metadata) = Literal::parse(text) else {
+            return Self { names: Some(Err("it is not a Python dictionary".into())), ..Self::default() };
+        };
+        let names = Some(names::from_metadata(&metadata).map_err(|why| why.to_string()));
+        let flag = |value: Option<Literal>| value?.into_text()?.to_lowercase().parse::<bool>().ok();
+        let with_nms = flag(metadata.get("args").and_then(|arguments| arguments.get("nms")));
+        let end_to_end = flag(metadata.get("end2end")).max(with_nms.filter(|&nms| nms));
+        let input_size = metadata.get("imgsz").and_then(|sides| {
+            let Literal::List(sides) = sides else { return None };
+            let [height, width] = <[Literal; 2]>::try_from(sides).ok()?.map(|side| side.into_text()?.parse().ok());
+            Some(Size::new(width?, height?))
+        });
+        Self { names, input_size, end_to_end, task: metadata.get("task").and_then(Literal::into_text) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_may_be_literals_or_the_text_of_them() {
+        let expected = ExportMetadata {
+            names: Some(Ok(vec!["a".into()])),
+            input_size: Some(Size::new(1280, 608)),
+            end_to_end: Some(true),
+            task: Some("pose".into()),
+        };
+        for metadata in [
+            "{'names': ['a'], 'task': 'pose', 'imgsz': [608, 1280], 'end2end': True, 'args': {'nms': False}}",
+            r#"{"names": "{0: 'a'}", "task": "pose", "imgsz": "[608, 1280]", "end2end": "False", "args": "{'nms': True}"}"#,
+        ] {
+            assert_eq!(ExportMetadata::read(metadata), expected);
+        }
+        let odd = ExportMetadata::read("{'imgsz': 'big', 'args': {'nms': False}}");
+        assert_eq!(ExportMetadata { names: None, ..odd }, ExportMetadata::default());
+    }
+}

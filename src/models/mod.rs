@@ -1,0 +1,21 @@
+//! Which models are served, what is known about each, and whether it can serve right now.
+
+mod catalog;
+mod config;
+mod config_file;
+mod literal;
+mod loader;
+mod metadata;
+mod model;
+mod names;
+mod overrides;
+mod passthrough;
+mod profile;
+mod status;
+
+pub use catalog::{Catalog, DEMO_NOTE};
+pub use config::{EngineChoice, ModelSettings};
+pub use model::Model;
+pub use overrides::{Overrides, parse_input_size, parse_layout, read_labels};
+pub use passthrough::Passthrough;
+pub use profile::Profile;

@@ -1,0 +1,163 @@
+//! A segmentation model on offer, and whether it can serve right now.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::config::{ModelConfig, Origin};
+use super::loader::Runner;
+use super::overrides::Overrides;
+use super::profile::Profile;
+use super::status::{CHECK_INTERVAL, Status};
+use crate::backend::{Backend, Call, ModelId, Reply};
+use crate::error::{Code, Error, Result};
+use crate::options::Options;
+use crate::periodic;
+
+/// The pause before each further try of a call that found the backend unavailable. Inference is safe to repeat.
+const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(100), Duration::from_millis(400)];
+/// How long a version that requests have named is remembered after the last of them.
+const VERSION_MEMORY: Duration = Duration::from_secs(10);
+
+pub struct Model {
+    pub name: String,
+    /// The engine or the protocol that it runs on.
+    pub runs_on: String,
+    pub is_demo: bool,
+    pub defaults: Options,
+    backend_name: String,
+    backend: Arc<dyn Backend>,
+    overrides: Overrides,
+    /// The version in `defaults`, which is checked in the background.
+    default_version: Arc<Status<Arc<Profile>>>,
+    /// The other versions that requests have named lately. They are checked as requests come.
+    other_versions: Mutex<HashMap<String, Arc<Status<Arc<Profile>>>>>,
+}
+
+impl Model {
+    /// Checks the model once now, and then for as long as it is in use.
+    pub(super) async fn watch(config: ModelConfig, runner: Runner) -> Arc<Self> {
+        let model = Arc::new(Self {
+            backend_name: config.backend_name().to_owned(),
+            is_demo: matches!(config.origin, Origin::Demo),
+            name: config.name,
+            defaults: config.defaults,
+            overrides: config.overrides,
+            runs_on: runner.name,
+            backend: runner.backend,
+            default_version: Arc::new(Status::unknown()),
+            other_versions: Mutex::default(),
+        });
+        model.check().await;
+        periodic::repeat(&model, CHECK_INTERVAL, async |model| model.check().await);
+        model
+    }
+
+    /// The default version as last seen, or the reason why it cannot serve.
+    pub fn status(&self) -> Result<Arc<Profile>> {
+        self.default_version.latest()
+    }
+
+    pub async fn profile(&self, version: Option<&str>) -> Result<Arc<Profile>> {
+        match self.other_version(version) {
+            None => self.status(),
+            Some(_) => self.refresh(version, CHECK_INTERVAL).await,
+        }
+    }
+
+    /// Runs `attempt` with the version's profile, and once more if it fails because the backend has swapped the model
+    /// since it was last checked.
+    pub async fn with_profile<T, Attempt>(
+        &self,
+        version: Option<&str>,
+        attempt: impl Fn(Arc<Profile>) -> Attempt,
+    ) -> Result<T>
+    where
+        Attempt: Future<Output = Result<T>>,
+    {
+        let profile = self.profile(version).await?;
+        let error = match attempt(Arc::clone(&profile)).await {
+            Err(error) if matches!(error.code, Code::BadBackendReply | Code::ModelNotFound) => error,
+            finished => return finished,
+        };
+        let current = self.refresh(version, Duration::ZERO).await?;
+        if current.description == profile.description { Err(error) } else { attempt(current).await }
+    }
+
+    pub fn id(&self, version: Option<&str>) -> ModelId {
+        ModelId { name: self.backend_name.clone(), version: version.map(Into::into) }
+    }
+
+    pub async fn infer(&self, call: Call) -> Result<Reply> {
+        let mut pauses = RETRY_PAUSES.into_iter();
+        loop {
+            match (self.backend.infer(call.clone()).await, pauses.next()) {
+                (Err(error), Some(pause)) if error.code == Code::BackendUnavailable => {
+                    tokio::time::sleep(pause).await;
+                    // Once a check has found it gone too, there is nothing to wait for.
+                    self.status().map_err(|_| error)?;
+                }
+                (reply, _) => return reply.map_err(as_bad_reply),
+            }
+        }
+    }
+
+    pub(super) async fn close(&self) {
+        self.backend.close().await;
+    }
+
+    async fn check(&self) {
+        _ = self.refresh(self.defaults.version.as_deref(), Duration::ZERO).await;
+        self.other_versions.lock().retain(|_, status| status.was_checked_within(VERSION_MEMORY));
+    }
+
+    /// Gives `None` for the default version.
+    fn other_version<'a>(&self, version: Option<&'a str>) -> Option<&'a str> {
+        version.filter(|_| version != self.defaults.version.as_deref())
+    }
+
+    /// The version's profile, by a check that began at most `max_age` ago.
+    async fn refresh(&self, version: Option<&str>, max_age: Duration) -> Result<Arc<Profile>> {
+        let Some(other) = self.other_version(version) else {
+            let change = self.default_version.refresh(max_age, self.ask(version, &self.default_version)).await;
+            change.inspect(|change| self.log(change));
+            return self.status();
+        };
+        let status = self.other_versions.lock().entry(other.into()).or_insert_with(|| Status::unknown().into()).clone();
+        status.refresh(max_age, self.ask(version, &status)).await;
+        // A client can name any number of versions that do not exist.
+        status.latest().inspect_err(|_| _ = self.other_versions.lock().remove(other))
+    }
+
+    /// A profile is worked out only if the backend says something new, because that can take a trial run.
+    async fn ask(&self, version: Option<&str>, status: &Status<Arc<Profile>>) -> Result<Arc<Profile>> {
+        let id = self.id(version);
+        let description = self.backend.describe(&id).await.map_err(as_bad_reply)?;
+        match status.latest().or_else(|_| self.status()) {
+            Ok(earlier) if earlier.description == description => Ok(earlier),
+            _ => {
+                let profile = Profile::learn(&*self.backend, id, description, &self.overrides).await;
+                profile.map(Arc::new).map_err(as_bad_reply)
+            }
+        }
+    }
+
+    fn log(&self, change: &[Result<Arc<Profile>>; 2]) {
+        match change {
+            [Ok(before), Ok(after)] if Arc::ptr_eq(before, after) => {}
+            [Err(before), Err(after)] if before == after => {}
+            [_, Err(why)] => tracing::warn!("model {:?} is not ready: {why}", self.name),
+            [_, Ok(profile)] => tracing::info!("model {:?} is ready on {}: {profile}", self.name, self.runs_on),
+        }
+    }
+}
+
+/// The gateway made the tensors, so a model's own 400 or 500 is nothing that a client could mend.
+fn as_bad_reply(error: Error) -> Error {
+    match error.code {
+        Code::ModelRefused | Code::ModelFailed => Code::BadBackendReply.because(error.message),
+        _ => error,
+    }
+}

@@ -1,0 +1,9 @@
+//! What a request can ask for, whichever way it comes in.
+
+mod kinds;
+mod table;
+mod values;
+
+pub use kinds::as_query_text;
+pub use table::{Options, SETTINGS, Setting};
+pub use values::{ClassConf, Delivery, Format, Masks};

@@ -1,0 +1,167 @@
+//! The one list of options. The query, form fields, flags, variables, TOML, /v2 and OpenAPI all follow from it.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, Text};
+use super::values::{ClassConf, Delivery, Format, Masks};
+use crate::error::{Code, Result};
+use crate::vision::{Render, Resize};
+
+/// Makes [`Options`], its defaults and [`SETTINGS`] from one row for each option. A row's comment is its help.
+macro_rules! options {
+    ($(
+        #[doc = $help:literal]
+        $name:ident: $type:ty = { default: $default:expr, kind: $kind:expr, v2: $v2:literal $(, flag: $flag:literal)? }
+    )*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct Options {
+            $(#[doc = $help] pub $name: $type,)*
+        }
+
+        impl Default for Options {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        pub const SETTINGS: &[Setting] = &[$(Setting {
+            name: stringify!($name),
+            // The row's own name for the flag comes first, if it has one.
+            flag_words: [$($flag,)? stringify!($name)][0],
+            help: $help.trim_ascii(),
+            in_v2: $v2,
+            schema: |options| $kind.schema(&options.$name),
+            write: |options, values| $kind.write(&mut options.$name, values),
+        },)*];
+    };
+}
+
+// `v2` says whether /v2 takes the option as a parameter. `flag` is for a name that another flag has taken.
+options! {
+    /// The model to run; by default the first one served
+    model: Option<String> = { default: None, kind: Text, v2: false }
+    /// The model's version; by default the backend chooses
+    version: Option<String> = { default: None, kind: Text, v2: false, flag: "model-version" }
+    /// The confidence that a detection must exceed
+    conf: f32 = { default: 0.25, kind: FRACTION, v2: true }
+    /// Thresholds that replace conf for some classes, such as person:0.5,car:0.3
+    class_conf: Vec<ClassConf> = { default: Vec::new(), kind: List, v2: true }
+    /// The overlap above which the better of two boxes hides the other
+    iou: f32 = { default: 0.45, kind: FRACTION, v2: true }
+    /// The probability that a pixel must exceed to belong to a mask
+    mask_threshold: f32 = { default: 0.5, kind: FRACTION, v2: true }
+    /// The most detections to return
+    max_det: usize = { default: 300, kind: Count { max: 10_000 }, v2: true }
+    /// The class names or ids to keep, separated by commas; by default all
+    classes: Vec<String> = { default: Vec::new(), kind: List, v2: true }
+    /// Whether a box also hides boxes of other classes
+    agnostic: bool = { default: false, kind: Flag, v2: true }
+    /// How the picture is fitted to the model's input
+    resize: Resize = { default: Resize::Letterbox, kind: Choice, v2: true }
+    /// The form of mask to add to each detection
+    masks: Masks = { default: Masks::None, kind: Choice, v2: false }
+    /// How many pixels a polygon may stray from its mask; 0 is exact
+    simplify: f32 = { default: 0.0, kind: Number { max: 1000.0 }, v2: false }
+    /// What the result picture shows
+    render: Render = { default: Render::Overlay, kind: Choice, v2: false }
+    /// Whether the overlay shows boxes
+    boxes: bool = { default: true, kind: Flag, v2: false }
+    /// Whether the overlay shows class names and confidences
+    labels: bool = { default: true, kind: Flag, v2: false, flag: "draw-labels" }
+    /// The opacity of the overlay's masks
+    opacity: f32 = { default: 0.45, kind: FRACTION, v2: false }
+    /// Whether the result picture is stored, sent as base64 in the JSON, or not drawn
+    overlay: Delivery = { default: Delivery::File, kind: Choice, v2: false }
+    /// What to answer with: the report, the result picture, YOLO-seg labels or COCO results
+    format: Format = { default: Format::Json, kind: Choice, v2: false }
+    /// The image_id for format=coco; by default the file's stem if it is a number, else 0
+    image_id: Option<u64> = { default: None, kind: Id, v2: false }
+}
+
+/// One field of [`Options`], by name.
+pub struct Setting {
+    pub name: &'static str,
+    flag_words: &'static str,
+    pub help: &'static str,
+    /// Whether /v2 takes it as a parameter.
+    pub in_v2: bool,
+    /// Gives its JSON Schema, with its value in these options as the default.
+    pub schema: fn(&Options) -> Value,
+    /// Sets it from each value that was given. The error goes on from the option's name.
+    pub write: fn(&mut Options, &[String]) -> Result<(), String>,
+}
+
+impl Setting {
+    /// The long flag that sets its default, without the dashes in front.
+    pub fn flag(&self) -> String {
+        self.flag_words.replace('_', "-")
+    }
+}
+
+impl Options {
+    /// These options, changed by `name=value` pairs as users type them.
+    pub fn with(&self, pairs: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        let mut given: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (name, value) in pairs {
+            given.entry(name).or_default().push(value);
+        }
+        let mut options = self.clone();
+        for (name, values) in given {
+            let Some(setting) = SETTINGS.iter().find(|setting| setting.name == name) else {
+                let known = SETTINGS.iter().map(|setting| setting.name).collect::<Vec<_>>().join(", ");
+                return Err(Code::BadOption.because(format!("unknown option {name:?}; the options are {known}")));
+            };
+            (setting.write)(&mut options, &values).map_err(|why| Code::BadOption.because(format!("{name} {why}")))?;
+        }
+        options.check().map(|()| options)
+    }
+
+    /// Refuses options that make sense one by one, but not together.
+    pub fn check(&self) -> Result<()> {
+        if (self.render, self.format) == (Render::Mask, Format::Jpeg) {
+            return Err(Code::BadOption.because("JPEG would change the ids of render=mask; use format=png"));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(query: &str) -> Result<Options> {
+        Options::default().with(url::form_urlencoded::parse(query.as_bytes()).into_owned())
+    }
+
+    #[test]
+    fn options_are_read_as_people_type_them() {
+        let options =
+            parse("conf=1&iou=+0+&agnostic=True&resize=STRETCH&classes=a,+b,&classes=2&max_det=&iou=0").unwrap();
+        let classes = ["a", "b", "2"].map(String::from).into();
+        assert_eq!(
+            options,
+            Options { conf: 1.0, iou: 0.0, agnostic: true, resize: Resize::Stretch, classes, ..Options::default() }
+        );
+    }
+
+    #[test]
+    fn a_refusal_names_the_option_and_what_it_takes() {
+        for (query, words) in [
+            ("conf=1.01", "conf must be a number from 0 to 1"),
+            ("conf=NaN", "conf must be"),
+            ("iou=0,5", "iou must be"),
+            ("max_det=0", "max_det must be a whole number from 1 to 10000"),
+            ("agnostic=maybe", "true or false"),
+            ("class_conf=person:50", "class_conf must be like person:0.5"),
+            ("render=mask&format=jpeg", "use format=png"),
+            ("resize=crop", "letterbox, stretch"),
+            ("conf=0.1&conf=0.2", "conf is given twice"),
+            ("confidence=0.5", "unknown option \"confidence\""),
+        ] {
+            let error = parse(query).unwrap_err();
+            assert!(error.code == Code::BadOption && error.message.contains(words), "{query}: {error}");
+        }
+    }
+}

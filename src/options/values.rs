@@ -1,0 +1,58 @@
+//! The values of those options that are no plain number, flag or text.
+
+use std::fmt;
+
+use strum::{Display, VariantArray};
+
+use super::kinds::{FRACTION, Item, Kind};
+
+/// The form in which a report gives masks.
+#[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Masks {
+    None,
+    Rle,
+    Polygon,
+}
+
+/// How the picture comes with a JSON reply.
+#[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Delivery {
+    File,
+    Inline,
+    None,
+}
+
+/// What a request is answered with.
+#[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Format {
+    Json,
+    Png,
+    Jpeg,
+    Yolo,
+    Coco,
+}
+
+/// One class's own confidence threshold.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClassConf {
+    pub class: String,
+    pub conf: f32,
+}
+
+impl Item for ClassConf {
+    fn parse(text: &str) -> Result<Self, String> {
+        let pair = text.rsplit_once(':').and_then(|(class, conf)| Some((class, FRACTION.parse(conf.trim()).ok()?)));
+        let (class, conf) =
+            pair.ok_or_else(|| format!("must be like person:0.5,car:0.3, from 0 to 1, not {text:?}"))?;
+        Ok(Self { class: class.trim().to_owned(), conf })
+    }
+}
+
+impl fmt::Display for ClassConf {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.class, self.conf)
+    }
+}

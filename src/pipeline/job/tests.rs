@@ -1,0 +1,93 @@
+//! Whole pictures through a backend in this process: retries, replicas and model swaps.
+
+use futures_util::future::join_all;
+
+use super::*;
+use crate::backend::Backend;
+use crate::backend::fake::{FakeBackend, balanced};
+use crate::error::Code;
+use crate::models::Catalog;
+use crate::pipeline::{Limits, MIB};
+
+const LIMITS: Limits = Limits {
+    body_bytes: MIB,
+    megapixels: 1,
+    deadline: Duration::from_secs(300),
+    memory_bytes: 256 * MIB,
+    running: 2,
+    queue: Some(0),
+};
+
+async fn pipeline(backend: Arc<dyn Backend>) -> Arc<Pipeline> {
+    Pipeline::new(Catalog::with_backend(backend).await, LIMITS).unwrap()
+}
+
+/// The name of the one object that the fake finds, which is right if it sorts first among its names.
+async fn name_by(job: &Job) -> Result<String> {
+    let mut file = std::io::Cursor::new(Vec::new());
+    image::RgbImage::new(32, 32).write_to(&mut file, image::ImageFormat::Bmp).unwrap();
+    let outcome = job.run(Input::Bytes(file.into_inner().into()), Needs { masks: false, pixels: false }, "").await?;
+    let Segmentation { instances, profile, .. } = &*outcome.segmentation;
+    let [instance] = &instances[..] else { panic!("{instances:?}") };
+    Ok(instance.class_name(&profile.names))
+}
+
+async fn name(pipeline: &Arc<Pipeline>, version: Option<&str>) -> Result<String> {
+    name_by(&Job::open(pipeline, Options { version: version.map(Into::into), ..Options::default() })?).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_job_runs_more_pictures_than_the_queue_has_slots() {
+    let pipeline = pipeline(FakeBackend::with_classes(&["cat"])).await;
+    let job = Job::open(&pipeline, Options::default()).unwrap();
+    assert_eq!(join_all([(); 9].map(|()| name_by(&job))).await, vec![Ok("cat".to_owned()); 9]);
+    assert_eq!(pipeline.load().reserved_bytes, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_an_unavailable_backend_is_tried_again_and_only_three_times() {
+    for (failure, failures, expected, calls) in [
+        (Code::BackendUnavailable, 3, Ok("cat".into()), 4),
+        (Code::BackendUnavailable, 4, Err(Code::BackendUnavailable), 4),
+        (Code::ModelFailed, 1, Err(Code::BadBackendReply), 1),
+    ] {
+        let fake = FakeBackend::with_classes(&["cat"]);
+        fake.fail_inferences(vec![failure; failures]);
+        let result = name(&pipeline(fake.clone()).await, None).await;
+        assert_eq!((result.map_err(|error| error.code), fake.inferences()), (expected, calls));
+    }
+}
+
+/// The clock stands still, so the watcher cannot notice first: the second call is the retry.
+#[tokio::test(start_paused = true)]
+async fn a_picture_that_meets_another_model_is_run_again_on_it() {
+    for version in [None, Some("1")] {
+        let fake = FakeBackend::with_classes(&["cat"]);
+        let pipeline = pipeline(fake.clone()).await;
+        assert_eq!(name(&pipeline, version).await.unwrap(), "cat");
+        fake.serve("1", &["dog", "bird"]);
+        assert_eq!(name(&pipeline, version).await.unwrap(), "bird");
+        assert_eq!(fake.inferences(), 3);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_version_has_its_own_names() {
+    let fake = FakeBackend::with_classes(&["cat", "dog"]);
+    fake.serve("2", &["dog", "bird"]);
+    let pipeline = pipeline(fake).await;
+    assert_eq!(name(&pipeline, Some("1")).await.unwrap(), "cat");
+    assert_eq!(name(&pipeline, None).await.unwrap(), "bird");
+    assert_eq!(name(&pipeline, Some("3")).await.unwrap_err().code, Code::ModelNotFound);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_that_fails_costs_no_picture() {
+    let fakes = [(); 2].map(|()| FakeBackend::with_classes(&["cat"]));
+    let pipeline = pipeline(balanced(&fakes)).await;
+    fakes[0].fail_inferences([Code::BackendUnavailable; 9]);
+    for _ in 0..4 {
+        assert_eq!(name(&pipeline, None).await.unwrap(), "cat");
+    }
+    assert_eq!(fakes.map(|fake| fake.inferences()), [1, 4]);
+}

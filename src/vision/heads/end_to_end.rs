@@ -1,0 +1,111 @@
+//! Models that need no NMS (YOLO26, v10, `nms=True`): rows of `x1, y1, x2, y2, confidence, class, mask coefficients`.
+//! A compact model has the same rows, but still needs NMS.
+
+use ndarray::{Ix2, s};
+
+use super::filter::Filter;
+use super::floats::Floats;
+use super::head::find_output;
+use super::reader::{Candidate, Candidates, Evidence, Reader};
+use crate::error::Result;
+use crate::tensor::{Tensor, TensorSpec};
+
+pub const COMPACT_CANDIDATES: &str = "compact_candidates";
+
+const CONFIDENCE: usize = 4;
+const FIRST_COEFFICIENT: usize = 6;
+/// Exporters keep 100 or 300. A longer table of this width is more likely a one-class YOLOv5.
+const USUAL_MAX_ROWS: usize = 1000;
+
+#[derive(Debug)]
+struct EndToEnd {
+    output: TensorSpec,
+    has_suppressed: bool,
+}
+
+pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
+    let output = find_table(evidence)?.clone();
+    Some(Box::new(EndToEnd { output, has_suppressed: true }))
+}
+
+pub fn recognise_compact(evidence: &Evidence) -> Option<Box<dyn Reader>> {
+    let output = find_table(evidence).filter(|output| output.name == COMPACT_CANDIDATES)?.clone();
+    Some(Box::new(EndToEnd { output, has_suppressed: false }))
+}
+
+fn find_table<'a>(evidence: &'a Evidence) -> Option<&'a TensorSpec> {
+    evidence.tables().find_map(|(output, rows, columns)| {
+        let is_as_wide = columns.checked_sub(FIRST_COEFFICIENT) == Some(evidence.coefficients);
+        (is_as_wide && (rows <= USUAL_MAX_ROWS || evidence.forced)).then_some(output)
+    })
+}
+
+impl EndToEnd {
+    /// The output as `[rows, columns]`.
+    fn table<'a>(&self, reply: &'a [Tensor]) -> Result<Floats<'a, Ix2>> {
+        Floats::of(find_output(reply, &self.output)?)
+    }
+}
+
+impl Reader for EndToEnd {
+    fn outputs(&self) -> &[TensorSpec] {
+        std::slice::from_ref(&self.output)
+    }
+
+    fn class_count(&self) -> Option<usize> {
+        None
+    }
+
+    fn has_suppressed(&self) -> bool {
+        self.has_suppressed
+    }
+
+    fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
+        let values = self.table(reply)?.slice(s![.., ..FIRST_COEFFICIENT]).to_vec();
+        let rows: &[[f32; FIRST_COEFFICIENT]] = values.as_chunks().0;
+        let list = rows.iter().enumerate().filter_map(|(row, &values)| Candidate::from_xyxy_row(row, values, filter));
+        let lowest = filter.lowest_threshold();
+        Ok(Candidates { list: list.collect(), truncated: rows.iter().all(|row| row[CONFIDENCE] > lowest) })
+    }
+
+    fn coefficients(&self, reply: &[Tensor], row: usize) -> Result<Vec<f32>> {
+        Ok(self.table(reply)?.slice(s![row, FIRST_COEFFICIENT..]).to_vec())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vision::{Hints, Instance, Placement, Resize, Size, Window};
+
+    /// The layout's name, the instances, and whether they are truncated.
+    fn decode(name: &str, rows: [[f32; 6]; 3], filter: &Filter) -> (String, Vec<Instance>, bool) {
+        let size = Size::new(64, 64);
+        let reply = [Tensor::from_vec(name, vec![1, 3, 6], rows.concat()).unwrap()];
+        let head = crate::vision::recognise(size, &[reply[0].spec()], Hints::default()).unwrap();
+        let decoding =
+            head.decode(&reply, Placement::new(Window::whole(size), size, Resize::Letterbox), filter).unwrap();
+        (head.name(), decoding.instances.collect(), decoding.truncated)
+    }
+
+    #[test]
+    fn overlapping_boxes_stay_and_a_full_table_is_truncated() {
+        let rows = [[0.0, 0.0, 9.0, 9.0, 0.9, 7.0], [0.0, 0.0, 9.0, 8.0, 0.5, 7.0], [0.0, 0.0, 9.0, 9.0, 0.4, -1.0]];
+        for (conf, agnostic, expected) in
+            [(0.25, false, (2, true)), (0.45, false, (2, false)), (0.45, true, (1, false))]
+        {
+            let (_, instances, truncated) = decode("t", rows, &Filter { agnostic, ..Filter::above(conf) });
+            assert_eq!((instances.len(), truncated), expected);
+            assert_eq!(instances[0].class_id, 7);
+        }
+    }
+
+    /// Users keep packaged models, so this name and these columns never change.
+    #[test]
+    fn a_compact_table_is_known_by_its_name_and_still_gets_nms() {
+        let rows = [[1.0, 2.0, 9.0, 8.0, 0.9, 7.0], [1.0, 2.0, 9.0, 7.0, 0.5, 7.0], [0.0; 6]];
+        let (layout, instances, truncated) = decode("compact_candidates", rows, &Filter::above(0.25));
+        let [only] = &instances[..] else { panic!("{instances:?}") };
+        assert_eq!((layout.as_str(), only.class_id, only.rect.y2, truncated), ("compact", 7, 8.0, false));
+    }
+}

@@ -1,0 +1,41 @@
+//! Which of a model's candidates become instances.
+
+#[derive(Clone, Debug)]
+pub struct Filter {
+    /// The confidence to exceed, by class id. Infinity leaves a class out.
+    pub thresholds: Vec<f32>,
+    /// The same for ids past the end of that list: some layouts do not show how many classes there are.
+    pub other_classes: f32,
+    /// The overlap above which the better of two boxes hides the other.
+    pub iou: f32,
+    /// Whether a box also hides boxes of other classes.
+    pub agnostic: bool,
+    pub max_detections: usize,
+    /// The probability that a mask's pixel must exceed. With `None`, no masks are decoded.
+    pub mask_threshold: Option<f32>,
+}
+
+impl Filter {
+    pub(super) fn lowest_threshold(&self) -> f32 {
+        self.thresholds.iter().copied().fold(self.other_classes, f32::min)
+    }
+
+    pub(super) fn admits(&self, class_id: usize, confidence: f32) -> bool {
+        confidence.is_finite() && confidence > *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
+    }
+}
+
+#[cfg(test)]
+impl Filter {
+    /// One threshold for every class, and otherwise the options' defaults.
+    pub(super) const fn above(conf: f32) -> Self {
+        Self {
+            thresholds: Vec::new(),
+            other_classes: conf,
+            iou: 0.45,
+            agnostic: false,
+            max_detections: 300,
+            mask_threshold: Some(0.5),
+        }
+    }
+}

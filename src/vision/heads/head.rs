@@ -1,0 +1,72 @@
+//! What every family of model has in common.
+
+use std::fmt::Debug;
+
+use super::filter::Filter;
+use crate::error::{Code, Result};
+use crate::tensor::{Tensor, TensorSpec};
+use crate::vision::geometry::Placement;
+use crate::vision::instance::Instance;
+
+/// More than any real model has. A backend's claims size allocations, so they need a bound.
+pub const MAX_CLASSES: usize = 1 << 16;
+
+/// How a model arranges its outputs, as `--layout` names it.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantArray)]
+#[strum(ascii_case_insensitive)]
+pub enum Layout {
+    #[strum(to_string = "yolov5", serialize = "yolov7")]
+    YoloV5,
+    #[strum(to_string = "yolov8", serialize = "yolov9", serialize = "yolo11")]
+    YoloV8,
+    #[strum(to_string = "end2end", serialize = "yolov10")]
+    EndToEnd,
+    #[strum(to_string = "efficientnms")]
+    EfficientNms,
+    /// What `seggate package --compact` writes.
+    #[strum(to_string = "compact")]
+    Compact,
+}
+
+/// Reads one model's outputs.
+pub trait Head: Debug + Send + Sync {
+    fn layout(&self) -> Layout;
+
+    /// The number of classes, if the outputs' shapes show it.
+    fn class_count(&self) -> Option<usize>;
+
+    /// The outputs that hold the boxes, scores and classes.
+    fn box_outputs(&self) -> &[TensorSpec];
+
+    /// The output that only masks need. A model that only detects has none.
+    fn mask_output(&self) -> Option<&TensorSpec>;
+
+    /// The instances in `reply`, which is the model's answer for the window that `placement` maps.
+    fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>>;
+
+    /// The layout as `/models` gives it, such as `yolov5-seg`.
+    fn name(&self) -> String {
+        format!("{}{}", self.layout(), if self.mask_output().is_some() { "-seg" } else { "" })
+    }
+}
+
+/// The instances of one reply, as they are decoded.
+pub struct Decoding<'a> {
+    /// The best comes first. Each mask is made as its instance is taken, so the caller can count memory or stop.
+    pub instances: Box<dyn Iterator<Item = Instance> + 'a>,
+    /// Whether a cap dropped instances that passed the threshold.
+    pub truncated: bool,
+}
+
+/// Finds an output in a reply. Its shape is checked here, so that heads can index it freely.
+pub(super) fn find_output<'a>(reply: &'a [Tensor], spec: &TensorSpec) -> Result<&'a Tensor> {
+    let refuse = |why: String| Code::BadBackendReply.because(format!("expected the output {spec}, but {why}"));
+    let tensor = reply.iter().find(|tensor| tensor.name() == spec.name);
+    let tensor = tensor.ok_or_else(|| refuse("the backend did not send it".into()))?;
+    let sent = tensor.spec();
+    let has_same_kind = sent.is_float() == spec.is_float() && sent.is_integer() == spec.is_integer();
+    if sent.shape != spec.shape || !has_same_kind {
+        return Err(refuse(format!("the backend sent {sent}")));
+    }
+    Ok(tensor)
+}

@@ -1,0 +1,19 @@
+//! From a model's output tensors to instances. Each family of model has a head that knows how to read it.
+
+mod efficient_nms;
+mod end_to_end;
+mod filter;
+mod floats;
+mod head;
+mod nms;
+mod prototypes;
+mod reader;
+mod recognise;
+mod yolo;
+mod yolov5;
+mod yolov8;
+
+pub use end_to_end::COMPACT_CANDIDATES;
+pub use filter::Filter;
+pub use head::{Head, Layout, MAX_CLASSES};
+pub use recognise::{Hints, recognise};

@@ -1,0 +1,81 @@
+//! What differs between YOLO's layouts: where the boxes, scores and mask coefficients lie in the outputs.
+
+use std::fmt::Debug;
+
+use super::filter::Filter;
+use super::head::MAX_CLASSES;
+use crate::error::Result;
+use crate::tensor::{Tensor, TensorSpec};
+use crate::vision::geometry::{Rect, Size};
+
+pub trait Reader: Debug + Send + Sync {
+    fn outputs(&self) -> &[TensorSpec];
+
+    fn class_count(&self) -> Option<usize>;
+
+    /// Whether the model has already removed its duplicate boxes.
+    fn has_suppressed(&self) -> bool;
+
+    /// The rows that pass the filter's confidence thresholds.
+    fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates>;
+
+    /// The mask coefficients of one row.
+    fn coefficients(&self, reply: &[Tensor], row: usize) -> Result<Vec<f32>>;
+}
+
+pub struct Candidates {
+    pub list: Vec<Candidate>,
+    /// Whether the model's own cap may have cut rows that would have passed.
+    pub truncated: bool,
+}
+
+/// A row of the model's output that passed the confidence threshold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Candidate {
+    pub row: usize,
+    pub class_id: usize,
+    pub confidence: f32,
+    /// The box, in input space.
+    pub rect: Rect,
+}
+
+impl Candidate {
+    /// From a row that names its own class: `x1, y1, x2, y2, confidence, class`.
+    pub fn from_xyxy_row(row: usize, [x1, y1, x2, y2, confidence, class]: [f32; 6], filter: &Filter) -> Option<Self> {
+        let class_id = class.round() as usize;
+        let passes = class >= 0.0 && class_id < MAX_CLASSES && filter.admits(class_id, confidence);
+        passes.then_some(Self { row, class_id, confidence, rect: Rect { x1, y1, x2, y2 } })
+    }
+}
+
+/// The first class with the highest score, and that score. NaN never wins.
+pub fn best_class(scores: &[f32]) -> (usize, f32) {
+    scores.iter().copied().enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best })
+}
+
+/// What a reader looks at to see whether a model is one of its own.
+pub struct Evidence<'a> {
+    pub input: Size,
+    pub outputs: &'a [TensorSpec],
+    /// The number of mask coefficients in each row; 0 if the model only detects.
+    pub coefficients: usize,
+    /// Whether the layout was named, so that any number of rows will do.
+    pub forced: bool,
+}
+
+impl Evidence<'_> {
+    /// Each float output `[1, a, b]`, with `a` and `b`.
+    pub fn tables(&self) -> impl Iterator<Item = (&TensorSpec, usize, usize)> {
+        self.outputs.iter().filter(|output| output.is_float()).filter_map(|output| match output.shape[..] {
+            [Some(1), Some(a @ 1..), Some(b @ 1..)] => Some((output, a, b)),
+            _ => None,
+        })
+    }
+
+    /// How many cells each of the usual feature pyramids has over this input.
+    pub fn cell_counts(&self) -> impl Iterator<Item = usize> {
+        const PYRAMIDS: [&[u32]; 4] = [&[8, 16, 32], &[8, 16, 32, 64], &[4, 8, 16, 32], &[16, 32]];
+        let cells = |&stride: &u32| (self.input.width.div_ceil(stride) * self.input.height.div_ceil(stride)) as usize;
+        PYRAMIDS.iter().map(move |strides| strides.iter().map(cells).sum())
+    }
+}

@@ -1,0 +1,192 @@
+//! The head that all of YOLO's layouts share: candidates, then NMS, then masks from prototypes.
+
+use super::filter::Filter;
+use super::head::{Decoding, Head, Layout, find_output};
+use super::nms::suppress;
+use super::prototypes::Prototypes;
+use super::reader::{Candidate, Reader};
+use crate::error::Result;
+use crate::tensor::{Tensor, TensorSpec};
+use crate::vision::geometry::Placement;
+use crate::vision::instance::Instance;
+
+#[derive(Debug)]
+pub struct YoloHead {
+    pub layout: Layout,
+    pub reader: Box<dyn Reader>,
+    /// The output `[1, coefficients, height, width]`, which a model that only detects lacks.
+    pub prototypes: Option<TensorSpec>,
+}
+
+impl Head for YoloHead {
+    fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    fn class_count(&self) -> Option<usize> {
+        self.reader.class_count()
+    }
+
+    fn box_outputs(&self) -> &[TensorSpec] {
+        self.reader.outputs()
+    }
+
+    fn mask_output(&self) -> Option<&TensorSpec> {
+        self.prototypes.as_ref()
+    }
+
+    fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>> {
+        let mut candidates = self.reader.candidates(reply, filter)?;
+        // A box that lies wholly in the padding shows nothing of the picture.
+        candidates.list.retain(|Candidate { rect, .. }| rect.is_proper() && placement.to_source(*rect).is_proper());
+
+        // Such a model means its overlapping boxes; only `agnostic` asks for more than it has done.
+        let iou = if self.reader.has_suppressed() && !filter.agnostic { f32::INFINITY } else { filter.iou };
+        let (survivors, capped) = suppress(candidates.list, &Filter { iou, ..filter.clone() });
+
+        let coefficients = survivors.iter().map(|survivor| self.reader.coefficients(reply, survivor.row));
+        let coefficients = coefficients.collect::<Result<Vec<_>>>()?;
+        let prototypes = match (&self.prototypes, filter.mask_threshold) {
+            (Some(spec), Some(threshold)) => Some(Prototypes::new(find_output(reply, spec)?, placement, threshold)?),
+            _ => None,
+        };
+        let instances = survivors.into_iter().zip(coefficients).map(move |(survivor, coefficients)| {
+            let rect = placement.to_source(survivor.rect);
+            let mask = prototypes.as_ref().map(|prototypes| prototypes.mask(&coefficients, rect));
+            Instance { class_id: survivor.class_id, confidence: survivor.confidence, rect, mask }
+        });
+        Ok(Decoding { instances: Box::new(instances), truncated: capped || candidates.truncated })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Code;
+    use crate::vision::{Detections, Hints, Rect, Resize, Size, Window, recognise};
+
+    const INPUT: Size = Size::new(64, 64);
+    const ROWS: usize = 3 * (64 + 16 + 4);
+    /// In the input, it has 16 rows of padding above it.
+    const PICTURE: Window = Window::whole(Size::new(128, 64));
+
+    /// A two-class model with one prototype that is positive everywhere.
+    fn reply(rows: &[[f32; 8]]) -> Vec<Tensor> {
+        let mut values = rows.concat();
+        values.resize(ROWS * 8, 0.0);
+        vec![
+            Tensor::from_vec("prototypes", vec![1, 1, 16, 16], vec![1f32; 256]).unwrap(),
+            Tensor::from_vec("rows", vec![1, ROWS, 8], values).unwrap(),
+        ]
+    }
+
+    fn filter(thresholds: [f32; 2]) -> Filter {
+        Filter { thresholds: thresholds.into(), max_detections: 10, ..Filter::above(f32::INFINITY) }
+    }
+
+    fn decode(tensors: &[Tensor], window: Window, thresholds: [f32; 2]) -> Result<Detections> {
+        let head =
+            recognise(INPUT, &reply(&[]).iter().map(Tensor::spec).collect::<Vec<_>>(), Hints::default()).unwrap();
+        let decoding = head.decode(tensors, Placement::new(window, INPUT, Resize::Letterbox), &filter(thresholds))?;
+        Ok(Detections { instances: decoding.instances.collect(), truncated: decoding.truncated })
+    }
+
+    fn instances(rows: &[[f32; 8]], thresholds: [f32; 2]) -> Vec<Instance> {
+        decode(&reply(rows), PICTURE, thresholds).unwrap().instances
+    }
+
+    fn area(instance: &Instance) -> u64 {
+        instance.mask.as_ref().unwrap().area()
+    }
+
+    #[test]
+    fn confidence_is_objectness_times_the_best_class() {
+        let rows = [[10.0, 30.0, 8.0, 4.0, 0.5, 0.25, 0.75, 1.0], [40.0, 30.0, 8.0, 4.0, 0.5, 0.5, 0.0, 1.0]];
+        let [found] = &instances(&rows, [0.25; 2])[..] else { panic!("expected one instance") };
+        assert_eq!((found.class_id, found.confidence), (1, 0.375));
+        assert_eq!(found.rect, Rect { x1: 12.0, y1: 24.0, x2: 28.0, y2: 32.0 });
+        assert_eq!(area(found), 16 * 8);
+        assert_eq!(instances(&rows, [0.2, f32::INFINITY])[0].class_id, 0);
+    }
+
+    #[test]
+    fn an_instance_in_a_window_is_in_the_whole_pictures_coordinates() {
+        let reply = reply(&[[2.0, 30.0, 8.0, 4.0, 1.0, 1.0, 0.0, 1.0]]);
+        let found = decode(&reply, Window { x: 1000, y: 500, ..PICTURE }, [0.25; 2]).unwrap().instances.remove(0);
+        assert_eq!(found.rect, Rect { x1: 1000.0, y1: 524.0, x2: 1012.0, y2: 532.0 });
+        assert_eq!(found.mask, Some(crate::vision::Mask::filling(found.rect)));
+    }
+
+    #[test]
+    fn a_confident_box_with_an_empty_mask_stays() {
+        let found = instances(&[[10.0, 30.0, 8.0, 4.0, 1.0, 1.0, 0.0, -1.0]], [0.25; 2]);
+        assert_eq!(found.iter().map(area).collect::<Vec<_>>(), [0]);
+    }
+
+    #[test]
+    fn a_box_in_the_padding_is_dropped() {
+        assert!(instances(&[[10.0, 5.0, 8.0, 8.0, 1.0, 1.0, 0.0, 1.0]], [0.25; 2]).is_empty());
+    }
+
+    #[test]
+    fn when_every_row_passes_the_best_are_kept() {
+        let row =
+            |i: usize| [(i % 60) as f32 + 1.0, (i / 60 * 2) as f32 + 20.0, 1.0, 1.0, 1.0, i as f32 / 256.0, 0.0, 1.0];
+        let found = decode(&reply(&(0..ROWS).map(row).collect::<Vec<_>>()), PICTURE, [0.0; 2]).unwrap();
+        let ranks: Vec<_> = found.instances.iter().map(|found| (found.confidence * 256.0) as usize).collect();
+        assert_eq!(ranks, (ROWS - 10..ROWS).rev().collect::<Vec<_>>());
+        assert!(found.truncated);
+    }
+
+    #[test]
+    fn any_values_give_finite_boxes_inside_the_picture() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let odd = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, f32::MIN, 0.0, -1.0];
+        let mut value = |_| if rng.u8(..6) == 0 { odd[rng.usize(..odd.len())] } else { rng.f32() * 70.0 };
+        let mut seen = 0;
+        for _ in 0..200 {
+            let rows: Vec<[f32; 8]> = (0..20).map(|_| std::array::from_fn(&mut value)).collect();
+            for Instance { confidence, rect, .. } in instances(&rows, [0.1; 2]) {
+                assert!(confidence.is_finite() && rect.is_proper());
+                assert!(rect.x1 >= 0.0 && rect.y1 >= 0.0 && rect.x2 <= 128.0 && rect.y2 <= 64.0, "{rect:?}");
+                seen += 1;
+            }
+        }
+        assert!(seen > 200);
+    }
+
+    #[test]
+    fn any_shapes_are_refused_or_decoded() {
+        let mut rng = fastrand::Rng::with_seed(15);
+        let mut decoded = 0;
+        for round in 0..3000 {
+            let mut tensor = |name: &str, usual: &[usize]| {
+                let mut shape: Vec<usize> =
+                    usual.iter().map(|&axis| if rng.u8(..4) == 0 { rng.usize(..12) } else { axis }).collect();
+                shape.truncate(rng.usize(2..12));
+                let value = |_| if rng.u8(..20) == 0 { f32::from_bits(rng.u32(..)) } else { rng.f32() * 40.0 - 4.0 };
+                Tensor::from_vec(name, shape.clone(), (0..shape.iter().product()).map(value).collect()).unwrap()
+            };
+            let (layout, rows) =
+                [(Layout::YoloV5, [1, ROWS, 9]), (Layout::YoloV8, [1, 8, 84]), (Layout::EndToEnd, [1, 30, 8])]
+                    [round % 3];
+            let reply = [tensor("rows", &rows), tensor("prototypes", &[1, 2, 16, 16])];
+            let hints = Hints { layout: (round % 2 == 0).then_some(layout), ..Hints::default() };
+            let Ok(head) = recognise(INPUT, &reply.each_ref().map(Tensor::spec), hints) else { continue };
+            let size = Size::new(rng.u32(1..99), rng.u32(1..99));
+            let placement = Placement::new(Window::whole(size), INPUT, Resize::Letterbox);
+            let filter = Filter { mask_threshold: Some(rng.f32()), ..filter([0.0; 2]) };
+            let mut masks = head.decode(&reply, placement, &filter).unwrap().instances.filter_map(|found| found.mask);
+            assert!(masks.all(|mask| mask.area() <= size.pixels()));
+            decoded += 1;
+        }
+        assert!(decoded > 300);
+    }
+
+    #[test]
+    fn a_missing_or_misshapen_output_is_the_backends_fault() {
+        for reply in [vec![], vec![Tensor::from_vec("rows", vec![1, 2, 8], vec![0f32; 16]).unwrap()]] {
+            assert_eq!(decode(&reply, PICTURE, [0.25; 2]).unwrap_err().code, Code::BadBackendReply);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! YOLOv8, v9, 11 and 26 with NMS: channels of `cx, cy, w, h, class scores, mask coefficients`, over all cells.
+
+use ndarray::{Ix2, s};
+
+use super::filter::Filter;
+use super::floats::Floats;
+use super::head::{MAX_CLASSES, find_output};
+use super::reader::{Candidate, Candidates, Evidence, Reader, best_class};
+use crate::error::Result;
+use crate::tensor::{Tensor, TensorSpec};
+use crate::vision::geometry::Rect;
+
+const FIRST_CLASS: usize = 4;
+
+#[derive(Debug)]
+struct YoloV8 {
+    output: TensorSpec,
+    classes: usize,
+    /// Whether it is `[1, cells, channels]`, as some converters leave it.
+    transposed: bool,
+}
+
+pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
+    let is_grid = |length| evidence.cell_counts().any(|cells| cells == length);
+    evidence.tables().find_map(|(output, a, b)| {
+        // By its shape, a transposed table could as well have YOLOv6's objectness, so it takes the operator's word.
+        let transposed = evidence.forced && !is_grid(b) && a > b;
+        let (channels, cells) = if transposed { (b, a) } else { (a, b) };
+        let classes = channels.checked_sub(FIRST_CLASS)?.checked_sub(evidence.coefficients)?;
+        let fits = (1..=MAX_CLASSES).contains(&classes) && (is_grid(cells) || evidence.forced);
+        fits.then(|| Box::new(YoloV8 { output: output.clone(), classes, transposed }) as _)
+    })
+}
+
+impl YoloV8 {
+    /// The output as `[channels, cells]`.
+    fn table<'a>(&self, reply: &'a [Tensor]) -> Result<Floats<'a, Ix2>> {
+        let table = Floats::of(find_output(reply, &self.output)?)?;
+        Ok(if self.transposed { table.reversed_axes() } else { table })
+    }
+
+    /// Each cell's highest class score. It goes class by class, which is the order in which the values usually lie.
+    fn highest_scores(&self, table: &Floats<Ix2>) -> Vec<f32> {
+        let (_, cells) = table.dim();
+        let mut highest = vec![0f32; cells];
+        for channel in FIRST_CLASS..FIRST_CLASS + self.classes {
+            for (highest, score) in highest.iter_mut().zip(table.at(channel).to_vec()) {
+                *highest = highest.max(score);
+            }
+        }
+        highest
+    }
+}
+
+impl Reader for YoloV8 {
+    fn outputs(&self) -> &[TensorSpec] {
+        std::slice::from_ref(&self.output)
+    }
+
+    fn class_count(&self) -> Option<usize> {
+        Some(self.classes)
+    }
+
+    fn has_suppressed(&self) -> bool {
+        false
+    }
+
+    fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
+        let table = self.table(reply)?;
+        let lowest = filter.lowest_threshold();
+        let highest = self.highest_scores(&table);
+        let promising = (0..highest.len()).filter(|&cell| highest[cell] > lowest);
+        let list = promising.filter_map(|cell| {
+            let values = table.slice(s![..FIRST_CLASS + self.classes, cell]).to_vec();
+            let (&[cx, cy, width, height], scores) = values.split_first_chunk()?;
+            let (class_id, confidence) = best_class(scores);
+            let rect = Rect::around(cx, cy, width, height);
+            filter.admits(class_id, confidence).then_some(Candidate { row: cell, class_id, confidence, rect })
+        });
+        Ok(Candidates { list: list.collect(), truncated: false })
+    }
+
+    fn coefficients(&self, reply: &[Tensor], cell: usize) -> Result<Vec<f32>> {
+        Ok(self.table(reply)?.slice(s![FIRST_CLASS + self.classes.., cell]).to_vec())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vision::Size;
+
+    #[test]
+    fn a_transposed_table_reads_the_same() {
+        let mut rng = fastrand::Rng::with_seed(22);
+        let values: Vec<f32> = (0..9 * 84).map(|_| rng.f32()).collect();
+        let by_cell = (0..9 * 84).map(|index| values[index % 9 * 84 + index / 9]).collect();
+        let tables = [(vec![1, 9, 84], values.clone()), (vec![1, 84, 9], by_cell)];
+        let [plain, transposed] = tables.map(|(shape, values)| {
+            let table = Tensor::from_vec("t", shape, values).unwrap();
+            let evidence =
+                Evidence { input: Size::new(64, 64), outputs: &[table.spec()], coefficients: 0, forced: true };
+            recognise(&evidence).unwrap().candidates(&[table], &Filter::above(0.9)).unwrap().list
+        });
+        assert!(plain.len() > 10 && plain == transposed);
+        assert!(plain.iter().all(|found| found.confidence == values[(4 + found.class_id) * 84 + found.row]));
+    }
+}

@@ -1,0 +1,120 @@
+//! Each kind of result picture, from a picture and its instances. Where it can, it draws on the picture itself.
+
+use std::borrow::Cow;
+
+use image::{DynamicImage, ImageBuffer, Luma, Rgba, RgbaImage};
+
+use super::overlay::{self, Style};
+use super::pixels::pixels;
+use super::redact::{Method, redact};
+use crate::error::Result;
+use crate::vision::geometry::Size;
+use crate::vision::instance::Instance;
+use crate::vision::mask::Mask;
+use crate::vision::picture::Picture;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Render {
+    Overlay,
+    Cutout,
+    Mask,
+    Blur,
+    Pixelate,
+}
+
+/// A finished picture, ready for its encoder.
+pub struct Drawing(pub(in crate::vision) DynamicImage);
+
+/// `instances` has the best first. `go_on` is asked before each one, and its error stops the work.
+pub fn draw(
+    picture: Picture,
+    instances: &[Instance],
+    render: Render,
+    style: &Style,
+    go_on: &dyn Fn() -> Result<()>,
+) -> Result<Drawing> {
+    let image = match render {
+        Render::Overlay => overlay::draw(picture, instances, style, go_on)?.0.into(),
+        Render::Blur => redacted(picture, instances, Method::Blur, go_on)?.0.into(),
+        Render::Pixelate => redacted(picture, instances, Method::Pixelate, go_on)?.0.into(),
+        Render::Cutout => cutout(picture, instances, go_on)?.into(),
+        Render::Mask => ids(picture.size(), instances, go_on)?,
+    };
+    Ok(Drawing(image))
+}
+
+/// An instance's mask, or its whole box if the model only detects.
+fn region(instance: &Instance) -> Cow<'_, Mask> {
+    instance.mask.as_ref().map_or_else(|| Cow::Owned(Mask::filling(instance.rect)), Cow::Borrowed)
+}
+
+fn redacted(
+    mut picture: Picture,
+    instances: &[Instance],
+    method: Method,
+    go_on: &dyn Fn() -> Result<()>,
+) -> Result<Picture> {
+    for instance in instances {
+        go_on()?;
+        redact(&mut picture, &region(instance), instance.rect, method);
+    }
+    Ok(picture)
+}
+
+fn cutout(mut picture: Picture, instances: &[Instance], go_on: &dyn Fn() -> Result<()>) -> Result<RgbaImage> {
+    // The background is zeros, not hidden pixels: it must not be recoverable from a cut-out.
+    let mut cutout = RgbaImage::new(picture.0.width(), picture.0.height());
+    for instance in instances {
+        go_on()?;
+        for &span in region(instance).spans() {
+            let source = pixels::<_, 3>(&mut picture.0, span);
+            for (opaque, &mut [red, green, blue]) in pixels::<Rgba<u8>, 4>(&mut cutout, span).iter_mut().zip(source) {
+                *opaque = [red, green, blue, 255];
+            }
+        }
+    }
+    Ok(cutout)
+}
+
+/// A pixel is 0 for the background, and else 1 plus the index of the best instance there.
+fn ids(size: Size, instances: &[Instance], go_on: &dyn Fn() -> Result<()>) -> Result<DynamicImage> {
+    let mut ids = ImageBuffer::<Luma<u16>, _>::new(size.width, size.height);
+    for (index, instance) in instances.iter().enumerate().rev() {
+        go_on()?;
+        let id = u16::try_from(index + 1).unwrap_or(u16::MAX);
+        for &span in region(instance).spans() {
+            pixels(&mut ids, span).fill([id]);
+        }
+    }
+    if instances.len() > 255 {
+        return Ok(ids.into());
+    }
+    // Many readers turn 16 bits into 8 by dropping the low ones, which here are the ids.
+    Ok(ImageBuffer::from_fn(size.width, size.height, |x, y| Luma([ids[(x, y)][0] as u8])).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vision::Rect;
+
+    #[test]
+    fn ids_go_to_the_best_instance_and_widen_past_255() {
+        let size = Size::new(300, 1);
+        let rect = Rect { x1: 0.0, y1: 0.0, x2: 300.0, y2: 1.0 };
+        let instance = |index: usize| {
+            let mask = Some(Mask::from_fn(size, |x, _| x as usize <= index));
+            Instance { class_id: 0, confidence: 1.0, rect, mask }
+        };
+        for count in [255, 256] {
+            let instances: Vec<Instance> = (0..count).map(instance).collect();
+            let ids: Vec<usize> = match ids(size, &instances, &|| Ok(())).unwrap() {
+                DynamicImage::ImageLuma8(ids) if count == 255 => ids.iter().map(|&id| id.into()).collect(),
+                DynamicImage::ImageLuma16(ids) if count == 256 => ids.iter().map(|&id| id.into()).collect(),
+                other => panic!("{:?} for {count} instances", other.color()),
+            };
+            assert_eq!(ids, (1..=300).map(|id| if id <= count { id } else { 0 }).collect::<Vec<_>>());
+        }
+    }
+}
