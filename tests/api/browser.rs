@@ -1,16 +1,42 @@
-//! The page and Swagger UI in headless Chromium. The tests themselves are in tests/browser.
+//! The page and Swagger UI in headless Chromium. The tests themselves are in tests/browser, and each is one here.
 
 use std::process::Command;
 
-use crate::support::in_repo;
+use crate::support::{in_repo, output_of};
 
-#[test]
-#[ignore = "needs Node.js and Chromium: run scripts/test"]
-fn the_page_works_in_chromium() {
+/// Runs the one test whose title starts with these words.
+fn run(title: &str) {
     let mut node = Command::new("node");
-    node.args(["--test", &in_repo("tests/browser/page.test.js")])
+    node.args(["--test", "--test-reporter=tap", &format!("--test-name-pattern=^{title}")])
+        .arg(in_repo("tests/browser/page.test.js"))
         .env("SEGGATE_TEST_BINARY", env!("CARGO_BIN_EXE_seggate"));
-    let output = node.output().unwrap();
-    println!("{}", String::from_utf8_lossy(&output.stdout));
-    assert!(output.status.success());
+    let printed = output_of(&mut node);
+    assert!(printed.contains("\n# pass 1\n"), "{printed}");
+}
+
+macro_rules! browser_tests {
+    ($($name:ident: $title:literal,)*) => {
+        $(
+            #[test]
+            #[ignore = "needs Node.js and Chromium: run scripts/test"]
+            fn $name() {
+                run($title);
+            }
+        )*
+
+        #[test]
+        fn every_test_of_the_page_is_listed() {
+            assert_eq!(include_str!("../browser/page.test.js").matches("\ntest(").count(), [$($title),*].len());
+        }
+    };
+}
+
+browser_tests! {
+    upload_filter_and_download: "upload, see, filter",
+    highlights: "a mask and its row",
+    names_stay_text: "names stay text",
+    drop_and_paste: "a picture can be dropped",
+    backend_not_ready: "the page says when",
+    swagger_ui: "Swagger UI uploads",
+    api_key: "the page and Swagger UI can send",
 }

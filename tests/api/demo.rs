@@ -30,6 +30,10 @@ fn the_log_and_models_say_that_it_is_a_demo() {
     let model = &gateway.get("/models").json()["models"][0];
     assert!(model["demo"] == true && model["note"].as_str().unwrap().contains("--model"), "{model}");
     assert!(gateway.log().contains("built-in demo") && gateway.log().contains("ready on rten"));
+}
+
+#[test]
+fn the_demo_is_small_enough_to_be_built_in() {
     assert!(std::fs::metadata(in_repo("models/demo.onnx")).unwrap().len() < 1_000_000);
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::support::{Gateway, TEST_PNG, TEST_SHAPES, class_names, corners, detections, pixels};
+use crate::support::{Gateway, TEST_PNG, TEST_SHAPES, centre_of, class_names, corners, detections, pixels};
 
 #[test]
 fn the_default_picture_gives_the_whole_reply_and_both_files() {
@@ -43,12 +43,15 @@ fn the_default_picture_gives_the_whole_reply_and_both_files() {
 #[test]
 fn the_overlay_tints_masks_and_leaves_the_rest() {
     let gateway = Gateway::start(&[]);
-    gateway.get("/inference").json();
+    let report = gateway.get("/inference").json();
     let (before, after) = (pixels(TEST_PNG), pixels(gateway.get("/outputs/test-seg.png").ok("image/png")));
-    let (circle, in_ring, hole, corner) = ((365, 465), (845, 400), (700, 400), (955, 635));
-    assert_eq!([circle, in_ring, hole, corner].map(|at| before[at] == after[at]), [false, false, true, true]);
-    // 45% of the first class's colour, over the circle's own.
-    assert_eq!(after[circle].0, [159, 174, 227]);
+    let (circle, hole, corner) = (centre_of(&report, "circle"), centre_of(&report, "ring"), (955, 635));
+    assert_eq!([hole, corner].map(|at| before[at] == after[at]), [true; 2]);
+    // 45% of the first class's colour lies over the circle's own.
+    for (channel, tint) in [0x2f, 0x7b, 0xff].into_iter().enumerate() {
+        let expected = 0.55 * f64::from(before[circle][channel]) + 0.45 * f64::from(tint);
+        assert!((f64::from(after[circle][channel]) - expected).abs() <= 1.0, "{:?}", after[circle]);
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::support::{Gateway, TEST_PNG, TEST_SHAPES, class_names, corners, detections, masks, pixels};
+use crate::support::{Gateway, TEST_PNG, TEST_SHAPES, class_names, corners, detections, in_repo, masks, pixels};
 
 #[test]
 fn filters_choose_the_detections() {
@@ -12,14 +12,25 @@ fn filters_choose_the_detections() {
     assert_eq!(class_names(&get("resize=stretch&model=demo&version=1")), TEST_SHAPES);
     assert_ne!(get("resize=stretch")["detections"], get("")["detections"]);
 
-    let count = |query| detections(&get(query)).len();
-    assert_eq!((count("conf=1"), count("conf=0")), (0, 300));
-    assert!(count("iou=1") > 6);
-    assert!(count("conf=0.0001&iou=0&agnostic=true") < count("conf=0.0001&iou=0"));
-
     let (all, capped) = (get("max_det=6"), get("max_det=2"));
     assert_eq!(detections(&capped), &detections(&all)[..2]);
     assert!(capped["truncated"] == true && all["truncated"] == false);
+}
+
+/// The small model's table is a constant: two red boxes that overlap, a green one beside them, and a faint red one.
+#[test]
+fn thresholds_choose_among_known_boxes() {
+    let gateway = Gateway::start(&["--model", &in_repo("tests/release/0.1.0/repository/plain/1/model.onnx")]);
+    for (query, expected) in [
+        ("", &["green", "red"][..]),
+        ("conf=1", &[]),
+        ("conf=0", &["green", "red", "red"]),
+        ("iou=1", &["green", "red", "red"]),
+        ("iou=0", &["green", "red"]),
+        ("iou=0&agnostic=true", &["red"]),
+    ] {
+        assert_eq!(class_names(&gateway.get(&format!("/inference?overlay=none&{query}")).json()), expected, "{query}");
+    }
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn the_pixel_limit_is_read_from_the_header() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn three_hundred_masks_on_a_phone_photo_stay_below_400_mib() {
+fn three_hundred_masks_on_a_phone_photo_stay_below_200_mib() {
     let row = |index: usize| -> Row { [170.0 + index as f32, 320.0, 300.0, 400.0, 1.0, 0.9, 1.0] };
     let reply = fake::reply(&(0..300).map(row).collect::<Vec<_>>());
     let gateway = fake::gateway(&["--deadline", "100"], move |_| Ok(reply.clone()));
@@ -94,7 +94,7 @@ fn three_hundred_masks_on_a_phone_photo_stay_below_400_mib() {
     );
     let status = std::fs::read_to_string(format!("/proc/{}/status", gateway.process.id())).unwrap();
     let peak_kib: u64 = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
-    assert!(peak_kib < 400 * 1024, "{peak_kib} KiB");
+    assert!(peak_kib < 200 * 1024, "{peak_kib} KiB");
 }
 
 #[test]

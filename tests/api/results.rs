@@ -3,7 +3,7 @@
 use image::{GenericImageView, RgbImage};
 use serde_json::{Value, json};
 
-use crate::support::{Gateway, TEST_PNG, class_names, corners, detections, masks, pixels};
+use crate::support::{Gateway, TEST_PNG, centre_of, class_names, corners, detections, masks, pixels};
 
 /// The gateway, its report with RLE, and for each pixel (column by column) 1 plus the index of its detection, or 0.
 fn start() -> (Gateway, Value, Vec<u8>) {
@@ -105,7 +105,8 @@ fn boxes_labels_and_opacity_can_be_set() {
     let render = |query: &str| pixels(gateway.post(&format!("format=png&{query}"), TEST_PNG).ok("image/png"));
     let source = pixels(TEST_PNG);
     assert!(render("") == source && render("boxes=true") != source && render("labels=true") != source);
-    assert_eq!(render("opacity=1")[(365, 465)].0, [0x2f, 0x7b, 0xff]);
+    let circle = centre_of(&gateway.post("overlay=none", TEST_PNG).json(), "circle");
+    assert_eq!(render("opacity=1")[circle].0, [0x2f, 0x7b, 0xff]);
 }
 
 #[test]

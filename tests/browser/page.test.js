@@ -12,7 +12,12 @@ test("upload, see, filter, download, and then a file that is no picture", async 
   let inferences = 0;
   page.on("request", (request) => (inferences += request.url().includes("/inference")));
 
-  await upload(page, "shapes.png", testPng);
+  const [answer] = await Promise.all([page.waitForResponse(/\/inference/), upload(page, "shapes.png", testPng)]);
+  const { detections } = await answer.json();
+  const centre = (name) => {
+    const { x1, y1, x2, y2 } = detections.find((found) => found.class_name === name).box;
+    return [(x1 + x2) / 2, (y1 + y2) / 2];
+  };
   await heading(page, "6 detections");
   assert.deepEqual(await names(page), ["circle", "circle", "ring", "star", "star", "triangle"]);
   assert.equal(await page.locator("#shapes path").count(), 6);
@@ -28,12 +33,11 @@ test("upload, see, filter, download, and then a file that is no picture", async 
 
   const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Cut-out").click()]);
   assert.equal(download.suggestedFilename(), "shapes-cutout.png");
-  const alphas = await page.evaluate(async (bytes) => {
+  const alphas = await page.evaluate(async ([bytes, points]) => {
     const canvas = new OffscreenCanvas(960, 640).getContext("2d");
     canvas.drawImage(await createImageBitmap(new Blob([Uint8Array.from(bytes)])), 0, 0);
-    const [star, hiddenCircle, background] = [[230, 215], [365, 465], [5, 5]];
-    return [star, hiddenCircle, background].map(([x, y]) => canvas.getImageData(x, y, 1, 1).data[3]);
-  }, [...(await readFile(await download.path()))]);
+    return points.map(([x, y]) => canvas.getImageData(x, y, 1, 1).data[3]);
+  }, [[...(await readFile(await download.path()))], [centre("star"), centre("circle"), [5, 5]]]);
   assert.deepEqual(alphas, [255, 0, 0]);
 
   await upload(page, "notes.png", Buffer.from("these are words"));

@@ -19,6 +19,24 @@ pub const EXACT: Standard = Standard { box_iou: 0.9, confidence_slack: 0.03, per
 pub const CLOSE: Standard = Standard { percent: 97, mask_iou: 0.9, ..EXACT };
 pub const INT8: Standard = Standard { box_iou: 0.8, confidence_slack: 0.1, percent: 90, ..CLOSE };
 
+impl Standard {
+    pub fn matches(self, found: &Value, answer: &Value) -> bool {
+        found["class_id"] == answer["class_id"]
+            && box_iou(corners(found), serde_json::from_value(answer["box"].clone()).unwrap()) >= self.box_iou
+            && (confidence(found) - confidence(answer)).abs() <= self.confidence_slack
+    }
+}
+
+/// The official answers of the model `name`, by file name.
+pub fn expected(name: &str) -> Map<String, Value> {
+    serde_json::from_slice(&fs::read(data(&format!("coco/expected/{name}.json"))).unwrap()).unwrap()
+}
+
+pub fn photo(file_name: &str) -> Vec<u8> {
+    let folder = if file_name.contains('x') { "resized" } else { "images" };
+    fs::read(data(&format!("coco/{folder}/{file_name}"))).unwrap()
+}
+
 pub fn model(name: &str) -> String {
     data(&format!("models/{name}.onnx")).display().to_string()
 }
@@ -36,13 +54,9 @@ fn confidence(detection: &Value) -> f64 {
 /// Checks the gateway against the expected answers for `name`, four pictures at a time.
 /// Returns its replies by file name.
 pub fn compare(gateway: &Gateway, name: &str, standard: Standard) -> Map<String, Value> {
-    let expected: Map<String, Value> =
-        serde_json::from_slice(&fs::read(data(&format!("coco/expected/{name}.json"))).unwrap()).unwrap();
-    let ask = |file_name: &&String| {
-        let folder = if file_name.contains('x') { "resized" } else { "images" };
-        let picture = fs::read(data(&format!("coco/{folder}/{file_name}"))).unwrap();
-        ((*file_name).clone(), gateway.post("masks=rle&overlay=none", picture).json())
-    };
+    let expected = expected(name);
+    let ask =
+        |file_name: &&String| ((*file_name).clone(), gateway.post("masks=rle&overlay=none", photo(file_name)).json());
     let file_names: Vec<&String> = expected.keys().collect();
     let replies: Map<String, Value> = std::thread::scope(|scope| {
         let shares = file_names.chunks(file_names.len().div_ceil(4));
@@ -56,12 +70,7 @@ pub fn compare(gateway: &Gateway, name: &str, standard: Standard) -> Map<String,
     for (file_name, answers) in &expected {
         let mut unmatched: Vec<&Value> = detections(&replies[file_name]).iter().collect();
         for answer in answers.as_array().unwrap() {
-            let matches = |found: &&Value| {
-                found["class_id"] == answer["class_id"]
-                    && box_iou(corners(found), serde_json::from_value(answer["box"].clone()).unwrap())
-                        >= standard.box_iou
-                    && (confidence(found) - confidence(answer)).abs() <= standard.confidence_slack
-            };
+            let matches = |found: &&Value| standard.matches(found, answer);
             let Some(found) = unmatched.iter().position(matches).map(|index| unmatched.remove(index)) else {
                 missed += usize::from(counts(answer));
                 continue;
@@ -77,8 +86,11 @@ pub fn compare(gateway: &Gateway, name: &str, standard: Standard) -> Map<String,
     let (total, mean) = (matched + missed, overlaps.iter().sum::<f64>() / overlaps.len() as f64);
     let served = &replies.values().next().unwrap()["model"]["name"];
     println!("{served} against {name}: {matched} of {total} matched, {extra} extra, mean mask IoU {mean:.4}");
+    assert!(total >= expected.len() && !expected.is_empty(), "there are only {total} expected detections");
     assert!(matched * 100 >= total * standard.percent && extra * 100 <= total * (100 - standard.percent));
-    assert!(overlaps.is_empty() || mean >= standard.mask_iou);
+    if name.contains("-seg") {
+        assert!(overlaps.len() == matched && mean >= standard.mask_iou);
+    }
     replies
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::answers::{CLOSE, INT8, Standard, compare, model};
+use super::answers::{CLOSE, INT8, Standard, compare, expected, model, photo};
 use crate::support::{Gateway, Triton, class_names, detections, in_repo, onnxruntime, pixels};
 
 fn astronaut() -> Vec<u8> {
@@ -82,12 +82,33 @@ fn in_process_each_engine_is_right_or_refuses() {
     for engine in [["--engine", "rten"], ["--onnxruntime", &library]] {
         let gateway = Gateway::start(&[&engine[..], &["--model", &files.map(model).join(",")]].concat());
         for file in files {
-            let reply = gateway.post(&format!("model={file}"), astronaut());
-            if reply.status != 200 && engine[1] == "rten" && file.ends_with("int8") {
+            let is_int8 = file.ends_with("int8");
+            if is_int8 && engine[1] == "rten" && rten_would_saturate() {
+                let reply = gateway.post(&format!("model={file}"), astronaut());
                 reply.is_error(503, "backend_unavailable", "on this CPU an int8 model needs ONNX Runtime");
-            } else {
-                assert_eq!(detections(&reply.json())[0]["class_name"], "person", "{engine:?} {file}");
+                continue;
             }
+            // Each clear detection in the first few photos must be there.
+            let mut compared = 0;
+            for (file_name, answers) in expected(file.trim_end_matches("-dynamic")).iter().take(4) {
+                let report = gateway.post(&format!("model={file}&overlay=none"), photo(file_name)).json();
+                for answer in
+                    answers.as_array().unwrap().iter().filter(|answer| answer["confidence"].as_f64() > Some(0.7))
+                {
+                    let standard = if is_int8 { INT8 } else { CLOSE };
+                    let is_found = detections(&report).iter().any(|found| standard.matches(found, answer));
+                    assert!(is_found, "{engine:?} {file} {file_name}: {}", answer["box"]);
+                    compared += 1;
+                }
+            }
+            assert!(compared > 0, "{file}");
         }
     }
+}
+
+fn rten_would_saturate() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return !is_x86_feature_detected!("avx512vnni");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }

@@ -83,6 +83,12 @@ pub fn corners(detection: &Value) -> [f64; 4] {
     ["x1", "y1", "x2", "y2"].map(|key| detection["box"][key].as_f64().unwrap())
 }
 
+/// The pixel in the middle of the best box of this class.
+pub fn centre_of(report: &Value, class_name: &str) -> (u32, u32) {
+    let [x1, y1, x2, y2] = corners(detections(report).iter().find(|found| found["class_name"] == class_name).unwrap());
+    (((x1 + x2) / 2.0) as u32, ((y1 + y2) / 2.0) as u32)
+}
+
 pub fn png(picture: impl Into<image::DynamicImage>) -> Vec<u8> {
     let mut file = std::io::Cursor::new(Vec::new());
     picture.into().write_to(&mut file, image::ImageFormat::Png).unwrap();

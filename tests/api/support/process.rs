@@ -10,8 +10,16 @@ use tempfile::TempDir;
 
 use super::wait_until;
 
+/// A port that stays this test's own until the test binary ends. It lies below those that the kernel hands out for
+/// port 0, and a locked file keeps other tests, also of other runs, from choosing it.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    let folder = std::env::temp_dir().join("seggate-test-ports");
+    std::fs::create_dir_all(&folder).unwrap();
+    let claim = |&port: &u16| {
+        let lock = File::create(folder.join(port.to_string())).ok().filter(|file| file.try_lock().is_ok());
+        lock.filter(|_| TcpListener::bind(("127.0.0.1", port)).is_ok()).map(std::mem::forget).is_some()
+    };
+    (21_000..32_000).find(claim).unwrap()
 }
 
 pub struct Process {
