@@ -109,7 +109,7 @@ def triton(grpc_port: int, *arguments: str) -> contextlib.AbstractContextManager
     return running([*script, *arguments], port, "/v2/health/ready")
 
 
-def gateway(grpc_port: int, *flags: str) -> contextlib.AbstractContextManager[Server]:
+def gateway(grpc_port: int, *flags: str, program: str | None = None) -> contextlib.AbstractContextManager[Server]:
     port = free_port()
     addresses = [f"--listen=127.0.0.1:{port}", f"--backend=grpc://127.0.0.1:{grpc_port}"]
-    return running([binary(), *addresses, *flags], port, "/readyz")
+    return running([program or binary(), *addresses, *flags], port, "/readyz")
