@@ -33,6 +33,7 @@ pub enum Code {
     BadBackendReply,
     BackendUnavailable,
     DeadlineExceeded,
+    TooManyOpenFiles,
 }
 
 impl Code {
@@ -47,6 +48,18 @@ impl Code {
 pub struct Error {
     pub code: Code,
     pub message: String,
+}
+
+impl Error {
+    /// This error, unless its `cause` is a lack of file descriptors, which says nothing about the file and will pass.
+    pub fn unless_out_of_files(self, cause: &std::io::Error) -> Self {
+        // These are ENFILE and EMFILE on every Unix. `ErrorKind` has no stable name for them.
+        if cfg!(unix) && matches!(cause.raw_os_error(), Some(23 | 24)) {
+            return Code::TooManyOpenFiles
+                .because("the gateway has too many open files (ulimit -n); try again shortly");
+        }
+        self
+    }
 }
 
 impl From<tokio::task::JoinError> for Error {

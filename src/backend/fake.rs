@@ -29,6 +29,7 @@ struct State {
     versions: BTreeMap<String, Vec<String>>,
     /// The next calls fail with these.
     inference_failures: VecDeque<Code>,
+    description_failures: VecDeque<Code>,
     inferences: usize,
 }
 
@@ -47,6 +48,10 @@ impl FakeBackend {
 
     pub fn fail_inferences(&self, codes: impl IntoIterator<Item = Code>) {
         self.state.lock().inference_failures.extend(codes);
+    }
+
+    pub fn fail_descriptions(&self, codes: impl IntoIterator<Item = Code>) {
+        self.state.lock().description_failures.extend(codes);
     }
 
     /// While it is hung, calls arrive but are not answered.
@@ -75,12 +80,16 @@ impl FakeBackend {
 impl Backend for FakeBackend {
     async fn describe(&self, model: &ModelId) -> Result<Description> {
         let (version, names) = self.version(model).await?;
+        if let Some(code) = self.state.lock().description_failures.pop_front() {
+            return Err(code.because("the fake was told to fail"));
+        }
         Ok(Description {
             versions: vec![version],
             platform: "fake".into(),
             inputs: vec![TensorSpec::new("images", DataType::Fp32, &[1, 3, 32, 32])],
             outputs: vec![table(&names).spec()],
             metadata: Some(serde_json::json!({"names": names}).to_string()),
+            digest: None,
         })
     }
 

@@ -1,5 +1,7 @@
 //! What a backend is asked, and what it answers.
 
+use std::sync::Arc;
+
 use tokio::time::Instant;
 
 use crate::error::{Code, Error, Result};
@@ -42,25 +44,50 @@ pub struct Description {
     pub outputs: Vec<TensorSpec>,
     /// What the exporter left with the model, as the text of a Python dictionary.
     pub metadata: Option<String>,
+    /// The SHA-256 of the model's file. A server does not give it.
+    pub digest: Option<String>,
 }
+
+impl Description {
+    /// Whether replies of the two models are read in the same way, whatever their versions are called.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        self.inputs == other.inputs && self.outputs == other.outputs && self.metadata == other.metadata
+    }
+}
+
+/// No reply may be longer, whatever a call allows.
+pub const MAX_REPLY_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug)]
 pub struct Call {
     pub model: ModelId,
+    /// What the caller takes the model to be. A replica that describes it otherwise never gets the call.
+    pub expects: Option<Arc<Description>>,
     /// The request's id, for the server's log.
     pub id: String,
     pub parameters: Parameters,
     pub inputs: Vec<Tensor>,
     /// The outputs to send; with none, all are sent. A backend may send more in any case.
     pub outputs: Vec<RequestedOutput>,
-    /// When the caller stops waiting, so that a server can drop work that is too late.
+    /// When the call is given up, which the server is told too.
     pub deadline: Instant,
+    /// A longer reply is refused with `MemoryExceeded`, before it is read.
+    pub max_reply_bytes: usize,
 }
 
 impl Call {
     /// A call with no tensors and no parameters yet.
     pub fn new(model: ModelId, id: &str, deadline: Instant) -> Self {
-        Self { model, id: id.into(), parameters: Parameters::new(), inputs: Vec::new(), outputs: Vec::new(), deadline }
+        Self {
+            model,
+            expects: None,
+            max_reply_bytes: MAX_REPLY_BYTES,
+            id: id.into(),
+            parameters: Parameters::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            deadline,
+        }
     }
 }
 

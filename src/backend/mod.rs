@@ -15,6 +15,6 @@ mod unavailable;
 
 pub use connection::Purpose;
 pub use embedded::{Engine, ModelFile};
-pub use interface::{Backend, Call, Description, ModelId, Reply, RequestedOutput, TritonDocument};
+pub use interface::{Backend, Call, Description, MAX_REPLY_BYTES, ModelId, Reply, RequestedOutput, TritonDocument};
 pub use server::{ConnectedServer, ServerSettings};
 pub use unavailable::Unavailable;

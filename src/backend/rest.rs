@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
@@ -31,8 +31,14 @@ impl Rest {
         Ok(self.http.request(Method::GET, &self.path(model, action)?))
     }
 
-    async fn extensions(&self) -> Result<Vec<Value>> {
+    /// Only a server that lacks the route has no extensions. After any other failure, nothing is known about them.
+    async fn extensions(&self, model: &ModelId) -> Result<Vec<Value>> {
         let answer = self.http.send(self.http.request(Method::GET, &["v2"])).await?;
+        if matches!(answer.status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED)
+        {
+            return Ok(Vec::new());
+        }
+        let answer = self.http.successful(model, answer)?;
         let server: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
         Ok(server["extensions"].as_array().cloned().unwrap_or_default())
     }
@@ -52,7 +58,7 @@ impl Backend for Rest {
             return Err(self.http.peer.not_ready(model));
         }
 
-        let extensions = self.extensions().await?;
+        let extensions = self.extensions(model).await?;
         let has = |name: &str| extensions.iter().any(|extension| extension == name);
         self.binary.store(has("binary_tensor_data"), Ordering::Relaxed);
         if has("model_configuration") {
@@ -74,7 +80,7 @@ impl Backend for Rest {
         } else {
             self.http.post(&path, "application/json", body.pieces(), &call)
         };
-        let answer = self.http.fetch(&call.model, request).await?;
+        let answer = self.http.successful(&call.model, self.http.send_within(request, call.max_reply_bytes).await?)?;
         let read = move || {
             let json_length = answer.headers.get(JSON_LENGTH).map(|length| length.as_bytes());
             message::read_reply(&Body::split(answer.body, json_length)?)

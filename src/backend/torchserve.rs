@@ -14,7 +14,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use tokio::time::Instant;
 
 use super::connection::{Answer, Http, Peer, Purpose};
-use super::interface::{Backend, Call, Description, ModelId, Reply};
+use super::interface::{Backend, Call, Description, MAX_REPLY_BYTES, ModelId, Reply};
 use super::message::{self, Body};
 use crate::error::{Code, Result};
 use crate::tensor::{DataType, Tensor, TensorSpec};
@@ -92,7 +92,7 @@ impl TorchServe {
             return Err(Code::ModelRefused.because("media_type must be like application/json"));
         }
         let request = self.http.post(&path(&self.http, &call.model)?, media_type, vec![body], call);
-        let answer = fetch(&self.http, &call.model, request).await?;
+        let answer = fetch(&self.http, &call.model, request, call.max_reply_bytes).await?;
         let name = call.outputs.first().map_or("output", |wanted| &wanted.name);
         let outputs = vec![Tensor::from_strings(name, vec![1], [answer.body])?];
         Ok(Reply { version: call.model.version.clone().unwrap_or_default(), outputs, ..Reply::default() })
@@ -103,7 +103,8 @@ impl TorchServe {
 impl Backend for TorchServe {
     async fn describe(&self, model: &ModelId) -> Result<Description> {
         // This checks the token, the name and the version without troubling a worker.
-        let exists = fetch(&self.http, model, self.http.request(Method::OPTIONS, &path(&self.http, model)?)).await;
+        let request = self.http.request(Method::OPTIONS, &path(&self.http, model)?);
+        let exists = fetch(&self.http, model, request, MAX_REPLY_BYTES).await;
         exists.inspect_err(|_| _ = self.descriptions.lock().remove(model))?;
         match self.http.peer.connection.purpose {
             Purpose::Tensors => self.ask_handler(model).await,
@@ -134,7 +135,7 @@ async fn exchange(http: &Http, call: &Call) -> Result<Body> {
     let body = message::write_call(call, true)?;
     let length = Bytes::copy_from_slice(&(body.json.len() as u32).to_le_bytes());
     let request = http.post(&path(http, &call.model)?, OCTETS, [vec![length], body.pieces()].concat(), call);
-    let mut bytes = fetch(http, &call.model, request).await?.body;
+    let mut bytes = fetch(http, &call.model, request, call.max_reply_bytes).await?.body;
     let length = bytes.first_chunk().map(|&length| 4 + u32::from_le_bytes(length) as usize);
     let length = length.filter(|&length| length <= bytes.len());
     let length = length.ok_or_else(|| http.peer.bad_reply("the model needs the handler in deploy/torchserve"))?;
@@ -142,8 +143,8 @@ async fn exchange(http: &Http, call: &Call) -> Result<Body> {
 }
 
 /// As [`Http::fetch`], with the statuses that TorchServe uses in its own way.
-async fn fetch(http: &Http, model: &ModelId, request: RequestBuilder) -> Result<Answer> {
-    let answer = http.send(request).await?;
+async fn fetch(http: &Http, model: &ModelId, request: RequestBuilder, limit: usize) -> Result<Answer> {
+    let answer = http.send_within(request, limit).await?;
     if answer.status.is_success() {
         return Ok(answer);
     }

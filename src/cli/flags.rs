@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::{Args, value_parser};
 
+use super::container::default_memory_budget;
 use super::logging::LogFormat;
 use super::model_flags::ModelFlags;
 use super::option_flags::OptionFlags;
@@ -50,10 +51,11 @@ pub struct PipelineFlags {
         value_parser = value_parser!(u32).range(1..))]
     max_megapixels: u32,
 
-    /// The memory for all pictures in flight: a quarter for their files, the rest for pixels and tensors
-    #[arg(long, env = "SEGGATE_MAX_MEMORY_MIB", value_name = "MIB", default_value_t = 2048, help_heading = "Limits",
+    /// The memory for all pictures in flight: a quarter for their files, the rest for pixels and tensors.
+    /// In a container with less than 2560 MiB the default is lower [default: 2048]
+    #[arg(long, env = "SEGGATE_MAX_MEMORY_MIB", value_name = "MIB", help_heading = "Limits",
         value_parser = value_parser!(u32).range(1..))]
-    max_memory_mib: u32,
+    max_memory_mib: Option<u32>,
 
     /// How many pictures are worked on at once; by default twice the cores, and at least 8
     #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", default_value_t = default_running(), help_heading = "Limits",
@@ -68,7 +70,7 @@ impl PipelineFlags {
             body_bytes: u64::from(self.max_body_mib) * MIB,
             megapixels: self.max_megapixels,
             deadline: self.deadline,
-            memory_bytes: u64::from(self.max_memory_mib) * MIB,
+            memory_bytes: self.max_memory_mib.map_or_else(default_memory_budget, |mib| u64::from(mib) * MIB),
             running: self.max_running.into(),
             queue,
         };

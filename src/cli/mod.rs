@@ -2,6 +2,7 @@
 
 mod access_flags;
 mod backend_flags;
+mod container;
 mod flags;
 mod health;
 mod logging;
@@ -44,11 +45,13 @@ enum Command {
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
     let command = cli.command.unwrap_or(Command::Serve(cli.serve.into()));
-    logging::start(match &command {
+    let log = logging::start(match &command {
         Command::Serve(serve) => serve.pipeline.log_format,
         Command::Predict(predict) => predict.pipeline.log_format,
         Command::Package(_) | Command::Health(_) => logging::LogFormat::Text,
     });
+    // Each connection is an open file, and the usual soft limit of 1,024 is far below what the server takes.
+    _ = rlimit::increase_nofile_limit(u64::MAX);
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with any C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let finished = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| match command {
@@ -57,10 +60,12 @@ pub fn run() -> ExitCode {
         Command::Package(package) => runtime.block_on(package.run()),
         Command::Health(health) => runtime.block_on(health.run()),
     });
-    finished.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+    let status = finished.unwrap_or_else(|error| {
+        log.write_line(format!("error: {error:#}\n").as_bytes());
         ExitCode::FAILURE
-    })
+    });
+    log.finish();
+    status
 }
 
 #[cfg(test)]

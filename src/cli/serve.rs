@@ -12,7 +12,7 @@ use clap::Args;
 use super::access_flags::AccessFlags;
 use super::flags::PipelineFlags;
 use super::seconds::seconds;
-use crate::http::{self, Metrics, Service};
+use crate::http::{self, Metrics, Service, Transfers};
 use crate::pipeline::MIB;
 use crate::storage::{Folders, Inputs, Outputs, Uploads};
 
@@ -35,7 +35,8 @@ pub struct Serve {
     #[arg(long, env = "SEGGATE_MAX_QUEUE", value_name = "COUNT", default_value_t = 64, help_heading = "Limits")]
     max_queue: u32,
 
-    /// How long a client may take over its headers, and over each 64 KiB of its body
+    /// How long a client may take over its headers, and over each 64 KiB of its body; a whole transfer may take 30
+    /// times as long
     #[arg(long, env = "SEGGATE_CLIENT_TIMEOUT", value_name = "SECONDS", default_value = "10", help_heading = "Limits",
         value_parser = seconds)]
     client_timeout: Duration,
@@ -67,13 +68,15 @@ impl Serve {
         let listener = TcpListener::bind(&self.listen);
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
         let address = listener.local_addr()?;
+        let [incoming, outgoing] = pipeline.pool_sizes().map(|bytes| Transfers::new(bytes, self.client_timeout));
         let service = Service {
             pipeline: Arc::clone(&pipeline),
             folders,
             downloads,
             fonts,
             metrics: Metrics::new(&pipeline),
-            client_timeout: self.client_timeout,
+            incoming,
+            outgoing,
         };
         let server = http::server(listener, service, access)?;
         tracing::info!("listening on http://{address}");

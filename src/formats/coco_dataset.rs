@@ -1,11 +1,13 @@
 //! One COCO dataset for a whole run. It grows on disk, not in memory, and takes its name only when complete.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::coco::CocoResult;
@@ -45,6 +47,9 @@ struct Annotation {
 pub struct CocoDataset {
     path: PathBuf,
     images: SpooledList,
+    /// A hash of each picture's name, which takes far less memory than the name.
+    names: HashSet<u64>,
+    hasher: RandomState,
     annotations: SpooledList,
     /// The number of classes as far as the entries show, for a model that does not say.
     class_count: usize,
@@ -56,30 +61,61 @@ impl CocoDataset {
         let path = std::path::absolute(path)?;
         let folder = path.parent().filter(|_| !path.is_dir()).ok_or(io::ErrorKind::IsADirectory)?;
         std::fs::create_dir_all(folder)?;
-        Ok(Self { images: SpooledList::new(folder)?, annotations: SpooledList::new(folder)?, path, class_count: 0 })
+        Ok(Self {
+            images: SpooledList::new(folder)?,
+            annotations: SpooledList::new(folder)?,
+            path,
+            class_count: 0,
+            names: HashSet::new(),
+            hasher: RandomState::new(),
+        })
     }
 
     pub fn add(&mut self, DatasetEntry { image, results, class_count }: DatasetEntry) -> io::Result<()> {
         self.class_count = self.class_count.max(class_count);
+        self.names.insert(self.hasher.hash_one(image["file_name"].as_str().unwrap_or_default()));
         self.images.push(&image)?;
         results.into_iter().try_for_each(|result| {
             self.annotations.push(&Annotation { id: self.annotations.length + 1, iscrowd: 0, result })
         })
     }
 
-    pub fn finish(self, class_names: &[String]) -> io::Result<()> {
+    /// The dataset of a run with failures goes beside an earlier one that has more, and not in its place.
+    pub fn finish(self, class_names: &[String], has_failures: bool) -> io::Result<()> {
+        let mut path = self.path.clone();
+        if has_failures && self.lacks_pictures_of_earlier() {
+            path.set_extension("partial.json");
+            tracing::warn!(
+                "{:?} has pictures that this run lacks, so it stays, and this run's are in {path:?}",
+                self.path
+            );
+        }
         let category =
             |(class_id, name)| json!({"id": CocoResult::category_id(class_id), "name": name, "supercategory": ""});
         let unnamed = (class_names.len()..self.class_count).map(|id| id.to_string());
         let categories: Value = class_names.iter().cloned().chain(unnamed).enumerate().map(category).collect();
         let info = json!({"description": "Model-labelled with seggate"});
-        write_whole(&self.path, |file| {
+        write_whole(&path, Some("dataset"), |file| {
             write!(file, r#"{{"info":{info},"licenses":[],"categories":{categories},"images":"#)?;
             self.images.copy_to(file)?;
             write!(file, r#","annotations":"#)?;
             self.annotations.copy_to(file)?;
             writeln!(file, "}}")
         })
+    }
+
+    fn lacks_pictures_of_earlier(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Earlier {
+            images: Vec<Image>,
+        }
+        #[derive(Deserialize)]
+        struct Image {
+            file_name: String,
+        }
+        let Ok(file) = File::open(&self.path) else { return false };
+        let Ok(Earlier { images }) = serde_json::from_reader(BufReader::new(file)) else { return false };
+        images.iter().any(|image| !self.names.contains(&self.hasher.hash_one(image.file_name.as_str())))
     }
 }
 

@@ -26,5 +26,6 @@ pub fn render(
     let names = &segmentation.profile.names;
     let style = Style { boxes: options.boxes, labels: options.labels, opacity: options.opacity, fonts, names };
     let drawing = vision::draw(picture, &segmentation.instances, options.render, &style, &|| permit.go_on())?;
+    permit.go_on()?;
     vision::encode(drawing, encoding)
 }

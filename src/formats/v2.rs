@@ -29,7 +29,7 @@ pub fn describe(profile: &Profile) -> Description {
     outputs.extend(profile.has_masks().then(|| TensorSpec::new(MASKS, DataType::Bytes, &[-1])));
     let inputs = vec![TensorSpec::new(INPUT, DataType::Bytes, &[1])];
     let versions = profile.description.versions.clone();
-    Description { versions, platform: "seggate".into(), inputs, outputs, metadata: None }
+    Description { versions, platform: "seggate".into(), inputs, outputs, ..Description::default() }
 }
 
 /// A description in the form of Triton's configuration, from which its clients learn that there is no batch axis.
@@ -52,7 +52,7 @@ pub fn options(model: &Model, version: Option<String>, mut parameters: Parameter
 }
 
 /// The picture file in a request's one input, where it may be base64.
-pub fn picture(pipeline: &Pipeline, inputs: Vec<Tensor>) -> Result<Bytes> {
+pub async fn picture(pipeline: &Pipeline, inputs: Vec<Tensor>) -> Result<Bytes> {
     let file = match &inputs[..] {
         // The one string comes after its length.
         [input] if input.name() == INPUT && input.strings().count() == 1 => input.bytes().slice(4..),
@@ -62,9 +62,12 @@ pub fn picture(pipeline: &Pipeline, inputs: Vec<Tensor>) -> Result<Bytes> {
         return Ok(file);
     }
     let reservation = pipeline.reserve_scratch(file.len() as u64)?;
-    // The `base64` command breaks its lines.
-    let text: Vec<u8> = file.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    Ok(BASE64_STANDARD.decode(text).map_or(file, |decoded| reservation.attach(decoded)))
+    let decode = move || {
+        // The `base64` command breaks its lines.
+        let text: Vec<u8> = file.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+        Ok(BASE64_STANDARD.decode(text).map_or(file, |decoded| reservation.attach(decoded)))
+    };
+    pipeline.on_worker(decode).await
 }
 
 /// The names of the outputs that a request asks for, in its order.

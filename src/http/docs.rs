@@ -49,7 +49,7 @@ pub fn spec(defaults: &Options, needs_key: bool) -> Spec {
             }),
         );
     }
-    add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound]);
+    add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound, Code::TooManyOpenFiles]);
     add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
     if needs_key {
         spec["components"]["securitySchemes"] = json!({

@@ -24,7 +24,7 @@ pub fn status(code: Code) -> StatusCode {
         Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         Code::Internal | Code::ModelFailed => StatusCode::INTERNAL_SERVER_ERROR,
         Code::UnsupportedModel | Code::BadBackendReply => StatusCode::BAD_GATEWAY,
-        Code::BackendUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Code::BackendUnavailable | Code::TooManyOpenFiles => StatusCode::SERVICE_UNAVAILABLE,
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
         Code::StorageFailed => StatusCode::INSUFFICIENT_STORAGE,
     }
@@ -38,7 +38,9 @@ impl ResponseError for Error {
     fn error_response(&self) -> HttpResponse {
         let mut response = HttpResponse::build(self.status_code());
         match self.code {
-            Code::Overloaded | Code::BackendUnavailable => response.insert_header((RETRY_AFTER, 1)),
+            Code::Overloaded | Code::BackendUnavailable | Code::TooManyOpenFiles => {
+                response.insert_header((RETRY_AFTER, 1))
+            }
             Code::Unauthorized => response.insert_header((WWW_AUTHENTICATE, "Bearer")),
             _ => &mut response,
         }

@@ -8,8 +8,9 @@ use serde::Serialize;
 use url::{Position, Url};
 use utoipa::ToSchema;
 
-use super::body::{RequestBody, in_pieces};
 use super::outputs;
+use super::reply_body::reply_body;
+use super::request_body::RequestBody;
 use super::service::Service;
 use super::trace::Trace;
 use super::upload::{self, Form, PictureFile};
@@ -35,6 +36,7 @@ enum Json {
 /// Segment a picture from the inputs folder
 ///
 /// Writes `<stem>-seg.png` and `<stem>-seg.txt` at the same relative place under the outputs folder.
+/// With a `render` that redacts, `overlay_url` leads to a copy that no other request can replace.
 #[utoipa::path(
     get,
     path = "/inference",
@@ -157,7 +159,7 @@ impl InferenceRequest {
 
         let overlay_url = match file {
             Some(ResultFile::Document(Document { media_type, bytes })) => {
-                return Ok(response(media_type, permit.attach(bytes), timings));
+                return Ok(self.response(media_type, permit.attach(bytes), timings));
             }
             Some(ResultFile::Pair(pair)) => Some(self.store(pair, path).await?),
             None => None,
@@ -165,22 +167,23 @@ impl InferenceRequest {
         let report = report.finish(overlay_url, self.trace.started.elapsed());
         // With masks or an inline picture, the JSON is megabytes long.
         let json = permit.on_worker(move |_| to_json(&report)).await?;
-        Ok(response(JSON, permit.attach(json), timings))
+        Ok(self.response(JSON, permit.attach(json), timings))
     }
 
     /// Gives the URL of the stored picture.
     async fn store(&self, pair: ResultPair, input: Option<RelativePath>) -> Result<String> {
         let folders = Arc::clone(&self.service.folders);
-        let stored = web::block(move || folders.store(input.as_ref(), &pair)).await??;
+        let is_private = self.options.render.redacts();
+        let stored = web::block(move || folders.store(input.as_ref(), &pair, is_private)).await??;
         Ok(outputs::url(&stored))
     }
-}
 
-fn response(media_type: &str, body: Bytes, timings: Timings) -> HttpResponse {
-    let stages = timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
-    HttpResponse::Ok()
-        .content_type(media_type)
-        .insert_header(("Cache-Control", "no-store"))
-        .insert_header(("Server-Timing", stages.join(", ")))
-        .body(in_pieces(body))
+    fn response(&self, media_type: &str, body: Bytes, timings: Timings) -> HttpResponse {
+        let stages = timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
+        HttpResponse::Ok()
+            .content_type(media_type)
+            .insert_header(("Cache-Control", "no-store"))
+            .insert_header(("Server-Timing", stages.join(", ")))
+            .body(reply_body(body, &self.service.outgoing))
+    }
 }

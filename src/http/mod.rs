@@ -1,17 +1,20 @@
 //! The routes, and the one table from errors to statuses.
 
 mod access;
-mod body;
 mod docs;
 mod error;
 mod inference;
 mod metrics;
 mod outputs;
 mod page;
+mod reply_body;
+mod request_body;
 mod server;
 mod service;
 mod status;
 mod trace;
+mod transfer;
+mod unread_body;
 mod upload;
 mod v2;
 
@@ -19,3 +22,4 @@ pub use access::Access;
 pub use metrics::Metrics;
 pub use server::server;
 pub use service::Service;
+pub use transfer::Transfers;

@@ -8,7 +8,7 @@ use actix_web::{App, HttpServer, Resource, web};
 
 use super::access::{self, Access};
 use super::service::Service;
-use super::{docs, error, inference, outputs, page, status, trace, v2};
+use super::{docs, error, inference, outputs, page, status, trace, unread_body, v2};
 
 /// These threads move bytes and read options; the pipeline has its own for the work.
 const MAX_HTTP_THREADS: usize = 4;
@@ -17,7 +17,7 @@ const MAX_CONNECTIONS: usize = 2048;
 
 /// Builds the server. It runs when awaited; on SIGTERM it finishes the requests in flight and returns.
 pub fn server(listener: TcpListener, service: Service, access: Access) -> std::io::Result<Server> {
-    let client_timeout = service.client_timeout;
+    let client_timeout = service.incoming.client_timeout;
     let deadline = service.pipeline.limits.deadline;
     // Connections inherit this: a client that stops taking its reply is dropped, and the reply freed.
     #[cfg(target_os = "linux")]
@@ -35,6 +35,7 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
             .wrap(from_fn(error::as_json))
             .wrap(DefaultHeaders::new().add(("X-Content-Type-Options", "nosniff")))
             .wrap(from_fn(trace::record))
+            .wrap(from_fn(unread_body::close_if_unread))
             .configure(routes)
     };
     let server = HttpServer::new(app)

@@ -1,9 +1,9 @@
 //! What the handlers share.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::metrics::Metrics;
+use super::transfer::Transfers;
 use crate::pipeline::Pipeline;
 use crate::storage::{Downloads, Folders};
 use crate::vision::Fonts;
@@ -14,5 +14,6 @@ pub struct Service {
     pub folders: Arc<Folders>,
     pub downloads: Downloads,
     pub metrics: Metrics,
-    pub client_timeout: Duration,
+    pub incoming: Transfers,
+    pub outgoing: Transfers,
 }

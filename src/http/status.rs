@@ -56,7 +56,7 @@ impl From<&Model> for ModelInfo {
             ready: profile.is_some(),
             layout: profile.map(|profile| profile.head.name()),
             input_size: profile.map(|profile| profile.input.size.into()),
-            class_names: profile.map(|profile| profile.names.clone()).unwrap_or_default(),
+            class_names: profile.map(|profile| profile.names.to_vec()).unwrap_or_default(),
             class_colors: (0..profile.map_or(0, |profile| profile.names.len())).map(css_colour).collect(),
             runs_on: model.runs_on.clone(),
             demo: model.is_demo,

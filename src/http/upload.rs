@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use utoipa::ToSchema;
 
-use super::body::{RequestBody, unreadable};
+use super::request_body::{RequestBody, unreadable};
 use crate::error::{Code, Result};
 
 const PICTURE_FIELDS: [&str; 2] = ["file", "image"];

@@ -8,7 +8,8 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::body::{RequestBody, in_pieces};
+use super::reply_body::reply_body;
+use super::request_body::RequestBody;
 use super::service::Service;
 use super::status;
 use super::trace::Trace;
@@ -17,7 +18,7 @@ use crate::backend::{Description, Reply, TritonDocument};
 use crate::error::{Code, Result};
 use crate::formats::{JSON, v2};
 use crate::models::{Model, Passthrough};
-use crate::pipeline::{Input, Job, pass_through, timed};
+use crate::pipeline::{Input, Job, Permit, pass_through, timed};
 
 /// A model's routes lie under each of these.
 pub const MODEL_PATHS: [&str; 2] = ["/v2/models/{name}", "/v2/models/{name}/versions/{version}"];
@@ -114,13 +115,13 @@ pub async fn infer(
     let served = model.find(&service, &trace)?;
     let mut request = read_request(&http, body, &service).await?;
     let ModelPath { name, version } = model.into_inner();
-    let envelope = Envelope { name, id: request.id.clone(), raw_outputs: std::mem::take(&mut request.raw_outputs) };
+    let envelope = Envelope { name, id: request.id.clone(), raw_outputs: request.raw_outputs.clone() };
     let ReplyBody { json_length, bytes } = match served {
         ServedModel::Segmentation(model) => segment(&service, &model, version, request, envelope, &trace.id).await?,
         ServedModel::Passthrough(model) => {
             request.id.get_or_insert(trace.id);
-            let (reply, memory) = pass_through(&service.pipeline, model, version.as_deref(), request).await?;
-            web::block(move || envelope.write(&reply, |bytes| memory.attach(bytes))).await??
+            let (reply, permit) = pass_through(&service.pipeline, model, version.as_deref(), request).await?;
+            permit.on_worker(move |permit| envelope.write(&reply, permit)).await?
         }
     };
     let mut response = HttpResponse::Ok();
@@ -128,7 +129,7 @@ pub async fn infer(
         Some(length) => response.content_type("application/octet-stream").insert_header((JSON_LENGTH, length)),
         None => response.content_type(JSON),
     };
-    Ok(response.body(in_pieces(bytes)))
+    Ok(response.body(reply_body(bytes, &service.outgoing)))
 }
 
 async fn read_request(http: &HttpRequest, body: web::Payload, service: &Service) -> Result<ClientRequest> {
@@ -143,9 +144,9 @@ async fn read_request(http: &HttpRequest, body: web::Payload, service: &Service)
     let scratch = service.pipeline.reserve_scratch(4 * body.json.len() as u64)?;
     let read = move || {
         let _until_read = scratch;
-        message::read_request(&body)
+        message::read_request(&body).map_err(refuse)
     };
-    web::block(read).await?.map_err(refuse)
+    service.pipeline.on_worker(read).await
 }
 
 async fn segment(
@@ -158,16 +159,14 @@ async fn segment(
 ) -> Result<ReplyBody> {
     let options = v2::options(model, version, request.parameters)?;
     let selection = v2::Selection::new(request.outputs, &*model.profile(options.version.as_deref()).await?)?;
-    let input = Input::Bytes(v2::picture(&service.pipeline, request.inputs)?);
+    let input = Input::Bytes(v2::picture(&service.pipeline, request.inputs).await?);
     let job = Job::open(&service.pipeline, options)?;
     let mut outcome = job.run(input, selection.needs(), request_id).await?;
 
     let found = outcome.segmentation;
     let (body, writing) = outcome
         .permit
-        .on_worker(move |permit| {
-            timed(|| envelope.write(&selection.reply(&found, permit)?, |body| permit.attach(body)))
-        })
+        .on_worker(move |permit| timed(|| envelope.write(&selection.reply(&found, permit)?, permit)))
         .await?;
     outcome.timings.postprocess += writing;
     service.metrics.observe_stages(&model.name, outcome.timings);
@@ -188,10 +187,9 @@ struct ReplyBody {
 }
 
 impl Envelope {
-    /// `count` keeps the bytes counted against the memory limit.
-    fn write(&self, reply: &Reply, count: impl FnOnce(Vec<u8>) -> Bytes) -> Result<ReplyBody> {
+    fn write(&self, reply: &Reply, permit: &Permit) -> Result<ReplyBody> {
         let body = message::write_reply(&self.name, self.id.as_deref(), reply, &self.raw_outputs)?;
         let json_length = (!body.raw.is_empty()).then_some(body.json.len());
-        Ok(ReplyBody { json_length, bytes: count(body.pieces().concat()) })
+        Ok(ReplyBody { json_length, bytes: permit.attach(body.into_bytes()) })
     }
 }

@@ -1,13 +1,12 @@
 //! Gives each model its backend: an engine in this process, or a connection that models share.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 use super::config::{EngineChoice, ModelConfig, ModelSettings, Origin};
-use crate::backend::{Backend, ConnectedServer, Engine, ModelFile, Purpose, ServerSettings, Unavailable};
-use crate::error::Code;
+use super::file::FileBackend;
+use crate::backend::{Backend, ConnectedServer, Engine, ModelFile, Purpose, ServerSettings};
 
 const DEMO: &[u8] = include_bytes!("../../models/demo.onnx");
 
@@ -43,14 +42,10 @@ impl<'a> Loader<'a> {
             none => none.insert(choose_engine(self.settings)?),
         };
         let backend = match location {
-            None => engine.load(ModelFile::BuiltIn(DEMO)),
-            Some(location) => location
-                .fetch()
-                .await
-                .and_then(|path| load_file(engine, &path).with_context(|| format!("cannot load {}", path.display()))),
+            None => engine.load(ModelFile::BuiltIn(DEMO))?,
+            Some(location) => FileBackend::open(engine.clone(), location.clone()).await,
         };
-        let unavailable = |why| Arc::new(Unavailable(Code::BackendUnavailable.because(format!("{why:#}")))) as _;
-        Ok(Runner { name: engine.to_string(), backend: backend.unwrap_or_else(unavailable) })
+        Ok(Runner { name: engine.to_string(), backend })
     }
 
     async fn connect(&mut self, server: &ServerSettings, purpose: Purpose) -> anyhow::Result<Runner> {
@@ -62,16 +57,6 @@ impl<'a> Loader<'a> {
         self.connected.push((server.clone(), purpose, runner.clone()));
         Ok(runner)
     }
-}
-
-fn load_file(engine: &Engine, path: &Path) -> anyhow::Result<Arc<dyn Backend>> {
-    ensure!(path.is_file(), "there is no such file (for a model on Triton, add --backend grpc://HOST:8001)");
-    let is_checkpoint = path.extension().is_some_and(|extension| extension == "pt" || extension == "pth");
-    ensure!(
-        !is_checkpoint,
-        "export this PyTorch checkpoint first, with YOLOv5's `export.py --include onnx` or `yolo export format=onnx`"
-    );
-    engine.load(ModelFile::Path(path))
 }
 
 fn choose_engine(ModelSettings { engine, onnxruntime, .. }: &ModelSettings) -> anyhow::Result<Engine> {

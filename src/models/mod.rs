@@ -1,8 +1,11 @@
 //! Which models are served, what is known about each, and whether it can serve right now.
 
 mod catalog;
+mod classes;
 mod config;
 mod config_file;
+mod file;
+mod learner;
 mod literal;
 mod loader;
 mod metadata;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::config::{ModelConfig, Origin};
+use super::learner::Learner;
 use super::loader::Runner;
-use super::overrides::Overrides;
 use super::profile::Profile;
 use super::status::{CHECK_INTERVAL, Status};
 use crate::backend::{Backend, Call, ModelId, Reply};
@@ -29,9 +29,9 @@ pub struct Model {
     pub defaults: Options,
     backend_name: String,
     backend: Arc<dyn Backend>,
-    overrides: Overrides,
+    learner: Learner,
     /// The version in `defaults`, which is checked in the background.
-    default_version: Arc<Status<Arc<Profile>>>,
+    default_version: Status<Arc<Profile>>,
     /// The other versions that requests have named lately. They are checked as requests come.
     other_versions: Mutex<HashMap<String, Arc<Status<Arc<Profile>>>>>,
 }
@@ -44,10 +44,10 @@ impl Model {
             is_demo: matches!(config.origin, Origin::Demo),
             name: config.name,
             defaults: config.defaults,
-            overrides: config.overrides,
+            learner: Learner::new(config.overrides),
             runs_on: runner.name,
             backend: runner.backend,
-            default_version: Arc::new(Status::unknown()),
+            default_version: Status::unknown(),
             other_versions: Mutex::default(),
         });
         model.check().await;
@@ -79,10 +79,15 @@ impl Model {
     {
         let profile = self.profile(version).await?;
         let error = match attempt(Arc::clone(&profile)).await {
-            Err(error) if matches!(error.code, Code::BadBackendReply | Code::ModelNotFound) => error,
-            finished => return finished,
+            Ok(finished) => return Ok(finished),
+            Err(error) => error,
         };
-        let current = self.refresh(version, Duration::ZERO).await?;
+        let current = match error.code {
+            Code::BadBackendReply | Code::ModelNotFound => self.refresh(version, Duration::ZERO).await?,
+            // The last replica with that model may have gone, and left those with its successor.
+            Code::BackendUnavailable => self.profile(version).await.unwrap_or_else(|_| Arc::clone(&profile)),
+            _ => return Err(error),
+        };
         if current.description == profile.description { Err(error) } else { attempt(current).await }
     }
 
@@ -121,26 +126,29 @@ impl Model {
     /// The version's profile, by a check that began at most `max_age` ago.
     async fn refresh(&self, version: Option<&str>, max_age: Duration) -> Result<Arc<Profile>> {
         let Some(other) = self.other_version(version) else {
-            let change = self.default_version.refresh(max_age, self.ask(version, &self.default_version)).await;
+            let change = self.default_version.refresh(max_age, self.ask_for_default()).await;
             change.inspect(|change| self.log(change));
             return self.status();
         };
         let status = self.other_versions.lock().entry(other.into()).or_insert_with(|| Status::unknown().into()).clone();
-        status.refresh(max_age, self.ask(version, &status)).await;
+        status.refresh(max_age, self.ask(version)).await;
         // A client can name any number of versions that do not exist.
         status.latest().inspect_err(|_| _ = self.other_versions.lock().remove(other))
     }
 
-    /// A profile is worked out only if the backend says something new, because that can take a trial run.
-    async fn ask(&self, version: Option<&str>, status: &Status<Arc<Profile>>) -> Result<Arc<Profile>> {
+    async fn ask(&self, version: Option<&str>) -> Result<Arc<Profile>> {
         let id = self.id(version);
         let description = self.backend.describe(&id).await.map_err(as_bad_reply)?;
-        match status.latest().or_else(|_| self.status()) {
-            Ok(earlier) if earlier.description == description => Ok(earlier),
-            _ => {
-                let profile = Profile::learn(&*self.backend, id, description, &self.overrides).await;
-                profile.map(Arc::new).map_err(as_bad_reply)
-            }
+        self.learner.profile(&*self.backend, id, description).await
+    }
+
+    /// A default that names a class which the model lacks is the operator's mistake, and no client's.
+    async fn ask_for_default(&self) -> Result<Arc<Profile>> {
+        let profile = self.ask(self.defaults.version.as_deref()).await?;
+        match profile.filter(&self.defaults, false) {
+            Ok(_) => Ok(profile),
+            Err(why) => Err(Code::UnsupportedModel
+                .because(format!("the default for {why}; correct --classes, --class-conf or the model's `defaults`"))),
         }
     }
 

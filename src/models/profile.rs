@@ -1,28 +1,42 @@
 //! What seggate has worked out about one version of a model.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::classes::Classes;
 use super::metadata::ExportMetadata;
 use super::overrides::Overrides;
 use crate::backend::{Backend, Call, Description, ModelId};
 use crate::error::{Code, Error, Result};
 use crate::options::{ClassConf, Options};
 use crate::tensor::{DataType, Tensor, TensorSpec};
-use crate::vision::{self, Filter, Head, Hints, InputFormat, MAX_CLASSES, Size};
+use crate::vision::{self, Filter, Head, Hints, InputFormat, Size};
 
 /// A model's first run can be slow, and this may be it.
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct Profile {
-    pub description: Description,
+    pub description: Arc<Description>,
     pub input: InputFormat,
     pub head: Box<dyn Head>,
-    /// The class names by id. There is one for every class, if the layout shows how many there are.
-    pub names: Vec<String>,
+    pub names: Classes,
+}
+
+/// Why no profile could be worked out.
+#[derive(Debug, thiserror::Error)]
+pub enum Unlearned {
+    /// The model or the operator's settings must change first.
+    #[error(transparent)]
+    Refused(#[from] Error),
+    #[error(transparent)]
+    TrialFailed(Error),
+    /// The backend went away before its trial run.
+    #[error(transparent)]
+    NoAnswer(Error),
 }
 
 impl Profile {
@@ -31,11 +45,14 @@ impl Profile {
         model: ModelId,
         description: Description,
         overrides: &Overrides,
-    ) -> Result<Self> {
+    ) -> Result<Self, Unlearned> {
+        let description = Arc::new(description);
         let metadata = description.metadata.as_deref().map(ExportMetadata::read).unwrap_or_default();
         // Their outputs have a detector's shape, and their points and angles would be read as class scores.
         if let Some(task @ ("pose" | "obb")) = metadata.task.as_deref() {
-            return Err(Code::UnsupportedModel.because(format!("the model's task is {task}, not detect or segment")));
+            return Err(Code::UnsupportedModel
+                .because(format!("the model's task is {task}, not detect or segment"))
+                .into());
         }
         let input = input(&description.inputs, overrides.input_size, metadata.input_size)?;
         let outputs = output_shapes(backend, model, &description, &input).await?;
@@ -45,7 +62,7 @@ impl Profile {
             Hints { layout: overrides.layout, end_to_end: metadata.end_to_end, class_count: given_names.map(Vec::len) };
         let head = vision::recognise(input.size, &outputs, hints).map_err(|expected| refuse(&outputs, &expected))?;
         let names = class_names(head.class_count(), overrides.labels.as_deref(), metadata.names)?;
-        Ok(Self { description, input, head, names })
+        Ok(Self { description, input, head, names: Classes::new(names) })
     }
 
     pub fn has_masks(&self) -> bool {
@@ -68,11 +85,11 @@ impl Profile {
             }
         };
         for class in &options.classes {
-            change(self.ids_of(class, "classes")?, &|_| options.conf);
+            change(self.names.ids_of(class, "classes")?, &|_| options.conf);
         }
         for ClassConf { class, conf } in &options.class_conf {
             // A class that `classes` leaves out stays out.
-            change(self.ids_of(class, "class_conf")?, &|old| if old.is_finite() { *conf } else { old });
+            change(self.names.ids_of(class, "class_conf")?, &|old| if old.is_finite() { *conf } else { old });
         }
         Ok(Filter {
             thresholds,
@@ -82,23 +99,6 @@ impl Profile {
             max_detections: options.max_det,
             mask_threshold: with_masks.then_some(options.mask_threshold),
         })
-    }
-
-    /// A name may stand for several ids. It wins over an id, for models whose classes are digits.
-    fn ids_of(&self, class: &str, option: &str) -> Result<Vec<usize>> {
-        let ids_where = |matches: &dyn Fn(usize, &str) -> bool| {
-            let ids: Vec<usize> = (0..self.names.len()).filter(|&id| matches(id, &self.names[id])).collect();
-            (!ids.is_empty()).then_some(ids)
-        };
-        let lowercase = class.to_lowercase();
-        let count = if self.names.is_empty() { MAX_CLASSES } else { self.names.len() };
-        ids_where(&|_, name| name == class)
-            .or_else(|| ids_where(&|_, name| name.to_lowercase() == lowercase))
-            .or_else(|| class.parse().ok().filter(|&id| id < count).map(|id| vec![id]))
-            .ok_or_else(|| {
-                let advice = format!("ids go from 0 to {}, and /models lists the names", count - 1);
-                Code::BadOption.because(format!("{option}: the model has no class {class:?}; {advice}"))
-            })
     }
 }
 
@@ -127,9 +127,9 @@ fn input(listed: &[TensorSpec], asked: Option<Size>, exported: Option<Size>) -> 
 async fn output_shapes(
     backend: &dyn Backend,
     model: ModelId,
-    description: &Description,
+    description: &Arc<Description>,
     input: &InputFormat,
-) -> Result<Vec<TensorSpec>> {
+) -> Result<Vec<TensorSpec>, Unlearned> {
     let mut outputs = description.outputs.clone();
     for batch in outputs.iter_mut().filter_map(|output| output.shape.first_mut()) {
         batch.get_or_insert(1);
@@ -138,6 +138,7 @@ async fn output_shapes(
         return Ok(outputs);
     }
     let call = Call {
+        expects: Some(Arc::clone(description)),
         inputs: vec![input.blank()?],
         outputs: outputs.iter().filter(|output| output.is_float() || output.is_integer()).map(Into::into).collect(),
         ..Call::new(model, "trial", Instant::now() + TRIAL_TIMEOUT)
@@ -145,9 +146,11 @@ async fn output_shapes(
     let reply = backend.infer(call).await.map_err(|error| match error.code {
         Code::ModelRefused | Code::ModelFailed => {
             let Size { width, height } = input.size;
-            Code::UnsupportedModel.because(format!("a trial run at {width}x{height} (--imgsz) failed: {error}"))
+            let why = format!("a trial run at {width}x{height} (--imgsz) failed: {error}");
+            Unlearned::TrialFailed(Code::UnsupportedModel.because(why))
         }
-        _ => error,
+        Code::BackendUnavailable | Code::ModelNotFound => Unlearned::NoAnswer(error),
+        _ => Unlearned::TrialFailed(error),
     })?;
     Ok(reply.outputs.iter().map(Tensor::spec).collect())
 }

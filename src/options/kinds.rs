@@ -5,6 +5,10 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
+/// These bound a list, however often its option is repeated. LVIS, a very large set, has 1,203 classes.
+const MAX_LIST_ITEMS: usize = 10_000;
+const MAX_LIST_BYTES: usize = 256 << 10;
+
 /// A value from JSON or TOML as it would stand in a query: `[a, b]` is `a,b`, and `{a: 0.5}` is `a:0.5`.
 pub fn as_query_text(value: &Value) -> String {
     match value {
@@ -141,10 +145,17 @@ impl<T: Item> Kind<Vec<T>> for List {
     }
 
     fn parse(&self, text: &str) -> Result<Vec<T>, String> {
-        text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(T::parse).collect()
+        let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+        if items.clone().nth(MAX_LIST_ITEMS).is_some() {
+            return Err(format!("takes at most {MAX_LIST_ITEMS} items"));
+        }
+        items.map(T::parse).collect()
     }
 
     fn write(&self, field: &mut Vec<T>, values: &[String]) -> Result<(), String> {
+        if values.iter().map(String::len).sum::<usize>() > MAX_LIST_BYTES {
+            return Err(format!("takes at most {MAX_LIST_BYTES} bytes"));
+        }
         *field = self.parse(&values.join(","))?;
         Ok(())
     }

@@ -33,6 +33,7 @@ macro_rules! options {
             help: $help.trim_ascii(),
             in_v2: $v2,
             schema: |options| $kind.schema(&options.$name),
+            show: |options| format!("{:?}", options.$name),
             write: |options, values| $kind.write(&mut options.$name, values),
         },)*];
     };
@@ -89,6 +90,8 @@ pub struct Setting {
     pub in_v2: bool,
     /// Gives its JSON Schema, with its value in these options as the default.
     pub schema: fn(&Options) -> Value,
+    /// Gives its value in these options as text, for comparing.
+    show: fn(&Options) -> String,
     /// Sets it from each value that was given. The error goes on from the option's name.
     pub write: fn(&mut Options, &[String]) -> Result<(), String>,
 }
@@ -116,6 +119,13 @@ impl Options {
             (setting.write)(&mut options, &values).map_err(|why| Code::BadOption.because(format!("{name} {why}")))?;
         }
         options.check().map(|()| options)
+    }
+
+    /// The options that differ from seggate's own defaults, as text. A release that adds an option gives the same.
+    pub fn changes(&self) -> Vec<String> {
+        let defaults = Self::default();
+        let changed = SETTINGS.iter().filter(|setting| (setting.show)(self) != (setting.show)(&defaults));
+        changed.map(|setting| format!("{}={}", setting.name, (setting.show)(self))).collect()
     }
 
     /// Refuses options that make sense one by one, but not together.
@@ -157,6 +167,8 @@ mod tests {
             ("class_conf=person:50", "class_conf must be like person:0.5"),
             ("render=mask&format=jpeg", "use format=png"),
             ("resize=crop", "letterbox, stretch"),
+            (&format!("classes={0}&classes={0}", "0,".repeat(5001)), "classes takes at most 10000 items"),
+            (&format!("class_conf={}:1", "a".repeat(300_000)), "class_conf takes at most 262144 bytes"),
             ("conf=0.1&conf=0.2", "conf is given twice"),
             ("confidence=0.5", "unknown option \"confidence\""),
         ] {

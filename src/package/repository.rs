@@ -79,6 +79,6 @@ impl RepositoryEntry {
             Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(cause),
             _ => {}
         }
-        write_whole(&path, |file| file.write_all(config.as_bytes()))
+        write_whole(&path, None, |file| file.write_all(config.as_bytes()))
     }
 }

@@ -11,10 +11,9 @@ use crate::error::{Code, Error, Result};
 use crate::vision::Header;
 
 pub enum Input {
-    /// These bytes come from an [`Intake`](super::Intake), so they are already counted.
+    /// Whoever made these bytes answers for their memory, as an [`Intake`](super::Intake) does.
     Bytes(Bytes),
     File(File),
-    StandardInput,
 }
 
 /// A whole file that is within the limits. It stays counted until the last copy of this is gone.
@@ -32,22 +31,21 @@ impl Input {
         Ok(file)
     }
 
+    /// The file's bytes, which stay counted until the last reference to them is gone.
     async fn read(self, pipeline: &Pipeline, arrived: Instant) -> Result<Bytes> {
         let limits = pipeline.limits;
-        let (reader, length): (Box<dyn Read + Send>, _) = match self {
+        let file = match self {
             Self::Bytes(bytes) => return Ok(bytes),
-            Self::StandardInput => (Box::new(std::io::stdin()), None),
-            Self::File(file) => {
-                let metadata = file.metadata().map_err(unreadable)?;
-                (Box::new(file), metadata.is_file().then_some(metadata.len()))
-            }
+            Self::File(file) => file,
         };
-        limits.check_body(length.unwrap_or(0))?;
-        let reservation = pipeline.admission.reserve_data(length.unwrap_or(limits.body_bytes), arrived).await?;
+        let length = file.metadata().map_err(unreadable)?.len();
+        limits.check_body(length)?;
+        let reservation = pipeline.admission.reserve_data(length, arrived).await?;
         let read = move || {
-            let mut bytes = Vec::with_capacity(length.unwrap_or(0) as usize);
-            let length = reader.take(limits.body_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64;
-            limits.check_body(length)?;
+            // The file may have grown since it was measured.
+            let mut bytes = Vec::with_capacity(length as usize);
+            file.take(limits.body_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+            limits.check_body(bytes.len() as u64)?;
             Ok(reservation.attach(bytes))
         };
         tokio::task::spawn_blocking(read).await?
@@ -55,5 +53,5 @@ impl Input {
 }
 
 pub fn unreadable(cause: std::io::Error) -> Error {
-    Code::FileNotFound.because(format!("the file cannot be read: {cause}"))
+    Code::FileNotFound.because(format!("the file cannot be read: {cause}")).unless_out_of_files(&cause)
 }

@@ -27,7 +27,7 @@ pub struct Job {
     pipeline: Arc<Pipeline>,
     model: Arc<Model>,
     options: Options,
-    _slot: QueueSlot,
+    slot: Arc<QueueSlot>,
 }
 
 /// One picture with one version of the model, once it has been admitted.
@@ -49,7 +49,7 @@ impl Job {
     /// Fails at once if the queue is full.
     pub fn open(pipeline: &Arc<Pipeline>, options: Options) -> Result<Self> {
         let model = Arc::clone(pipeline.catalog.find(options.model.as_deref())?);
-        Ok(Self { pipeline: Arc::clone(pipeline), model, options, _slot: pipeline.admission.join_queue()? })
+        Ok(Self { pipeline: Arc::clone(pipeline), model, options, slot: pipeline.admission.join_queue()? })
     }
 
     /// Segments one picture, which has a deadline of its own. Any number may be run, one by one or together.
@@ -89,11 +89,8 @@ impl Job {
 
     /// Waits for a run permit, and then for all the memory that the picture will need, in one piece.
     async fn admit(&self, header: &Header, profile: &Profile, needs: Needs, arrived: Instant) -> Result<Arc<Permit>> {
-        let Pipeline { admission, limits, .. } = &*self.pipeline;
-        let running = admission.run_permit(arrived).await?;
         let bytes = memory::peak_bytes(header, profile, needs, WINDOWS_IN_FLIGHT);
-        let memory = admission.reserve_work(bytes, arrived).await?;
-        Ok(Permit::new(&self.pipeline, running, memory, limits.deadline_of(arrived)))
+        Permit::admit(&self.pipeline, &self.slot, bytes, arrived).await
     }
 
     /// Resizes one window to the model's input, calls the model, and decodes its reply: NMS, and then masks.
@@ -109,9 +106,10 @@ impl Job {
     async fn call_model(&self, attempt: &Attempt<'_>, tensor: Tensor) -> Result<(Reply, Duration)> {
         let Attempt { request_id, profile, filter, permit } = attempt;
         let call = Call {
+            expects: Some(Arc::clone(&profile.description)),
             inputs: vec![tensor],
             outputs: profile.outputs(filter.mask_threshold.is_some()).map(Into::into).collect(),
-            ..Call::new(self.model.id(self.options.version.as_deref()), request_id, permit.deadline())
+            ..Call::new(self.model.id(self.options.version.as_deref()), request_id, permit.call_deadline())
         };
         let model = Arc::clone(&self.model);
         let started = Instant::now();

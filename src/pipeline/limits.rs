@@ -33,6 +33,10 @@ impl Limits {
             .because(format!("the file is over the limit of {mebibytes} MiB, or {bytes} bytes (--max-body-mib)")))
     }
 
+    pub(super) fn queue_slots(&self) -> usize {
+        self.queue.map_or(tokio::sync::Semaphore::MAX_PERMITS, |queue| queue + self.running)
+    }
+
     pub(super) fn check_pixels(&self, size: Size) -> Result<()> {
         let Size { width, height } = size;
         let limit = self.megapixels;
@@ -58,4 +62,9 @@ impl Limits {
         Code::DeadlineExceeded
             .because(format!("there was no result within the deadline of {:?} (--deadline)", self.deadline))
     }
+}
+
+/// The refusal for a request that may well be admitted a moment later.
+pub fn busy(why: &str) -> Error {
+    Code::Overloaded.because(format!("the gateway is busy: {why}; try again shortly"))
 }

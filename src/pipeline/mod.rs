@@ -8,15 +8,17 @@ mod memory;
 mod outcome;
 mod passthrough;
 mod permit;
+mod pool;
 mod shared;
 mod workers;
 
 pub use admission::Intake;
 pub use input::{Input, unreadable};
 pub use job::Job;
-pub use limits::{Limits, MIB};
+pub use limits::{Limits, MIB, busy};
 pub use memory::Needs;
 pub use outcome::{Outcome, Segmentation, Timings, timed};
 pub use passthrough::pass_through;
 pub use permit::Permit;
+pub use pool::{Pool, Reservation};
 pub use shared::Pipeline;

@@ -2,45 +2,53 @@
 
 use std::sync::Arc;
 
-use tokio::time::{Instant, timeout_at};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::time::Instant;
 
-use super::admission::Reservation;
+use super::permit::Permit;
 use super::shared::Pipeline;
 use crate::backend::message::ClientRequest;
-use crate::backend::{Call, Reply};
+use crate::backend::{Call, MAX_REPLY_BYTES, Reply};
 use crate::error::{Code, Result};
 use crate::models::Passthrough;
 use crate::tensor::Tensor;
 
-/// As JSON an element takes several times its own bytes, and the tensor is still there.
-const REPLY_GROWTH: u64 = 6;
+/// A reply takes so many times the bytes of its tensors, which lie in a transport buffer and are then written out.
+const RAW_GROWTH: u64 = 3;
+/// As JSON an element takes several times its own bytes.
+const JSON_GROWTH: u64 = 6;
 
-/// It takes a slot in the queue and memory, but no run permit: the work is the backend's.
-/// The reservation is for the caller to keep until it is done with the reply.
+/// The memory for the reply is reserved before the call, so a request is never turned away for overload once the
+/// backend has done its work. The reply is to be written under the permit.
 pub async fn pass_through(
-    pipeline: &Pipeline,
+    pipeline: &Arc<Pipeline>,
     model: Arc<Passthrough>,
     version: Option<&str>,
     request: ClientRequest,
-) -> Result<(Reply, Reservation)> {
-    let ClientRequest { id, parameters, inputs, outputs, .. } = request;
+) -> Result<(Reply, Arc<Permit>)> {
+    let ClientRequest { id, parameters, inputs, outputs, raw_outputs } = request;
     // They would have the backend read and write memory that belongs to other clients.
     let on_tensors =
         inputs.iter().map(|input| &input.parameters).chain(outputs.iter().map(|output| &output.parameters));
     if on_tensors.flatten().any(|(name, _)| name.starts_with("shared_memory")) {
         return Err(Code::BadRequest.because("shared memory cannot be passed through"));
     }
-    let Pipeline { admission, limits, workers, .. } = pipeline;
-    let _slot = admission.join_queue()?;
-    let mut memory = admission.reserve_work(2 * byte_size(&inputs), Instant::now()).await?;
+    let growth = if raw_outputs.include_all(&outputs) { RAW_GROWTH } else { JSON_GROWTH };
+    let pool = pipeline.admission.work.size();
+    // Until the size of a model's replies is known, each call counts as a third of the pool.
+    let expected = model.expected_reply_bytes().map_or(pool / 3, |bytes| pool.min(bytes.saturating_mul(growth)));
+    let slot = pipeline.admission.join_queue()?;
+    let permit = Permit::admit(pipeline, &slot, expected.max(2 * byte_size(&inputs)), Instant::now()).await?;
 
-    let deadline = Instant::now() + limits.deadline;
-    let call = Call { model: model.id(version), id: id.unwrap_or_default(), parameters, inputs, outputs, deadline };
-    let call = AbortOnDropHandle::new(workers.spawn(async move { model.infer(call).await }));
-    let reply = timeout_at(deadline, call).await.map_err(|_| limits.too_late())???;
-    memory.grow_to(REPLY_GROWTH * byte_size(&reply.outputs))?;
-    Ok((reply, memory))
+    let call = Call {
+        parameters,
+        inputs,
+        outputs,
+        max_reply_bytes: MAX_REPLY_BYTES.min(pool as usize),
+        ..Call::new(model.id(version), &id.unwrap_or_default(), permit.call_deadline())
+    };
+    let reply = permit.on_backend(async move { model.infer(call).await }).await?;
+    permit.overdraw_to(growth * byte_size(&reply.outputs))?;
+    Ok((reply, permit))
 }
 
 fn byte_size(tensors: &[Tensor]) -> u64 {

@@ -1,18 +1,22 @@
 //! One picture's right to be worked on, from its admission until its reply is written.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::admission::Reservation;
+use super::admission::QueueSlot;
 use super::memory::MASK_ALLOWANCE;
+use super::pool::Reservation;
 use super::shared::Pipeline;
 use crate::error::Result;
+
+/// How long after its picture's deadline a call is still awaited, so that it goes on counting.
+const CALL_GRACE: Duration = Duration::from_secs(60);
 
 /// Each worker and each backend call holds a reference, so work that is left to finish alone still counts.
 pub struct Permit {
@@ -20,6 +24,7 @@ pub struct Permit {
     deadline: Instant,
     /// This is set once nobody waits for the result.
     abandoned: CancellationToken,
+    _slot: Arc<QueueSlot>,
     _running: OwnedSemaphorePermit,
     work_memory: Mutex<Reservation>,
     masks: Mutex<MaskMemory>,
@@ -32,24 +37,35 @@ struct MaskMemory {
 }
 
 impl Permit {
-    pub(super) fn new(
+    /// Waits for a run permit, and then for `work_bytes` of memory in one piece.
+    pub(super) async fn admit(
         pipeline: &Arc<Pipeline>,
-        running: OwnedSemaphorePermit,
-        work_memory: Reservation,
-        deadline: Instant,
-    ) -> Arc<Self> {
-        Arc::new(Self {
+        slot: &Arc<QueueSlot>,
+        work_bytes: u64,
+        arrived: Instant,
+    ) -> Result<Arc<Self>> {
+        let Pipeline { admission, limits, .. } = &**pipeline;
+        let running = admission.run_permit(arrived).await?;
+        let work_memory = admission.reserve_work(work_bytes, arrived).await?;
+        Ok(Arc::new(Self {
             pipeline: Arc::clone(pipeline),
-            deadline,
+            deadline: limits.deadline_of(arrived),
             abandoned: CancellationToken::new(),
+            _slot: Arc::clone(slot),
             _running: running,
             work_memory: Mutex::new(work_memory),
-            masks: Mutex::new(MaskMemory { bytes: 0, excess: pipeline.admission.empty_data_reservation() }),
-        })
+            masks: Mutex::new(MaskMemory { bytes: 0, excess: admission.data.empty_reservation() }),
+        }))
     }
 
-    pub(super) fn deadline(&self) -> Instant {
-        self.deadline
+    /// When a call to the backend is given up.
+    pub(super) fn call_deadline(&self) -> Instant {
+        self.deadline + CALL_GRACE
+    }
+
+    /// Counts memory that has turned out to be needed, and is already in use.
+    pub(super) fn overdraw_to(&self, work_bytes: u64) -> Result<()> {
+        self.work_memory.lock().overdraw_to(work_bytes)
     }
 
     /// Runs `work` on a worker, within the deadline. Long work calls [`Self::go_on`] between its steps.
@@ -61,12 +77,17 @@ impl Permit {
         self.within_deadline(self.pipeline.workers.run(move || work(&permit))).await
     }
 
-    /// Awaits a call to the backend, within the deadline.
+    /// Awaits a call to the backend, within the deadline. The call is never cancelled: servers run it to its end
+    /// anyway, so it keeps this permit until they answer, and clients that give up cannot pile work up there.
     pub(super) async fn on_backend<T: Send + 'static>(
         self: &Arc<Self>,
         call: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
-        let call = AbortOnDropHandle::new(self.pipeline.workers.spawn(call));
+        let permit = Arc::clone(self);
+        let call = self.pipeline.workers.spawn(async move {
+            let answer = timeout_at(permit.call_deadline(), call).await;
+            answer.map_err(|_| permit.pipeline.limits.too_late())?
+        });
         self.within_deadline(async { call.await? }).await.map_err(|error| self.pipeline.limits.explain_lateness(error))
     }
 

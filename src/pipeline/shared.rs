@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::admission::{Admission, Intake, Load, Reservation};
+use super::admission::{Admission, Intake, Load};
 use super::limits::Limits;
+use super::pool::Reservation;
 use super::workers::Workers;
 use crate::error::Result;
 use crate::models::Catalog;
@@ -30,9 +31,19 @@ impl Pipeline {
         self.admission.intake()
     }
 
+    /// The sizes of the memory for what comes in, and for what goes out.
+    pub fn pool_sizes(&self) -> [u64; 2] {
+        [self.admission.data.size(), self.admission.work.size()]
+    }
+
+    /// Runs work on a request that has not been admitted yet, such as unpacking it.
+    pub async fn on_worker<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        self.workers.run(work).await
+    }
+
     /// Sets memory aside for unpacking a request, at once or not at all.
     pub fn reserve_scratch(&self, bytes: u64) -> Result<Reservation> {
-        let mut reservation = self.admission.empty_data_reservation();
+        let mut reservation = self.admission.data.empty_reservation();
         reservation.grow_to(bytes).map(|()| reservation)
     }
 }

@@ -91,5 +91,10 @@ fn not_allowed(what: &str) -> Error {
 fn explain(cause: reqwest::Error) -> Error {
     let cause = anyhow::Error::from(cause.without_url());
     let own = cause.root_cause().downcast_ref::<Error>().cloned();
-    own.unwrap_or_else(|| Code::UrlFailed.because(format!("the URL cannot be fetched: {}", cause.root_cause())))
+    let error =
+        own.unwrap_or_else(|| Code::UrlFailed.because(format!("the URL cannot be fetched: {}", cause.root_cause())));
+    match cause.root_cause().downcast_ref() {
+        Some(io_error) => error.unless_out_of_files(io_error),
+        None => error,
+    }
 }

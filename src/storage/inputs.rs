@@ -25,12 +25,13 @@ impl Inputs {
 
     pub fn open(&self, name: &RelativePath) -> Result<File> {
         open_inside(&self.0, name).map_err(|cause| {
-            Code::FileNotFound.because(match cause.kind() {
+            let why = match cause.kind() {
                 ErrorKind::NotFound => {
                     format!("there is no {name} in the inputs folder (--inputs); POST uploads a picture")
                 }
                 _ => format!("{name} cannot be read from the inputs folder: {cause}"),
-            })
+            };
+            Code::FileNotFound.because(why).unless_out_of_files(&cause)
         })
     }
 }

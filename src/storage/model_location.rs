@@ -22,6 +22,7 @@ const LICENCE: &str =
 const MAX_BYTES: u64 = 2 << 30;
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
+#[derive(Clone)]
 pub enum ModelLocation {
     Path(PathBuf),
     Download { url: Url, sha256: Option<String>, is_official: bool },

@@ -7,18 +7,31 @@ use std::path::{Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use cap_tempfile::TempFile;
+use parking_lot::Mutex;
 
 use super::inputs::open_inside;
+use super::provenance;
 use super::relative_path::RelativePath;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 
-/// What follows the stem in a result picture's name.
+/// What follows the stem in the names of a result picture and of its boxes.
 pub const PNG_SUFFIX: &str = "-seg.png";
+pub const BOXES_SUFFIX: &str = "-seg.txt";
+
+/// The files of one result, each as what follows the stem in its name, and its bytes.
+pub type ResultFiles<'a> = [(&'a str, &'a [u8])];
 
 /// A result picture, and the text of its boxes.
 pub struct ResultPair {
     pub png: Vec<u8>,
     pub boxes: String,
+}
+
+impl ResultPair {
+    /// The picture comes last, so that it vouches for both.
+    pub fn files(&self) -> [(&str, &[u8]); 2] {
+        [(BOXES_SUFFIX, self.boxes.as_bytes()), (PNG_SUFFIX, &self.png)]
+    }
 }
 
 #[derive(Clone)]
@@ -31,50 +44,47 @@ impl Outputs {
     }
 
     pub fn open(&self, name: &RelativePath) -> Result<File> {
-        open_inside(&self.0, name)
-            .map_err(|_| Code::FileNotFound.because(format!("there is no result {name}; those of uploads expire")))
+        open_inside(&self.0, name).map_err(|cause| {
+            let why = format!("there is no result {name}; those of uploads expire");
+            Code::FileNotFound.because(why).unless_out_of_files(&cause)
+        })
     }
 
     pub fn path_of(&self, name: &RelativePath) -> PathBuf {
         self.0.join(name.path())
     }
 
-    /// Writes `-seg.txt` and then `-seg.png`, so that the picture, whose path is returned, vouches for both.
-    pub fn write_pair(&self, stem: &RelativePath, result: &ResultPair) -> Result<RelativePath> {
-        let picture = stem.with_suffix(PNG_SUFFIX);
-        self.write(&[(&stem.with_suffix("-seg.txt"), result.boxes.as_bytes()), (&picture, &result.png)])?;
-        Ok(picture)
+    /// Readers see each file whole or not at all. None is put in place until all are written, and then all are,
+    /// with no other result's between them.
+    pub fn write(&self, stem: &RelativePath, files: &ResultFiles) -> Result<()> {
+        self.try_write(stem, files, None).map_err(explain)
     }
 
-    /// Readers see each file whole or not at all, and none is put in place until all are written.
-    pub fn write(&self, files: &[(&RelativePath, &[u8])]) -> Result<()> {
-        self.try_write(files).map_err(|cause| match cause.kind() {
-            ErrorKind::InvalidFilename => Code::BadOption.because(format!("the result cannot be named so: {cause}")),
-            _ => Code::StorageFailed.because(format!(
-                "the result cannot be written to the outputs folder (--outputs): {cause}; overlay=inline needs no disk"
-            )),
-        })
+    /// As [`Self::write`], but each file is marked with `recipe`, and what others have written is set aside.
+    pub fn write_marked(&self, stem: &RelativePath, files: &ResultFiles, recipe: &str) -> Result<()> {
+        self.try_write(stem, files, Some(recipe)).map_err(explain)
     }
 
-    fn try_write(&self, files: &[(&RelativePath, &[u8])]) -> io::Result<()> {
+    fn try_write(&self, stem: &RelativePath, files: &ResultFiles, recipe: Option<&str>) -> io::Result<()> {
+        let folder = self.folder_of(stem)?;
+        let mut drafts = Vec::new();
+        for (suffix, bytes) in files {
+            let mut draft = TempFile::new(&folder)?;
+            draft.write_all(bytes)?;
+            drafts.push((draft, self.path_of(&stem.with_suffix(suffix))));
+        }
+        while_locked(&folder, || drafts.into_iter().try_for_each(|(draft, path)| put_in_place(draft, &path, recipe)))
+    }
+
+    fn folder_of(&self, name: &RelativePath) -> io::Result<Dir> {
         std::fs::create_dir_all(&self.0)?;
         let root = self.root()?;
-        let folders = files.iter().map(|(name, _)| {
-            let folder = Path::new(".").join(name.path().parent().unwrap_or(Path::new("")));
-            match root.create_dir_all(&folder) {
-                // If something else is in the folder's place, opening it tells what is wrong with it.
-                Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(cause),
-                _ => root.open_dir(&folder),
-            }
-        });
-        let folders = folders.collect::<io::Result<Vec<Dir>>>()?;
-        let mut drafts = Vec::new();
-        for ((name, bytes), folder) in files.iter().zip(&folders) {
-            let mut draft = TempFile::new(folder)?;
-            draft.write_all(bytes)?;
-            drafts.push((draft, name.path().file_name().unwrap_or_default()));
+        let folder = Path::new(".").join(name.path().parent().unwrap_or(Path::new("")));
+        match root.create_dir_all(&folder) {
+            // If something else is in the folder's place, opening it tells what is wrong with it.
+            Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(cause),
+            _ => root.open_dir(&folder),
         }
-        drafts.into_iter().try_for_each(|(draft, file_name)| draft.replace(file_name))
     }
 
     pub(super) fn root(&self) -> io::Result<Dir> {
@@ -82,10 +92,64 @@ impl Outputs {
     }
 }
 
+fn explain(cause: io::Error) -> Error {
+    if cause.kind() == ErrorKind::InvalidFilename {
+        return Code::BadOption.because(format!("the result cannot be named so: {cause}"));
+    }
+    let why = format!(
+        "the result cannot be written to the outputs folder (--outputs): {cause}; overlay=inline needs no disk"
+    );
+    Code::StorageFailed.because(why).unless_out_of_files(&cause)
+}
+
+/// Keeps this process's other writers out, and other processes too where the file system can lock a folder.
+fn while_locked(folder: &Dir, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    static WRITER: Mutex<()> = Mutex::new(());
+    let _in_this_process = WRITER.lock();
+    let _among_processes = folder.open(".").map(cap_std::fs::File::into_std).inspect(|handle| _ = handle.lock());
+    work()
+}
+
+fn put_in_place(draft: TempFile, path: &Path, recipe: Option<&str>) -> io::Result<()> {
+    if let Some(recipe) = recipe {
+        provenance::claim(path, draft.as_file().try_clone()?.into_std(), recipe)?;
+    }
+    draft.replace(path.file_name().unwrap_or_default())
+}
+
 /// Writes a file at a path of the operator's choosing. It appears whole, or not at all.
-pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+/// With a `recipe` it is marked, and what others have written is set aside.
+pub fn write_whole(
+    path: &Path,
+    recipe: Option<&str>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     let folder = Dir::open_ambient_dir(path.parent().unwrap_or(path), ambient_authority())?;
     let mut draft = TempFile::new(&folder)?;
     write(&mut draft)?;
-    draft.replace(path.file_name().unwrap_or_default())
+    while_locked(&folder, || put_in_place(draft, path, recipe))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn the_files_of_a_pair_come_from_one_writer() {
+        let folder = tempfile::tempdir().unwrap();
+        let outputs = Outputs::new(folder.path().into());
+        let stem = RelativePath::new("a").unwrap();
+        let start = Barrier::new(4);
+        for _ in 0..300 {
+            let write = |text: &str| {
+                start.wait();
+                outputs.write(&stem, &ResultPair { png: text.into(), boxes: text.into() }.files()).unwrap();
+            };
+            std::thread::scope(|scope| _ = ["1", "2", "3", "4"].map(|text| scope.spawn(move || write(text))));
+            let [png, boxes] = ["a-seg.png", "a-seg.txt"].map(|name| std::fs::read(folder.path().join(name)).unwrap());
+            assert_eq!(png, boxes);
+        }
+    }
 }

@@ -3,9 +3,11 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-/// With those that seggate only refuses, so that such a file gets an error rather than silence.
+/// These include some that seggate only refuses, so that such a file gets an error rather than silence.
 const EXTENSIONS: [&str; 14] =
     ["jpg", "jpeg", "png", "webp", "tif", "tiff", "bmp", "gif", "jfif", "jpe", "mpo", "heic", "heif", "avif"];
+/// No more of a folder is listed for one picture.
+const MAX_LISTED: usize = 10_000;
 
 pub fn has_picture_extension(path: &Path) -> bool {
     path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
@@ -13,26 +15,62 @@ pub fn has_picture_extension(path: &Path) -> bool {
 
 /// Whether another file beside this one could claim the same results.
 ///
-/// A folder may hold millions of files, so a picture with a usual extension only tries the other usual ones, and
-/// none. A picture with any other extension lists the folder, and so always gives way.
+/// A folder may hold millions of files, so names are tried and not listed. Each kind of name looks for its own kind
+/// and the commoner ones, and so of two namesakes the rarer always gives way.
 pub(super) fn has_namesake(file: &Path) -> bool {
-    let usual = || EXTENSIONS.iter().flat_map(|known| [known.to_string(), known.to_uppercase()]).chain([String::new()]);
-    let own = file.extension();
-    if own.is_none_or(|own| !own.is_empty() && usual().any(|usual| own == OsStr::new(&usual))) {
-        let other = |candidate: PathBuf| candidate.is_file() && !is_other_spelling(&candidate, file);
-        return usual()
-            .filter(|usual| own.unwrap_or_default() != OsStr::new(usual))
-            .map(|usual| file.with_extension(usual))
-            .any(other);
+    let usual = || EXTENSIONS.iter().flat_map(|known| [known.to_string(), known.to_uppercase()]);
+    match file.extension() {
+        None => exists_with_any(file, usual()),
+        Some(own) if usual().any(|usual| own == OsStr::new(&usual)) => exists_with_any(file, usual()),
+        Some(_) if has_picture_extension(file) => exists_with_any(file, EXTENSIONS.into_iter().flat_map(spellings)),
+        Some(_) => may_be_listed_twice(file),
     }
-    let siblings = file.parent().and_then(|folder| Path::new(".").join(folder).read_dir().ok()).into_iter().flatten();
-    siblings.flatten().map(|entry| PathBuf::from(entry.file_name())).any(|other| {
-        Some(other.as_os_str()) != file.file_name()
-            && [other.file_stem(), other.file_name()].contains(&file.file_stem())
+}
+
+/// Whether another file has this one's stem, with one of these extensions or with none.
+fn exists_with_any(file: &Path, extensions: impl Iterator<Item = String>) -> bool {
+    let own = file.extension().unwrap_or_default();
+    let others = extensions.chain([String::new()]).filter(|extension| own != OsStr::new(extension));
+    others
+        .map(|extension| file.with_extension(extension))
+        .any(|other| other.is_file() && !is_other_spelling(&other, file))
+}
+
+/// Every mix of small and capital letters.
+fn spellings(extension: &str) -> impl Iterator<Item = String> {
+    (0..1 << extension.len()).map(move |capitals: u32| {
+        let letter = |(index, c): (usize, char)| if capitals >> index & 1 == 1 { c.to_ascii_uppercase() } else { c };
+        extension.char_indices().map(letter).collect()
+    })
+}
+
+/// Says yes for a folder that cannot be listed whole, because a result that keeps its extension is always safe.
+fn may_be_listed_twice(file: &Path) -> bool {
+    let folder = Path::new(".").join(file.parent().unwrap_or(Path::new("")));
+    let Ok(siblings) = folder.read_dir() else { return true };
+    let names = siblings.flatten().map(|entry| PathBuf::from(entry.file_name()));
+    names.enumerate().any(|(index, other)| {
+        let shares_stem = [other.file_stem(), other.file_name()].contains(&file.file_stem());
+        index == MAX_LISTED || (shares_stem && Some(other.as_os_str()) != file.file_name())
     })
 }
 
 /// Where the file system ignores case, `a.JPG` is `a.jpg` itself.
 fn is_other_spelling(candidate: &Path, file: &Path) -> bool {
     candidate.as_os_str().eq_ignore_ascii_case(file) && same_file::is_same_file(candidate, file).unwrap_or(false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A listing would find the text file, and a listing to the end would find no namesake of the other.
+    #[test]
+    fn a_large_folder_is_never_listed_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        std::fs::write(path("a.txt"), "").unwrap();
+        (0..=MAX_LISTED).for_each(|number| std::fs::hard_link(path("a.txt"), path(&number.to_string())).unwrap());
+        assert!(!has_namesake(&path("a.Jpg")) && has_namesake(&path("b.dat")));
+    }
 }

@@ -51,7 +51,7 @@ impl Uploads {
         let bytes = png.len() as u64;
         let name = RelativePath::new(path(id))?;
         self.make_room(bytes);
-        self.outputs.write(&[(&name, png)])?;
+        self.outputs.write(&name, &[("", png)])?;
         let mut ledger = self.ledger.lock();
         ledger.bytes += bytes;
         ledger.entries.push_back(StoredUpload { id, written: SystemTime::now(), bytes });

@@ -5,10 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use tonic::Status;
 
-use crate::support::fake::{self, Row, wire};
+use crate::support::fake::{self, CENTRED, Row, wire};
 use crate::support::{Reply, corners, detections};
-
-const CENTRED: Row = [320.0, 320.0, 64.0, 64.0, 1.0, 0.9, 1.0];
 
 fn after(change: fn(&mut wire::InferReply)) -> Reply {
     let mut reply = fake::reply(&[CENTRED]);

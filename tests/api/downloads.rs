@@ -6,7 +6,7 @@ use std::process::Output;
 use sha2::{Digest, Sha256};
 
 use crate::support::web::{DEMO_ONNX, Site};
-use crate::support::{files_under, in_repo, seggate};
+use crate::support::{Gateway, files_under, in_repo, seggate, wait_until};
 
 fn predict(home: &Path, flags: &[&str]) -> (bool, String) {
     let mut command = seggate(home);
@@ -40,4 +40,13 @@ fn an_official_name_states_its_licence_and_takes_no_other_file() {
         assert!(!success && printed.contains("AGPL-3.0") && printed.contains(words), "{printed}");
     }
     assert!(files_under(home.path()).is_empty());
+}
+
+#[test]
+fn a_download_that_failed_is_tried_again() {
+    let site = Site::start();
+    let models = format!("{},http://{}/flaky.onnx", in_repo("models/demo.onnx"), site.host);
+    let gateway = Gateway::start(&["--model", &models]);
+    assert!(gateway.log().contains("503"));
+    wait_until("the model is there", || gateway.get("/inference?model=flaky").status == 200);
 }

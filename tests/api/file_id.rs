@@ -120,3 +120,14 @@ fn pictures_that_differ_only_in_extension_keep_their_own_results() {
     let urls = names.map(|name| gateway.by_file_id(name).json()["overlay_url"].clone());
     assert_eq!(urls, ["/outputs/a.jpg-seg.png", "/outputs/a.png-seg.png"]);
 }
+
+#[test]
+fn a_redacted_result_has_a_url_that_no_other_request_can_replace() {
+    let gateway = Gateway::start(&[]);
+    for render in ["blur", "pixelate", "cutout"] {
+        let report = gateway.get(&format!("/inference?render={render}")).json();
+        let redacted = fs::read(gateway.path("outputs/test-seg.png")).unwrap();
+        assert_eq!(gateway.get("/inference").json()["overlay_url"], "/outputs/test-seg.png");
+        assert!(gateway.get(report["overlay_url"].as_str().unwrap()).ok("image/png") == redacted, "{render}");
+    }
+}

@@ -1,49 +1,24 @@
 //! Too many requests, slow and vanishing clients, and shutting down.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::net::TcpStream;
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use crate::support::{Gateway, TEST_PNG, fake, output_of, png, wait_until};
+use reqwest::Method;
+use reqwest::blocking::multipart::{Form, Part};
 
-/// A backend that answers nothing until it is opened.
-#[derive(Default)]
-struct Gate {
-    open: AtomicBool,
-    calls: AtomicUsize,
-}
-
-fn gated(flags: &[&str]) -> (Gateway, Arc<Gate>) {
-    let gate = Arc::<Gate>::default();
-    let held = Arc::clone(&gate);
-    let gateway = fake::gateway(flags, move |_| {
-        held.calls.fetch_add(1, SeqCst);
-        wait_until("the gate opens", || held.open.load(SeqCst));
-        Ok(fake::reply(&[]))
-    });
-    (gateway, gate)
-}
-
-fn wait_for(gateway: &Gateway, series: &str, value: f64) {
-    wait_until(series, || gateway.metric(series) == Some(value));
-}
-
-fn send_raw(gateway: &Gateway, text: &str) -> TcpStream {
-    let mut stream = TcpStream::connect(gateway.url.trim_start_matches("http://")).unwrap();
-    stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
-    stream.write_all(text.as_bytes()).unwrap();
-    stream
-}
+use crate::support::fake::gated;
+use crate::support::{Gateway, Reply, TEST_PNG, fake, output_of, png, wait_until};
 
 #[test]
 fn a_full_queue_answers_429_while_probes_still_answer() {
     let (gateway, gate) = gated(&["--max-running", "1", "--max-queue", "2", "--deadline", "300"]);
     std::thread::scope(|scope| {
         let admitted = [(); 3].map(|()| scope.spawn(|| gateway.post("", TEST_PNG).status));
-        wait_for(&gateway, "running", 1.0);
-        wait_for(&gateway, "queue_depth", 2.0);
+        gateway.wait_for("running", 1.0);
+        gateway.wait_for("queue_depth", 2.0);
         let refused = gateway.post("", TEST_PNG);
         refused.is_error(429, "overloaded", "--max-queue");
         assert_eq!(refused.headers["retry-after"], "1");
@@ -51,7 +26,7 @@ fn a_full_queue_answers_429_while_probes_still_answer() {
         gate.open.store(true, SeqCst);
         assert_eq!(admitted.map(|request| request.join().unwrap()), [200; 3]);
     });
-    wait_for(&gateway, "reserved_memory_bytes", 0.0);
+    gateway.wait_for("reserved_memory_bytes", 0.0);
 }
 
 #[test]
@@ -74,11 +49,11 @@ fn a_picture_whose_client_has_gone_never_reaches_the_backend() {
     let (gateway, gate) = gated(&["--max-running", "1", "--deadline", "300"]);
     std::thread::scope(|scope| {
         scope.spawn(|| gateway.post("overlay=none", TEST_PNG).json());
-        wait_for(&gateway, "running", 1.0);
-        let leaving = send_raw(&gateway, "GET /inference HTTP/1.1\r\nHost: test\r\n\r\n");
-        wait_for(&gateway, "queue_depth", 1.0);
+        gateway.wait_for("running", 1.0);
+        let leaving = gateway.send_raw("GET /inference HTTP/1.1\r\nHost: test\r\n\r\n");
+        gateway.wait_for("queue_depth", 1.0);
         drop(leaving);
-        wait_for(&gateway, "queue_depth", 0.0);
+        gateway.wait_for("queue_depth", 0.0);
         gate.open.store(true, SeqCst);
     });
     assert_eq!(gateway.metric(r#"requests_total{route="/inference",model="fake",status="499"}"#), Some(1.0));
@@ -99,7 +74,7 @@ fn a_client_that_sends_slowly_is_timed_out() {
     let form = "Content-Type: multipart/form-data; boundary=x\r\n\r\n--x\r\n";
     for (rest, words) in [("", ""), ("\r\nabc", "--client-timeout"), (form, "--client-timeout")] {
         let mut reply = String::new();
-        send_raw(&gateway, &format!("{head}{rest}")).read_to_string(&mut reply).unwrap();
+        gateway.send_raw(&format!("{head}{rest}")).read_to_string(&mut reply).unwrap();
         assert!(reply.starts_with("HTTP/1.1 408") && reply.contains(words), "{reply}");
     }
 }
@@ -116,4 +91,51 @@ fn sigterm_finishes_the_requests_in_flight_and_exits_0() {
         assert_eq!(in_flight.join().unwrap(), 200);
     });
     assert!(gateway.process.wait().unwrap().success());
+}
+
+#[test]
+fn clients_that_give_up_cannot_pile_calls_up_at_the_backend() {
+    let (gateway, gate) = gated(&["--max-running", "1", "--deadline", "300"]);
+    let request = "GET /inference HTTP/1.1\r\nHost: test\r\n\r\n";
+    let first = gateway.send_raw(request);
+    wait_until("it reaches the backend", || gate.calls.load(SeqCst) == 1);
+    drop(first);
+    gateway.wait_for(r#"requests_total{route="/inference",model="fake",status="499"}"#, 1.0);
+    assert_eq!(gateway.metric("running"), Some(1.0));
+
+    let _second = gateway.send_raw(request);
+    gateway.wait_for("queue_depth", 1.0);
+    assert_eq!(gate.calls.load(SeqCst), 1);
+    gate.open.store(true, SeqCst);
+    gateway.wait_for(r#"requests_total{route="/inference",model="fake",status="200"}"#, 1.0);
+}
+
+#[test]
+fn a_passed_through_request_is_never_turned_away_after_the_backend_has_run() {
+    const BYTES: usize = 8 << 20;
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counter = calls.clone();
+    let mut backend = fake::Backend::answering(move |_| {
+        counter.fetch_add(1, SeqCst);
+        let outputs = vec![fake::tensor("large", &[BYTES as i64 / 4])];
+        Ok(fake::wire::InferReply { outputs, raw_outputs: vec![vec![0; BYTES].into()], ..Default::default() })
+    });
+    backend.outputs = vec![fake::tensor("large", &[-1])];
+    let flags = ["--backend", &backend.start(), "--passthrough", "m", "--max-memory-mib", "128", "--deadline", "300"];
+    let gateway = Gateway::start(&flags);
+    let statuses = std::thread::scope(|scope| {
+        let ask = || gateway.infer("m", serde_json::json!({"inputs": []})).status;
+        [(); 16].map(|()| scope.spawn(ask)).map(|client| client.join().unwrap())
+    });
+    assert_eq!((statuses, calls.load(SeqCst)), ([200; 16], 16));
+    gateway.wait_for("reserved_memory_bytes", 0.0);
+}
+
+#[test]
+fn a_list_is_bounded_however_often_its_field_is_repeated() {
+    let gateway = Gateway::start(&[]);
+    let form = (0..3).fold(Form::new(), |form, _| form.text("classes", "0,".repeat(5000)));
+    let form = form.part("file", Part::bytes(TEST_PNG));
+    let reply = Reply::from(gateway.request(Method::POST, "/inference").multipart(form));
+    reply.is_error(400, "bad_option", "classes takes at most 10000 items");
 }

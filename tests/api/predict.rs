@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::support::{Gateway, TEST_PNG, files_under, seggate};
 
 /// A folder with test.png under each of these names.
-fn folder(pictures: &[&str]) -> TempDir {
+pub fn folder(pictures: &[&str]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for path in pictures.iter().map(|name| folder.path().join(name)) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -27,7 +27,7 @@ pub fn predict(folder: impl AsRef<Path>, arguments: &[&str]) -> (bool, Vec<Value
     (output.status.success(), lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
 }
 
-fn file_ids(lines: &[Value]) -> Vec<&str> {
+pub fn file_ids(lines: &[Value]) -> Vec<&str> {
     lines.iter().map(|line| line["request_info"]["file_id"].as_str().unwrap()).collect()
 }
 

@@ -33,6 +33,8 @@ fn a_mistake_stops_the_start_and_says_what_to_do() {
         (&["--api-keys", " "], "gives no key"),
         (&["--api-keys-file", "gone.txt"], "--api-keys-file"),
         (&["--conf", "25"], "--conf must be a number from 0 to 1"),
+        (&["--classes", "persno"], "no class \"persno\""),
+        (&["--class-conf", "persno:0.5"], "correct --classes, --class-conf"),
         (&[], "--listen"),
     ] {
         // No address, so that a start that wrongly gets this far still ends.

@@ -8,8 +8,8 @@ use reqwest::{Certificate, Client, Identity, Method, RequestBuilder, StatusCode,
 use url::Url;
 
 use super::peer::Peer;
-use super::settings::{CONNECT_TIMEOUT, MAX_REPLY_BYTES};
-use crate::backend::interface::{Call, ModelId};
+use super::settings::CONNECT_TIMEOUT;
+use crate::backend::interface::{Call, MAX_REPLY_BYTES, ModelId};
 use crate::error::{Code, Result};
 
 #[derive(Clone)]
@@ -81,6 +81,11 @@ impl Http {
 
     /// Gives the answer, whatever its status.
     pub async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+        self.send_within(request, MAX_REPLY_BYTES).await
+    }
+
+    /// As [`Self::send`], for an answer of at most `limit` bytes.
+    pub async fn send_within(&self, request: RequestBuilder, limit: usize) -> Result<Answer> {
         let explain = |cause: reqwest::Error| {
             if cause.is_timeout() && !cause.is_connect() {
                 return Code::DeadlineExceeded.because(format!("the backend at {} took too long", self.peer));
@@ -88,10 +93,10 @@ impl Http {
             self.peer.unreachable(anyhow::Error::from(cause.without_url()).root_cause())
         };
         let mut response = request.send().await.map_err(explain)?;
-        let mut body = Vec::with_capacity(response.content_length().unwrap_or(0).min(MAX_REPLY_BYTES as u64) as usize);
+        let mut body = Vec::with_capacity(response.content_length().unwrap_or(0).min(limit as u64) as usize);
         while let Some(chunk) = response.chunk().await.map_err(explain)? {
-            if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(self.peer.bad_reply(format!("it is over {MAX_REPLY_BYTES} bytes long")));
+            if body.len() + chunk.len() > limit {
+                return Err(self.peer.reply_too_long(limit));
             }
             body.extend_from_slice(&chunk);
         }
@@ -100,10 +105,14 @@ impl Http {
 
     /// Gives a successful answer, and turns any other into an error about `model`.
     pub async fn fetch(&self, model: &ModelId, request: RequestBuilder) -> Result<Answer> {
-        match self.send(request).await? {
-            answer if answer.status.is_success() => Ok(answer),
-            answer => Err(self.peer.refusal(model, answer.status.as_u16(), &answer.message())),
+        self.successful(model, self.send(request).await?)
+    }
+
+    pub fn successful(&self, model: &ModelId, answer: Answer) -> Result<Answer> {
+        if answer.status.is_success() {
+            return Ok(answer);
         }
+        Err(self.peer.refusal(model, answer.status.as_u16(), &answer.message()))
     }
 
     /// The model's version, if it has one that is safe in a path: it may be a client's text.

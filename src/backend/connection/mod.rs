@@ -9,5 +9,5 @@ mod token;
 pub use address::{Address, Protocol};
 pub use http::{Answer, Http};
 pub use peer::Peer;
-pub use settings::{CONNECT_TIMEOUT, Connection, MAX_REPLY_BYTES, Purpose, Tls};
+pub use settings::{CONNECT_TIMEOUT, Connection, Purpose, Tls};
 pub use token::Token;

@@ -58,6 +58,11 @@ impl Peer {
         self.refusal(model, 503, "the model is not ready")
     }
 
+    pub fn reply_too_long(&self, limit: usize) -> Error {
+        let flag = "--max-memory-mib";
+        Code::MemoryExceeded.because(format!("the reply of the backend at {self} is over {limit} bytes long ({flag})"))
+    }
+
     pub fn bad_reply(&self, why: impl Display) -> Error {
         Code::BadBackendReply.because(format!("the reply of the backend at {self} cannot be read: {why}"))
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::token::Token;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-pub const MAX_REPLY_BYTES: usize = 1 << 30;
 
 /// It has no `Debug`, so that secrets cannot reach a log.
 pub struct Connection {

@@ -21,6 +21,7 @@ use crate::tensor::Tensor;
 const VERSION: &str = "1";
 
 /// What runs ONNX files.
+#[derive(Clone)]
 pub enum Engine {
     /// It is pure Rust, and always there.
     Rten,
@@ -42,8 +43,14 @@ impl Engine {
         let session = session.with_context(|| format!("{self} cannot read it as ONNX"))?;
         let (inputs, outputs) = session.tensors();
         let metadata = Some(session.metadata().into_iter().collect::<serde_json::Value>().to_string());
-        let description =
-            Description { versions: vec![VERSION.into()], platform: "onnx".into(), inputs, outputs, metadata };
+        let description = Description {
+            versions: vec![VERSION.into()],
+            platform: "onnx".into(),
+            inputs,
+            outputs,
+            metadata,
+            digest: Some(file.digest()?),
+        };
         Ok(Arc::new(Embedded { description, session: Arc::new(Mutex::new(session)) }))
     }
 }

@@ -1,7 +1,9 @@
 //! ONNX Runtime, loaded from its shared library at start-up.
 
+use std::collections::BTreeMap;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use half::f16;
@@ -12,14 +14,15 @@ use ort::value::{DynValue, Outlet, TensorElementType, TensorRef};
 use super::session::{ModelFile, Session, elements};
 use crate::tensor::{DataType, Tensor, TensorSpec};
 
-pub struct Library(Environment);
+#[derive(Clone)]
+pub struct Library(Arc<Environment>);
 
 impl Library {
     pub fn open(path: Option<&Path>) -> anyhow::Result<Self> {
         let path = path.map(Path::to_owned).or_else(installed).context("there is no home folder to look in")?;
         ensure!(path.is_file(), "there is no {}; scripts/install-onnxruntime installs it", path.display());
         let builder = ort::init_from(std::path::absolute(path)?)?;
-        Ok(Self(builder.with_telemetry(false).build()?))
+        Ok(Self(Arc::new(builder.with_telemetry(false).build()?)))
     }
 
     pub(super) fn load(&self, file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
@@ -47,8 +50,8 @@ impl Session for ort::session::Session {
         (self.inputs().iter().map(spec).collect(), self.outputs().iter().map(spec).collect())
     }
 
-    fn metadata(&self) -> Vec<(String, String)> {
-        let Ok(metadata) = self.metadata() else { return Vec::new() };
+    fn metadata(&self) -> BTreeMap<String, String> {
+        let Ok(metadata) = self.metadata() else { return BTreeMap::new() };
         let keys = metadata.custom_keys().unwrap_or_default();
         keys.into_iter().filter_map(|key| metadata.custom(&key).map(|value| (key, value))).collect()
     }

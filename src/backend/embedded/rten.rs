@@ -1,5 +1,6 @@
 //! The pure-Rust engine. It computes FP16 models in FP32.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use rten::{DataType as RtenType, Dimension, Model, NodeId, Value, ValueType, ValueView};
@@ -36,7 +37,7 @@ impl Session for Model {
         (specs(self.input_ids()), specs(self.output_ids()))
     }
 
-    fn metadata(&self) -> Vec<(String, String)> {
+    fn metadata(&self) -> BTreeMap<String, String> {
         self.metadata().fields().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
     }
 

@@ -1,6 +1,9 @@
 //! What each engine offers.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+
+use sha2::{Digest, Sha256};
 
 use crate::tensor::{Tensor, TensorSpec};
 
@@ -10,13 +13,23 @@ pub enum ModelFile<'a> {
     BuiltIn(&'static [u8]),
 }
 
+impl ModelFile<'_> {
+    /// The file's SHA-256, in hexadecimal.
+    pub fn digest(self) -> std::io::Result<String> {
+        Ok(hex::encode(match self {
+            Self::Path(path) => Sha256::digest(std::fs::read(path)?),
+            Self::BuiltIn(bytes) => Sha256::digest(bytes),
+        }))
+    }
+}
+
 /// A model that an engine has loaded.
 pub trait Session: Send {
     /// The inputs and the outputs.
     fn tensors(&self) -> (Vec<TensorSpec>, Vec<TensorSpec>);
 
-    /// The keys and values that the exporter left in the file.
-    fn metadata(&self) -> Vec<(String, String)>;
+    /// The keys and values that the exporter left in the file, in an order that is the same in every run.
+    fn metadata(&self) -> BTreeMap<String, String>;
 
     fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>>;
 }

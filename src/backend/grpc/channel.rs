@@ -8,8 +8,8 @@ use tonic::{Request, Status};
 
 use super::wire;
 use super::wire::grpc_inference_service_client::GrpcInferenceServiceClient as Client;
-use crate::backend::connection::{CONNECT_TIMEOUT, MAX_REPLY_BYTES, Peer};
-use crate::backend::interface::{Call, ModelId};
+use crate::backend::connection::{CONNECT_TIMEOUT, Peer};
+use crate::backend::interface::{Call, MAX_REPLY_BYTES, ModelId};
 use crate::error::{Error, Result};
 
 /// A reply is about 15 MB. Small HTTP/2 windows make its trip more than twice as long.
@@ -71,7 +71,13 @@ impl Channel {
     pub async fn infer(&self, message: wire::InferRequest, call: &Call) -> Result<wire::InferReply> {
         let mut request = self.request(message);
         request.set_timeout(call.deadline - tokio::time::Instant::now());
-        Ok(self.client().model_infer(request).await.map_err(|status| self.explain(&call.model, status))?.into_inner())
+        match self.client().max_decoding_message_size(call.max_reply_bytes).model_infer(request).await {
+            Ok(reply) => Ok(reply.into_inner()),
+            Err(status) if status.code() == tonic::Code::OutOfRange && status.message().contains("decoded message") => {
+                Err(self.peer.reply_too_long(call.max_reply_bytes))
+            }
+            Err(status) => Err(self.explain(&call.model, status)),
+        }
     }
 
     /// Turns a failed call into an error, by way of the HTTP status that is nearest to its code.

@@ -54,10 +54,11 @@ impl Backend for Grpc {
         if !client.model_ready(self.channel.about(model)).await.map_err(explain)?.get_ref().ready {
             return Err(self.channel.peer.not_ready(model));
         }
-        let config = match client.model_config(self.channel.about(model)).await.map_err(explain) {
+        let config = match client.model_config(self.channel.about(model)).await {
             Ok(reply) => reply.into_inner().config,
-            Err(error) if error.code == Code::BackendUnavailable => return Err(error),
-            Err(_) => None, // only Triton has this call
+            // Only Triton has this call. After any other failure, the class names are unknown and not absent.
+            Err(status) if status.code() == tonic::Code::Unimplemented => None,
+            Err(status) => return Err(explain(status)),
         };
         if let Some(shared_memory) = &self.shared_memory {
             shared_memory.sweep(&self.channel).await;
@@ -68,6 +69,7 @@ impl Backend for Grpc {
             inputs: metadata.inputs.iter().map(convert::spec).collect(),
             outputs: metadata.outputs.iter().map(convert::spec).collect(),
             metadata: config.and_then(|mut config| config.parameters.remove("metadata")).map(|text| text.string_value),
+            digest: None,
         })
     }
 

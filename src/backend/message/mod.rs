@@ -35,6 +35,11 @@ impl Body {
         Ok(Self { json: bytes.split_to(length), raw: vec![bytes] })
     }
 
+    /// The whole body in one buffer. JSON alone is not copied.
+    pub fn into_bytes(self) -> Vec<u8> {
+        if self.raw.is_empty() { self.json.into() } else { self.pieces().concat() }
+    }
+
     pub fn pieces(self) -> Vec<Bytes> {
         std::iter::once(self.json).chain(self.raw).collect()
     }
@@ -50,13 +55,18 @@ pub struct ClientRequest {
 }
 
 /// Which outputs a client wants raw.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RawOutputs {
     all: bool,
     by_name: Vec<(String, bool)>,
 }
 
 impl RawOutputs {
+    /// Whether no output will be written as JSON.
+    pub fn include_all(&self, requested: &[RequestedOutput]) -> bool {
+        if requested.is_empty() { self.all } else { requested.iter().all(|output| self.include(&output.name)) }
+    }
+
     fn include(&self, name: &str) -> bool {
         self.by_name.iter().find(|(wanted, _)| wanted == name).map_or(self.all, |&(_, raw)| raw)
     }
@@ -204,6 +214,7 @@ pub fn read_description(body: &Body) -> Result<Description, String> {
         inputs: specs(message.inputs),
         outputs: specs(message.outputs),
         metadata: message.parameters.and_then(|parameters| Some(parameters.get("metadata")?.as_str()?.to_owned())),
+        digest: None,
     })
 }
 

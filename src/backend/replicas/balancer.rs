@@ -1,11 +1,13 @@
-//! Sends each call to the least busy replica that serves its model.
+//! Sends each call to the least busy replica that has the very model which the caller expects.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 
-use super::replica::Replica;
+use super::replica::{Fitness, Replica};
 use crate::backend::interface::{Backend, Call, Description, ModelId, Reply, TritonDocument};
 use crate::error::{Code, Error, Result};
 
@@ -19,29 +21,38 @@ pub struct Balancer {
     members: Arc<dyn Members>,
     /// Moves on with each call, so that idle replicas take turns.
     rotation: AtomicUsize,
+    /// For each model, the reasons that were last logged.
+    left_out: Mutex<HashMap<String, Vec<String>>>,
 }
 
 impl Balancer {
     pub fn new(members: Arc<dyn Members>) -> Self {
-        Self { members, rotation: 0.into() }
+        Self { members, rotation: 0.into(), left_out: Mutex::default() }
     }
 
-    /// The replicas that serve the model, least busy first. If none is known to, all the others.
-    fn in_order(&self, model: &ModelId) -> Result<Vec<Arc<Replica>>> {
-        let mut replicas = self.members.current()?;
-        if replicas.iter().any(|replica| replica.serves(model)) {
-            replicas.retain(|replica| replica.serves(model));
+    /// The replicas to try: the fit ones, least busy first, and then the doubtful ones. Fails if there are none.
+    fn in_order(&self, call: &Call) -> Result<Vec<Arc<Replica>>> {
+        let mut fit = Vec::new();
+        let mut doubtful = Vec::new();
+        let mut reason = None;
+        for replica in self.members.current()? {
+            match replica.fitness(call) {
+                Fitness::Fit => fit.push(replica),
+                Fitness::Doubtful => doubtful.push(replica),
+                Fitness::Unfit(why) => _ = reason.get_or_insert(why),
+            }
         }
-        let first = self.rotation.fetch_add(1, Relaxed) % replicas.len().max(1);
-        replicas.rotate_left(first);
-        replicas.sort_by_cached_key(|replica| replica.in_flight());
-        Ok(replicas)
+        let first = self.rotation.fetch_add(1, Relaxed) % fit.len().max(1);
+        fit.rotate_left(first);
+        fit.sort_by_cached_key(|replica| replica.in_flight());
+        fit.append(&mut doubtful);
+        if fit.is_empty() { Err(reason.unwrap_or_else(no_replica)) } else { Ok(fit) }
     }
 
-    fn leave_out(&self, replica: &Replica, model: &ModelId, why: &str) {
-        let was_serving = replica.serves(model);
-        replica.set_serving(model, false);
-        if was_serving && self.members.current().is_ok_and(|all| all.len() > 1) {
+    /// Says once why a replica is left out. `reasons` has one for each that is left out now.
+    fn log_left_out(&self, model: &ModelId, reasons: Vec<String>) {
+        let before = self.left_out.lock().insert(model.name.clone(), reasons.clone()).unwrap_or_default();
+        for why in reasons.iter().filter(|why| !before.contains(why)) {
             tracing::warn!("leaving out a replica of model {:?}: {why}", model.name);
         }
     }
@@ -49,35 +60,35 @@ impl Balancer {
 
 #[async_trait::async_trait]
 impl Backend for Balancer {
-    /// Asks every replica, which is how one that was left out comes back.
+    /// Asks every replica, which is how one that was left out comes back. The first that has the model speaks for all.
     async fn describe(&self, model: &ModelId) -> Result<Description> {
         let replicas = self.members.current()?;
-        let answers = join_all(replicas.iter().map(|replica| replica.describe(model))).await;
-        let agreed = answers.iter().flatten().next();
-        for (replica, answer) in replicas.iter().zip(&answers) {
-            match answer {
-                Ok(own) if agreed.is_some_and(|agreed| is_alike(own, agreed)) => replica.set_serving(model, true),
-                // In the middle of a rolling update. Its answers would be read with the wrong shapes or names.
-                Ok(_) => self.leave_out(replica, model, &format!("the one at {replica} has another model")),
-                Err(error) if error.code == Code::DeadlineExceeded => {}
-                Err(error) if error.code == Code::ModelNotFound && model.version.is_some() => {}
-                Err(error) => self.leave_out(replica, model, &error.message),
-            }
+        let ask = async |replica: &Arc<Replica>| match replica.describe(model).await {
+            // One that is only busy still has the model that it had.
+            Err(busy) if busy.code == Code::DeadlineExceeded => replica.described(model).ok_or(busy),
+            answer => answer,
+        };
+        let answers = join_all(replicas.iter().map(ask)).await;
+        let Some(agreed) = answers.iter().flatten().next() else {
+            // A replica that is there has more to say than one that is not.
+            let weight = |error: &Error| (error.code != Code::DeadlineExceeded, error.code == Code::BackendUnavailable);
+            return Err(answers.into_iter().filter_map(Result::err).min_by_key(weight).unwrap_or_else(no_replica));
+        };
+        if model.version.is_none() {
+            let reason = |(replica, answer): (_, &Result<Description>)| match answer {
+                Ok(own) => (!own.is_alike(agreed)).then(|| format!("the one at {replica} has another model")),
+                Err(error) => Some(error.message.clone()),
+            };
+            self.log_left_out(model, replicas.iter().zip(&answers).filter_map(reason).collect());
         }
-        // A replica that is there has more to say than one that is not.
-        let weight = |error: &&Error| (error.code != Code::DeadlineExceeded, error.code == Code::BackendUnavailable);
-        let reason = || answers.iter().filter_map(|answer| answer.as_ref().err()).min_by_key(weight).cloned();
-        agreed.cloned().ok_or_else(|| reason().unwrap_or_else(no_replica))
+        Ok(agreed.clone())
     }
 
     async fn infer(&self, call: Call) -> Result<Reply> {
         let mut failure = None;
-        for replica in self.in_order(&call.model)? {
+        for replica in self.in_order(&call)? {
             match replica.infer(call.clone()).await {
-                Err(error) if error.code == Code::BackendUnavailable => {
-                    self.leave_out(&replica, &call.model, &error.message);
-                    failure.get_or_insert(error);
-                }
+                Err(error) if error.code == Code::BackendUnavailable => _ = failure.get_or_insert(error),
                 Err(error) if error.code == Code::ModelNotFound => failure = Some(error),
                 finished => return finished,
             }
@@ -87,7 +98,7 @@ impl Backend for Balancer {
 
     async fn triton_json(&self, model: &ModelId, document: TritonDocument) -> Result<serde_json::Value> {
         // Always from the same replica, so that two readings of a counter can be compared.
-        let replica = self.members.current()?.into_iter().min_by_key(|replica| !replica.serves(model));
+        let replica = self.members.current()?.into_iter().min_by_key(|replica| replica.described(model).is_none());
         replica.ok_or_else(no_replica)?.triton_json(model, document).await
     }
 
@@ -100,59 +111,84 @@ fn no_replica() -> Error {
     Code::BackendUnavailable.because("the backend's name has no address")
 }
 
-fn is_alike(a: &Description, b: &Description) -> bool {
-    a.inputs == b.inputs && a.outputs == b.outputs && a.metadata == b.metadata
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::backend::fake::{FakeBackend, balanced, call, model_id};
 
-    async fn start(names: [&[&str]; 2]) -> ([Arc<FakeBackend>; 2], Arc<dyn Backend>) {
+    /// Two replicas, their balancer, and a call that expects the model which it describes.
+    async fn start(names: [&[&str]; 2]) -> ([Arc<FakeBackend>; 2], Arc<dyn Backend>, Call) {
         let fakes = names.map(FakeBackend::with_classes);
         let balancer = balanced(&fakes);
-        balancer.describe(&model_id(None)).await.unwrap();
-        (fakes, balancer)
+        let expects = Some(Arc::new(balancer.describe(&model_id(None)).await.unwrap()));
+        (fakes, balancer, Call { expects, ..call(None) })
     }
 
-    async fn send(balancer: &dyn Backend, count: usize) {
-        for _ in 0..count {
-            balancer.infer(call(None)).await.unwrap();
+    async fn send_ten(balancer: &dyn Backend, call: &Call) {
+        for _ in 0..10 {
+            balancer.infer(call.clone()).await.unwrap();
         }
     }
 
     #[tokio::test]
     async fn idle_replicas_take_turns() {
-        let ([first, second], balancer) = start([&["cat"], &["cat"]]).await;
-        send(&*balancer, 10).await;
+        let ([first, second], balancer, call) = start([&["cat"], &["cat"]]).await;
+        send_ten(&*balancer, &call).await;
         assert_eq!([first.inferences(), second.inferences()], [5, 5]);
     }
 
     #[tokio::test]
     async fn an_unavailable_replica_is_left_out_until_it_describes_the_model_again() {
-        let ([first, second], balancer) = start([&["cat"], &["cat"]]).await;
+        let ([first, second], balancer, call) = start([&["cat"], &["cat"]]).await;
         first.fail_inferences([Code::BackendUnavailable]);
-        send(&*balancer, 10).await;
+        send_ten(&*balancer, &call).await;
         assert_eq!([first.inferences(), second.inferences()], [1, 10]);
         balancer.describe(&model_id(None)).await.unwrap();
-        send(&*balancer, 10).await;
+        send_ten(&*balancer, &call).await;
         assert_eq!([first.inferences(), second.inferences()], [6, 15]);
     }
 
     #[tokio::test]
     async fn a_replica_with_other_classes_gets_no_work() {
-        let ([first, odd], balancer) = start([&["cat", "dog"], &["dog", "cat"]]).await;
-        send(&*balancer, 10).await;
+        let ([first, odd], balancer, call) = start([&["cat", "dog"], &["dog", "cat"]]).await;
+        send_ten(&*balancer, &call).await;
         assert_eq!([first.inferences(), odd.inferences()], [10, 0]);
+    }
+
+    #[tokio::test]
+    async fn a_replica_with_other_classes_is_no_fallback_either() {
+        let ([first, odd], balancer, call) = start([&["cat", "dog"], &["dog", "cat"]]).await;
+        first.fail_inferences([Code::BackendUnavailable]);
+        assert_eq!(balancer.infer(call.clone()).await.unwrap_err().code, Code::BackendUnavailable);
+        send_ten(&*balancer, &call).await;
+        assert_eq!(odd.inferences(), 0);
+    }
+
+    #[tokio::test]
+    async fn asking_for_one_version_moves_no_traffic_of_another() {
+        let ([first, newer], balancer, call) = start([&["cat", "dog"], &["cat", "dog"]]).await;
+        newer.serve("2", &["dog", "cat"]);
+        for version in [None, Some("2")] {
+            balancer.describe(&model_id(version)).await.unwrap();
+        }
+        send_ten(&*balancer, &call).await;
+        assert_eq!([first.inferences(), newer.inferences()], [10, 0]);
+        assert_eq!(balancer.describe(&model_id(Some("3"))).await.unwrap_err().code, Code::ModelNotFound);
+    }
+
+    #[tokio::test]
+    async fn one_failed_check_changes_nothing() {
+        let ([first, _], balancer, call) = start([&["cat", "dog"], &["dog", "cat"]]).await;
+        first.fail_descriptions([Code::ModelFailed]);
+        assert_eq!(balancer.describe(&model_id(None)).await.unwrap(), *call.expects.unwrap());
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_call_to_a_hung_replica_goes_to_another() {
-        let ([hung, other], balancer) = start([&["cat"], &["cat"]]).await;
+        let ([hung, other], balancer, call) = start([&["cat"], &["cat"]]).await;
         hung.set_hung(true);
         let id = model_id(None);
-        let (reply, description) = tokio::join!(balancer.infer(call(None)), balancer.describe(&id));
+        let (reply, description) = tokio::join!(balancer.infer(call), balancer.describe(&id));
         assert!(reply.is_ok() && description.is_ok());
         assert_eq!([hung.inferences(), other.inferences()], [1, 1]);
     }

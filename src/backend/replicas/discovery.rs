@@ -19,6 +19,8 @@ const MAX_REPLICAS_PER_NAME: usize = 256;
 /// Makes the client for one server, without connecting to it.
 type MakeClient = fn(Peer) -> anyhow::Result<Arc<dyn Backend>>;
 
+type BySocket = Vec<(SocketAddr, Arc<Replica>)>;
+
 pub struct Discovery {
     names: Vec<Name>,
     connection: Arc<Connection>,
@@ -27,8 +29,8 @@ pub struct Discovery {
 
 struct Name {
     address: Address,
-    /// Its replicas by their sockets, or the reason why it has none.
-    replicas: Mutex<Result<Vec<(SocketAddr, Arc<Replica>)>>>,
+    /// Its replicas, or the reason why it has none.
+    replicas: Mutex<Result<BySocket>>,
 }
 
 impl Discovery {

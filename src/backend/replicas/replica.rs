@@ -1,6 +1,6 @@
 //! One of several servers with the same models, and how it has been doing.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -8,10 +8,29 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::backend::interface::{Backend, Call, Description, ModelId, Reply, TritonDocument};
 use crate::error::{Code, Error, Result};
+
+/// How many versions of models a replica's state is kept for.
+const MAX_SIGHTINGS: usize = 1024;
+
+pub enum Fitness {
+    Fit,
+    /// It is tried only after the fit ones.
+    Doubtful,
+    /// It is never tried, for this reason.
+    Unfit(Error),
+}
+
+/// What a replica last said about one version of a model.
+struct Sighting {
+    answer: Result<Description>,
+    /// Whether a call has found it unavailable since then.
+    has_failed_since: bool,
+    at: Instant,
+}
 
 pub struct Replica {
     /// Its address, for messages.
@@ -19,8 +38,8 @@ pub struct Replica {
     backend: Arc<dyn Backend>,
     /// How long it may stay silent before it counts as hung.
     timeout: Duration,
-    /// The names of the models that it was last seen to serve.
-    serving: Mutex<HashSet<String>>,
+    /// Each version of each model has its own state.
+    sightings: Mutex<HashMap<ModelId, Sighting>>,
     in_flight: AtomicUsize,
     /// How many inferences it has answered.
     answered: AtomicU64,
@@ -34,34 +53,60 @@ impl Replica {
             label,
             backend,
             timeout,
-            serving: Mutex::default(),
+            sightings: Mutex::default(),
             in_flight: 0.into(),
             answered: 0.into(),
             hung: Notify::new(),
         }
     }
 
-    pub fn serves(&self, model: &ModelId) -> bool {
-        self.serving.lock().contains(&model.name)
+    /// Whether it can take a call, by what it last said about that version of the model.
+    pub fn fitness(&self, call: &Call) -> Fitness {
+        let Some(expected) = &call.expects else {
+            return if self.described(&call.model).is_some() { Fitness::Fit } else { Fitness::Doubtful };
+        };
+        match self.sightings.lock().get(&call.model) {
+            Some(Sighting { answer: Ok(own), has_failed_since, .. }) if own.is_alike(expected) => {
+                if *has_failed_since {
+                    Fitness::Doubtful
+                } else {
+                    Fitness::Fit
+                }
+            }
+            Some(Sighting { answer: Err(error), .. }) => Fitness::Unfit(error.clone()),
+            _ => Fitness::Unfit(self.has_another_model()),
+        }
+    }
+
+    /// What it said at its last check, if it had the model then.
+    pub fn described(&self, model: &ModelId) -> Option<Description> {
+        self.sightings.lock().get(model)?.answer.clone().ok()
     }
 
     pub fn in_flight(&self) -> usize {
         self.in_flight.load(Relaxed)
     }
 
-    pub fn set_serving(&self, model: &ModelId, serves: bool) {
-        if serves {
-            self.serving.lock().insert(model.name.clone())
-        } else {
-            self.serving.lock().remove(&model.name)
-        };
+    /// Asks it about the model, and remembers the answer unless it was too busy to give one.
+    pub async fn describe(&self, model: &ModelId) -> Result<Description> {
+        let mut answer = self.ask(model).await;
+        // One failed call must not take a model that was there out of service until the next check.
+        if matches!(answer, Ok(Err(_))) && self.described(model).is_some() {
+            answer = self.ask(model).await;
+        }
+        let answer = answer.flatten();
+        if !answer.as_ref().is_err_and(|error| error.code == Code::DeadlineExceeded) {
+            self.remember(model, answer.clone());
+        }
+        answer
     }
 
-    pub async fn describe(&self, model: &ModelId) -> Result<Description> {
+    /// The inner result is the server's answer. The outer error is for a server that gave none in time.
+    async fn ask(&self, model: &ModelId) -> Result<Result<Description>> {
         let answered = self.answered.load(Relaxed);
         match timeout(self.timeout, self.backend.describe(model)).await {
             Ok(Err(error)) if error.code == Code::DeadlineExceeded => {}
-            Ok(description) => return description,
+            Ok(answer) => return Ok(answer),
             Err(_) => {}
         }
         self.backend.reconnect();
@@ -70,6 +115,19 @@ impl Replica {
         }
         self.hung.notify_waiters();
         Err(self.silence())
+    }
+
+    fn remember(&self, model: &ModelId, answer: Result<Description>) {
+        let mut sightings = self.sightings.lock();
+        // A client can name any number of versions, so only those that have been there are kept.
+        if answer.is_err() && !sightings.contains_key(model) {
+            return;
+        }
+        sightings.insert(model.clone(), Sighting { answer, has_failed_since: false, at: Instant::now() });
+        if sightings.len() > MAX_SIGHTINGS {
+            let oldest = sightings.values().map(|sighting| sighting.at).min();
+            sightings.retain(|_, sighting| Some(sighting.at) != oldest);
+        }
     }
 
     pub async fn infer(&self, call: Call) -> Result<Reply> {
@@ -82,9 +140,32 @@ impl Replica {
         }
         self.in_flight.fetch_add(1, Relaxed);
         let _counted = InFlight(&self.in_flight);
-        tokio::select! {
-            reply = self.backend.infer(call) => reply.inspect(|_| _ = self.answered.fetch_add(1, Relaxed)),
+        let reply = tokio::select! {
+            reply = self.backend.infer(call.clone()) => reply,
             () = self.hung.notified() => Err(self.silence()),
+        };
+        match &reply {
+            Ok(reply) => {
+                self.answered.fetch_add(1, Relaxed);
+                self.check_version(&call, &reply.version).await?;
+            }
+            Err(error) if error.code == Code::BackendUnavailable => {
+                self.sightings.lock().entry(call.model).and_modify(|sighting| sighting.has_failed_since = true);
+            }
+            Err(_) => {}
+        }
+        reply
+    }
+
+    /// A version that has come since the last check may have other class names behind the same tensors.
+    async fn check_version(&self, call: &Call, version: &str) -> Result<()> {
+        let is_new = |known: Description| !known.versions.is_empty() && !known.versions.iter().any(|v| v == version);
+        match &call.expects {
+            Some(expected) if !version.is_empty() && self.described(&call.model).is_some_and(is_new) => {
+                let is_alike = self.describe(&call.model).await?.is_alike(expected);
+                if is_alike { Ok(()) } else { Err(Code::BadBackendReply.because(self.has_another_model().message)) }
+            }
+            _ => Ok(()),
         }
     }
 
@@ -95,6 +176,10 @@ impl Replica {
 
     pub async fn close(&self) {
         _ = timeout(self.timeout, self.backend.close()).await;
+    }
+
+    fn has_another_model(&self) -> Error {
+        Code::BackendUnavailable.because(format!("the backend at {self} has another model under this name"))
     }
 
     fn silence(&self) -> Error {

@@ -4,9 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::pipeline::{Input, unreadable};
-use crate::storage::{self, FoundFile, RelativePath};
+use crate::storage::{self, BOXES_SUFFIX, FoundFile, Mark, PNG_SUFFIX};
 use crate::vision::looks_like_picture;
 
 pub enum Item {
@@ -14,31 +12,48 @@ pub enum Item {
     File(FoundFile),
 }
 
-pub struct OpenedItem {
-    pub input: Input,
-    /// Its place in the input tree.
-    pub name: RelativePath,
-    /// What its results are named after.
-    pub stem: RelativePath,
-}
-
-pub fn find(mut paths: Vec<PathBuf>, outputs: PathBuf) -> impl Iterator<Item = Item> + Send {
+/// `on_earlier_result` is called for each picture that is passed over as the result of an earlier run.
+pub fn find(
+    mut paths: Vec<PathBuf>,
+    outputs: PathBuf,
+    mut on_earlier_result: impl FnMut() + Send,
+) -> impl Iterator<Item = Item> + Send {
     let piped = paths.extract_if(.., |path| path == Path::new("-")).last().map(|_| Item::StandardInput);
-    let in_place = paths.iter().any(|path| same_file::is_same_file(path, &outputs).unwrap_or(false));
-    let wanted =
-        move |found: &FoundFile| found.named || (is_picture(&found.path) && !(in_place && is_result(&found.path)));
-    piped.into_iter().chain(storage::walk(paths, outputs).filter(wanted).map(Item::File))
+    let files = storage::walk(paths, outputs.clone()).filter(move |found| {
+        if found.named {
+            return true;
+        }
+        if !is_picture(&found.path) {
+            return false;
+        }
+        if is_earlier_result(&found.path, &outputs) {
+            on_earlier_result();
+            return false;
+        }
+        true
+    });
+    piped.into_iter().chain(files.map(Item::File))
 }
 
 /// Labels, notes and the like lie among pictures, and are no mistake.
 fn is_picture(path: &Path) -> bool {
     let mut start = [0; 16];
-    storage::has_picture_extension(path)
-        || File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok_and(|()| looks_like_picture(&start))
+    let mut starts_like_one =
+        || File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok_and(|()| looks_like_picture(&start));
+    storage::has_picture_extension(path) || (!storage::is_set_aside(path) && starts_like_one())
 }
 
-fn is_result(path: &Path) -> bool {
-    path.file_stem().is_some_and(|stem| stem.as_encoded_bytes().ends_with(b"-seg"))
+/// A name alone proves nothing: `road-seg.png` may well be a user's own picture.
+fn is_earlier_result(path: &Path, outputs: &Path) -> bool {
+    if !path.file_stem().is_some_and(|stem| stem.as_encoded_bytes().ends_with(b"-seg")) {
+        return false;
+    }
+    let folder = path.parent().and_then(|folder| Path::new(".").join(folder).canonicalize().ok());
+    let is_in_outputs =
+        folder.zip(outputs.canonicalize().ok()).is_some_and(|(folder, outputs)| folder.starts_with(outputs));
+    // The server leaves no mark, but it always writes a pair.
+    let boxes = path.to_str().and_then(|path| Some(format!("{}{BOXES_SUFFIX}", path.strip_suffix(PNG_SUFFIX)?)));
+    is_in_outputs && (Mark::of(path).is_some() || boxes.is_some_and(|boxes| Path::new(&boxes).is_file()))
 }
 
 impl Item {
@@ -47,20 +62,5 @@ impl Item {
             Self::StandardInput => "-".into(),
             Self::File(found) => found.path.display().to_string(),
         }
-    }
-
-    /// This blocks.
-    pub fn open(self) -> Result<OpenedItem> {
-        let Self::File(FoundFile { path, name, .. }) = self else {
-            return RelativePath::new("stdin").map(|name| OpenedItem {
-                input: Input::StandardInput,
-                stem: name.clone(),
-                name,
-            });
-        };
-        let opened = name.and_then(|name| {
-            Ok(OpenedItem { input: Input::File(File::open(&path)?), stem: name.result_stem(&path), name })
-        });
-        opened.map_err(unreadable)
     }
 }

@@ -1,20 +1,28 @@
 //! `seggate predict`
 
 mod item;
+mod opened;
+mod patience;
 mod picture;
+mod results;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
 use futures_util::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use self::patience::Patience;
 use self::picture::{Run, Status};
+use self::results::Results;
 use super::flags::PipelineFlags;
+use super::seconds::seconds;
+use crate::error::Code;
 use crate::formats::{self, CocoDataset};
 use crate::pipeline::Job;
 use crate::storage::Outputs;
@@ -25,13 +33,17 @@ pub struct Predict {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    /// Leave out pictures whose results are already under --outputs
+    /// Leave out pictures whose results under --outputs were made by the same picture, model and options
     #[arg(long, env = "SEGGATE_SKIP_EXISTING", value_parser = clap::builder::BoolishValueParser::new())]
     skip_existing: bool,
 
     /// Also write the whole run as one COCO dataset
     #[arg(long, env = "SEGGATE_COCO", value_name = "FILE")]
     coco: Option<PathBuf>,
+
+    /// How long to wait for a backend that is away, before its pictures fail
+    #[arg(long, env = "SEGGATE_BACKEND_WAIT", value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    backend_wait: Duration,
 
     #[command(flatten)]
     pub pipeline: PipelineFlags,
@@ -43,9 +55,7 @@ impl Predict {
         let fonts = self.pipeline.fonts()?;
         let pipeline = self.pipeline.start(None).await?;
         let options = pipeline.catalog.defaults.clone();
-        let profile = pipeline.catalog.find(options.model.as_deref())?.status()?;
-        // Options that no picture could be run with stop the run before it begins.
-        profile.filter(&options, false)?;
+        let model = pipeline.catalog.find(options.model.as_deref())?;
         ensure!(
             !self.skip_existing || formats::suffix(&options).is_some(),
             "--skip-existing goes by stored results, and these flags store none"
@@ -53,16 +63,26 @@ impl Predict {
         let mut dataset =
             self.coco.as_deref().map(CocoDataset::create).transpose().context("cannot write the --coco file")?;
 
+        let patience = Patience::new(self.backend_wait);
+        let profile = match model.status() {
+            // At the start, a model that the server does not know is more likely misspelt than reloading.
+            Err(why) if why.code != Code::BackendUnavailable => return Err(why.into()),
+            _ => patience.persist(|| async { model.status() }).await?,
+        };
+
         let progress = progress_bar(&self.paths, &folder)?;
         let run = Arc::new(Run {
             job: Job::open(&pipeline, options.clone())?,
-            options,
+            profile: Arc::clone(&profile),
+            limits: pipeline.limits,
+            patience,
             fonts,
             has_dataset: dataset.is_some(),
-            outputs: Outputs::new(folder.clone()),
+            results: Results { outputs: Outputs::new(folder.clone()), options, model: model.id(None).name },
             skip_existing: self.skip_existing,
         });
-        let items = futures_util::stream::iter(item::find(self.paths, folder).zip(1..));
+        let mut earlier_results = 0;
+        let items = futures_util::stream::iter(item::find(self.paths, folder, || earlier_results += 1).zip(1..));
         let mut results = items
             .map(|(item, image_id)| tokio::spawn(Arc::clone(&run).picture(item, image_id)))
             .buffered(pipeline.limits.running);
@@ -84,9 +104,15 @@ impl Predict {
             }
         }
         progress.finish_and_clear();
+        drop(results);
+        if earlier_results > 0 {
+            tracing::info!("passed over {earlier_results} pictures under --outputs that are results of earlier runs");
+        }
         pipeline.catalog.close().await;
         ensure!(done + skipped + failed > 0, "there are no pictures in these folders");
-        dataset.map(|dataset| dataset.finish(&profile.names)).transpose().context("cannot write the --coco file")?;
+        if let Some(dataset) = dataset {
+            dataset.finish(&profile.names, failed > 0).context("cannot write the --coco file")?;
+        }
         tracing::info!("{done} done, {skipped} skipped, {failed} failed");
         Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
@@ -98,7 +124,7 @@ fn progress_bar(paths: &[PathBuf], outputs: &std::path::Path) -> anyhow::Result<
         .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} pictures, {eta} left")?);
     if !bar.is_hidden() {
         let bar = bar.clone();
-        let items = item::find(paths.to_vec(), outputs.to_owned());
+        let items = item::find(paths.to_vec(), outputs.to_owned(), || ());
         std::thread::spawn(move || bar.set_length(items.count() as u64));
     }
     Ok(bar)

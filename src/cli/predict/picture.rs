@@ -7,21 +7,34 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
-use super::item::{Item, OpenedItem};
-use crate::error::Result;
-use crate::formats::{self, DatasetEntry, ErrorBody, ResultFile, ResultWriter, Written, to_json};
-use crate::options::Options;
-use crate::pipeline::{Job, Needs};
-use crate::storage::{Outputs, RelativePath};
+use super::item::Item;
+use super::opened::OpenedItem;
+use super::patience::Patience;
+use super::results::Results;
+use crate::error::{Code, Result};
+use crate::formats::{self, DatasetEntry, ErrorBody, ResultWriter, Written, to_json};
+use crate::models::Profile;
+use crate::pipeline::{Job, Limits, Needs, Outcome};
 use crate::vision::Fonts;
 
 pub struct Run {
     pub job: Job,
-    pub options: Options,
+    /// The model as it was when the run began.
+    pub profile: Arc<Profile>,
+    pub limits: Limits,
+    pub patience: Patience,
     pub fonts: Arc<Fonts>,
-    pub outputs: Outputs,
+    pub results: Results,
     pub skip_existing: bool,
     pub has_dataset: bool,
+}
+
+/// One picture of the run.
+struct Task {
+    item: OpenedItem,
+    file_id: String,
+    image_id: u64,
+    started: Instant,
 }
 
 pub enum Status {
@@ -46,43 +59,66 @@ impl Run {
         })
     }
 
-    async fn attempt(self: Arc<Self>, item: Item, file_id: String, image_id: u64) -> Result<PictureResult> {
+    async fn attempt(self: &Arc<Self>, item: Item, file_id: String, image_id: u64) -> Result<PictureResult> {
         let started = Instant::now();
-        let OpenedItem { input, name, stem } = spawn_blocking(|| item.open()).await??;
-        let output = formats::suffix(&self.options).map(|suffix| stem.with_suffix(suffix));
-        let output_path = output.as_ref().map(|output| self.outputs.path_of(output));
-        let note = json!({"output": output_path.as_ref().map(|path| path.display().to_string())});
-        let request_id = image_id.to_string();
+        let run = Arc::clone(self);
+        let open = move || -> Result<_> {
+            let item = OpenedItem::open(item, run.limits)?;
+            let is_done = run.skip_existing && run.results.are_there(&item, &run.profile);
+            Ok((item, is_done))
+        };
+        let (item, is_done) = spawn_blocking(open).await??;
+        let task = Arc::new(Task { item, file_id, image_id, started });
+        if is_done { self.skip(&task).await } else { self.patience.persist(|| self.segment(&task)).await }
+    }
 
-        if self.skip_existing && output_path.is_some_and(|path| path.is_file()) {
-            let mut entry = None;
-            // A dataset must be whole, so the model still sees the picture; nothing is drawn or written.
-            if self.has_dataset {
-                let outcome = self.job.run(input, Needs { masks: true, pixels: false }, &request_id).await?;
-                entry = Some(DatasetEntry::new(image_id, &name, &outcome).await?);
-            }
-            let line = line(json!({"request_info": {"file_id": file_id}, "skipped": true}), note)?;
-            return Ok(PictureResult { status: Status::Skipped, line, entry });
-        }
-
-        let mut needs = formats::needs(&self.options);
+    async fn segment(self: &Arc<Self>, task: &Arc<Task>) -> Result<PictureResult> {
+        let options = &self.results.options;
+        let mut needs = formats::needs(options);
         needs.masks |= self.has_dataset;
-        let outcome = self.job.run(input, needs, &request_id).await?;
-        let entry = if self.has_dataset { Some(DatasetEntry::new(image_id, &name, &outcome).await?) } else { None };
-        let writer = ResultWriter { options: self.options.clone(), fonts: Arc::clone(&self.fonts), file_id };
+        let outcome = self.job.run(task.item.input()?, needs, &task.image_id.to_string()).await?;
+        let entry = self.dataset_entry(task, &outcome).await?;
+        let profile = Arc::clone(&outcome.segmentation.profile);
+
+        let writer =
+            ResultWriter { options: options.clone(), fonts: Arc::clone(&self.fonts), file_id: task.file_id.clone() };
         let Written { report, file, permit, .. } = writer.write(outcome).await?;
-        if let Some((file, output)) = file.zip(output) {
-            spawn_blocking(move || self.store(&file, &stem, &output)).await??;
+        if let Some(file) = file {
+            let run = Arc::clone(self);
+            let task = Arc::clone(task);
+            spawn_blocking(move || run.results.store(&task.item, &profile, &file)).await??;
         }
-        let line = permit.on_worker(move |_| line(report.finish(None, started.elapsed()), note)).await?;
+        let report = report.finish(None, task.started.elapsed());
+        let note = self.output_note(task);
+        let line = permit.on_worker(move |_| line(report, note)).await?;
         Ok(PictureResult { status: Status::Done, line, entry })
     }
 
-    fn store(&self, file: &ResultFile, stem: &RelativePath, output: &RelativePath) -> Result<()> {
-        match file {
-            ResultFile::Pair(pair) => self.outputs.write_pair(stem, pair).map(drop),
-            ResultFile::Document(document) => self.outputs.write(&[(output, &document.bytes)]),
+    async fn skip(&self, task: &Task) -> Result<PictureResult> {
+        // A dataset must be whole, so the model still sees the picture; nothing is drawn or written.
+        let entry = || async move {
+            let needs = Needs { masks: true, pixels: false };
+            let outcome = self.job.run(task.item.input()?, needs, &task.image_id.to_string()).await?;
+            self.dataset_entry(task, &outcome).await
+        };
+        let entry = if self.has_dataset { self.patience.persist(entry).await? } else { None };
+        let line = line(json!({"request_info": {"file_id": task.file_id}, "skipped": true}), self.output_note(task))?;
+        Ok(PictureResult { status: Status::Skipped, line, entry })
+    }
+
+    async fn dataset_entry(&self, task: &Task, outcome: &Outcome) -> Result<Option<DatasetEntry>> {
+        if !self.has_dataset {
+            return Ok(None);
         }
+        if *outcome.segmentation.profile.names != *self.profile.names {
+            let why = "the model's classes have changed since the run began, and a dataset has one list of them";
+            return Err(Code::UnsupportedModel.because(why));
+        }
+        DatasetEntry::new(task.image_id, &task.item.name, outcome).await.map(Some)
+    }
+
+    fn output_note(&self, task: &Task) -> serde_json::Value {
+        json!({"output": self.results.path(&task.item).map(|path| path.display().to_string())})
     }
 }
 

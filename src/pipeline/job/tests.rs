@@ -91,3 +91,28 @@ async fn a_replica_that_fails_costs_no_picture() {
     }
     assert_eq!(fakes.map(|fake| fake.inferences()), [1, 4]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_version_with_the_same_tensors_never_gets_the_old_names() {
+    let fake = FakeBackend::with_classes(&["cat", "dog"]);
+    let pipeline = pipeline(balanced(std::slice::from_ref(&fake))).await;
+    fake.serve("2", &["dog", "cat"]);
+    assert_eq!(name(&pipeline, None).await.unwrap(), "cat");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_counts_as_running_until_the_backend_has_finished_it() {
+    let fake = FakeBackend::with_classes(&["cat"]);
+    let pipeline = pipeline(fake.clone()).await;
+    fake.set_hung(true);
+    let give_up = || tokio::time::timeout(Duration::from_secs(1), name(&pipeline, None));
+    assert!(give_up().await.is_err());
+    // The second one meets its deadline instead.
+    assert_eq!(name(&pipeline, None).await.unwrap_err().code, Code::DeadlineExceeded);
+    assert_eq!(give_up().await.unwrap().unwrap_err().code, Code::Overloaded);
+    assert_eq!((fake.inferences(), pipeline.load().running), (2, 2));
+
+    fake.set_hung(false);
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!((pipeline.load().running, pipeline.load().reserved_bytes), (0, 0));
+}

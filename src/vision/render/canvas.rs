@@ -23,6 +23,13 @@ pub enum Render {
     Pixelate,
 }
 
+impl Render {
+    /// Whether it hides a part of the picture, so that no other render may ever be taken for it.
+    pub fn redacts(self) -> bool {
+        matches!(self, Self::Cutout | Self::Blur | Self::Pixelate)
+    }
+}
+
 /// A finished picture, ready for its encoder.
 pub struct Drawing(pub(in crate::vision) DynamicImage);
 
@@ -98,6 +105,24 @@ fn ids(size: Size, instances: &[Instance], go_on: &dyn Fn() -> Result<()>) -> Re
 mod tests {
     use super::*;
     use crate::vision::Rect;
+
+    #[test]
+    fn every_render_can_be_stopped_also_among_boxes_and_labels() {
+        let fonts = crate::vision::Fonts::new(None).unwrap();
+        let instances =
+            vec![Instance { class_id: 0, confidence: 1.0, rect: Rect::around(50.0, 50.0, 9.0, 9.0), mask: None }; 10];
+        for &render in <Render as strum::VariantArray>::VARIANTS {
+            let asked = std::cell::Cell::new(0);
+            let style = Style { boxes: true, labels: true, opacity: 0.5, fonts: &fonts, names: &[] };
+            let go_on = || {
+                asked.set(asked.get() + 1);
+                Ok(())
+            };
+            draw(Picture(image::RgbImage::new(99, 99)), &instances, render, &style, &go_on).unwrap();
+            // An overlay asks before each tint, box, label's place and label.
+            assert_eq!(asked.get(), if render == Render::Overlay { 40 } else { 10 }, "{render}");
+        }
+    }
 
     #[test]
     fn ids_go_to_the_best_instance_and_widen_past_255() {

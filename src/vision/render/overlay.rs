@@ -36,7 +36,7 @@ pub fn draw(
             tint(&mut picture, mask, class_colour(instance.class_id), style.opacity);
         }
     }
-    annotate(&mut picture, instances, style);
+    annotate(&mut picture, instances, style, go_on)?;
     Ok(picture)
 }
 
@@ -54,18 +54,34 @@ fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
 }
 
 /// Boxes and labels are drawn back to front, so that the best instance ends on top.
-fn annotate(picture: &mut Picture, instances: &[Instance], style: &Style) {
+fn annotate(
+    picture: &mut Picture,
+    instances: &[Instance],
+    style: &Style,
+    go_on: &dyn Fn() -> Result<()>,
+) -> Result<()> {
     let size = picture.size();
     if style.boxes {
         let thickness = ((size.pixels() as f32).sqrt() / 400.0).round().max(2.0);
-        instances.iter().rev().for_each(|found| frame(picture, found.rect, thickness, class_colour(found.class_id)));
+        for instance in instances.iter().rev() {
+            go_on()?;
+            frame(picture, instance.rect, thickness, class_colour(instance.class_id));
+        }
     }
     if style.labels {
         let mut typesetter = Typesetter::new(style.fonts, size);
-        let place = |found: &Instance| Some((typesetter.place(&found.class_name(style.names), found)?, found.class_id));
-        let labels: Vec<_> = instances.iter().filter_map(place).collect();
-        labels.iter().rev().for_each(|(label, class_id)| tag(picture, label, class_colour(*class_id)));
+        let mut labels = Vec::new();
+        for instance in instances {
+            go_on()?;
+            let label = typesetter.place(&instance.class_name(style.names), instance);
+            labels.extend(label.map(|label| (label, class_colour(instance.class_id))));
+        }
+        for (label, colour) in labels.iter().rev() {
+            go_on()?;
+            tag(picture, label, *colour);
+        }
     }
+    Ok(())
 }
 
 /// The line lies inside the box, and so inside the picture.

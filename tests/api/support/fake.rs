@@ -1,11 +1,14 @@
 //! A gRPC backend for the replies that a real Triton cannot be made to give.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status};
 use wire::grpc_inference_service_server::{GrpcInferenceService, GrpcInferenceServiceServer};
 
-use super::Gateway;
+use super::{Gateway, wait_until};
 
 #[allow(clippy::enum_variant_names, reason = "generated")]
 pub mod wire {
@@ -18,6 +21,9 @@ const PROTOTYPES: [i64; 4] = [1, 1, 160, 160];
 
 /// cx, cy, w, h, objectness, class score, mask coefficient
 pub type Row = [f32; 7];
+
+/// One object in the middle of the picture.
+pub const CENTRED: Row = [320.0, 320.0, 64.0, 64.0, 1.0, 0.9, 1.0];
 
 /// A faultless reply with these rows, and zeros after them.
 pub fn reply(rows: &[Row]) -> wire::InferReply {
@@ -36,7 +42,7 @@ fn outputs() -> Vec<wire::Tensor> {
     vec![tensor("rows", &ROWS), tensor("prototypes", &PROTOTYPES)]
 }
 
-fn tensor(name: &str, shape: &[i64]) -> wire::Tensor {
+pub fn tensor(name: &str, shape: &[i64]) -> wire::Tensor {
     wire::Tensor { name: name.into(), datatype: "FP32".into(), shape: shape.into(), ..Default::default() }
 }
 
@@ -55,34 +61,81 @@ pub fn gateway_for(
     flags: &[&str],
     answer: impl Fn(&wire::InferRequest) -> Result<wire::InferReply, Status> + Send + Sync + 'static,
 ) -> Gateway {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let incoming = runtime.block_on(async { TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap() });
-    let backend = format!("grpc://{}", incoming.local_addr().unwrap());
-    let service = GrpcInferenceServiceServer::new(Fake(Box::new(answer))).max_decoding_message_size(usize::MAX);
-    std::thread::spawn(move || runtime.block_on(Server::builder().serve_with_incoming(service, incoming)));
-    Gateway::start(&[&["--backend", &backend], flags].concat())
+    Gateway::start(&[&["--backend", &Backend::answering(answer).start()], flags].concat())
 }
 
-struct Fake(Box<Answer>);
+type Metadata = dyn Fn(&wire::ModelRef) -> Result<String, Status> + Send + Sync;
+
+pub struct Backend {
+    answer: Box<Answer>,
+    /// What ModelConfig gives as the exporter's metadata. By default the call is not implemented.
+    pub metadata: Box<Metadata>,
+    /// The outputs that it describes.
+    pub outputs: Vec<wire::Tensor>,
+    pub versions: Vec<String>,
+}
+
+impl Backend {
+    pub fn answering(
+        answer: impl Fn(&wire::InferRequest) -> Result<wire::InferReply, Status> + Send + Sync + 'static,
+    ) -> Self {
+        let metadata = Box::new(|_: &wire::ModelRef| Err(Status::unimplemented("")));
+        Self { answer: Box::new(answer), metadata, outputs: outputs(), versions: Vec::new() }
+    }
+
+    /// Gives its address. It lasts as long as the test binary.
+    pub fn start(self) -> String {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let incoming = runtime.block_on(async { TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap() });
+        let address = format!("grpc://{}", incoming.local_addr().unwrap());
+        let service = GrpcInferenceServiceServer::new(self).max_decoding_message_size(usize::MAX);
+        std::thread::spawn(move || runtime.block_on(Server::builder().serve_with_incoming(service, incoming)));
+        address
+    }
+}
 
 type Replied<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
-impl GrpcInferenceService for Fake {
+impl GrpcInferenceService for Backend {
     async fn model_ready(&self, _: Request<wire::ModelRef>) -> Replied<wire::Readiness> {
         Ok(wire::Readiness { ready: true }.into())
     }
 
-    async fn model_metadata(&self, _: Request<wire::ModelRef>) -> Replied<wire::Metadata> {
-        Ok(wire::Metadata {
-            inputs: vec![tensor("images", &[1, 3, 640, 640])],
-            outputs: outputs(),
-            ..Default::default()
+    async fn model_metadata(&self, model: Request<wire::ModelRef>) -> Replied<wire::Metadata> {
+        let version = &model.get_ref().version;
+        if !version.is_empty() && !self.versions.contains(version) {
+            return Err(Status::not_found("no such version"));
         }
-        .into())
+        let inputs = vec![tensor("images", &[1, 3, 640, 640])];
+        Ok(wire::Metadata { inputs, outputs: self.outputs.clone(), ..Default::default() }.into())
+    }
+
+    async fn model_config(&self, model: Request<wire::ModelRef>) -> Replied<wire::ConfigReply> {
+        let parameter = wire::ConfigParameter { string_value: (self.metadata)(model.get_ref())? };
+        let config = wire::Config { parameters: [("metadata".into(), parameter)].into(), ..Default::default() };
+        Ok(wire::ConfigReply { config: Some(config) }.into())
     }
 
     async fn model_infer(&self, request: Request<wire::InferRequest>) -> Replied<wire::InferReply> {
-        tokio::task::block_in_place(|| self.0(request.get_ref())).map(Response::new)
+        tokio::task::block_in_place(|| (self.answer)(request.get_ref())).map(Response::new)
     }
+}
+
+/// A backend that answers nothing until it is opened.
+#[derive(Default)]
+pub struct Gate {
+    pub open: AtomicBool,
+    pub calls: AtomicUsize,
+}
+
+pub fn gated(flags: &[&str]) -> (Gateway, Arc<Gate>) {
+    let gate = Arc::<Gate>::default();
+    let held = Arc::clone(&gate);
+    let gateway = gateway(flags, move |_| {
+        held.calls.fetch_add(1, SeqCst);
+        wait_until("the gate opens", || held.open.load(SeqCst));
+        Ok(reply(&[]))
+    });
+    (gateway, gate)
 }

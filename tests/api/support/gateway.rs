@@ -1,6 +1,8 @@
 //! The binary under test, in a folder of its own.
 
 use std::fs::{self, File};
+use std::io::Write;
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
@@ -94,6 +96,19 @@ impl Gateway {
     pub fn metric(&self, series: &str) -> Option<f64> {
         let text = self.get("/metrics").text("application/openmetrics-text");
         text.lines().find_map(|line| line.strip_prefix(&format!("seggate_{series} "))?.parse().ok())
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, series: &str, value: f64) {
+        wait_until(series, || self.metric(series) == Some(value));
+    }
+
+    /// A connection on which `text` has been sent.
+    pub fn send_raw(&self, text: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+        stream.write_all(text.as_bytes()).unwrap();
+        stream
     }
 
     pub fn wait_for_readyz(&self, status: u16) {

@@ -30,6 +30,8 @@ impl Site {
                 let (status, body) = match path.split_once('?').unwrap_or((path, "")) {
                     ("/a.png", _) => ("200 OK".into(), TEST_PNG.to_vec()),
                     ("/yolo11n-seg.onnx", _) => ("200 OK".into(), DEMO_ONNX.to_vec()),
+                    ("/flaky.onnx", _) if asked.lock().unwrap().len() == 1 => ("503 Not Now".into(), vec![]),
+                    ("/flaky.onnx", _) => ("200 OK".into(), DEMO_ONNX.to_vec()),
                     ("/large", _) => ("200 OK".into(), vec![0; 3 << 20]),
                     ("/stall", _) => ("200 OK".into(), TEST_PNG[..100].to_vec()),
                     ("/loop", _) => ("302 Found\r\nLocation: /loop".into(), vec![]),

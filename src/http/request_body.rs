@@ -1,9 +1,5 @@
-//! Bodies on their way in and out, within the limits on size, memory and pace.
+//! A request's body on its way in, within the limits on size, memory and pace.
 
-use std::convert::Infallible;
-use std::time::Duration;
-
-use actix_web::body::{MessageBody, SizedStream};
 use actix_web::http::header::ContentLength;
 use actix_web::{HttpMessage, HttpRequest, web};
 use bytes::Bytes;
@@ -11,18 +7,19 @@ use futures_util::TryStreamExt;
 use tokio::time::{Instant, timeout_at};
 
 use super::service::Service;
+use super::transfer::{Transfer, Transfers};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::Intake;
 
 /// A client has `--client-timeout` for each so many bytes, so a large file on a slow link still gets through.
 const PACE_BYTES: u64 = 64 << 10;
-const REPLY_PIECE_BYTES: usize = 256 << 10;
 
 pub struct RequestBody {
     payload: web::Payload,
     intake: Intake,
     received: u64,
-    timeout: Duration,
+    transfer: Transfer,
+    transfers: Transfers,
     /// When the next [`PACE_BYTES`] must have arrived.
     due: Instant,
 }
@@ -32,21 +29,39 @@ impl RequestBody {
     pub fn open(request: &HttpRequest, payload: web::Payload, service: &Service) -> Result<Self> {
         let announced = request.get_header::<ContentLength>().map_or(0, |length| length.0 as u64);
         service.pipeline.limits.check_body(announced)?;
-        let timeout = service.client_timeout;
-        Ok(Self { payload, intake: service.pipeline.intake(), received: 0, timeout, due: Instant::now() + timeout })
+        Ok(Self {
+            payload,
+            intake: service.pipeline.intake(),
+            transfer: service.incoming.start(),
+            transfers: service.incoming.clone(),
+            received: 0,
+            due: Instant::now() + service.incoming.client_timeout,
+        })
     }
 
     /// Gives `None` at the end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        let next = timeout_at(self.due, self.payload.try_next()).await.map_err(|_| self.too_slow())?;
-        let Some(chunk) = next.map_err(unreadable)? else { return Ok(None) };
+        let Some(chunk) = self.next_in_time().await? else { return Ok(None) };
         let before = self.received;
         self.received += chunk.len() as u64;
         self.intake.grow_to(self.received)?;
+        self.transfer.hold(self.received)?;
         if self.received / PACE_BYTES > before / PACE_BYTES {
-            self.due = Instant::now() + self.timeout;
+            self.due = Instant::now() + self.transfers.client_timeout;
         }
         Ok(Some(chunk))
+    }
+
+    async fn next_in_time(&mut self) -> Result<Option<Bytes>> {
+        let limit = self.due.min(self.transfer.end);
+        // A body that is silent as it turns slow must also find room among the slow ones.
+        if (Instant::now()..limit).contains(&self.transfer.slow_from) {
+            match timeout_at(self.transfer.slow_from, self.payload.try_next()).await {
+                Ok(chunk) => return chunk.map_err(unreadable),
+                Err(_) => self.transfer.hold(self.received)?,
+            }
+        }
+        timeout_at(limit, self.payload.try_next()).await.map_err(|_| self.too_slow())?.map_err(unreadable)
     }
 
     pub async fn read_whole(mut self) -> Result<Bytes> {
@@ -63,18 +78,15 @@ impl RequestBody {
     }
 
     fn too_slow(&self) -> Error {
-        let pace = format!("{} KiB in {:?}", PACE_BYTES >> 10, self.timeout);
-        Code::ClientTooSlow.because(format!("the body came slower than {pace} (--client-timeout)"))
+        let why = if self.due < self.transfer.end {
+            format!("came slower than {} KiB in {:?}", PACE_BYTES >> 10, self.transfers.client_timeout)
+        } else {
+            format!("took over {:?} in all", self.transfers.longest())
+        };
+        Code::ClientTooSlow.because(format!("the body {why} (--client-timeout)"))
     }
 }
 
 pub fn unreadable(cause: impl std::fmt::Display) -> Error {
     Code::BadRequest.because(format!("the body cannot be read: {cause}"))
-}
-
-/// A reply goes out in pieces, so that it stays counted until a slow client has taken it.
-pub fn in_pieces(body: Bytes) -> impl MessageBody {
-    let length = body.len();
-    let piece = move |at| Ok::<_, Infallible>(body.slice(at..length.min(at + REPLY_PIECE_BYTES)));
-    SizedStream::new(length as u64, futures_util::stream::iter((0..length).step_by(REPLY_PIECE_BYTES).map(piece)))
 }
