@@ -27,5 +27,6 @@ mod storage;
 mod tensor;
 mod text;
 mod vision;
+mod warning;
 
 pub use cli::run;

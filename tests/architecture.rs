@@ -15,7 +15,7 @@ const LAYERS: [&[&str]; 9] = [
     &["options"],
     &["vision", "backend", "storage"],
     &["tensor", "text", "periodic"],
-    &["error"],
+    &["error", "warning"],
 ];
 
 /// A module's path from the crate's root, such as `["vision", "mask"]`. Each module is one file.

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::options::{Masks, Options};
 use crate::pipeline::{Permit, Segmentation, Timings};
 use crate::vision::{Instance, Polygon, Rect, Size};
+use crate::warning::Warning;
 
 #[derive(Serialize, ToSchema)]
 pub struct Report {
@@ -28,6 +29,10 @@ pub struct Report {
     #[schema(nullable = false)]
     pub(super) overlay_base64: Option<String>,
     timings_ms: TimingsMs,
+    /// Present only when there is one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    warnings: Vec<Warning>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -107,7 +112,12 @@ impl Report {
             overlay_url: None,
             overlay_base64: None,
             timings_ms: timings.into(),
+            warnings: found.warnings.clone(),
         }
+    }
+
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
     }
 
     /// Adds what is known only once the result has been stored.

@@ -93,11 +93,15 @@ impl Selection {
         let mut outputs = tensors(found, permit)?;
         outputs.retain(|tensor| self.position(tensor.name()).is_some());
         outputs.sort_by_key(|tensor| self.position(tensor.name()));
-        let parameters = Parameters::from_iter([
+        let mut parameters = Parameters::from_iter([
             ("width".into(), found.size.width.into()),
             ("height".into(), found.size.height.into()),
             ("truncated".into(), found.truncated.into()),
         ]);
+        if !found.warnings.is_empty() {
+            // A parameter cannot be a list, so this is the list's JSON as text.
+            parameters.insert("warnings".into(), json!(found.warnings).to_string().into());
+        }
         Ok(Reply { version: found.version.clone(), parameters, outputs })
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use actix_web::http::header::HeaderValue;
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use serde::Serialize;
@@ -12,7 +13,7 @@ use super::outputs;
 use super::reply_body::reply_body;
 use super::request_body::RequestBody;
 use super::service::Service;
-use super::trace::Trace;
+use super::trace::{Trace, WARNING};
 use super::upload::{self, Form, PictureFile};
 use crate::error::{Code, Result};
 use crate::formats::{self, CocoResult, Document, JSON, Report, ResultFile, ResultWriter, Written, to_json};
@@ -159,7 +160,12 @@ impl InferenceRequest {
 
         let overlay_url = match file {
             Some(ResultFile::Document(Document { media_type, bytes })) => {
-                return Ok(self.response(media_type, permit.attach(bytes), timings));
+                let mut response = self.response(media_type, permit.attach(bytes), timings);
+                // A document has no place for warnings.
+                for warning in report.warnings() {
+                    response.headers_mut().append(WARNING, HeaderValue::from_static(warning.code));
+                }
+                return Ok(response);
             }
             Some(ResultFile::Pair(pair)) => Some(self.store(pair, path).await?),
             None => None,

@@ -14,6 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::options::{ClassConf, Options};
 use crate::tensor::{DataType, Tensor, TensorSpec};
 use crate::vision::{self, Filter, Head, Hints, InputFormat, Size};
+use crate::warning::Warning;
 
 /// A model's first run can be slow, and this may be it.
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -24,6 +25,8 @@ pub struct Profile {
     pub input: InputFormat,
     pub head: Box<dyn Head>,
     pub names: Classes,
+    /// Doubts about the way in which the model is read. Every reply carries them.
+    pub warnings: Vec<Warning>,
 }
 
 /// Why no profile could be worked out.
@@ -62,7 +65,7 @@ impl Profile {
             Hints { layout: overrides.layout, end_to_end: metadata.end_to_end, class_count: given_names.map(Vec::len) };
         let head = vision::recognise(input.size, &outputs, hints).map_err(|expected| refuse(&outputs, &expected))?;
         let names = class_names(head.class_count(), overrides.labels.as_deref(), metadata.names)?;
-        Ok(Self { description, input, head, names: Classes::new(names) })
+        Ok(Self { description, input, head, names: Classes::new(names), warnings: Vec::new() })
     }
 
     pub fn has_masks(&self) -> bool {

@@ -81,7 +81,8 @@ impl Job {
 
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
-            let segmentation = Arc::new(Segmentation { model, version, profile, size, instances, truncated });
+            let warnings = profile.warnings.clone();
+            let segmentation = Arc::new(Segmentation { model, version, profile, size, instances, truncated, warnings });
             Ok(Outcome { segmentation, picture: picture.map(Arc::unwrap_or_clone), timings, permit })
         };
         self.model.with_profile(self.options.version.as_deref(), segment).await

@@ -9,6 +9,7 @@ use super::permit::Permit;
 use crate::error::Result;
 use crate::models::Profile;
 use crate::vision::{Instance, Picture, Size};
+use crate::warning::Warning;
 
 pub struct Outcome {
     pub segmentation: Arc<Segmentation>,
@@ -31,6 +32,7 @@ pub struct Segmentation {
     pub instances: Vec<Instance>,
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
+    pub warnings: Vec<Warning>,
 }
 
 /// The time spent in each stage, added up over a picture's windows.
