@@ -9,6 +9,8 @@ mod error;
 mod tensor;
 #[path = "../src/vision/mod.rs"]
 mod vision;
+#[path = "../src/warning.rs"]
+mod warning;
 
 use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use half::f16;
@@ -19,14 +21,6 @@ use vision::{
 
 const SOURCE: Size = Size::new(1366, 768);
 const INPUT: Size = Size::new(640, 640);
-const FILTER: Filter = Filter {
-    thresholds: Vec::new(),
-    other_classes: 0.25,
-    iou: 0.45,
-    agnostic: false,
-    max_detections: 300,
-    mask_threshold: None,
-};
 
 fn picture() -> Picture {
     let pixels =
@@ -63,11 +57,11 @@ fn prototypes<T: Element>(convert: fn(f32) -> T) -> Tensor {
 }
 
 fn head(reply: &[Tensor; 2]) -> Box<dyn Head> {
-    vision::recognise(INPUT, &reply.each_ref().map(Tensor::spec), Hints::default()).unwrap()
+    vision::recognise(INPUT, &reply.each_ref().map(Tensor::spec), Hints::default(), None).unwrap()
 }
 
 fn instances(head: &dyn Head, reply: &[Tensor], mask_threshold: Option<f32>) -> Vec<Instance> {
-    head.decode(reply, placement(), &Filter { mask_threshold, ..FILTER }).unwrap().instances.collect()
+    head.decode(reply, placement(), &Filter { mask_threshold, ..Filter::above(0.25) }).unwrap().instances.collect()
 }
 
 fn preprocess(bench: &mut Criterion) {

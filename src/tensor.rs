@@ -168,6 +168,15 @@ impl Tensor {
         TensorSpec { name: self.name.clone(), data_type: self.data_type.clone(), shape }
     }
 
+    /// The first entry along the first axis, which keeps that axis with a length of 1. It copies nothing.
+    pub fn first_of_batch(mut self) -> Self {
+        if let (Some(batch @ 2..), Some(_)) = (self.shape.first_mut(), self.data_type.width()) {
+            self.bytes.truncate(self.bytes.len() / *batch);
+            *batch = 1;
+        }
+        self
+    }
+
     /// The elements of a BYTES tensor; none for any other.
     pub fn strings(&self) -> impl Iterator<Item = &[u8]> {
         split_strings(if self.data_type == DataType::Bytes { &self.bytes } else { &[] })

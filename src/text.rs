@@ -9,3 +9,8 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     anyhow::ensure!(!damaged, "it is not UTF-8 text; save it as UTF-8");
     Ok(text.into_owned())
 }
+
+/// The lines that are not blank, trimmed, whichever of CR and LF ends them.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
+}

@@ -94,9 +94,11 @@ impl Backend for FakeBackend {
     }
 
     async fn infer(&self, call: Call) -> Result<Reply> {
-        self.state.lock().inferences += 1;
+        // A trial run is neither counted nor failed.
+        let is_picture = call.id != "trial";
+        self.state.lock().inferences += usize::from(is_picture);
         let (version, names) = self.version(&call.model).await?;
-        match self.state.lock().inference_failures.pop_front() {
+        match self.state.lock().inference_failures.pop_front_if(|_| is_picture) {
             Some(code) => Err(code.because("the fake was told to fail")),
             None => Ok(Reply { version, outputs: vec![table(&names)], ..Reply::default() }),
         }

@@ -11,7 +11,7 @@ use url::Url;
 use super::seconds::seconds;
 use crate::http::Access;
 use crate::storage::{AllowedHost, Downloads, UrlRules};
-use crate::text::read_text;
+use crate::text::{lines, read_text};
 
 #[derive(Args)]
 #[command(next_help_heading = "Access")]
@@ -44,7 +44,7 @@ pub struct AccessFlags {
 impl AccessFlags {
     pub fn access(&self) -> anyhow::Result<Access> {
         let file = self.api_keys_file.as_deref().map(read_text).transpose().context("cannot read --api-keys-file")?;
-        let from_file = file.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+        let from_file = file.iter().flat_map(|text| lines(text)).filter(|line| !line.starts_with('#'));
         let listed = self.api_keys.iter().flat_map(|keys| keys.split(','));
         let keys: Vec<String> =
             listed.chain(from_file).map(str::trim).filter(|key| !key.is_empty()).map(Into::into).collect();

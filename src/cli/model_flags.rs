@@ -60,15 +60,16 @@ impl ModelFlags {
 // These are the flags that `seggate package` takes too. A doc comment here would become the command's help.
 #[derive(Args)]
 pub struct SharedFlags {
-    /// Class names, one on each line or in a YOLO data.yaml; by default they come from the model
+    /// Class names, one on each line, as JSON or in a YOLO data.yaml; by default they come from the model
     #[arg(long, env = "SEGGATE_LABELS", value_name = "FILE")]
     labels: Option<PathBuf>,
 
-    /// How to read the outputs, if their shapes leave it open: yolov5, yolov8, end2end, efficientnms or compact
+    /// How to read the outputs, if their shapes leave it open: yolov5, yolov7, yolov8, end2end, efficientnms,
+    /// compact, yolov7-end2end, rtdetr or rfdetr
     #[arg(long, env = "SEGGATE_LAYOUT", value_name = "LAYOUT", value_parser = parse_layout)]
     layout: Option<Layout>,
 
-    /// The input size for a model that takes any: 640, or WIDTHxHEIGHT
+    /// The input size for a model that takes any: 640, or WIDTHxHEIGHT. It is rounded up to the stride
     #[arg(long, env = "SEGGATE_IMGSZ", value_name = "SIZE", value_parser = parse_input_size)]
     imgsz: Option<Size>,
 

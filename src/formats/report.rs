@@ -116,6 +116,13 @@ impl Report {
         }
     }
 
+    /// Whether its JSON can be megabytes long.
+    pub fn is_large(&self) -> bool {
+        self.overlay_base64.is_some()
+            || self.detections.len() > 300
+            || self.detections.iter().any(|found| found.mask.is_some())
+    }
+
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }

@@ -171,8 +171,9 @@ impl InferenceRequest {
             None => None,
         };
         let report = report.finish(overlay_url, self.trace.started.elapsed());
-        // With masks or an inline picture, the JSON is megabytes long.
-        let json = permit.on_worker(move |_| to_json(&report)).await?;
+        // A short report takes less time to write than to hand to a worker.
+        let json =
+            if report.is_large() { permit.on_worker(move |_| to_json(&report)).await? } else { to_json(&report)? };
         Ok(self.response(JSON, permit.attach(json), timings))
     }
 

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::overrides::Overrides;
-use super::profile::{Profile, Unlearned};
+use super::profile::Profile;
+use super::trial::Unlearned;
 use crate::backend::{Backend, Description, ModelId};
 use crate::error::Result;
 

@@ -31,6 +31,15 @@ impl Literal {
         }
     }
 
+    /// A dictionary's entry, if it is a string or a number.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        let Self::Dict(entries) = self else { return None };
+        entries.iter().find_map(|entry| match entry {
+            (name, Self::Text(text)) if name == key => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
     pub fn into_text(self) -> Option<String> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }

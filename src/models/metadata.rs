@@ -2,7 +2,8 @@
 
 use super::literal::Literal;
 use super::names;
-use crate::vision::Size;
+use crate::error::{Code, Result};
+use crate::vision::{Layout, Size};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct ExportMetadata {
@@ -14,6 +15,10 @@ pub struct ExportMetadata {
     pub end_to_end: Option<bool>,
     /// Ultralytics' word for what it does: `detect`, `segment`, `pose` and so on.
     pub task: Option<String>,
+    /// The layout, if the exporter names a head whose shape does not show it.
+    pub layout: Option<Layout>,
+    /// The sides of its input must be multiples of this.
+    pub stride: Option<u32>,
 }
 
 impl ExportMetadata {
@@ -31,7 +36,21 @@ impl ExportMetadata {
             let [height, width] = <[Literal; 2]>::try_from(sides).ok()?.map(|side| side.into_text()?.parse().ok());
             Some(Size::new(width?, height?))
         });
-        Self { names, input_size, end_to_end, task: metadata.get("task").and_then(Literal::into_text) }
+        let text = |key: &str| metadata.get(key)?.into_text();
+        let layout = (text("head").as_deref() == Some("RTDETRDecoder")).then_some(Layout::RtDetr);
+        let stride = text("stride").and_then(|stride| stride.parse().ok()).filter(|stride| (1..=256).contains(stride));
+        Self { names, input_size, end_to_end, task: text("task"), layout, stride }
+    }
+
+    /// Fails for a model whose exporter says that it does something else.
+    pub fn check_task(&self) -> Result<()> {
+        let task = match self.task.as_deref() {
+            Some("pose") => "pose",
+            Some("obb") => "obb (rotated boxes)",
+            Some("classify") => "classify (it is a classifier)",
+            _ => return Ok(()),
+        };
+        Err(Code::UnsupportedModel.because(format!("the model's task is {task}, not detect or segment")))
     }
 }
 
@@ -46,6 +65,8 @@ mod tests {
             input_size: Some(Size::new(1280, 608)),
             end_to_end: Some(true),
             task: Some("pose".into()),
+            layout: None,
+            stride: None,
         };
         for metadata in [
             "{'names': ['a'], 'task': 'pose', 'imgsz': [608, 1280], 'end2end': True, 'args': {'nms': False}}",

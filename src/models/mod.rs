@@ -15,6 +15,7 @@ mod overrides;
 mod passthrough;
 mod profile;
 mod status;
+mod trial;
 
 pub use catalog::{Catalog, DEMO_NOTE};
 pub use config::{EngineChoice, ModelSettings};

@@ -1,17 +1,24 @@
 //! Class names, from a labels file or from a model's metadata.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Context;
 use serde::Deserialize;
 
 use super::literal::Literal;
 
-/// A YOLO `data.yaml`, or else one name on each line.
+/// A labels file: JSON, a YOLO `data.yaml`, or else one name on each line.
 pub fn from_labels(text: &str) -> anyhow::Result<Vec<String>> {
-    let lines = || text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
-    if !lines().any(|line| line.split_once(':').is_some_and(|(key, _)| key.trim_end() == "names")) {
-        return Ok(lines().map(str::to_owned).collect());
+    if let Some(literal @ (Literal::List(_) | Literal::Dict(_))) = Literal::parse(text) {
+        return from_literal(literal);
+    }
+    let start: String = text.split_whitespace().take(2).collect();
+    if start.starts_with("{\"") || start.starts_with("[\"") || start.starts_with("[{") {
+        serde_json::from_str::<serde::de::IgnoredAny>(text).context("it starts as JSON, but is none")?;
+    }
+    let lines: Vec<&str> = crate::text::lines(text).collect();
+    if !lines.iter().any(|line| line.split_once(':').is_some_and(|(key, _)| key.trim_end() == "names")) {
+        return Ok(without_numbers(&lines).unwrap_or_else(|| lines.into_iter().map(str::to_owned).collect()));
     }
     // Two passes, not an untagged enum, which would lose the spelling of names such as `007` or `1.0`.
     #[derive(Deserialize)]
@@ -29,16 +36,50 @@ pub fn from_labels(text: &str) -> anyhow::Result<Vec<String>> {
     }
 }
 
-/// The `names` entry of an exporter's dictionary: a list, or a dictionary by class id.
+/// The names in lines such as `0 nut` or `1: bolt`. Numbers that do not count from 0 or 1 without a gap, or that
+/// are all that tells two lines apart, belong to the names: `30 km/h`, `1 euro`.
+fn without_numbers(lines: &[&str]) -> Option<Vec<String>> {
+    let split = |line: &&str| {
+        let digits = line.find(|c: char| !c.is_ascii_digit())?;
+        let (number, rest) = line.split_at(digits);
+        let name = rest.trim_start().strip_prefix([':', ',', ';', ')', '=']).or_else(|| rest.strip_prefix(". "));
+        let name = name.or_else(|| rest.strip_prefix(char::is_whitespace))?.trim();
+        Some((number.parse().ok()?, name.to_owned())).filter(|_| !name.is_empty())
+    };
+    let by_number: BTreeMap<usize, String> = lines.iter().map(split).collect::<Option<_>>()?;
+    let first = by_number.keys().next().copied().filter(|&first| first == 0 || (first == 1 && lines.len() > 1))?;
+    let counts_up = by_number.keys().copied().eq(first..first + lines.len());
+    // Real lists do repeat a name now and then, as ImageNet's has two cranes.
+    let are_distinct = 2 * by_number.values().collect::<BTreeSet<_>>().len() > lines.len();
+    (counts_up && are_distinct).then(|| by_number.into_values().collect())
+}
+
+/// The `names` entry of an exporter's dictionary.
 pub fn from_metadata(metadata: &Literal) -> anyhow::Result<Vec<String>> {
-    let by_id = match metadata.get("names") {
-        Some(Literal::List(names)) => {
-            names.into_iter().enumerate().map(|(id, name)| Some((id, name.into_text()?))).collect()
+    from_literal(metadata.get("names").context("it has no list or dictionary of `names`")?)
+}
+
+/// A list of names or of COCO's categories, a dictionary from ids to names or back, or one that holds any of these.
+fn from_literal(literal: Literal) -> anyhow::Result<Vec<String>> {
+    const WRAPPERS: [&str; 5] = ["names", "id2label", "categories", "labels", "classes"];
+    let is_collection = |inner: &Literal| !matches!(inner, Literal::Text(_));
+    let literal = WRAPPERS.iter().find_map(|key| literal.get(key).filter(is_collection)).unwrap_or(literal);
+    let id = |text: &str| text.parse::<usize>().ok();
+    let by_id: Option<BTreeMap<usize, String>> = match literal {
+        Literal::List(categories) if matches!(categories.first(), Some(Literal::Dict(_))) => {
+            let category = |entry: &Literal| Some((id(entry.text("id")?)?, entry.text("name")?.to_owned()));
+            // Category ids have gaps, and a model's class `i` is the `i`th smallest.
+            let by_category = categories.iter().map(category).collect::<Option<BTreeMap<_, _>>>();
+            by_category.map(|names| names.into_values().enumerate().collect())
         }
-        Some(Literal::Dict(names)) => {
-            names.into_iter().map(|(id, name)| Some((id.parse().ok()?, name.into_text()?))).collect()
+        Literal::List(names) => names.into_iter().enumerate().map(|(id, name)| Some((id, name.into_text()?))).collect(),
+        Literal::Dict(entries) if entries.iter().all(|(key, _)| id(key).is_some()) => {
+            entries.into_iter().map(|(key, name)| Some((id(&key)?, name.into_text()?))).collect()
         }
-        _ => None,
+        Literal::Dict(entries) => {
+            entries.into_iter().map(|(name, value)| Some((id(&value.into_text()?)?, name))).collect()
+        }
+        Literal::Text(_) => None,
     };
     in_order(by_id.context("it has no list or dictionary of `names`")?)
 }
@@ -65,6 +106,14 @@ mod tests {
             "path: ../data  # root\r\nnc: 3\r\nnames: [traffic light, 007,\r\n  'no']\r\n",
             "names:\n  - traffic light\n  - 007\n  - no\ndownload: |\n  import os\n",
             "names:\n  0: traffic light\n  '2': no\n  1: 007  # an agent\n",
+            "0 traffic light\r1\t007\r2 no",
+            "1: traffic light\n3: no\n2: 007\n",
+            "1. traffic light\n2) 007\n3,no\n",
+            "[\n  \"traffic light\", \"007\",\n  \"no\"\n]\n",
+            r#"{"1": "007", "0": "traffic light", "2": "no"}"#,
+            r#"{"traffic light": 0, "007": 1, "no": 2}"#,
+            r#"{"architectures": ["x"], "id2label": {"0": "traffic light", "1": "007", "2": "no"}}"#,
+            r#"{"categories": [{"id": 9, "name": "no"}, {"id": 1, "name": "traffic light"}, {"id": 4, "name": "007"}]}"#,
         ] {
             assert_eq!(from_labels(text).unwrap(), ["traffic light", "007", "no"], "{text}");
         }
@@ -73,8 +122,18 @@ mod tests {
             ("names: [a\nnc: 1", "line"),
             ("names:\n  0: a\n  1:\n", "class 1 has no name"),
             ("names: {x: a}", "no class id"),
+            (r#"["a", "b""#, "starts as JSON"),
+            (r#"{"version": "two"}"#, "no list or dictionary"),
         ] {
             assert!(from_labels(text).unwrap_err().to_string().contains(words), "{text}");
+        }
+    }
+
+    #[test]
+    fn numbers_that_are_part_of_the_names_stay() {
+        for text in ["30 km/h\n50 km/h", "1 euro\n2 euro", "0\n1\n2", "1 bolt", "0 nut\nbolt", "0.5 l\n1.5 l", "[x]\ny"]
+        {
+            assert_eq!(from_labels(text).unwrap(), text.lines().collect::<Vec<_>>());
         }
     }
 

@@ -2,22 +2,19 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::time::Instant;
 
 use super::classes::Classes;
 use super::metadata::ExportMetadata;
 use super::overrides::Overrides;
-use crate::backend::{Backend, Call, Description, ModelId};
-use crate::error::{Code, Error, Result};
+use super::trial::{self, Trial, Unlearned};
+use crate::backend::{Backend, Description, ModelId, RequestedOutput};
+use crate::error::{Code, Result};
 use crate::options::{ClassConf, Options};
 use crate::tensor::{DataType, Tensor, TensorSpec};
-use crate::vision::{self, Filter, Head, Hints, InputFormat, Size};
-use crate::warning::Warning;
+use crate::vision::{self, Filter, Head, Hints, InputFormat, Placement, Size, Window};
 
-/// A model's first run can be slow, and this may be it.
-const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
+/// If nothing gives a model's stride, and it fails at the size that was asked for, these are tried.
+const USUAL_STRIDES: [u32; 2] = [32, 64];
 
 #[derive(Debug)]
 pub struct Profile {
@@ -25,21 +22,6 @@ pub struct Profile {
     pub input: InputFormat,
     pub head: Box<dyn Head>,
     pub names: Classes,
-    /// Doubts about the way in which the model is read. Every reply carries them.
-    pub warnings: Vec<Warning>,
-}
-
-/// Why no profile could be worked out.
-#[derive(Debug, thiserror::Error)]
-pub enum Unlearned {
-    /// The model or the operator's settings must change first.
-    #[error(transparent)]
-    Refused(#[from] Error),
-    #[error(transparent)]
-    TrialFailed(Error),
-    /// The backend went away before its trial run.
-    #[error(transparent)]
-    NoAnswer(Error),
 }
 
 impl Profile {
@@ -51,21 +33,29 @@ impl Profile {
     ) -> Result<Self, Unlearned> {
         let description = Arc::new(description);
         let metadata = description.metadata.as_deref().map(ExportMetadata::read).unwrap_or_default();
-        // Their outputs have a detector's shape, and their points and angles would be read as class scores.
-        if let Some(task @ ("pose" | "obb")) = metadata.task.as_deref() {
-            return Err(Code::UnsupportedModel
-                .because(format!("the model's task is {task}, not detect or segment"))
-                .into());
-        }
-        let input = input(&description.inputs, overrides.input_size, metadata.input_size)?;
-        let outputs = output_shapes(backend, model, &description, &input).await?;
-
+        metadata.check_task()?;
         let given_names = overrides.labels.as_ref().or(metadata.names.iter().flatten().next());
-        let hints =
-            Hints { layout: overrides.layout, end_to_end: metadata.end_to_end, class_count: given_names.map(Vec::len) };
-        let head = vision::recognise(input.size, &outputs, hints).map_err(|expected| refuse(&outputs, &expected))?;
-        let names = class_names(head.class_count(), overrides.labels.as_deref(), metadata.names)?;
-        Ok(Self { description, input, head, names: Classes::new(names), warnings: Vec::new() })
+        let hints = Hints {
+            layout: overrides.layout.or(metadata.layout),
+            end_to_end: metadata.end_to_end,
+            class_count: given_names.map(Vec::len),
+        };
+
+        let trial = Trial { backend, model, description: &description };
+        let (first, others) = inputs(&description.inputs, overrides.input_size, &metadata)?;
+        let mut learned = find_head(&trial, first, hints).await;
+        for input in others {
+            if matches!(learned, Err(Unlearned::TrialFailed(_))) {
+                learned = find_head(&trial, input, hints).await.or(learned);
+            }
+        }
+        let (mut input, head) = learned?;
+        if let Some(asked) = overrides.input_size.filter(|&asked| asked != input.size) {
+            tracing::warn!("--imgsz {asked} is rounded up to {}, a multiple of the model's stride", input.size);
+        }
+        input.is_standardised = head.layout().is_standardised();
+        let names = Classes::of(&*head, overrides.labels.as_deref(), metadata.names)?;
+        Ok(Self { description, input, head, names })
     }
 
     pub fn has_masks(&self) -> bool {
@@ -75,6 +65,25 @@ impl Profile {
     /// The outputs to ask for. Without masks, the prototypes are a fifth of the reply that need not travel.
     pub fn outputs(&self, with_masks: bool) -> impl Iterator<Item = &TensorSpec> {
         self.head.box_outputs().iter().chain(self.head.mask_output().filter(|_| with_masks))
+    }
+
+    /// The same for a call, in which they have the whole batch.
+    pub fn requested_outputs(&self, with_masks: bool) -> Vec<RequestedOutput> {
+        let request = |output: &TensorSpec| {
+            let one_picture = RequestedOutput::from(output);
+            let byte_size = one_picture.byte_size.and_then(|bytes| bytes.checked_mul(self.input.batch));
+            RequestedOutput { byte_size, ..one_picture }
+        };
+        self.outputs(with_masks).map(request).collect()
+    }
+
+    /// A reply as the head takes it.
+    pub fn first_picture(&self, reply: Vec<Tensor>) -> Vec<Tensor> {
+        trial::first_picture(reply, &self.input)
+    }
+
+    pub fn placement(&self, window: Window, options: &Options) -> Placement {
+        Placement::new(window, self.input.size, self.head.layout().resize().unwrap_or(options.resize))
     }
 
     /// The options in this model's class ids. Fails if they name a class that it lacks.
@@ -87,8 +96,8 @@ impl Profile {
                 thresholds[id] = new(thresholds[id]);
             }
         };
-        for class in &options.classes {
-            change(self.names.ids_of(class, "classes")?, &|_| options.conf);
+        for class in self.names.rejoin(&options.classes) {
+            change(self.names.ids_of(&class, "classes")?, &|_| options.conf);
         }
         for ClassConf { class, conf } in &options.class_conf {
             // A class that `classes` leaves out stays out.
@@ -107,77 +116,54 @@ impl Profile {
 
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Size { width, height } = self.input.size;
-        write!(f, "{}, {width}x{height}, classes: {}", self.head.name(), self.names.len())
+        write!(f, "{}, {}, classes: {}", self.head.name(), self.input.size, self.names.len())
     }
 }
 
-/// `asked` is the operator's size, which must hold, and `exported` the model's own.
-fn input(listed: &[TensorSpec], asked: Option<Size>, exported: Option<Size>) -> Result<InputFormat> {
+/// The model's input, and the same at the other sizes to try if it cannot run at that one.
+fn inputs(
+    listed: &[TensorSpec],
+    asked: Option<Size>,
+    metadata: &ExportMetadata,
+) -> Result<(InputFormat, Vec<InputFormat>)> {
     // MLServer and KServe list only what their operator has declared. Every YOLO exporter uses this.
     let usual = [TensorSpec::new("images", DataType::Fp32, &[1, 3, -1, -1])];
-    let input = InputFormat::recognise(if listed.is_empty() { &usual } else { listed }, asked.or(exported));
-    let input = input.ok_or_else(|| refuse(listed, InputFormat::EXPECTED))?;
-    match asked {
-        Some(size) if size != input.size => {
-            Err(refuse(listed, &format!("an input that takes {}x{} (--imgsz)", size.width, size.height)))
-        }
-        _ => Ok(input),
-    }
-}
-
-/// The outputs for one picture. Where the description leaves an axis free, a trial run settles it.
-async fn output_shapes(
-    backend: &dyn Backend,
-    model: ModelId,
-    description: &Arc<Description>,
-    input: &InputFormat,
-) -> Result<Vec<TensorSpec>, Unlearned> {
-    let mut outputs = description.outputs.clone();
-    for batch in outputs.iter_mut().filter_map(|output| output.shape.first_mut()) {
-        batch.get_or_insert(1);
-    }
-    if !outputs.is_empty() && outputs.iter().all(|output| !output.shape.is_empty() && !output.shape.contains(&None)) {
-        return Ok(outputs);
-    }
-    let call = Call {
-        expects: Some(Arc::clone(description)),
-        inputs: vec![input.blank()?],
-        outputs: outputs.iter().filter(|output| output.is_float() || output.is_integer()).map(Into::into).collect(),
-        ..Call::new(model, "trial", Instant::now() + TRIAL_TIMEOUT)
+    let at = |size: Option<Size>| InputFormat::recognise(if listed.is_empty() { &usual } else { listed }, size);
+    let refuse = |expected: &str| {
+        let found = listed.iter().map(TensorSpec::to_string).collect::<Vec<_>>().join(", ");
+        Code::UnsupportedModel.because(format!("the model does not fit: found {found}, but expected {expected}"))
     };
-    let reply = backend.infer(call).await.map_err(|error| match error.code {
-        Code::ModelRefused | Code::ModelFailed => {
-            let Size { width, height } = input.size;
-            let why = format!("a trial run at {width}x{height} (--imgsz) failed: {error}");
-            Unlearned::TrialFailed(Code::UnsupportedModel.because(why))
-        }
-        Code::BackendUnavailable | Code::ModelNotFound => Unlearned::NoAnswer(error),
-        _ => Unlearned::TrialFailed(error),
-    })?;
-    Ok(reply.outputs.iter().map(Tensor::spec).collect())
-}
-
-/// `count` is the number of classes, if the layout shows it.
-fn class_names(
-    count: Option<usize>,
-    labels: Option<&[String]>,
-    own: Option<Result<Vec<String>, String>>,
-) -> Result<Vec<String>> {
-    let fits = |names: &[String]| count.is_none_or(|count| count == names.len());
-    let mismatch = |names: usize| format!("has {names} class names, but the model has {} classes", count.unwrap_or(0));
-    match (labels, own) {
-        (Some(labels), _) if fits(labels) => return Ok(labels.to_vec()),
-        (Some(labels), _) => return Err(Code::UnsupportedModel.because(format!("--labels {}", mismatch(labels.len())))),
-        (None, Some(Ok(names))) if fits(&names) => return Ok(names),
-        (None, Some(Ok(names))) => tracing::warn!("the model's metadata {}; use --labels", mismatch(names.len())),
-        (None, Some(Err(why))) => tracing::warn!("the model's metadata gives no class names: {why}; use --labels"),
-        (None, None) => tracing::info!("the model has no class names, so ids stand in; --labels gives names"),
+    let input = at(asked.or(metadata.input_size)).ok_or_else(|| refuse(InputFormat::EXPECTED))?;
+    let Some(asked) = asked else { return Ok((input, Vec::new())) };
+    if input.size != asked {
+        return Err(refuse(&format!("an input that takes {asked} (--imgsz)")));
     }
-    Ok((0..count.unwrap_or(0)).map(|id| id.to_string()).collect())
+    let rounded = |stride: u32| at(Some(asked.rounded_up(stride))).filter(|input| input.size != asked);
+    Ok(match metadata.stride {
+        Some(stride) => (rounded(stride).unwrap_or(input), Vec::new()),
+        None => (input, USUAL_STRIDES.into_iter().filter_map(rounded).collect()),
+    })
 }
 
-fn refuse(found: &[TensorSpec], expected: &str) -> Error {
-    let found = found.iter().map(TensorSpec::to_string).collect::<Vec<_>>().join(", ");
-    Code::UnsupportedModel.because(format!("the model does not fit: found {found}, but expected {expected}"))
+/// Poses, rotated boxes and the like pass for detectors by their shapes, so a trial run shows their values. Only
+/// segmentation models have a mask output, and they need none. Heads check every later reply too.
+async fn find_head(
+    trial: &Trial<'_>,
+    input: InputFormat,
+    hints: Hints,
+) -> Result<(InputFormat, Box<dyn Head>), Unlearned> {
+    let by_shape = trial.described_outputs(&input).map(|outputs| vision::recognise(input.size, &outputs, hints, None));
+    let head = match by_shape {
+        Some(Ok(head)) if head.mask_output().is_some() => head,
+        _ => match (trial.run(&input).await, by_shape) {
+            (Ok(reply), _) => {
+                let outputs: Vec<TensorSpec> = reply.iter().map(Tensor::spec).collect();
+                vision::recognise(input.size, &outputs, hints, Some(&reply))?
+            }
+            // The shapes are known, so a model that cannot run just now is still served.
+            (Err(Unlearned::TrialFailed(_)), Some(by_shape)) => by_shape?,
+            (Err(why), _) => return Err(why),
+        },
+    };
+    Ok((input, head))
 }

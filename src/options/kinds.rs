@@ -149,7 +149,8 @@ impl<T: Item> Kind<Vec<T>> for List {
         if items.clone().nth(MAX_LIST_ITEMS).is_some() {
             return Err(format!("takes at most {MAX_LIST_ITEMS} items"));
         }
-        items.map(T::parse).collect()
+        let items: Vec<&str> = items.collect();
+        items.split_inclusive(|item| T::is_whole(item)).map(|parts| T::parse(&parts.join(","))).collect()
     }
 
     fn write(&self, field: &mut Vec<T>, values: &[String]) -> Result<(), String> {
@@ -164,6 +165,11 @@ impl<T: Item> Kind<Vec<T>> for List {
 pub trait Item: Display + PartialEq + Sized {
     /// The error goes on from the option's name.
     fn parse(text: &str) -> Result<Self, String>;
+
+    /// Whether the comma after `text` ends an item, and is not part of it.
+    fn is_whole(_text: &str) -> bool {
+        true
+    }
 }
 
 impl Item for String {

@@ -49,6 +49,10 @@ impl Item for ClassConf {
             pair.ok_or_else(|| format!("must be like person:0.5,car:0.3, from 0 to 1, not {text:?}"))?;
         Ok(Self { class: class.trim().to_owned(), conf })
     }
+
+    fn is_whole(text: &str) -> bool {
+        text.contains(':')
+    }
 }
 
 impl fmt::Display for ClassConf {

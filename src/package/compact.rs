@@ -17,6 +17,8 @@ struct Columns {
     first_class: usize,
     first_coefficient: usize,
     count: usize,
+    /// Whether objectness alone is the confidence.
+    ignores_class_score: bool,
 }
 
 /// `profile` is that of `model`. A free batch axis stays free, and a free size becomes the profile's.
@@ -26,19 +28,23 @@ pub fn rewrite(model: &mut Onnx, profile: &Profile, top_k: usize) -> anyhow::Res
     let inputs = model.inputs();
     ensure!(opset >= OLDEST_OPSET, "--compact needs opset {OLDEST_OPSET} or later, and this file has {opset}");
     let first_class = match head.layout() {
-        Layout::YoloV5 => 5,
+        Layout::YoloV5 | Layout::YoloV7 => 5,
         Layout::YoloV8 => 4,
         other => {
-            bail!("--compact is for the yolov5 and yolov8 layouts; this is {other}, whose outputs are few already")
+            bail!(
+                "--compact is for the yolov5, yolov7 and yolov8 layouts; this is {other}, whose outputs are few already"
+            )
         }
     };
     let ([input], [table], Some(classes)) = (&inputs[..], head.box_outputs(), head.class_count()) else {
         bail!("--compact needs one input and one table of boxes");
     };
     let fixed = |spec: &TensorSpec, axis: usize| spec.shape.get(axis).copied().flatten().unwrap_or(0);
-    let coefficients = head.mask_output().map_or(0, |prototypes| fixed(prototypes, 1));
+    let coefficients = head.coefficient_count();
     let first_coefficient = first_class + classes;
-    let columns = Columns { first_class, first_coefficient, count: first_coefficient + coefficients };
+    let ignores_class_score = head.layout() == Layout::YoloV7;
+    let columns =
+        Columns { first_class, first_coefficient, count: first_coefficient + coefficients, ignores_class_score };
     let has_rows_first = fixed(table, 2) == columns.count;
     let top_k = top_k.min(fixed(table, if has_rows_first { 1 } else { 2 }));
     let spec = |name: &str, data_type, axes: &[usize]| {
@@ -61,7 +67,11 @@ pub fn rewrite(model: &mut Onnx, profile: &Profile, top_k: usize) -> anyhow::Res
     }
 
     let size = profile.input.size;
-    model.graph.inputs = vec![value(&spec(IMAGE, DataType::Uint8, &[size.height as usize, size.width as usize, 3]))];
+    model.graph.inputs = vec![value(&spec(
+        IMAGE,
+        DataType::Uint8,
+        &[size.height as usize, size.width as usize, profile.input.channels],
+    ))];
     model.graph.outputs = outputs.iter().map(value).collect();
     model.graph.nodes = graph.nodes;
     model.graph.constants.extend(graph.constants);
@@ -88,7 +98,8 @@ fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: usize) {
     let mut confidences = graph.row_maxima(&scores);
     if columns.first_class == 5 {
         let objectness = graph.columns(rows, 4..5);
-        confidences = graph.apply("Mul", &[&confidences, &objectness]);
+        confidences =
+            if columns.ignores_class_score { objectness } else { graph.apply("Mul", &[&confidences, &objectness]) };
     }
     let [confidences, indices] = graph.top(&confidences, top_k);
     let repeats = graph.integers(&[1, 1, columns.count as i64]);

@@ -77,11 +77,11 @@ impl Job {
             let timings = Timings { queue, decode, ..results.iter().map(|result| result.timings).sum() };
             let version = results.first().map(|result| result.version.clone()).unwrap_or_default();
             let detections = results.into_iter().map(|result| result.detections).collect();
-            let Detections { instances, truncated } = vision::merge(detections, attempt.filter.max_detections);
+            let Detections { instances, truncated, warnings } =
+                vision::merge(detections, attempt.filter.max_detections);
 
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
-            let warnings = profile.warnings.clone();
             let segmentation = Arc::new(Segmentation { model, version, profile, size, instances, truncated, warnings });
             Ok(Outcome { segmentation, picture: picture.map(Arc::unwrap_or_clone), timings, permit })
         };
@@ -96,7 +96,7 @@ impl Job {
 
     /// Resizes one window to the model's input, calls the model, and decodes its reply: NMS, and then masks.
     async fn infer(&self, attempt: &Attempt<'_>, picture: Arc<Picture>, window: Window) -> Result<WindowResult> {
-        let placement = Placement::new(window, attempt.profile.input.size, self.options.resize);
+        let placement = attempt.profile.placement(window, &self.options);
         let (tensor, preprocess) = attempt.preprocess(picture, placement).await?;
         let (reply, inference) = self.call_model(attempt, tensor).await?;
         let (detections, postprocess) = attempt.postprocess(reply.outputs, placement).await?;
@@ -109,7 +109,7 @@ impl Job {
         let call = Call {
             expects: Some(Arc::clone(&profile.description)),
             inputs: vec![tensor],
-            outputs: profile.outputs(filter.mask_threshold.is_some()).map(Into::into).collect(),
+            outputs: profile.requested_outputs(filter.mask_threshold.is_some()),
             ..Call::new(self.model.id(self.options.version.as_deref()), request_id, permit.call_deadline())
         };
         let model = Arc::clone(&self.model);
@@ -134,13 +134,18 @@ impl Attempt<'_> {
         let profile = Arc::clone(&self.profile);
         let filter = self.filter.clone();
         let detect = move |permit: &Permit| {
+            let reply = profile.first_picture(reply);
             let decoding = profile.head.decode(&reply, placement, &filter)?;
             let mut instances = Vec::new();
             for instance in decoding.instances {
                 permit.count_mask(instance.mask.as_ref().map_or(0, vision::Mask::byte_size))?;
                 instances.push(instance);
             }
-            Ok(Detections { instances, truncated: decoding.truncated })
+            Ok(Detections {
+                instances,
+                truncated: decoding.truncated,
+                warnings: decoding.warning.into_iter().collect(),
+            })
         };
         self.permit.on_worker(move |permit| timed(|| detect(permit))).await
     }

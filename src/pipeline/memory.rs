@@ -28,6 +28,6 @@ pub fn peak_bytes(header: &Header, profile: &Profile, needs: Needs, windows_in_f
     let resizing = 3 * u64::from(picture.width.max(picture.height)) * u64::from(input.width.max(input.height));
     let elements = profile.outputs(needs.masks).map(TensorSpec::elements).fold(3 * input.pixels(), u64::saturating_add);
     // Each element is counted as FP32, and twice, because it also lies in a transport buffer.
-    let window = elements.saturating_mul(8).saturating_add(resizing);
+    let window = elements.saturating_mul(8 * profile.input.batch as u64).saturating_add(resizing);
     window.saturating_mul(windows_in_flight as u64).saturating_add(pixels).saturating_add(MASK_ALLOWANCE)
 }

@@ -1,5 +1,6 @@
 //! Sizes, windows, boxes, and the one transform between source and input space.
 
+use std::fmt;
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,8 +14,19 @@ impl Size {
         Self { width, height }
     }
 
+    /// The next size whose sides are multiples of `stride`.
+    pub fn rounded_up(self, stride: u32) -> Self {
+        Self::new(self.width.next_multiple_of(stride), self.height.next_multiple_of(stride))
+    }
+
     pub fn pixels(self) -> u64 {
         u64::from(self.width) * u64::from(self.height)
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}x{}", self.width, self.height)
     }
 }
 
@@ -29,6 +41,11 @@ pub struct Window {
 impl Window {
     pub const fn whole(picture: Size) -> Self {
         Self { x: 0, y: 0, size: picture }
+    }
+
+    pub fn rect(self) -> Rect {
+        let (x2, y2) = (self.x + self.size.width, self.y + self.size.height);
+        Rect { x1: self.x as f32, y1: self.y as f32, x2: x2 as f32, y2: y2 as f32 }
     }
 }
 
@@ -61,6 +78,16 @@ impl Rect {
     /// Whether the box has a finite, positive area. False if any corner is NaN.
     pub fn is_proper(self) -> bool {
         self.width() > 0.0 && self.height() > 0.0 && self.area().is_finite()
+    }
+
+    /// The smallest box that holds both.
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            x1: self.x1.min(other.x1),
+            y1: self.y1.min(other.y1),
+            x2: self.x2.max(other.x2),
+            y2: self.y2.max(other.y2),
+        }
     }
 
     pub fn shared_area(self, other: Self) -> f32 {
@@ -116,6 +143,19 @@ impl Placement {
             Axis { start, source, input, offset: (input - length) / 2, length }
         };
         Self { x: axis(window.x, source.width, input.width), y: axis(window.y, source.height, input.height) }
+    }
+
+    pub fn window(self) -> Window {
+        Window { x: self.x.start, y: self.y.start, size: Size::new(self.x.source, self.y.source) }
+    }
+
+    pub fn input(self) -> Size {
+        Size::new(self.x.input, self.y.input)
+    }
+
+    /// Whether a box in input space covers any of the picture. One that lies wholly in the padding does not.
+    pub fn shows(self, rect: Rect) -> bool {
+        rect.is_proper() && self.to_source(rect).is_proper()
     }
 
     /// A box in input space, in source space and clipped to the window.

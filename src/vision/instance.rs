@@ -2,6 +2,7 @@
 
 use super::geometry::Rect;
 use super::mask::Mask;
+use crate::warning::Warning;
 
 /// One object.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,7 +11,7 @@ pub struct Instance {
     pub confidence: f32,
     /// The box lies inside the picture, and is never empty.
     pub rect: Rect,
-    /// The mask lies inside the box. It is `None` if no masks were asked for, or the model only detects.
+    /// A YOLO mask lies inside its box, but RF-DETR's need not. It is `None` if no masks were asked for, or the model only detects.
     pub mask: Option<Mask>,
 }
 
@@ -28,4 +29,5 @@ pub struct Detections {
     pub instances: Vec<Instance>,
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
+    pub warnings: Vec<Warning>,
 }

@@ -48,6 +48,12 @@ impl Mask {
         &self.0
     }
 
+    /// The smallest box around its pixels; `None` if it has none.
+    pub(super) fn bounds(&self) -> Option<Rect> {
+        let rect = |&Span { y, x1, x2 }: &Span| Rect { x1: x1 as f32, y1: y as f32, x2: x2 as f32, y2: (y + 1) as f32 };
+        self.0.iter().map(rect).reduce(Rect::union)
+    }
+
     pub fn area(&self) -> u64 {
         self.0.iter().map(|span| u64::from(span.x2 - span.x1)).sum()
     }

@@ -23,7 +23,7 @@ pub use decode::Header;
 pub use encode::{Encoding, encode};
 pub use file_format::looks_like_picture;
 pub use geometry::{Placement, Rect, Resize, Size, Window};
-pub use heads::{COMPACT_CANDIDATES, Filter, Head, Hints, Layout, MAX_CLASSES, recognise};
+pub use heads::{COMPACT_CANDIDATES, Filter, Head, Hints, Layout, MAX_CLASSES, is_list_of_all_pictures, recognise};
 pub use instance::{Detections, Instance};
 pub use mask::Mask;
 pub use picture::Picture;

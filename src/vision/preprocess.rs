@@ -16,39 +16,55 @@ const PADDING: u8 = 114;
 const USUAL_SIZE: Size = Size::new(640, 640);
 pub const MAX_INPUT_SIDE: u32 = 8192;
 
-/// A model's picture input: RGB, from 0 to 1 as floats and from 0 to 255 as bytes.
+/// A larger fixed batch is no picture input, and would be mostly waste.
+const MAX_BATCH: usize = 64;
+const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
+const IMAGENET_DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
+
+/// A model's picture input: RGB or grey, from 0 to 1 as floats and from 0 to 255 as bytes.
 #[derive(Clone, Debug)]
 pub struct InputFormat {
     name: String,
     data_type: DataType,
-    /// Whether it is `[1, height, width, 3]` rather than `[1, 3, height, width]`.
+    /// How many pictures it takes at once. The first is the real one, and the others are blank.
+    pub batch: usize,
+    /// This is 3, or 1 for grey.
+    pub channels: usize,
+    /// Whether it is `[batch, height, width, channels]` rather than `[batch, channels, height, width]`.
     pub channels_last: bool,
     pub size: Size,
+    /// Whether floats are then scaled by ImageNet's mean and deviation.
+    pub is_standardised: bool,
 }
 
 impl InputFormat {
-    pub const EXPECTED: &str = "one FP32, FP16 or UINT8 input [1, 3, height, width] or [1, height, width, 3]";
+    pub const EXPECTED: &str = "one FP32, FP16 or UINT8 input [batch, channels, height, width] or [batch, height, width, channels], with 3 channels or 1";
 
     /// `wanted` settles the axes that the model leaves free.
     pub fn recognise(inputs: &[TensorSpec], wanted: Option<Size>) -> Option<Self> {
         let [input] = inputs else { return None };
-        let (channels_last, height, width) = match input.shape[..] {
-            [None | Some(1), Some(3), height, width] => (false, height, width),
-            [None | Some(1), height, width, Some(3)] => (true, height, width),
-            [None | Some(1), None, height, width] => (false, height, width),
+        let [batch, ref picture @ ..] = input.shape[..] else { return None };
+        let (channels, channels_last, height, width) = match *picture {
+            [Some(3), height, width] => (3, false, height, width),
+            [height, width, Some(3)] => (3, true, height, width),
+            [Some(1), height, width] => (1, false, height, width),
+            [height, width, Some(1)] => (1, true, height, width),
+            [None, height, width] => (3, false, height, width),
             _ => return None,
         };
         let side = |axis: Option<usize>, free: u32| {
             axis.map_or(Some(free), |side| side.try_into().ok()).filter(|side| (1..=MAX_INPUT_SIDE).contains(side))
         };
         let wanted = wanted.unwrap_or(USUAL_SIZE);
-        let size = Size::new(side(width, wanted.width)?, side(height, wanted.height)?);
         let has_picture_type = input.is_float() || input.data_type == DataType::Uint8;
-        has_picture_type.then(|| Self {
+        Some(Self {
             name: input.name.clone(),
-            data_type: input.data_type.clone(),
+            data_type: has_picture_type.then(|| input.data_type.clone())?,
+            batch: Some(batch.unwrap_or(1)).filter(|batch| (1..=MAX_BATCH).contains(batch))?,
+            channels,
             channels_last,
-            size,
+            size: Size::new(side(width, wanted.width)?, side(height, wanted.height)?),
+            is_standardised: false,
         })
     }
 
@@ -58,30 +74,62 @@ impl InputFormat {
             resize(picture, placement).map_err(|cause| Code::Internal.because(format!("resizing failed: {cause}")))?;
         let fraction = |level: u8| f32::from(level) / 255.0;
         match self.data_type {
-            DataType::Uint8 => self.pad(&pixels, placement, |level| level),
+            DataType::Uint8 => self.batch_of(self.lay_out(pixels, placement, |level| level)),
+            _ if self.is_standardised => {
+                let mut values = self.lay_out(pixels, placement, fraction);
+                self.standardise(&mut values);
+                match self.data_type {
+                    DataType::Fp16 => self.batch_of(values.into_iter().map(f16::from_f32).collect()),
+                    _ => self.batch_of(values),
+                }
+            }
             DataType::Fp16 => {
                 let levels: [f16; 256] = std::array::from_fn(|level| f16::from_f32(fraction(level as u8)));
-                self.pad(&pixels, placement, |level| levels[usize::from(level)])
+                self.batch_of(self.lay_out(pixels, placement, |level| levels[usize::from(level)]))
             }
-            _ => self.pad(&pixels, placement, fraction),
+            _ => self.batch_of(self.lay_out(pixels, placement, fraction)),
         }
     }
 
-    /// `pixels` is `[y.length, x.length, 3]`.
-    fn pad<T: Element>(&self, pixels: &[u8], placement: Placement, value: impl Fn(u8) -> T) -> Result<Tensor> {
+    /// One picture's elements, with the padding. `pixels` is `[y.length, x.length, 3]`.
+    fn lay_out<T: Element>(&self, pixels: Vec<u8>, placement: Placement, value: impl Fn(u8) -> T) -> Vec<T> {
+        match (self.channels, self.channels_last) {
+            (1, _) => interleaved(&pixels.as_chunks().0.iter().map(luma).collect::<Vec<_>>(), 1, placement, value),
+            (_, true) => interleaved(&pixels, 3, placement, value),
+            (_, false) => planes(&pixels, placement, value),
+        }
+    }
+
+    fn standardise(&self, values: &mut [f32]) {
+        let run = if self.channels_last { 1 } else { self.size.pixels() as usize };
+        for (values, channel) in values.chunks_exact_mut(run).zip((0..self.channels).cycle()) {
+            for value in values {
+                *value = (*value - IMAGENET_MEAN[channel]) / IMAGENET_DEVIATION[channel];
+            }
+        }
+    }
+
+    fn batch_of<T: Element>(&self, mut values: Vec<T>) -> Result<Tensor> {
+        let Self { batch, channels, .. } = *self;
         let (width, height) = (self.size.width as usize, self.size.height as usize);
-        if self.channels_last {
-            Tensor::from_vec(&self.name, vec![1, height, width, 3], interleaved(pixels, placement, value))
-        } else {
-            Tensor::from_vec(&self.name, vec![1, 3, height, width], planes(pixels, placement, value))
-        }
+        values.resize(batch * values.len(), T::zeroed());
+        let shape =
+            if self.channels_last { [batch, height, width, channels] } else { [batch, channels, height, width] };
+        Tensor::from_vec(&self.name, shape.into(), values)
     }
 
-    /// An input with nothing in it, for asking a model the shapes of its outputs.
-    pub fn blank(&self) -> Result<Tensor> {
-        let picture = Picture(image::RgbImage::new(1, 1));
+    /// An input for a trial run. Its slanting bands make a model of rotated boxes show some angles.
+    pub fn test_pattern(&self) -> Result<Tensor> {
+        let bands =
+            |x: u32, y: u32| [x + y, 3 * x + 512 - y, x + 4 * y].map(|slope| (slope / 24 % 3 * 110) as u8).into();
+        let picture = Picture(image::RgbImage::from_fn(256, 256, bands));
         self.tensor(&picture, Placement::new(Window::whole(picture.size()), self.size, Resize::Stretch))
     }
+}
+
+/// A pixel's grey by the weights of BT.601, which OpenCV uses to load a picture for training.
+fn luma(&[red, green, blue]: &[u8; 3]) -> u8 {
+    ((299 * u32::from(red) + 587 * u32::from(green) + 114 * u32::from(blue) + 500) / 1000) as u8
 }
 
 fn resize(picture: &Picture, Placement { x, y }: Placement) -> anyhow::Result<Vec<u8>> {
@@ -95,14 +143,19 @@ fn resize(picture: &Picture, Placement { x, y }: Placement) -> anyhow::Result<Ve
     Ok(resized)
 }
 
-fn interleaved<T: Element>(pixels: &[u8], Placement { x, y }: Placement, value: impl Fn(u8) -> T) -> Vec<T> {
+fn interleaved<T: Element>(
+    pixels: &[u8],
+    channels: usize,
+    Placement { x, y }: Placement,
+    value: impl Fn(u8) -> T,
+) -> Vec<T> {
     let (width, height) = (x.input as usize, y.input as usize);
-    let mut values = Vec::with_capacity(3 * height * width);
-    for (row, pixels) in (y.offset as usize..).zip(pixels.chunks_exact(3 * x.length as usize)) {
-        values.resize(3 * (row * width + x.offset as usize), value(PADDING));
+    let mut values = Vec::with_capacity(channels * height * width);
+    for (row, pixels) in (y.offset as usize..).zip(pixels.chunks_exact(channels * x.length as usize)) {
+        values.resize(channels * (row * width + x.offset as usize), value(PADDING));
         values.extend(pixels.iter().map(|&level| value(level)));
     }
-    values.resize(3 * height * width, value(PADDING));
+    values.resize(channels * height * width, value(PADDING));
     values
 }
 
@@ -188,6 +241,22 @@ mod tests {
     }
 
     #[test]
+    fn grey_a_fixed_batch_and_imagenets_scale_are_laid_out_rightly() {
+        let picture = Picture(RgbImage::from_pixel(2, 1, Rgb([255, 102, 0])));
+        let window = Window::whole(picture.size());
+        let grey = letterboxed(&input(DataType::Uint8, &[2, 1, 2, 2]).unwrap(), &picture, window);
+        assert_eq!(grey, [136.0, 136.0, 114.0, 114.0, 0.0, 0.0, 0.0, 0.0]);
+
+        let [red, green, blue] = [(1.0 - 0.485) / 0.229, (0.4 - 0.456) / 0.224, -0.406 / 0.225];
+        for (shape, expected) in
+            [([1, 3, 1, 2], [red, red, green, green, blue, blue]), ([1, 1, 2, 3], [red, green, blue, red, green, blue])]
+        {
+            let input = InputFormat { is_standardised: true, ..input(DataType::Fp32, &shape).unwrap() };
+            assert_eq!(letterboxed(&input, &picture, window), expected);
+        }
+    }
+
+    #[test]
     fn shrinking_takes_two_taps() {
         // At a quarter of the size, the taps are the two middle pixels of each four.
         let stripes = Picture(RgbImage::from_fn(16, 4, |x, _| Rgb([[255, 40, 60, 255][x as usize % 4]; 3])));
@@ -213,7 +282,7 @@ mod tests {
     fn only_a_picture_input_is_recognised() {
         assert_eq!(input(DataType::Fp32, &[-1, 3, -1, -1]).unwrap().size, Size::new(640, 640));
         assert_eq!(input(DataType::Fp32, &[1, 3, 608, 1280]).unwrap().size, Size::new(1280, 608));
-        for shape in [&[1, 1, 64, 64][..], &[4, 3, 64, 64], &[1, 3, 0, 64], &[1, 3, 64, 1 << 40], &[64]] {
+        for shape in [&[1, 4, 64, 64][..], &[65, 3, 64, 64], &[1, 3, 0, 64], &[1, 3, 64, 1 << 40], &[64]] {
             assert!(input(DataType::Fp32, shape).is_none(), "{shape:?}");
         }
         assert!(input(DataType::named("INT64"), &[1, 3, 64, 64]).is_none());

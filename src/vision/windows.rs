@@ -11,11 +11,13 @@ pub fn windows(picture: Size) -> Vec<Window> {
 /// The best `max_instances` of all windows. Windows do not overlap, so no object is in two of them.
 pub fn merge(windows: Vec<Detections>, max_instances: usize) -> Detections {
     let any_truncated = windows.iter().any(|window| window.truncated);
+    let mut warnings: Vec<_> = windows.iter().flat_map(|window| window.warnings.clone()).collect();
+    warnings.dedup();
     let mut instances: Vec<_> = windows.into_iter().flat_map(|window| window.instances).collect();
     instances.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
     let truncated = any_truncated || instances.len() > max_instances;
     instances.truncate(max_instances);
-    Detections { instances, truncated }
+    Detections { instances, truncated, warnings }
 }
 
 #[cfg(test)]
@@ -26,7 +28,7 @@ mod tests {
     fn window(confidences: &[f32], truncated: bool) -> Detections {
         let rect = Rect::around(5.0, 5.0, 2.0, 2.0);
         let instance = |&confidence: &f32| Instance { class_id: 0, confidence, rect, mask: None };
-        Detections { instances: confidences.iter().map(instance).collect(), truncated }
+        Detections { instances: confidences.iter().map(instance).collect(), truncated, warnings: Vec::new() }
     }
 
     #[test]

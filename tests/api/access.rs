@@ -48,3 +48,13 @@ fn cors_is_off_until_origins_are_given() {
         assert!(allowed(&open, method, "https://app.example"));
     }
 }
+
+#[test]
+fn a_keys_file_may_end_its_lines_with_cr_alone() {
+    let gateway = Gateway::start_with(|command, folder| {
+        std::fs::write(folder.join("keys"), "# the team\rfirst\rsecond\r").unwrap();
+        command.args(["--api-keys-file", "keys"]);
+    });
+    let status = |key| Reply::from(gateway.request(Method::GET, "/models").header("x-api-key", key)).status;
+    assert_eq!(["first", "second", "third"].map(status), [200, 200, 401]);
+}

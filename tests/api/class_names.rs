@@ -47,7 +47,7 @@ fn a_version_on_one_replica_draws_no_other_traffic_there() {
     let gateway = gateway([first, newer]);
     for _ in 0..4 {
         assert_eq!(class_names(&gateway.get("/inference?version=2").json()), ["dog"]);
-        (0..2).for_each(|_| assert_eq!(class_names(&gateway.get("/inference").json()), ["cat"]));
+        (0..3).for_each(|_| assert_eq!(class_names(&gateway.get("/inference").json()), ["cat"]));
     }
     assert_eq!(newer_calls.load(SeqCst), 4);
     gateway.get("/inference?version=3").is_error(404, "model_not_found", "no such version");
@@ -83,14 +83,15 @@ fn nor_does_a_429_from_the_rest_servers_own_route() {
         for mut stream in listener.incoming().flatten() {
             let head: Vec<String> =
                 BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let tensor = |shape: &[u32]| json!([{"name": "t", "datatype": "FP32", "shape": shape}]);
+            let tensor = |shape: &[u32]| json!({"name": format!("{shape:?}"), "datatype": "FP32", "shape": shape});
+            let outputs = [tensor(&[1, 25200, 7]), tensor(&[1, 1, 160, 160])];
             let (status, body) = match head.first().and_then(|line| line.split(' ').nth(1)) {
                 Some("/v2") if counter.fetch_add(1, SeqCst) == 1 => (429, json!({})),
                 Some("/v2") => (200, json!({"extensions": ["model_configuration"]})),
                 Some("/v2/models/m/config") => {
                     (200, json!({"parameters": {"metadata": {"string_value": "{'names': ['cat']}"}}}))
                 }
-                _ => (200, json!({"inputs": tensor(&[1, 3, 640, 640]), "outputs": tensor(&[1, 25200, 6])})),
+                _ => (200, json!({"inputs": [tensor(&[1, 3, 640, 640])], "outputs": outputs})),
             };
             _ = write!(stream, "HTTP/1.1 {status} X\r\nConnection: close\r\n\r\n{body}");
         }
@@ -110,10 +111,10 @@ fn a_model_whose_labels_do_not_fit_gets_one_trial_run() {
     });
     let address = backend.start();
     let gateway = Gateway::start_with(|command, folder| {
-        std::fs::write(folder.join("labels"), "a\nb\n").unwrap();
+        std::fs::write(folder.join("labels"), "a\nb\nc\n").unwrap();
         command.args(["--backend", &address, "--model", "m", "--labels", "labels"]);
     });
     wait_until("the model has been checked again", || checks.load(SeqCst) > 3);
-    gateway.get("/inference").is_error(502, "unsupported_model", "2 class names");
+    gateway.get("/inference").is_error(502, "unsupported_model", "3 class names");
     assert_eq!(trials.load(SeqCst), 1);
 }

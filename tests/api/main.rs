@@ -11,6 +11,7 @@ mod demo;
 mod disk;
 mod downloads;
 mod errors;
+mod exports;
 mod file_id;
 mod machine;
 mod options;

@@ -2,6 +2,7 @@
 
 use ndarray::{Ix1, Ix2};
 
+use super::checks::BoxUnit;
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
@@ -43,7 +44,9 @@ impl Reader for EfficientNms {
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
         let [count, boxes, scores, classes] = self.outputs.each_ref().map(|spec| find_output(reply, spec));
         let count = count?.integers().first().map_or(0, |&count| count.max(0) as usize);
-        let boxes = Floats::<Ix2>::of(boxes?)?.to_array();
+        let boxes = Floats::<Ix2>::of(boxes?)?;
+        let unit = BoxUnit::of(&boxes);
+        let boxes = boxes.to_array();
         let scores = Floats::<Ix1>::of(scores?)?.to_vec();
         let classes = classes?.integers();
 
@@ -53,7 +56,7 @@ impl Reader for EfficientNms {
             Candidate::from_xyxy_row(row, values, filter)
         });
         let last_passes = scores.last().is_some_and(|&score| score > filter.lowest_threshold());
-        Ok(Candidates { list: list.collect(), truncated: count >= scores.len() && last_passes })
+        Ok(Candidates { list: list.collect(), unit, truncated: count >= scores.len() && last_passes, warning: None })
     }
 
     fn coefficients(&self, _: &[Tensor], _: usize) -> Result<Vec<f32>> {

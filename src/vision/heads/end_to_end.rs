@@ -3,19 +3,18 @@
 
 use ndarray::{Ix2, s};
 
+use super::checks::{BoxUnit, is_no_probability, not_scores};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
-use super::reader::{Candidate, Candidates, Evidence, Reader};
-use crate::error::Result;
+use super::reader::{Candidate, Candidates, Evidence, MAX_KEPT_ROWS, Reader};
+use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
 
 pub const COMPACT_CANDIDATES: &str = "compact_candidates";
 
 const CONFIDENCE: usize = 4;
 const FIRST_COEFFICIENT: usize = 6;
-/// Exporters keep 100 or 300. A longer table of this width is more likely a one-class YOLOv5.
-const USUAL_MAX_ROWS: usize = 1000;
 
 #[derive(Debug)]
 struct EndToEnd {
@@ -36,7 +35,7 @@ pub fn recognise_compact(evidence: &Evidence) -> Option<Box<dyn Reader>> {
 fn find_table<'a>(evidence: &'a Evidence) -> Option<&'a TensorSpec> {
     evidence.tables().find_map(|(output, rows, columns)| {
         let is_as_wide = columns.checked_sub(FIRST_COEFFICIENT) == Some(evidence.coefficients);
-        (is_as_wide && (rows <= USUAL_MAX_ROWS || evidence.forced)).then_some(output)
+        (is_as_wide && (rows <= MAX_KEPT_ROWS || evidence.forced)).then_some(output)
     })
 }
 
@@ -61,16 +60,35 @@ impl Reader for EndToEnd {
     }
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
-        let values = self.table(reply)?.slice(s![.., ..FIRST_COEFFICIENT]).to_vec();
+        let table = self.table(reply)?;
+        let values = table.slice(s![.., ..FIRST_COEFFICIENT]).to_vec();
         let rows: &[[f32; FIRST_COEFFICIENT]] = values.as_chunks().0;
+        let unit = BoxUnit::of(&table.slice(s![.., ..CONFIDENCE]));
+        rows.iter().try_for_each(|row| check(row, unit))?;
         let list = rows.iter().enumerate().filter_map(|(row, &values)| Candidate::from_xyxy_row(row, values, filter));
         let lowest = filter.lowest_threshold();
-        Ok(Candidates { list: list.collect(), truncated: rows.iter().all(|row| row[CONFIDENCE] > lowest) })
+        Ok(Candidates {
+            list: list.collect(),
+            unit,
+            truncated: rows.iter().all(|row| row[CONFIDENCE] > lowest),
+            warning: None,
+        })
     }
 
     fn coefficients(&self, reply: &[Tensor], row: usize) -> Result<Vec<f32>> {
         Ok(self.table(reply)?.slice(s![row, FIRST_COEFFICIENT..]).to_vec())
     }
+}
+
+fn check(&[x1, y1, x2, y2, confidence, class]: &[f32; FIRST_COEFFICIENT], unit: BoxUnit) -> Result<()> {
+    if is_no_probability(confidence) {
+        return Err(not_scores([(0, confidence)], 1));
+    }
+    let has_no_corners = unit == BoxUnit::Shares && (x2 < x1 || y2 < y1);
+    if confidence > 0.0 && (has_no_corners || class.fract().abs() > 0.0) {
+        return Err(Code::UnsupportedModel.because("its rows are not two corners, a confidence and a class id"));
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -82,7 +100,7 @@ mod tests {
     fn decode(name: &str, rows: [[f32; 6]; 3], filter: &Filter) -> (String, Vec<Instance>, bool) {
         let size = Size::new(64, 64);
         let reply = [Tensor::from_vec(name, vec![1, 3, 6], rows.concat()).unwrap()];
-        let head = crate::vision::recognise(size, &[reply[0].spec()], Hints::default()).unwrap();
+        let head = crate::vision::recognise(size, &[reply[0].spec()], Hints::default(), None).unwrap();
         let decoding =
             head.decode(&reply, Placement::new(Window::whole(size), size, Resize::Letterbox), filter).unwrap();
         (head.name(), decoding.instances.collect(), decoding.truncated)

@@ -16,19 +16,8 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub(super) fn lowest_threshold(&self) -> f32 {
-        self.thresholds.iter().copied().fold(self.other_classes, f32::min)
-    }
-
-    pub(super) fn admits(&self, class_id: usize, confidence: f32) -> bool {
-        confidence.is_finite() && confidence > *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
-    }
-}
-
-#[cfg(test)]
-impl Filter {
-    /// One threshold for every class, and otherwise the options' defaults.
-    pub(super) const fn above(conf: f32) -> Self {
+    /// The same threshold for every class, and otherwise the options' defaults.
+    pub const fn above(conf: f32) -> Self {
         Self {
             thresholds: Vec::new(),
             other_classes: conf,
@@ -37,5 +26,18 @@ impl Filter {
             max_detections: 300,
             mask_threshold: Some(0.5),
         }
+    }
+
+    /// A model that needs no NMS means its overlapping boxes, so only `agnostic` asks for more than it has done.
+    pub(super) fn after_own_nms(&self) -> Self {
+        Self { iou: if self.agnostic { self.iou } else { f32::INFINITY }, ..self.clone() }
+    }
+
+    pub(super) fn lowest_threshold(&self) -> f32 {
+        self.thresholds.iter().copied().fold(self.other_classes, f32::min)
+    }
+
+    pub(super) fn admits(&self, class_id: usize, confidence: f32) -> bool {
+        confidence.is_finite() && confidence > *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
     }
 }

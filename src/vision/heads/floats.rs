@@ -26,18 +26,31 @@ macro_rules! map_view {
     };
 }
 
+impl<'a> Floats<'a, IxDyn> {
+    /// A tensor with all of its axes.
+    pub fn whole(tensor: &'a Tensor) -> Result<Self> {
+        Self::with_shape(tensor, Some(tensor.shape()))
+    }
+}
+
 impl<'a, D: Dimension> Floats<'a, D> {
     /// A tensor of one picture, `[1, ...]`, without its batch axis.
     pub fn of(tensor: &'a Tensor) -> Result<Self> {
-        fn view<'a, const N: usize, D: Dimension>(tensor: &'a Tensor) -> Option<ArrayView<'a, [u8; N], D>> {
-            let [1, shape @ ..] = tensor.shape() else { return None };
-            ArrayView::from_shape(IxDyn(shape), tensor.bytes().as_chunks().0).ok()?.into_dimensionality().ok()
+        Self::with_shape(tensor, tensor.shape().strip_prefix(&[1]))
+    }
+
+    fn with_shape(tensor: &'a Tensor, shape: Option<&[usize]>) -> Result<Self> {
+        fn view<'a, const N: usize, D: Dimension>(
+            bytes: &'a [u8],
+            shape: &[usize],
+        ) -> Option<ArrayView<'a, [u8; N], D>> {
+            ArrayView::from_shape(IxDyn(shape), bytes.as_chunks().0).ok()?.into_dimensionality().ok()
         }
-        let floats = match tensor.data_type() {
-            DataType::Fp32 => view(tensor).map(Self::Single),
-            DataType::Fp16 => view(tensor).map(Self::Half),
+        let floats = shape.and_then(|shape| match tensor.data_type() {
+            DataType::Fp32 => view(tensor.bytes(), shape).map(Self::Single),
+            DataType::Fp16 => view(tensor.bytes(), shape).map(Self::Half),
             _ => None,
-        };
+        });
         floats.ok_or_else(|| Code::BadBackendReply.because(format!("{} has the wrong type or rank", tensor.spec())))
     }
 
@@ -62,6 +75,18 @@ impl<'a, D: Dimension> Floats<'a, D> {
 
     pub fn reversed_axes(&self) -> Self {
         map_view!(self, |view| view.reversed_axes())
+    }
+
+    pub fn permuted_axes(&self, order: D) -> Self {
+        map_view!(self, |view| view.permuted_axes(order))
+    }
+
+    /// It stops at the first element that passes.
+    pub fn any(&self, passes: impl Fn(f32) -> bool) -> bool {
+        match self {
+            Self::Single(view) => view.iter().any(|&raw| passes(f32::from_le_bytes(raw))),
+            Self::Half(view) => view.iter().any(|&raw| passes(f16::from_le_bytes(raw).to_f32())),
+        }
     }
 
     /// The elements in reading order.

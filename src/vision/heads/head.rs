@@ -5,8 +5,9 @@ use std::fmt::Debug;
 use super::filter::Filter;
 use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
-use crate::vision::geometry::Placement;
+use crate::vision::geometry::{Placement, Resize};
 use crate::vision::instance::Instance;
+use crate::warning::Warning;
 
 /// More than any real model has. A backend's claims size allocations, so they need a bound.
 pub const MAX_CLASSES: usize = 1 << 16;
@@ -15,7 +16,7 @@ pub const MAX_CLASSES: usize = 1 << 16;
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(ascii_case_insensitive)]
 pub enum Layout {
-    #[strum(to_string = "yolov5", serialize = "yolov7")]
+    #[strum(to_string = "yolov5")]
     YoloV5,
     #[strum(to_string = "yolov8", serialize = "yolov9", serialize = "yolo11")]
     YoloV8,
@@ -26,6 +27,27 @@ pub enum Layout {
     /// What `seggate package --compact` writes.
     #[strum(to_string = "compact")]
     Compact,
+    /// This differs from YOLOv5 only for a model with one class.
+    #[strum(to_string = "yolov7")]
+    YoloV7,
+    #[strum(to_string = "yolov7-end2end")]
+    YoloV7EndToEnd,
+    #[strum(to_string = "rtdetr", serialize = "rt-detr")]
+    RtDetr,
+    #[strum(to_string = "rfdetr", serialize = "rf-detr")]
+    RfDetr,
+}
+
+impl Layout {
+    /// The only way of fitting a picture to the input that such a model is trained with, if there is just one.
+    pub fn resize(self) -> Option<Resize> {
+        matches!(self, Self::RtDetr | Self::RfDetr).then_some(Resize::Stretch)
+    }
+
+    /// Whether its input is scaled by ImageNet's mean and deviation.
+    pub fn is_standardised(self) -> bool {
+        self == Self::RfDetr
+    }
 }
 
 /// Reads one model's outputs.
@@ -41,7 +63,13 @@ pub trait Head: Debug + Send + Sync {
     /// The output that only masks need. A model that only detects has none.
     fn mask_output(&self) -> Option<&TensorSpec>;
 
+    /// How many mask coefficients end each row of its table.
+    fn coefficient_count(&self) -> usize {
+        0
+    }
+
     /// The instances in `reply`, which is the model's answer for the window that `placement` maps.
+    /// It fails with `UnsupportedModel` if the values are not those of this layout.
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>>;
 
     /// The layout as `/models` gives it, such as `yolov5-seg`.
@@ -56,6 +84,7 @@ pub struct Decoding<'a> {
     pub instances: Box<dyn Iterator<Item = Instance> + 'a>,
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
+    pub warning: Option<Warning>,
 }
 
 /// Finds an output in a reply. Its shape is checked here, so that heads can index it freely.
@@ -65,7 +94,9 @@ pub(super) fn find_output<'a>(reply: &'a [Tensor], spec: &TensorSpec) -> Result<
     let tensor = tensor.ok_or_else(|| refuse("the backend did not send it".into()))?;
     let sent = tensor.spec();
     let has_same_kind = sent.is_float() == spec.is_float() && sent.is_integer() == spec.is_integer();
-    if sent.shape != spec.shape || !has_same_kind {
+    let has_same_axes = sent.shape.len() == spec.shape.len()
+        && sent.shape.iter().zip(&spec.shape).all(|(sent, expected)| expected.is_none() || sent == expected);
+    if !has_same_axes || !has_same_kind {
         return Err(refuse(format!("the backend sent {sent}")));
     }
     Ok(tensor)

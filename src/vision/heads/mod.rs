@@ -1,5 +1,7 @@
 //! From a model's output tensors to instances. Each family of model has a head that knows how to read it.
 
+mod checks;
+mod diagnose;
 mod efficient_nms;
 mod end_to_end;
 mod filter;
@@ -9,11 +11,15 @@ mod nms;
 mod prototypes;
 mod reader;
 mod recognise;
+mod rf_detr;
+mod rt_detr;
 mod yolo;
 mod yolov5;
+mod yolov7_end_to_end;
 mod yolov8;
 
 pub use end_to_end::COMPACT_CANDIDATES;
 pub use filter::Filter;
 pub use head::{Head, Layout, MAX_CLASSES};
 pub use recognise::{Hints, recognise};
+pub use yolov7_end_to_end::is_list_of_all_pictures;

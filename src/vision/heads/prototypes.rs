@@ -5,10 +5,19 @@ use ndarray::{Array2, Ix3, s};
 
 use super::floats::Floats;
 use crate::error::{Code, Result};
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::{Placement, Rect};
 use crate::vision::logits::Sampler;
 use crate::vision::mask::Mask;
+
+/// The output that holds a model's prototypes.
+#[derive(Clone, Debug)]
+pub struct PrototypeOutput {
+    pub spec: TensorSpec,
+    pub count: usize,
+    /// Whether it is `[1, height, width, count]`, as TensorFlow has it, and not `[1, count, height, width]`.
+    pub channels_last: bool,
+}
 
 pub struct Prototypes<'a> {
     /// The axes are `[coefficients, height, width]`.
@@ -19,11 +28,13 @@ pub struct Prototypes<'a> {
 
 impl<'a> Prototypes<'a> {
     /// A pixel belongs to a mask when its probability exceeds `threshold`.
-    pub fn new(tensor: &'a Tensor, placement: Placement, threshold: f32) -> Result<Self> {
+    pub fn new(tensor: &'a Tensor, channels_last: bool, placement: Placement, threshold: f32) -> Result<Self> {
         if tensor.bytes().is_empty() {
             return Err(Code::BadBackendReply.because(format!("{} cannot be mask prototypes", tensor.spec())));
         }
-        Ok(Self { planes: Floats::of(tensor)?, placement, threshold })
+        let planes = Floats::<Ix3>::of(tensor)?;
+        let planes = if channels_last { planes.permuted_axes(Ix3(2, 0, 1)) } else { planes };
+        Ok(Self { planes, placement, threshold })
     }
 
     /// `rect` is in source space. Only the cells under it are converted and summed.
@@ -51,7 +62,7 @@ mod tests {
         let values = (0..160 * 160).map(|i| logit((i % 160) as f32 * 4.0 + 2.0, (i / 160) as f32 * 4.0 + 2.0));
         let tensor = Tensor::from_vec("p", vec![1, 1, 160, 160], values.collect()).unwrap();
         let placement = Placement::new(Window::whole(source), INPUT, Resize::Letterbox);
-        Prototypes::new(&tensor, placement, threshold).unwrap().mask(&[1.0], rect)
+        Prototypes::new(&tensor, false, placement, threshold).unwrap().mask(&[1.0], rect)
     }
 
     fn whole(size: Size) -> Rect {
@@ -102,7 +113,7 @@ mod tests {
             let tensor = Tensor::from_vec("p", vec![1, 2, height, width], values.clone()).unwrap();
             let corner = Rect::around(rng.f32() * 48.0, rng.f32() * 48.0, rng.f32() * 60.0, rng.f32() * 60.0);
             let rect = placement.to_source(corner);
-            let mask = Prototypes::new(&tensor, placement, 0.5).unwrap().mask(&[2.0, -1.0], rect);
+            let mask = Prototypes::new(&tensor, false, placement, 0.5).unwrap().mask(&[2.0, -1.0], rect);
 
             // A tent of width one cell around each cell's centre is bilinear interpolation.
             let tent = |axis: Axis, cells: usize, pixel, cell: usize| {

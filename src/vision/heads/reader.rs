@@ -2,11 +2,16 @@
 
 use std::fmt::Debug;
 
+use super::checks::BoxUnit;
 use super::filter::Filter;
 use super::head::MAX_CLASSES;
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::{Rect, Size};
+use crate::warning::Warning;
+
+/// A model that chooses its own rows keeps 100 or 300. A longer table is more likely one of anchors.
+pub const MAX_KEPT_ROWS: usize = 1000;
 
 pub trait Reader: Debug + Send + Sync {
     fn outputs(&self) -> &[TensorSpec];
@@ -16,7 +21,7 @@ pub trait Reader: Debug + Send + Sync {
     /// Whether the model has already removed its duplicate boxes.
     fn has_suppressed(&self) -> bool;
 
-    /// The rows that pass the filter's confidence thresholds.
+    /// The rows that pass the filter's confidence thresholds. It fails if the values are not those of this layout.
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates>;
 
     /// The mask coefficients of one row.
@@ -25,8 +30,10 @@ pub trait Reader: Debug + Send + Sync {
 
 pub struct Candidates {
     pub list: Vec<Candidate>,
+    pub unit: BoxUnit,
     /// Whether the model's own cap may have cut rows that would have passed.
     pub truncated: bool,
+    pub warning: Option<Warning>,
 }
 
 /// A row of the model's output that passed the confidence threshold.
@@ -35,7 +42,7 @@ pub struct Candidate {
     pub row: usize,
     pub class_id: usize,
     pub confidence: f32,
-    /// The box, in input space.
+    /// The box in input space, which a reader gives in its own unit.
     pub rect: Rect,
 }
 

@@ -3,8 +3,8 @@
 use super::filter::Filter;
 use super::head::{Decoding, Head, Layout, find_output};
 use super::nms::suppress;
-use super::prototypes::Prototypes;
-use super::reader::{Candidate, Reader};
+use super::prototypes::{PrototypeOutput, Prototypes};
+use super::reader::Reader;
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Placement;
@@ -14,8 +14,8 @@ use crate::vision::instance::Instance;
 pub struct YoloHead {
     pub layout: Layout,
     pub reader: Box<dyn Reader>,
-    /// The output `[1, coefficients, height, width]`, which a model that only detects lacks.
-    pub prototypes: Option<TensorSpec>,
+    /// A model that only detects has none.
+    pub prototypes: Option<PrototypeOutput>,
 }
 
 impl Head for YoloHead {
@@ -32,22 +32,28 @@ impl Head for YoloHead {
     }
 
     fn mask_output(&self) -> Option<&TensorSpec> {
-        self.prototypes.as_ref()
+        self.prototypes.as_ref().map(|output| &output.spec)
+    }
+
+    fn coefficient_count(&self) -> usize {
+        self.prototypes.as_ref().map_or(0, |output| output.count)
     }
 
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>> {
         let mut candidates = self.reader.candidates(reply, filter)?;
-        // A box that lies wholly in the padding shows nothing of the picture.
-        candidates.list.retain(|Candidate { rect, .. }| rect.is_proper() && placement.to_source(*rect).is_proper());
-
-        // Such a model means its overlapping boxes; only `agnostic` asks for more than it has done.
-        let iou = if self.reader.has_suppressed() && !filter.agnostic { f32::INFINITY } else { filter.iou };
-        let (survivors, capped) = suppress(candidates.list, &Filter { iou, ..filter.clone() });
+        for candidate in &mut candidates.list {
+            candidate.rect = candidates.unit.to_pixels(candidate.rect, placement.input());
+        }
+        candidates.list.retain(|candidate| placement.shows(candidate.rect));
+        let filter = &if self.reader.has_suppressed() { filter.after_own_nms() } else { filter.clone() };
+        let (survivors, capped) = suppress(candidates.list, filter);
 
         let coefficients = survivors.iter().map(|survivor| self.reader.coefficients(reply, survivor.row));
         let coefficients = coefficients.collect::<Result<Vec<_>>>()?;
         let prototypes = match (&self.prototypes, filter.mask_threshold) {
-            (Some(spec), Some(threshold)) => Some(Prototypes::new(find_output(reply, spec)?, placement, threshold)?),
+            (Some(output), Some(threshold)) => {
+                Some(Prototypes::new(find_output(reply, &output.spec)?, output.channels_last, placement, threshold)?)
+            }
             _ => None,
         };
         let instances = survivors.into_iter().zip(coefficients).map(move |(survivor, coefficients)| {
@@ -55,7 +61,11 @@ impl Head for YoloHead {
             let mask = prototypes.as_ref().map(|prototypes| prototypes.mask(&coefficients, rect));
             Instance { class_id: survivor.class_id, confidence: survivor.confidence, rect, mask }
         });
-        Ok(Decoding { instances: Box::new(instances), truncated: capped || candidates.truncated })
+        Ok(Decoding {
+            instances: Box::new(instances),
+            truncated: capped || candidates.truncated,
+            warning: candidates.warning,
+        })
     }
 }
 
@@ -86,9 +96,9 @@ mod tests {
 
     fn decode(tensors: &[Tensor], window: Window, thresholds: [f32; 2]) -> Result<Detections> {
         let head =
-            recognise(INPUT, &reply(&[]).iter().map(Tensor::spec).collect::<Vec<_>>(), Hints::default()).unwrap();
+            recognise(INPUT, &reply(&[]).iter().map(Tensor::spec).collect::<Vec<_>>(), Hints::default(), None).unwrap();
         let decoding = head.decode(tensors, Placement::new(window, INPUT, Resize::Letterbox), &filter(thresholds))?;
-        Ok(Detections { instances: decoding.instances.collect(), truncated: decoding.truncated })
+        Ok(Detections { instances: decoding.instances.collect(), truncated: decoding.truncated, warnings: Vec::new() })
     }
 
     fn instances(rows: &[[f32; 8]], thresholds: [f32; 2]) -> Vec<Instance> {
@@ -145,7 +155,11 @@ mod tests {
         let mut value = |_| if rng.u8(..6) == 0 { odd[rng.usize(..odd.len())] } else { rng.f32() * 70.0 };
         let mut seen = 0;
         for _ in 0..200 {
-            let rows: Vec<[f32; 8]> = (0..20).map(|_| std::array::from_fn(&mut value)).collect();
+            let mut rows: Vec<[f32; 8]> = (0..20).map(|_| std::array::from_fn(&mut value)).collect();
+            // Finite scores outside 0 to 1 would be a reason to refuse the whole reply.
+            for score in rows.iter_mut().flat_map(|row| &mut row[4..7]).filter(|score| score.is_finite()) {
+                *score = score.abs().fract();
+            }
             for Instance { confidence, rect, .. } in instances(&rows, [0.1; 2]) {
                 assert!(confidence.is_finite() && rect.is_proper());
                 assert!(rect.x1 >= 0.0 && rect.y1 >= 0.0 && rect.x2 <= 128.0 && rect.y2 <= 64.0, "{rect:?}");
@@ -164,7 +178,8 @@ mod tests {
                 let mut shape: Vec<usize> =
                     usual.iter().map(|&axis| if rng.u8(..4) == 0 { rng.usize(..12) } else { axis }).collect();
                 shape.truncate(rng.usize(2..12));
-                let value = |_| if rng.u8(..20) == 0 { f32::from_bits(rng.u32(..)) } else { rng.f32() * 40.0 - 4.0 };
+                let is_wild = rng.u8(..4) == 0;
+                let value = |_| if is_wild && rng.u8(..20) == 0 { f32::from_bits(rng.u32(..)) } else { rng.f32() };
                 Tensor::from_vec(name, shape.clone(), (0..shape.iter().product()).map(value).collect()).unwrap()
             };
             let (layout, rows) =
@@ -172,13 +187,17 @@ mod tests {
                     [round % 3];
             let reply = [tensor("rows", &rows), tensor("prototypes", &[1, 2, 16, 16])];
             let hints = Hints { layout: (round % 2 == 0).then_some(layout), ..Hints::default() };
-            let Ok(head) = recognise(INPUT, &reply.each_ref().map(Tensor::spec), hints) else { continue };
+            let Ok(head) = recognise(INPUT, &reply.each_ref().map(Tensor::spec), hints, None) else { continue };
             let size = Size::new(rng.u32(1..99), rng.u32(1..99));
             let placement = Placement::new(Window::whole(size), INPUT, Resize::Letterbox);
             let filter = Filter { mask_threshold: Some(rng.f32()), ..filter([0.0; 2]) };
-            let mut masks = head.decode(&reply, placement, &filter).unwrap().instances.filter_map(|found| found.mask);
-            assert!(masks.all(|mask| mask.area() <= size.pixels()));
-            decoded += 1;
+            match head.decode(&reply, placement, &filter) {
+                Ok(decoding) => {
+                    assert!(decoding.instances.filter_map(|found| found.mask).all(|mask| mask.area() <= size.pixels()));
+                    decoded += 1;
+                }
+                Err(error) => assert_eq!(error.code, Code::UnsupportedModel),
+            }
         }
         assert!(decoded > 300);
     }

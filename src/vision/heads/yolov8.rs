@@ -2,6 +2,7 @@
 
 use ndarray::{Ix2, s};
 
+use super::checks::{BoxUnit, is_no_probability, not_scores, undecoded_yolox};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output};
@@ -22,14 +23,24 @@ struct YoloV8 {
 
 pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
     let is_grid = |length| evidence.cell_counts().any(|cells| cells == length);
-    evidence.tables().find_map(|(output, a, b)| {
+    let mut tables = evidence.tables().filter_map(|(output, a, b)| {
         // By its shape, a transposed table could as well have YOLOv6's objectness, so it takes the operator's word.
         let transposed = evidence.forced && !is_grid(b) && a > b;
         let (channels, cells) = if transposed { (b, a) } else { (a, b) };
         let classes = channels.checked_sub(FIRST_CLASS)?.checked_sub(evidence.coefficients)?;
         let fits = (1..=MAX_CLASSES).contains(&classes) && (is_grid(cells) || evidence.forced);
-        fits.then(|| Box::new(YoloV8 { output: output.clone(), classes, transposed }) as _)
-    })
+        fits.then(|| YoloV8 { output: output.clone(), classes, transposed })
+    });
+    // YOLOv9 exports its auxiliary head before its main one, in the same shape. Servers may sort outputs by name,
+    // but the exporter numbers them in their order.
+    let first = tables.next()?;
+    let shape = first.output.shape.clone();
+    let alike = std::iter::once(first).chain(tables.filter(|table| table.output.shape == shape));
+    Some(Box::new(alike.max_by_key(|table| number_in(&table.output.name))?))
+}
+
+fn number_in(name: &str) -> Option<u64> {
+    name.chars().filter(char::is_ascii_digit).collect::<String>().parse().ok()
 }
 
 impl YoloV8 {
@@ -40,15 +51,24 @@ impl YoloV8 {
     }
 
     /// Each cell's highest class score. It goes class by class, which is the order in which the values usually lie.
-    fn highest_scores(&self, table: &Floats<Ix2>) -> Vec<f32> {
+    fn highest_scores(&self, table: &Floats<Ix2>) -> Result<Vec<f32>> {
         let (_, cells) = table.dim();
         let mut highest = vec![0f32; cells];
+        let mut lowest = vec![0f32; cells];
         for channel in FIRST_CLASS..FIRST_CLASS + self.classes {
-            for (highest, score) in highest.iter_mut().zip(table.at(channel).to_vec()) {
+            for ((highest, lowest), score) in highest.iter_mut().zip(&mut lowest).zip(table.at(channel).to_vec()) {
                 *highest = highest.max(score);
+                *lowest = lowest.min(score);
             }
         }
-        highest
+        if highest.iter().chain(&lowest).copied().any(is_no_probability) {
+            let odd_in = |class| {
+                let odd = table.at(FIRST_CLASS + class).to_vec().into_iter().filter(|&score| is_no_probability(score));
+                Some((class, odd.max_by(|a, b| a.abs().total_cmp(&b.abs()))?))
+            };
+            return Err(not_scores((0..self.classes).filter_map(odd_in), self.classes));
+        }
+        Ok(highest)
     }
 }
 
@@ -68,7 +88,11 @@ impl Reader for YoloV8 {
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
         let table = self.table(reply)?;
         let lowest = filter.lowest_threshold();
-        let highest = self.highest_scores(&table);
+        let highest = self.highest_scores(&table)?;
+        let unit = BoxUnit::of(&table.slice(s![..FIRST_CLASS, ..]));
+        if self.transposed && unit == BoxUnit::Shares && table.slice(s![..FIRST_CLASS, ..]).any(is_no_probability) {
+            return Err(undecoded_yolox());
+        }
         let promising = (0..highest.len()).filter(|&cell| highest[cell] > lowest);
         let list = promising.filter_map(|cell| {
             let values = table.slice(s![..FIRST_CLASS + self.classes, cell]).to_vec();
@@ -77,7 +101,7 @@ impl Reader for YoloV8 {
             let rect = Rect::around(cx, cy, width, height);
             filter.admits(class_id, confidence).then_some(Candidate { row: cell, class_id, confidence, rect })
         });
-        Ok(Candidates { list: list.collect(), truncated: false })
+        Ok(Candidates { list: list.collect(), unit, truncated: false, warning: None })
     }
 
     fn coefficients(&self, reply: &[Tensor], cell: usize) -> Result<Vec<f32>> {

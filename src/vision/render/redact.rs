@@ -21,7 +21,8 @@ pub enum Method {
 }
 
 pub fn redact(picture: &mut Picture, mask: &Mask, rect: Rect, method: Method) {
-    let (columns, rows) = rect.pixels();
+    // Not every model keeps its masks inside their boxes.
+    let (columns, rows) = mask.bounds().map_or(rect, |bounds| bounds.union(rect)).pixels();
     let side = (columns.len().max(rows.len()) as u32).div_ceil(CELLS).max(MIN_CELL_PIXELS);
     let lefts = columns.clone().step_by(side as usize);
     let tops = rows.clone().step_by(side as usize);

@@ -1,6 +1,6 @@
 //! Models that do not fit, or that change.
 
-use crate::support::{Triton, class_names, data, in_repo};
+use crate::support::{Gateway, Triton, class_names, data, in_repo, onnxruntime, output_of, python};
 
 #[test]
 #[ignore = "needs Triton and SEGGATE_TEST_DATA: run scripts/test"]
@@ -28,5 +28,27 @@ fn another_model_under_the_same_name_fails_no_request() {
     for (model, file_id, class) in [(&real, "astronaut.jpg", "person"), (&demo, "test.png", "ring")] {
         triton.reload(model);
         assert!(class_names(&gateway.by_file_id(file_id).json()).contains(&class.into()));
+    }
+}
+
+#[test]
+#[ignore = "needs Triton, ONNX Runtime and SEGGATE_TEST_DATA: run scripts/test"]
+fn real_pose_and_rotated_box_models_are_refused_with_or_without_metadata() {
+    let kinds = [("yolo11n-pose", "pose"), ("yolo26n-obb-raw", "rotated boxes")];
+    let files = kinds.map(|(name, _)| data(&format!("models/{name}.onnx")).display().to_string());
+    let triton = Triton::start(&[&format!("{}={}", kinds[0].0, files[0]), &format!("{}={}", kinds[1].0, files[1])]);
+    for ((name, kind), file) in kinds.into_iter().zip(files) {
+        let in_process = Gateway::start_with(|command, folder| {
+            let strip =
+                "import onnx, sys; m = onnx.load(sys.argv[1]); del m.metadata_props[:]; onnx.save(m, 'bare.onnx')";
+            output_of(python().args(["-c", strip, &file]).current_dir(folder));
+            command.args(["--onnxruntime", &onnxruntime(), "--model", &in_repo("models/demo.onnx"), "--model", &file]);
+            command.arg("--model=bare.onnx");
+        });
+        let behind_triton = triton.gateway(&["--model", name]);
+        behind_triton.get("/readyz").is_error(503, "backend_unavailable", kind);
+        for (gateway, model) in [(&behind_triton, name), (&in_process, name), (&in_process, "bare")] {
+            gateway.get(&format!("/inference?model={model}")).is_error(502, "unsupported_model", kind);
+        }
     }
 }

@@ -70,7 +70,8 @@ pub struct Backend {
     answer: Box<Answer>,
     /// What ModelConfig gives as the exporter's metadata. By default the call is not implemented.
     pub metadata: Box<Metadata>,
-    /// The outputs that it describes.
+    /// The tensors that it describes.
+    pub input: wire::Tensor,
     pub outputs: Vec<wire::Tensor>,
     pub versions: Vec<String>,
 }
@@ -80,7 +81,21 @@ impl Backend {
         answer: impl Fn(&wire::InferRequest) -> Result<wire::InferReply, Status> + Send + Sync + 'static,
     ) -> Self {
         let metadata = Box::new(|_: &wire::ModelRef| Err(Status::unimplemented("")));
-        Self { answer: Box::new(answer), metadata, outputs: outputs(), versions: Vec::new() }
+        Self {
+            answer: Box::new(answer),
+            metadata,
+            input: tensor("images", &[1, 3, 640, 640]),
+            outputs: outputs(),
+            versions: Vec::new(),
+        }
+    }
+
+    fn check_version(&self, version: &String) -> Result<(), Status> {
+        if version.is_empty() || self.versions.contains(version) {
+            Ok(())
+        } else {
+            Err(Status::not_found("no such version"))
+        }
     }
 
     /// Gives its address. It lasts as long as the test binary.
@@ -103,11 +118,8 @@ impl GrpcInferenceService for Backend {
     }
 
     async fn model_metadata(&self, model: Request<wire::ModelRef>) -> Replied<wire::Metadata> {
-        let version = &model.get_ref().version;
-        if !version.is_empty() && !self.versions.contains(version) {
-            return Err(Status::not_found("no such version"));
-        }
-        let inputs = vec![tensor("images", &[1, 3, 640, 640])];
+        self.check_version(&model.get_ref().version)?;
+        let inputs = vec![self.input.clone()];
         Ok(wire::Metadata { inputs, outputs: self.outputs.clone(), ..Default::default() }.into())
     }
 
@@ -118,6 +130,7 @@ impl GrpcInferenceService for Backend {
     }
 
     async fn model_infer(&self, request: Request<wire::InferRequest>) -> Replied<wire::InferReply> {
+        self.check_version(&request.get_ref().model_version)?;
         tokio::task::block_in_place(|| (self.answer)(request.get_ref())).map(Response::new)
     }
 }

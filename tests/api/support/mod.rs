@@ -2,6 +2,7 @@ mod certificates;
 pub mod fake;
 mod gateway;
 pub mod masks;
+pub mod onnx;
 mod process;
 pub mod shapes;
 mod triton;

@@ -1,0 +1,69 @@
+//! Ultralytics' RT-DETR: one row for each query, with no NMS. A row is `cx, cy, w, h` from 0 to 1, and then either
+//! its confidence and class or, in older exports, a score for each class.
+
+use ndarray::{Ix2, s};
+
+use super::checks::{BoxUnit, is_no_probability, unsupported};
+use super::filter::Filter;
+use super::floats::Floats;
+use super::head::find_output;
+use super::reader::{Candidate, Candidates, Evidence, MAX_KEPT_ROWS, Reader, best_class};
+use crate::error::Result;
+use crate::tensor::{Tensor, TensorSpec};
+use crate::vision::geometry::Rect;
+
+const FIRST_SCORE: usize = 4;
+
+#[derive(Debug)]
+struct RtDetr {
+    output: TensorSpec,
+    /// How many values follow the box. Two are either a confidence and a class, or the scores of two classes.
+    scores: usize,
+}
+
+pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
+    evidence.tables().find_map(|(output, rows, columns)| {
+        let fits = columns > FIRST_SCORE && evidence.coefficients == 0 && (rows <= MAX_KEPT_ROWS || evidence.forced);
+        fits.then(|| Box::new(RtDetr { output: output.clone(), scores: columns - FIRST_SCORE }) as _)
+    })
+}
+
+impl Reader for RtDetr {
+    fn outputs(&self) -> &[TensorSpec] {
+        std::slice::from_ref(&self.output)
+    }
+
+    fn class_count(&self) -> Option<usize> {
+        Some(self.scores).filter(|&scores| scores != 2)
+    }
+
+    fn has_suppressed(&self) -> bool {
+        true
+    }
+
+    fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
+        let table = Floats::<Ix2>::of(find_output(reply, &self.output)?)?;
+        let names_its_class = self.scores == 2 && !table.slice(s![.., -1]).any(|value| value.fract() != 0.0);
+        let probabilities = table.slice(s![.., ..FIRST_SCORE + if names_its_class { 1 } else { self.scores }]);
+        if probabilities.any(is_no_probability) {
+            return Err(unsupported("its boxes and scores do not go from 0 to 1, as RT-DETR's do"));
+        }
+        let values = table.to_vec();
+        let rows = values.chunks_exact(FIRST_SCORE + self.scores).enumerate();
+        let list = rows.filter_map(|(row, values)| {
+            let (&[cx, cy, width, height], scores) = values.split_first_chunk()?;
+            let (class, confidence) = match scores {
+                &[confidence, class] if names_its_class => (class, confidence),
+                _ => (best_class(scores).0 as f32, best_class(scores).1),
+            };
+            let Rect { x1, y1, x2, y2 } = Rect::around(cx, cy, width, height);
+            Candidate::from_xyxy_row(row, [x1, y1, x2, y2, confidence, class], filter)
+        });
+        let list: Vec<Candidate> = list.collect();
+        Ok(Candidates { truncated: list.len() == table.dim().0, list, unit: BoxUnit::Shares, warning: None })
+    }
+
+    fn coefficients(&self, _: &[Tensor], _: usize) -> Result<Vec<f32>> {
+        Ok(Vec::new())
+    }
+}
