@@ -10,7 +10,7 @@
 //! Imports point to the right only, which `tests/architecture.rs` checks. The three folders on the right share
 //! nothing but the single files beside this one.
 
-// This is not `forbid`, because ndarray's `s!` expands to a block that allows it.
+// This is not `forbid`, because the calls into libheif need it, and so does the expansion of ndarray's `s!`.
 #![deny(unsafe_code)]
 
 mod backend;

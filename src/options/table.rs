@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, Text};
 use super::values::{ClassConf, Delivery, Format, Masks};
 use crate::error::{Code, Result};
-use crate::vision::{Render, Resize};
+use crate::vision::{Levels, Render, Resize};
 
 /// Makes [`Options`], its defaults and [`SETTINGS`] from one row for each option. A row's comment is its help.
 macro_rules! options {
@@ -61,6 +61,8 @@ options! {
     agnostic: bool = { default: false, kind: Flag, v2: true }
     /// How the picture is fitted to the model's input
     resize: Resize = { default: Resize::Letterbox, kind: Choice, v2: true }
+    /// For a picture of over 8 bits: whether to scale its type's full range, or stretch the range that it uses
+    levels: Levels = { default: Levels::Full, kind: Choice, v2: true }
     /// The form of mask to add to each detection
     masks: Masks = { default: Masks::None, kind: Choice, v2: false }
     /// How many pixels a polygon may stray from its mask; 0 is exact

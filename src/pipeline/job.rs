@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::models::{Model, Profile};
 use crate::options::Options;
 use crate::tensor::Tensor;
-use crate::vision::{self, Detections, Filter, Header, Picture, Placement, Window};
+use crate::vision::{self, Decoded, Detections, Filter, Header, Levels, Picture, Placement, Window};
 
 /// How many of a picture's windows are at the model at once. Memory is reserved for that many.
 const WINDOWS_IN_FLIGHT: usize = 1;
@@ -65,7 +65,8 @@ impl Job {
             let queue = arrived.elapsed();
             let attempt = Attempt { request_id, profile, filter, permit };
 
-            let (picture, decode) = decode(file, &attempt.permit).await?;
+            let (Decoded { picture, warning }, decode) = decode(file, self.options.levels, &attempt.permit).await?;
+            let picture = Arc::new(picture);
             let size = picture.size();
 
             // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
@@ -77,11 +78,12 @@ impl Job {
             let timings = Timings { queue, decode, ..results.iter().map(|result| result.timings).sum() };
             let version = results.first().map(|result| result.version.clone()).unwrap_or_default();
             let detections = results.into_iter().map(|result| result.detections).collect();
-            let Detections { instances, truncated, warnings } =
+            let Detections { instances, truncated, mut warnings } =
                 vision::merge(detections, attempt.filter.max_detections);
 
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
+            warnings.extend(warning);
             let segmentation = Arc::new(Segmentation { model, version, profile, size, instances, truncated, warnings });
             Ok(Outcome { segmentation, picture: picture.map(Arc::unwrap_or_clone), timings, permit })
         };
@@ -119,9 +121,9 @@ impl Job {
     }
 }
 
-async fn decode(file: &PictureFile, permit: &Arc<Permit>) -> Result<(Arc<Picture>, Duration)> {
+async fn decode(file: &PictureFile, levels: Levels, permit: &Arc<Permit>) -> Result<(Decoded, Duration)> {
     let PictureFile { bytes, header } = file.clone();
-    permit.on_worker(move |_| timed(|| header.decode(&bytes).map(Arc::new))).await
+    permit.on_worker(move |_| timed(|| header.decode(&bytes, levels))).await
 }
 
 impl Attempt<'_> {

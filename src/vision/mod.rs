@@ -1,11 +1,10 @@
-//! Pixels and tensors in, instances and pictures out. Everything here is synchronous, and does no I/O.
+//! Pixels and tensors in, instances and pictures out. All is synchronous, with no I/O but to load libheif.
 //!
 //! Three coordinate spaces occur. *Source* is the upright original picture, *input* is the model's input tensor,
 //! and *grid* is the model's coarse grid of mask logits. In each, pixel `i` covers `i..i + 1`.
 
 mod decode;
 mod encode;
-mod file_format;
 mod geometry;
 mod heads;
 mod instance;
@@ -19,9 +18,8 @@ mod render;
 mod rle;
 mod windows;
 
-pub use decode::Header;
+pub use decode::{Decoded, Header, Levels, looks_like_picture};
 pub use encode::{Encoding, encode};
-pub use file_format::looks_like_picture;
 pub use geometry::{Placement, Rect, Resize, Size, Window};
 pub use heads::{COMPACT_CANDIDATES, Filter, Head, Hints, Layout, MAX_CLASSES, is_list_of_all_pictures, recognise};
 pub use instance::{Detections, Instance};

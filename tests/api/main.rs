@@ -17,6 +17,7 @@ mod machine;
 mod options;
 mod overload;
 mod package;
+mod picture_writers;
 mod pictures;
 mod predict;
 mod predict_faults;

@@ -3,13 +3,21 @@
 use std::io::Cursor;
 
 use image::codecs::{jpeg::JpegEncoder, png::PngEncoder, webp::WebPEncoder};
-use image::{ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, Rgba, imageops};
+use image::{DynamicImage, ImageBuffer, ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, Rgba, imageops};
 
 use crate::support::fake::{self, Row};
-use crate::support::{Gateway, TEST_PNG, corners, detections, output_of, pixels, png, python};
+use crate::support::{
+    Gateway, TEST_PNG, TEST_SHAPES, class_names, corners, detections, output_of, pixels, png, python,
+};
 
 fn as_seen(gateway: &Gateway, file: Vec<u8>) -> RgbImage {
     pixels(gateway.post("conf=1&format=png", file).ok("image/png"))
+}
+
+fn encoded(picture: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
+    let mut file = Cursor::new(Vec::new());
+    picture.into().write_to(&mut file, format).unwrap();
+    file.into_inner()
 }
 
 #[test]
@@ -40,7 +48,7 @@ fn transparency_lies_over_white_and_sixteen_bits_are_scaled() {
     let gateway = Gateway::start(&[]);
     let faded = image::RgbaImage::from_fn(3, 1, |x, _| Rgba([200, 0, 0, [255, 51, 0][x as usize]]));
     assert_eq!(*as_seen(&gateway, png(faded)), [200, 0, 0, 244, 204, 204, 255, 255, 255]);
-    assert_eq!(*as_seen(&gateway, png(image::ImageBuffer::from_pixel(1, 1, Luma([0x4040u16])))), [0x40; 3]);
+    assert_eq!(*as_seen(&gateway, png(ImageBuffer::from_pixel(1, 1, Luma([0x4040u16])))), [0x40; 3]);
 }
 
 #[test]
@@ -48,15 +56,67 @@ fn what_cannot_be_decoded_is_named() {
     let gateway = Gateway::start(&[]);
     gateway.post("", "").is_error(422, "damaged_picture", "empty");
     gateway.post("", &TEST_PNG[..3000]).is_error(422, "damaged_picture", "truncated");
-    for (start, name) in [
-        (&b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"[..], "HEIC"),
-        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1avif", "AVIF"),
-        (b"qoif", "QOI"),
-    ] {
-        let reply = gateway.post("", start);
-        reply.is_error(415, "unsupported_picture", name);
-        reply.is_error(415, "unsupported_picture", "magick");
+    let reply = gateway.post("", "qoif");
+    reply.is_error(415, "unsupported_picture", "QOI");
+    reply.is_error(415, "unsupported_picture", "magick");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn without_libheif_the_refusal_says_what_to_install() {
+    // The loader stops at the first file of that name, and cannot load this one.
+    let gateway = Gateway::start_with(|command, folder| {
+        std::fs::write(folder.join("libheif.so.1"), "").unwrap();
+        command.env("LD_LIBRARY_PATH", folder);
+    });
+    for (start, name) in
+        [(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"), (b"\0\0\0\x18ftypmif1\0\0\0\0mif1avif", "AVIF")]
+    {
+        let reply = gateway.post("", &start[..]);
+        for words in [name, "apt install libheif1", "magick"] {
+            reply.is_error(415, "unsupported_picture", words);
+        }
     }
+    gateway.post("", TEST_PNG).json();
+}
+
+#[test]
+fn twelve_bits_in_sixteen_get_a_warning_or_are_stretched() {
+    let gateway = Gateway::start(&["--overlay", "none"]);
+    let sample = pixels(TEST_PNG);
+    let dim = ImageBuffer::from_fn(960, 640, |x, y| Rgb(sample[(x, y)].0.map(|level| u16::from(level) * 16)));
+    for format in [ImageFormat::Tiff, ImageFormat::Png] {
+        let file = encoded(dim.clone(), format);
+        let warnings = &gateway.post("", file.clone()).json()["warnings"];
+        assert_eq!(warnings[0]["code"], "narrow_range");
+        assert!(warnings[0]["message"].as_str().unwrap().contains("levels=auto"), "{warnings}");
+        assert_eq!(gateway.post("format=yolo", file.clone()).headers["x-seggate-warning"], "narrow_range");
+
+        let stretched = gateway.post("levels=auto", file).json();
+        assert_eq!(class_names(&stretched), TEST_SHAPES);
+        assert_eq!(stretched.get("warnings"), None);
+    }
+    assert!(pixels(gateway.post("levels=auto&conf=1&format=png", TEST_PNG).ok("image/png")) == sample);
+}
+
+#[test]
+fn floats_may_go_up_to_1_or_to_255() {
+    let gateway = Gateway::start(&[]);
+    let sample = pixels(TEST_PNG);
+    for white in [1.0, 255.0] {
+        let floats =
+            ImageBuffer::from_fn(960, 640, |x, y| Rgb(sample[(x, y)].0.map(|level| f32::from(level) / 255.0 * white)));
+        assert!(as_seen(&gateway, encoded(floats, ImageFormat::Tiff)) == sample, "{white}");
+    }
+}
+
+#[test]
+fn a_jpeg_may_lack_its_end_marker_but_not_its_last_block() {
+    let gateway = Gateway::start(&[]);
+    let jpeg = encoded(pixels(TEST_PNG), ImageFormat::Jpeg);
+    let padded = |lost: usize| [&jpeg[..jpeg.len() - lost], &[0; 512]].concat();
+    assert!(as_seen(&gateway, padded(2)) == as_seen(&gateway, jpeg.clone()));
+    gateway.post("", padded(6)).is_error(422, "damaged_picture", "the JPEG is truncated");
 }
 
 #[test]

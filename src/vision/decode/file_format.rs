@@ -1,0 +1,76 @@
+//! A picture's format, from its bytes alone, and the refusals that name it.
+
+use std::fmt::{self, Display};
+
+use image::ImageFormat;
+
+use crate::error::{Code, Error, Result};
+
+const CONVERT: &str = "convert it first, as with `magick INPUT output.jpg`";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileFormat {
+    /// One that the `image` crate reads.
+    Common(ImageFormat),
+    Tiff,
+    Heic,
+    Avif,
+}
+
+/// Whether a file starts as the pictures do that can be decoded.
+pub fn looks_like_picture(start: &[u8]) -> bool {
+    FileFormat::identify(start).is_ok()
+}
+
+impl FileFormat {
+    pub fn identify(file: &[u8]) -> Result<Self> {
+        // The first box of a HEIF container lists brands of four letters each.
+        let brands = file.get(8..file.len().min(32)).filter(|_| &file[4..8] == b"ftyp").unwrap_or_default();
+        let has_brand = |names: &[&[u8; 4]]| brands.as_chunks().0.iter().any(|brand| names.contains(&brand));
+        let refuse = |why: String| Err(Code::UnsupportedPicture.because(why));
+        match image::guess_format(file) {
+            _ if file.is_empty() => Err(Code::DamagedPicture.because("the file is empty")),
+            _ if has_brand(&[b"avif", b"avis"]) => Ok(Self::Avif),
+            _ if has_brand(&[b"heic", b"heix", b"hevc", b"mif1", b"msf1"]) => Ok(Self::Heic),
+            // This is BigTIFF, which `image` does not recognise.
+            _ if file.starts_with(b"II+\0") || file.starts_with(b"MM\0+") => Ok(Self::Tiff),
+            Ok(ImageFormat::Tiff) => Ok(Self::Tiff),
+            Ok(format) if format.reading_enabled() => Ok(Self::Common(format)),
+            Ok(format) => refuse(format!("{} is not supported; {CONVERT}", Self::Common(format))),
+            Err(_) => {
+                refuse("this is not a supported picture; send JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP or GIF".into())
+            }
+        }
+    }
+
+    pub fn truncated(self) -> Error {
+        Code::DamagedPicture.because(format!("the {self} is truncated"))
+    }
+
+    pub fn damaged(self, cause: impl Display) -> Error {
+        Code::DamagedPicture.because(format!("the {self} is truncated or damaged: {cause}"))
+    }
+
+    pub fn unsupported(self, cause: impl Display) -> Error {
+        Code::UnsupportedPicture.because(format!("this kind of {self} is not supported ({cause}); {CONVERT}"))
+    }
+
+    pub fn needs(self, software: &str) -> Error {
+        Code::UnsupportedPicture.because(format!("to read {self}, the server needs {software}; or {CONVERT}"))
+    }
+
+    pub fn too_costly(self) -> Error {
+        Code::PictureTooLarge.because(format!("the {self} takes more memory than its size calls for; {CONVERT}"))
+    }
+}
+
+impl Display for FileFormat {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Common(format) => f.write_str(&format!("{format:?}").to_uppercase()),
+            Self::Tiff => f.write_str("TIFF"),
+            Self::Heic => f.write_str("HEIC"),
+            Self::Avif => f.write_str("AVIF"),
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The calls into libheif, behind safe types.
+//!
+//! Every `unsafe` block here rests on these invariants:
+//! 1. The signatures are those of `libheif/heif.h`, whose ABI is stable under the soname `libheif.so.1`.
+//! 2. The library lives in a static, so it is never unloaded.
+//! 3. An [`Owned`] holds a pointer that libheif gave out with success. Only its `drop` releases it.
+//! 4. libheif reads the file in place, so a [`Photo`] borrows the file.
+//! 5. Raw pointers keep these types on one thread, and libheif allows separate contexts on separate threads.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::marker::PhantomData;
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+
+use libloading::Library;
+
+use crate::vision::geometry::Size;
+
+const NAMES: &[&str] = if cfg!(target_os = "macos") {
+    &["libheif.1.dylib", "/opt/homebrew/lib/libheif.1.dylib"]
+} else if cfg!(windows) {
+    &["heif.dll", "libheif.dll"]
+} else {
+    &["libheif.so.1"]
+};
+const COLORSPACE_RGB: c_int = 1;
+const CHANNEL_INTERLEAVED: c_int = 10;
+
+type Pointer = *mut c_void;
+
+/// Makes [`Libheif`], with one field for each function, and the code that looks them up.
+macro_rules! functions {
+    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        pub struct Libheif {
+            $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+            _library: Library,
+        }
+
+        impl Libheif {
+            fn bind(library: Library) -> Option<Self> {
+                // SAFETY: Invariant 1. The struct keeps the library that its functions are in.
+                $(let $name = *unsafe { library.get(stringify!($name)) }.ok()?;)*
+                Some(Self { $($name,)* _library: library })
+            }
+        }
+    };
+}
+
+functions! {
+    heif_init(*const c_void) -> Status;
+    heif_context_alloc() -> Pointer;
+    heif_context_free(Pointer);
+    heif_context_set_max_decoding_threads(Pointer, c_int);
+    heif_context_set_maximum_image_size_limit(Pointer, c_int);
+    heif_context_read_from_memory_without_copy(Pointer, *const u8, usize, *const c_void) -> Status;
+    heif_context_get_primary_image_handle(Pointer, *mut Pointer) -> Status;
+    heif_image_handle_release(Pointer);
+    heif_image_handle_get_width(Pointer) -> c_int;
+    heif_image_handle_get_height(Pointer) -> c_int;
+    heif_image_handle_get_ispe_width(Pointer) -> c_int;
+    heif_image_handle_get_ispe_height(Pointer) -> c_int;
+    heif_image_handle_get_luma_bits_per_pixel(Pointer) -> c_int;
+    heif_image_handle_has_alpha_channel(Pointer) -> c_int;
+    heif_image_handle_is_premultiplied_alpha(Pointer) -> c_int;
+    heif_decode_image(Pointer, *mut Pointer, c_int, c_int, *const c_void) -> Status;
+    heif_image_release(Pointer);
+    heif_image_get_decoding_warnings(Pointer, c_int, *mut Status, c_int) -> c_int;
+    heif_image_get_width(Pointer, c_int) -> c_int;
+    heif_image_get_height(Pointer, c_int) -> c_int;
+    heif_image_get_bits_per_pixel_range(Pointer, c_int) -> c_int;
+    heif_image_get_plane_readonly(Pointer, c_int, *mut c_int) -> *const u8;
+}
+
+/// `struct heif_error`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Status {
+    code: c_int,
+    subcode: c_int,
+    message: *const c_char,
+}
+
+pub struct Failure {
+    pub code: c_int,
+    pub subcode: c_int,
+    pub message: String,
+}
+
+impl Status {
+    /// This must be called at once, because the next call on the same object may free the message.
+    fn check(self) -> Result<(), Failure> {
+        if self.code == 0 {
+            return Ok(());
+        }
+        // SAFETY: A message that is not null is a C string.
+        let message = if self.message.is_null() { c"" } else { unsafe { CStr::from_ptr(self.message) } };
+        Err(Failure { code: self.code, subcode: self.subcode, message: message.to_string_lossy().trim().into() })
+    }
+}
+
+struct Owned {
+    pointer: Pointer,
+    release: unsafe extern "C" fn(Pointer),
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: Invariant 3.
+        unsafe { (self.release)(self.pointer) }
+    }
+}
+
+impl Libheif {
+    /// Gives `None` if the library is not installed, or is older than 1.13.
+    pub fn get() -> Option<&'static Self> {
+        static LIBHEIF: LazyLock<Option<Libheif>> = LazyLock::new(|| {
+            // SAFETY: Loading libheif runs only the constructors of its own statics and its codecs'.
+            let api = NAMES.iter().find_map(|name| Libheif::bind(unsafe { Library::new(*name) }.ok()?))?;
+            // SAFETY: Null asks for the defaults. A plugin that fails to load shows later, as a missing codec.
+            unsafe { (api.heif_init)(null()) };
+            Some(api)
+        });
+        LIBHEIF.as_ref()
+    }
+
+    /// Parses the container, and decodes nothing.
+    pub fn open<'a>(&'static self, file: &'a [u8]) -> Result<Photo<'a>, Failure> {
+        // SAFETY: Invariants 3 and 4. The allocation never gives null, and null options ask for the defaults.
+        unsafe {
+            let context = Owned { pointer: (self.heif_context_alloc)(), release: self.heif_context_free };
+            (self.heif_context_read_from_memory_without_copy)(context.pointer, file.as_ptr(), file.len(), null())
+                .check()?;
+            let mut pointer = null_mut();
+            (self.heif_context_get_primary_image_handle)(context.pointer, &mut pointer).check()?;
+            let handle = Owned { pointer, release: self.heif_image_handle_release };
+            Ok(Photo { api: self, handle, context, file: PhantomData })
+        }
+    }
+}
+
+/// A file's primary picture. The fields are in the order in which they must be released.
+pub struct Photo<'a> {
+    api: &'static Libheif,
+    handle: Owned,
+    context: Owned,
+    file: PhantomData<&'a [u8]>,
+}
+
+/// Interleaved RGB or RGBA without padding. Samples of over 8 bits take two bytes, the low one first.
+pub struct Pixels {
+    pub size: Size,
+    pub bits: u8,
+    pub bytes: Vec<u8>,
+}
+
+impl Photo<'_> {
+    /// A negative answer, which means that libheif does not know, gives 0.
+    fn ask(&self, getter: unsafe extern "C" fn(Pointer) -> c_int) -> u32 {
+        // SAFETY: Invariant 3. Each caller passes a getter that takes a handle.
+        unsafe { getter(self.handle.pointer) }.try_into().unwrap_or(0)
+    }
+
+    /// The size once cropped and turned upright.
+    pub fn size(&self) -> Size {
+        Size::new(self.ask(self.api.heif_image_handle_get_width), self.ask(self.api.heif_image_handle_get_height))
+    }
+
+    /// The size before that.
+    pub fn coded_size(&self) -> Size {
+        let width = self.ask(self.api.heif_image_handle_get_ispe_width);
+        Size::new(width, self.ask(self.api.heif_image_handle_get_ispe_height))
+    }
+
+    pub fn is_deep(&self) -> bool {
+        self.ask(self.api.heif_image_handle_get_luma_bits_per_pixel) > 8
+    }
+
+    pub fn has_alpha(&self) -> bool {
+        self.ask(self.api.heif_image_handle_has_alpha_channel) > 0
+    }
+
+    pub fn is_premultiplied(&self) -> bool {
+        self.ask(self.api.heif_image_handle_is_premultiplied_alpha) > 0
+    }
+
+    /// Joins a grid's tiles, crops, turns and mirrors. libheif refuses any part larger than a square of `max_side`.
+    ///
+    /// What libheif passed over on the way, such as a tile that it could not decode, comes with the pixels.
+    pub fn decode(&self, max_side: u16) -> Result<(Option<Pixels>, Vec<Failure>), Failure> {
+        let api = self.api;
+        // These are the values of `enum heif_chroma` for interleaved pixels.
+        let (chroma, pixel_bytes) = match (self.is_deep(), self.has_alpha()) {
+            (false, false) => (10, 3),
+            (false, true) => (11, 4),
+            (true, false) => (14, 6),
+            (true, true) => (15, 8),
+        };
+        let mut warnings = [Status { code: 0, subcode: 0, message: null() }; 16];
+        // SAFETY: Invariant 3. libheif writes no more warnings than it is told that there is room for.
+        let image = unsafe {
+            // The caller has been given one core, so tiles are decoded on this thread.
+            (api.heif_context_set_max_decoding_threads)(self.context.pointer, 0);
+            (api.heif_context_set_maximum_image_size_limit)(self.context.pointer, max_side.into());
+            let mut pointer = null_mut();
+            (api.heif_decode_image)(self.handle.pointer, &mut pointer, COLORSPACE_RGB, chroma, null()).check()?;
+            (api.heif_image_get_decoding_warnings)(pointer, 0, warnings.as_mut_ptr(), warnings.len() as c_int);
+            Owned { pointer, release: api.heif_image_release }
+        };
+        // The warnings' messages share one buffer, which each of them has replaced, so none is read.
+        let warnings = warnings.into_iter().filter_map(|warning| Status { message: null(), ..warning }.check().err());
+        Ok((self.copy_pixels(&image, pixel_bytes), warnings.collect()))
+    }
+
+    fn copy_pixels(&self, image: &Owned, pixel_bytes: usize) -> Option<Pixels> {
+        // SAFETY: Invariant 3. Each getter below takes an image and a channel.
+        let ask = |getter: unsafe extern "C" fn(Pointer, c_int) -> c_int| unsafe {
+            u32::try_from(getter(image.pointer, CHANNEL_INTERLEAVED)).ok().filter(|&answer| answer > 0)
+        };
+        let size = Size::new(ask(self.api.heif_image_get_width)?, ask(self.api.heif_image_get_height)?);
+        let bits = ask(self.api.heif_image_get_bits_per_pixel_range)?.try_into().ok()?;
+        let mut stride = 0;
+        // SAFETY: Invariant 3.
+        let plane =
+            unsafe { (self.api.heif_image_get_plane_readonly)(image.pointer, CHANNEL_INTERLEAVED, &mut stride) };
+        let row_bytes = size.width as usize * pixel_bytes;
+        let stride = usize::try_from(stride).ok().filter(|&stride| stride >= row_bytes && !plane.is_null())?;
+
+        let mut bytes = Vec::with_capacity(row_bytes * size.height as usize);
+        for row in 0..size.height as usize {
+            // SAFETY: While `image` lives, the plane has `height` rows of `stride` bytes, which is at least `row_bytes`.
+            bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(plane.add(row * stride), row_bytes) });
+        }
+        Some(Pixels { size, bits, bytes })
+    }
+}

@@ -1,0 +1,21 @@
+//! A picture file's bytes to upright RGB pixels.
+//!
+//! Each format's reader gives a `Raster`, which holds the samples as the file means them. Levels, colours,
+//! transparency and orientation are then dealt with in one way for all formats.
+
+mod colour;
+mod common;
+mod file_format;
+mod header;
+mod heif;
+mod jpeg;
+mod levels;
+mod raster;
+#[cfg(test)]
+mod tests;
+mod tiff;
+
+pub use file_format::looks_like_picture;
+pub use header::Header;
+pub use levels::Levels;
+pub use raster::Decoded;

@@ -1,0 +1,14 @@
+//! TIFF, as GDAL, scanners and microscopes write it.
+//!
+//! The `tiff` crate parses the directory and decompresses. Its own assembly of a picture misreads extra bands and
+//! refuses palettes, so the strips or tiles, here called *chunks*, are joined and interpreted in this folder.
+
+mod bands;
+mod chunk;
+mod mosaic;
+mod storage;
+mod tags;
+#[cfg(test)]
+mod tests;
+
+pub use mosaic::{measure, read};
