@@ -4,6 +4,7 @@ use actix_multipart::{Field, Multipart};
 use actix_web::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, ContentDisposition, HeaderMap, HeaderValue};
 use actix_web::{HttpMessage, HttpRequest};
 use bytes::Bytes;
+use encoding_rs::Encoding;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use utoipa::ToSchema;
@@ -15,7 +16,7 @@ const PICTURE_FIELDS: [&str; 2] = ["file", "image"];
 const MAX_FIELDS: usize = 100;
 const MAX_FIELD_BYTES: usize = 64 << 10;
 
-/// A JPEG, PNG, WebP, TIFF, BMP or GIF file.
+/// A JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP or GIF file.
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
 #[expect(dead_code, reason = "it only describes the body in OpenAPI")]
@@ -94,9 +95,22 @@ fn as_mixed(request: &HttpRequest) -> HeaderMap {
 fn names(field: &Field) -> (String, Option<String>) {
     let header = field.headers().get(CONTENT_DISPOSITION).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let parse = |text: &str| ContentDisposition::from_raw(&HeaderValue::from_str(text).ok()?).ok();
-    let parsed = header.and_then(|text| parse(&text).or_else(|| parse(text.split_once("; filename")?.0)));
-    let text = |part: fn(&ContentDisposition) -> Option<&str>| parsed.as_ref().and_then(part).map(str::to_owned);
-    (text(ContentDisposition::get_name).unwrap_or_default(), text(ContentDisposition::get_filename))
+    // A file name that cannot be parsed is dropped, with all that follows it.
+    let parse_before = |text: &str, parameter: &str| parse(text.split_once(parameter)?.0);
+    let parsed = header.and_then(|text| {
+        parse(&text).or_else(|| parse_before(&text, "; filename*")).or_else(|| parse_before(&text, "; filename"))
+    });
+    let Some(parsed) = parsed else { return Default::default() };
+    (parsed.get_name().unwrap_or_default().to_owned(), file_name(&parsed))
+}
+
+/// .NET puts a name that is not ASCII in `filename*`, and only a MIME-encoded form of it in `filename`.
+fn file_name(disposition: &ContentDisposition) -> Option<String> {
+    let extended = disposition.get_filename_ext().filter(|name| !name.value.is_empty()).and_then(|name| {
+        let encoding = Encoding::for_label(name.charset.to_string().as_bytes())?;
+        encoding.decode_without_bom_handling_and_without_replacement(&name.value)
+    });
+    extended.as_deref().or(disposition.get_filename()).map(str::to_owned)
 }
 
 async fn gather(mut field: Field) -> Result<Vec<u8>> {

@@ -94,3 +94,21 @@ fn no_file_name_can_spoil_an_upload() {
         assert_eq!(Reply::from(request.body(body)).json()["request_info"]["file_id"], file_id);
     }
 }
+
+#[test]
+fn an_extended_file_name_wins_if_it_can_be_read() {
+    let gateway = Gateway::start(&[]);
+    for (parameters, file_id) in [
+        ("filename=\"=?utf-8?B?Z3LDtsOfZS5wbmc=?=\"; filename*=utf-8''gr%C3%B6%C3%9Fe.png", "größe.png"),
+        ("filename*=UTF-8'ko'%EC%82%AC%EC%A7%84.png; filename=a.png", "사진.png"),
+        ("filename*=iso-8859-1''caf%E9.png", "café.png"),
+        ("filename=a.png; filename*=utf-8''%FF.png", "a.png"),
+        ("filename=a.png; filename*=no-charset", "a.png"),
+    ] {
+        let head = format!("--x\r\nContent-Disposition: form-data; name=file; {parameters}\r\n\r\n");
+        let body = [head.as_bytes(), TEST_PNG, b"\r\n--x--\r\n"].concat();
+        let request =
+            gateway.request(Method::POST, "/inference").header("content-type", "multipart/form-data; boundary=\"x\"");
+        assert_eq!(Reply::from(request.body(body)).json()["request_info"]["file_id"], file_id);
+    }
+}
