@@ -1,11 +1,10 @@
 //! A segmentation model as the Open Inference Protocol sees it: a picture file in, detections out.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::json::to_json;
-use super::masks;
+use super::{base64, masks};
 use crate::backend::{Description, Reply, RequestedOutput};
 use crate::error::{Code, Result};
 use crate::models::{Model, Profile};
@@ -16,6 +15,7 @@ use crate::vision::looks_like_picture;
 
 const INPUT: &str = "image";
 const MASKS: &str = "masks";
+const BAD_DATA_URL: &str = "a data URL must start as \"data:image/png;base64,\" does, and go on in base64";
 /// Clients of other servers send these parameters by habit.
 const IGNORED: [&str; 4] = ["priority", "timeout", "content_type", "headers"];
 
@@ -51,7 +51,7 @@ pub fn options(model: &Model, version: Option<String>, mut parameters: Parameter
     Ok(Options { model: Some(model.name.clone()), ..options })
 }
 
-/// The picture file in a request's one input, where it may be base64.
+/// The picture file in a request's one input, where it may be base64 or a data URL.
 pub async fn picture(pipeline: &Pipeline, inputs: Vec<Tensor>) -> Result<Bytes> {
     let file = match &inputs[..] {
         // The one string comes after its length.
@@ -63,9 +63,12 @@ pub async fn picture(pipeline: &Pipeline, inputs: Vec<Tensor>) -> Result<Bytes> 
     }
     let reservation = pipeline.reserve_scratch(file.len() as u64)?;
     let decode = move || {
-        // The `base64` command breaks its lines.
-        let text: Vec<u8> = file.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-        Ok(BASE64_STANDARD.decode(text).map_or(file, |decoded| reservation.attach(decoded)))
+        match base64::decode(&file) {
+            Some(decoded) => Ok(reservation.attach(decoded)),
+            None if file.starts_with(b"data:") => Err(Code::BadRequest.because(BAD_DATA_URL)),
+            // The decoder says what the file is, if it can tell.
+            None => Ok(file),
+        }
     };
     pipeline.on_worker(decode).await
 }

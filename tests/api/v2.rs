@@ -1,11 +1,11 @@
 //! The Open Inference Protocol in front.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 use tonic::Status;
 
 use crate::support::fake::{self, wire};
-use crate::support::{Gateway, TEST_PNG, Triton, corners, detections, in_repo, output_of, python};
+use crate::support::{Gateway, TEST_PNG, Triton, corners, detections, in_repo, output_of, png, python};
 
 fn strings(name: &str, data: &[&str]) -> Value {
     json!([{"name": name, "datatype": "BYTES", "shape": [data.len()], "data": data}])
@@ -47,6 +47,29 @@ fn a_picture_as_base64_gives_what_inference_gives() {
 }
 
 #[test]
+fn a_data_url_and_every_form_of_base64_give_the_same() {
+    let gateway = Gateway::start(&[]);
+    let expected = gateway.infer("demo", json!({"inputs": image()})).json();
+    let standard = BASE64_STANDARD.encode(TEST_PNG);
+    let lines: Vec<_> = standard.as_bytes().chunks(76).map(String::from_utf8_lossy).collect();
+    for text in
+        [format!("data:image/png;base64,{standard}"), lines.join("\r\n"), BASE64_URL_SAFE_NO_PAD.encode(TEST_PNG)]
+    {
+        assert_eq!(gateway.infer("demo", json!({"inputs": strings("image", &[&text])})).json(), expected);
+    }
+}
+
+#[test]
+fn a_dim_picture_gets_a_warning_unless_its_levels_are_stretched() {
+    let gateway = Gateway::start(&[]);
+    let dim = png(image::ImageBuffer::from_fn(64, 64, |x, y| image::Luma([(x * y) as u16])));
+    let inputs = strings("image", &[&BASE64_STANDARD.encode(dim)]);
+    let reply = |levels| gateway.infer("demo", json!({"inputs": inputs, "parameters": {"levels": levels}})).json();
+    assert!(reply("full")["parameters"]["warnings"].as_str().unwrap().contains("narrow_range"));
+    assert_eq!(reply("auto")["parameters"].get("warnings"), None);
+}
+
+#[test]
 fn a_mistake_is_named() {
     let gateway = Gateway::start(&[]);
     for (request, status, code, words) in [
@@ -56,6 +79,7 @@ fn a_mistake_is_named() {
         (json!({"inputs": strings("picture", &["a"])}), 400, "bad_request", "\"image\", BYTES"),
         (json!({"inputs": strings("image", &["a", "b"])}), 400, "bad_request", "shape [1]"),
         (json!({"inputs": strings("image", &["no picture"])}), 415, "unsupported_picture", ""),
+        (json!({"inputs": strings("image", &["data:image/png,a"])}), 400, "bad_request", "data:image/png;base64,"),
         (json!({"inputs": image(), "parameters": {"conf": 2}}), 400, "bad_option", "conf must be"),
         (json!({"inputs": image(), "parameters": {"format": "png"}}), 400, "bad_option", "unknown parameter"),
         (json!({"inputs": image(), "outputs": [{"name": "labels"}]}), 400, "bad_request", "only boxes, scores"),
