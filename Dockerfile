@@ -1,7 +1,7 @@
-ARG RUST_IMAGE=rust:1.95-bookworm
-ARG PYTHON_IMAGE=python:3.12-slim-bookworm
+ARG RUST_IMAGE=rust:1.95-trixie
+ARG PYTHON_IMAGE=python:3.12-slim-trixie
 # It needs glibc, libstdc++ and the certificate authorities, and no shell.
-ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13
 
 FROM ${RUST_IMAGE} AS build
 WORKDIR /src
@@ -22,7 +22,13 @@ FROM ${PYTHON_IMAGE} AS onnxruntime
 COPY scripts/install-onnxruntime /
 RUN bash /install-onnxruntime /onnxruntime
 
+# The Python image is here only as a Debian of the runtime's release.
+FROM ${PYTHON_IMAGE} AS libheif
+COPY scripts/collect-libheif /
+RUN bash /collect-libheif /libheif
+
 FROM ${RUNTIME_IMAGE}
+COPY --from=libheif /libheif/ /
 COPY --from=onnxruntime /onnxruntime/ /usr/local/lib/
 COPY LICENSE assets/Inter-LICENSE.txt /usr/share/doc/seggate/
 COPY --from=build --chown=65532:65532 /data /data
