@@ -228,7 +228,7 @@ impl Photo<'_> {
 
         let mut bytes = Vec::with_capacity(row_bytes * size.height as usize);
         for row in 0..size.height as usize {
-            // SAFETY: While `image` lives, the plane has `height` rows of `stride` bytes, which is at least `row_bytes`.
+            // SAFETY: The live `image` has `height` rows of `stride` bytes, and `row_bytes` is no more.
             bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(plane.add(row * stride), row_bytes) });
         }
         Some(Pixels { size, bits, bytes })
