@@ -1,6 +1,7 @@
 //! The server, and its table of routes.
 
 use std::net::TcpListener;
+use std::time::Duration;
 
 use actix_web::dev::Server;
 use actix_web::middleware::{DefaultHeaders, from_fn};
@@ -14,6 +15,9 @@ use super::{docs, error, inference, outputs, page, status, trace, unread_body, v
 const MAX_HTTP_THREADS: usize = 4;
 /// This is the limit for each of those threads. Further clients wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 2048;
+/// A proxy must be the one to close an idle connection, or it may send a request just as this side does, and answer 502.
+/// ingress-nginx keeps one for 60 seconds.
+const KEEP_ALIVE: Duration = Duration::from_secs(120);
 
 /// Builds the server. It runs when awaited; on SIGTERM it finishes the requests in flight and returns.
 pub fn server(listener: TcpListener, service: Service, access: Access) -> std::io::Result<Server> {
@@ -41,6 +45,7 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
     let server = HttpServer::new(app)
         .workers(std::thread::available_parallelism()?.get().min(MAX_HTTP_THREADS))
         .max_connections(MAX_CONNECTIONS)
+        .keep_alive(KEEP_ALIVE)
         .tcp_nodelay(true)
         // A closed connection drops its handler, and with it the picture's work.
         .h1_allow_half_closed(false)

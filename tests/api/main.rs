@@ -13,6 +13,7 @@ mod downloads;
 mod errors;
 mod exports;
 mod file_id;
+mod idle_connections;
 mod machine;
 mod options;
 mod overload;
