@@ -59,11 +59,12 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest Ubuntu on offer, so that the binaries run on older glibc too.
-          - {runner: ubuntu-22.04, platform: linux-x86_64}
-          - {runner: ubuntu-22.04-arm, platform: linux-aarch64}
-          - {runner: macos-15, platform: macos-aarch64}
+          # Debian 12 has an older glibc than the runners, so that the binaries run on older systems too.
+          - {runner: ubuntu-24.04, container: "rust:1-bookworm", platform: linux-x86_64}
+          - {runner: ubuntu-24.04-arm, container: "rust:1-bookworm", platform: linux-aarch64}
+          - {runner: macos-15, container: "", platform: macos-aarch64}
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v5
       - name: Build and try
