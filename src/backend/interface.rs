@@ -20,6 +20,11 @@ pub trait Backend: Send + Sync {
         Err(document.missing(model))
     }
 
+    /// Whether the server answers nothing else while it works on a call, as last heard.
+    fn is_silent_while_busy(&self) -> bool {
+        false
+    }
+
     /// Makes later calls use a new connection. Calls that are on the old one go on.
     fn reconnect(&self) {}
 

@@ -12,6 +12,7 @@ mod rest;
 mod server;
 mod torchserve;
 mod unavailable;
+pub mod versions;
 
 pub use connection::Purpose;
 pub use embedded::{Engine, ModelFile};

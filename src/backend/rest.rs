@@ -6,20 +6,22 @@ use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
-use super::connection::{Http, Peer};
+use super::connection::{Http, Peer, Product};
 use super::interface::{Backend, Call, Description, ModelId, Reply, TritonDocument};
 use super::message::{self, Body, JSON_LENGTH};
+use super::versions;
 use crate::error::{Code, Result};
 
 pub struct Rest {
     http: Http,
     /// Whether the server takes raw tensors, as last heard.
     binary: AtomicBool,
+    is_silent_while_busy: AtomicBool,
 }
 
 impl Rest {
     pub fn new(peer: Peer) -> anyhow::Result<Self> {
-        Ok(Self { http: Http::new(peer)?, binary: AtomicBool::new(false) })
+        Ok(Self { http: Http::new(peer)?, binary: false.into(), is_silent_while_busy: false.into() })
     }
 
     fn path<'a>(&self, model: &'a ModelId, action: Option<&'a str>) -> Result<Vec<&'a str>> {
@@ -31,16 +33,16 @@ impl Rest {
         Ok(self.http.request(Method::GET, &self.path(model, action)?))
     }
 
-    /// Only a server that lacks the route has no extensions. After any other failure, nothing is known about them.
-    async fn extensions(&self, model: &ModelId) -> Result<Vec<Value>> {
+    /// The server's name and extensions. Only one that lacks the route has none: after any other failure, nothing is
+    /// known about them.
+    async fn server_metadata(&self, model: &ModelId) -> Result<Value> {
         let answer = self.http.send(self.http.request(Method::GET, &["v2"])).await?;
         if matches!(answer.status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED)
         {
-            return Ok(Vec::new());
+            return Ok(Value::Null);
         }
         let answer = self.http.successful(model, answer)?;
-        let server: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
-        Ok(server["extensions"].as_array().cloned().unwrap_or_default())
+        Ok(serde_json::from_slice(&answer.body).unwrap_or_default())
     }
 }
 
@@ -58,12 +60,16 @@ impl Backend for Rest {
             return Err(self.http.peer.not_ready(model));
         }
 
-        let extensions = self.extensions(model).await?;
-        let has = |name: &str| extensions.iter().any(|extension| extension == name);
-        self.binary.store(has("binary_tensor_data"), Ordering::Relaxed);
+        let server = self.server_metadata(model).await?;
+        let text = |key: &str| server[key].as_str().unwrap_or_default();
+        let product = Product { name: text("name"), version: text("version") };
+        let has = |name: &str| server["extensions"].as_array().is_some_and(|listed| listed.contains(&name.into()));
+        self.binary.store(has("binary_tensor_data") || product.takes_unlisted_raw_tensors(), Ordering::Relaxed);
+        self.is_silent_while_busy.store(product.is_silent_while_busy(), Ordering::Relaxed);
         if has("model_configuration") {
             let config = self.triton_json(model, TritonDocument::Config).await?;
-            description.metadata = config["parameters"]["metadata"]["string_value"].as_str().map(str::to_owned);
+            let parameter = |key: &str| config["parameters"][key]["string_value"].as_str().map(str::to_owned);
+            description.metadata = versions::metadata(model, &description.versions, parameter);
         }
         Ok(description)
     }
@@ -86,6 +92,10 @@ impl Backend for Rest {
             message::read_reply(&Body::split(answer.body, json_length)?)
         };
         spawn_blocking(read).await?.map_err(|why| self.http.peer.bad_reply(why))
+    }
+
+    fn is_silent_while_busy(&self) -> bool {
+        self.is_silent_while_busy.load(Ordering::Relaxed)
     }
 
     async fn triton_json(&self, model: &ModelId, document: TritonDocument) -> Result<Value> {

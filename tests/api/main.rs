@@ -14,6 +14,7 @@ mod errors;
 mod exports;
 mod file_id;
 mod idle_connections;
+mod kserve;
 mod machine;
 mod options;
 mod overload;

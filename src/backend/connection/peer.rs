@@ -63,6 +63,21 @@ impl Peer {
         Code::MemoryExceeded.because(format!("the reply of the backend at {self} is over {limit} bytes long ({flag})"))
     }
 
+    /// `said` is gRPC's own message, which tells whether the server was receiving or sending.
+    pub fn over_grpc_limit(&self, model: &ModelId, said: &str) -> Error {
+        let (status, message, flag) = if said.to_lowercase().contains("received") {
+            (413, "request", "--grpc_max_receive_message_length")
+        } else {
+            (500, "reply", "--grpc_max_send_message_length")
+        };
+        let mut error = self.refusal(model, status, said);
+        error.message += &format!(
+            "; the {message} is over the server's gRPC limit, so raise {flag} on KServe or grpc_max_message_length on \
+             MLServer, or serve a model from `seggate package --compact`"
+        );
+        error
+    }
+
     pub fn bad_reply(&self, why: impl Display) -> Error {
         Code::BadBackendReply.because(format!("the reply of the backend at {self} cannot be read: {why}"))
     }
@@ -74,6 +89,8 @@ impl Peer {
             404 => Code::ModelNotFound,
             // Triton, about a version that is not a number, and before 2024 about any unknown model.
             400 if said.contains("version string") || said.contains("unknown model") => Code::ModelNotFound,
+            // KServe, about any version.
+            501 if said.contains("versioning not supported") => Code::ModelNotFound,
             // MLServer.
             400 if said.contains("is not ready") => Code::BackendUnavailable,
             400 | 413 | 422 => Code::ModelRefused,

@@ -76,6 +76,12 @@ impl Channel {
             Err(status) if status.code() == tonic::Code::OutOfRange && status.message().contains("decoded message") => {
                 Err(self.peer.reply_too_long(call.max_reply_bytes))
             }
+            // Unlike a full queue, which has the same code, this is no better on another try.
+            Err(status)
+                if status.code() == tonic::Code::ResourceExhausted && status.message().contains("larger than max") =>
+            {
+                Err(self.peer.over_grpc_limit(&call.model, status.message()))
+            }
             Err(status) => Err(self.explain(&call.model, status)),
         }
     }

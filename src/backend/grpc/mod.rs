@@ -6,23 +6,36 @@ mod region;
 mod shared_memory;
 mod wire;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tonic::Status;
 
 use self::channel::Channel;
 use self::shared_memory::SharedMemory;
-use super::connection::Peer;
+use super::connection::{Peer, Product};
 use super::interface::{Backend, Call, Description, ModelId, Reply, TritonDocument};
+use super::versions;
 use crate::error::{Code, Error, Result};
 
 pub struct Grpc {
     channel: Channel,
     shared_memory: Option<SharedMemory>,
+    is_silent_while_busy: AtomicBool,
 }
 
 impl Grpc {
     pub fn new(peer: Peer) -> anyhow::Result<Self> {
         let shared_memory = peer.connection.shared_memory.then(SharedMemory::default);
-        Ok(Self { channel: Channel::new(peer)?, shared_memory })
+        Ok(Self { channel: Channel::new(peer)?, shared_memory, is_silent_while_busy: false.into() })
+    }
+
+    /// A server that does not say what it is keeps what was known about it.
+    async fn identify(&self) {
+        if let Ok(reply) = self.channel.client().server_metadata(self.channel.request(wire::Nothing {})).await {
+            let server = reply.get_ref();
+            let product = Product { name: &server.name, version: &server.version };
+            self.is_silent_while_busy.store(product.is_silent_while_busy(), Ordering::Relaxed);
+        }
     }
 
     /// Adds the names that would have worked to a "not found", if the server will list them.
@@ -60,15 +73,19 @@ impl Backend for Grpc {
             Err(status) if status.code() == tonic::Code::Unimplemented => None,
             Err(status) => return Err(explain(status)),
         };
+        if config.is_none() {
+            self.identify().await;
+        }
         if let Some(shared_memory) = &self.shared_memory {
             shared_memory.sweep(&self.channel).await;
         }
+        let parameter = |key: &str| Some(config.as_ref()?.parameters.get(key)?.string_value.clone());
         Ok(Description {
+            metadata: versions::metadata(model, &metadata.versions, parameter),
             versions: metadata.versions,
             platform: metadata.platform,
             inputs: metadata.inputs.iter().map(convert::spec).collect(),
             outputs: metadata.outputs.iter().map(convert::spec).collect(),
-            metadata: config.and_then(|mut config| config.parameters.remove("metadata")).map(|text| text.string_value),
             digest: None,
         })
     }
@@ -99,6 +116,10 @@ impl Backend for Grpc {
                 convert::json("inference.StatisticsReply", statistics.get_ref())
             }
         }
+    }
+
+    fn is_silent_while_busy(&self) -> bool {
+        self.is_silent_while_busy.load(Ordering::Relaxed)
     }
 
     async fn close(&self) {

@@ -113,6 +113,8 @@ fn no_replica() -> Error {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
     use crate::backend::fake::{FakeBackend, balanced, call, model_id};
 
@@ -174,6 +176,21 @@ mod tests {
         send_ten(&*balancer, &call).await;
         assert_eq!([first.inferences(), newer.inferences()], [10, 0]);
         assert_eq!(balancer.describe(&model_id(Some("3"))).await.unwrap_err().code, Code::ModelNotFound);
+    }
+
+    #[tokio::test]
+    async fn a_reply_from_a_version_that_came_after_the_call_was_made_is_not_read_with_the_old_names() {
+        let fake = FakeBackend::with_classes(&["cat", "dog"]);
+        let balancer = balanced(std::slice::from_ref(&fake));
+        let id = model_id(None);
+        let expects = Some(Arc::new(balancer.describe(&id).await.unwrap()));
+        fake.set_hung(true);
+        let mut reply = std::pin::pin!(balancer.infer(Call { expects, ..call(None) }));
+        assert!(reply.as_mut().now_or_never().is_none());
+        fake.serve("2", &["dog", "cat"]);
+        fake.set_hung(false);
+        balancer.describe(&id).await.unwrap();
+        assert_eq!(reply.await.unwrap_err().code, Code::BadBackendReply);
     }
 
     #[tokio::test]

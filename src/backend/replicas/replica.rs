@@ -11,10 +11,13 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use crate::backend::interface::{Backend, Call, Description, ModelId, Reply, TritonDocument};
+use crate::backend::versions;
 use crate::error::{Code, Error, Result};
 
 /// How many versions of models a replica's state is kept for.
 const MAX_SIGHTINGS: usize = 1024;
+/// A server that is silent while it works may be so for this many timeouts. By default that is a request's deadline.
+const BUSY_TIMEOUTS: u32 = 10;
 
 pub enum Fitness {
     Fit,
@@ -43,6 +46,8 @@ pub struct Replica {
     in_flight: AtomicUsize,
     /// How many inferences it has answered.
     answered: AtomicU64,
+    /// When it last answered a check or an inference.
+    last_heard: Mutex<Instant>,
     /// Told when it has gone silent, so that calls to it need not wait for their deadline.
     hung: Notify,
 }
@@ -56,6 +61,7 @@ impl Replica {
             sightings: Mutex::default(),
             in_flight: 0.into(),
             answered: 0.into(),
+            last_heard: Mutex::new(Instant::now()),
             hung: Notify::new(),
         }
     }
@@ -106,15 +112,24 @@ impl Replica {
         let answered = self.answered.load(Relaxed);
         match timeout(self.timeout, self.backend.describe(model)).await {
             Ok(Err(error)) if error.code == Code::DeadlineExceeded => {}
-            Ok(answer) => return Ok(answer),
+            Ok(answer) => {
+                *self.last_heard.lock() = Instant::now();
+                return Ok(answer);
+            }
             Err(_) => {}
         }
         self.backend.reconnect();
-        if self.answered.load(Relaxed) > answered {
+        if self.answered.load(Relaxed) > answered || self.may_be_working() {
             return Err(Code::DeadlineExceeded.because(format!("the backend at {self} is too busy to answer")));
         }
         self.hung.notify_waiters();
         Err(self.silence())
+    }
+
+    /// Its work may be another gateway's, so the calls in flight from here do not tell.
+    fn may_be_working(&self) -> bool {
+        let patience = self.timeout.saturating_mul(BUSY_TIMEOUTS);
+        self.backend.is_silent_while_busy() && self.last_heard.lock().elapsed() < patience
     }
 
     fn remember(&self, model: &ModelId, answer: Result<Description>) {
@@ -147,6 +162,7 @@ impl Replica {
         match &reply {
             Ok(reply) => {
                 self.answered.fetch_add(1, Relaxed);
+                *self.last_heard.lock() = Instant::now();
                 self.check_version(&call, &reply.version).await?;
             }
             Err(error) if error.code == Code::BackendUnavailable => {
@@ -157,15 +173,22 @@ impl Replica {
         reply
     }
 
-    /// A version that has come since the last check may have other class names behind the same tensors.
+    /// A version that has come or gone since the call was made leaves one that may have other class names behind the
+    /// same tensors.
     async fn check_version(&self, call: &Call, version: &str) -> Result<()> {
-        let is_new = |known: Description| !known.versions.is_empty() && !known.versions.iter().any(|v| v == version);
-        match &call.expects {
-            Some(expected) if !version.is_empty() && self.described(&call.model).is_some_and(is_new) => {
-                let is_alike = self.describe(&call.model).await?.is_alike(expected);
-                if is_alike { Ok(()) } else { Err(Code::BadBackendReply.because(self.has_another_model().message)) }
-            }
-            _ => Ok(()),
+        let (Some(expected), Some(known)) = (&call.expects, self.described(&call.model)) else { return Ok(()) };
+        if version.is_empty() || known.versions.is_empty() {
+            return Ok(());
+        }
+        let is_foreseen = match versions::answering(&call.model, &known.versions) {
+            Some(foreseen) => version.parse() == Ok(foreseen),
+            None => known.versions.iter().any(|listed| listed == version),
+        };
+        let current = if is_foreseen { known } else { self.describe(&call.model).await? };
+        if current.is_alike(expected) {
+            Ok(())
+        } else {
+            Err(Code::BadBackendReply.because(self.has_another_model().message))
         }
     }
 
