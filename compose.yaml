@@ -37,9 +37,16 @@ services:
       - ./outputs:/outputs
 
   triton:
-    image: ${TRITON_IMAGE:-nvcr.io/nvidia/tritonserver:24.10-py3}
-    # It polls, so that a later `up` with another model needs no restart.
-    command: [tritonserver, --model-repository=/models, --model-control-mode=poll, --repository-poll-secs=5]
+    image: ${TRITON_IMAGE:-nvcr.io/nvidia/tritonserver:26.06-py3}
+    command:
+      - tritonserver
+      - --model-repository=/models
+      # It polls, so that a later `up` with another model needs no restart.
+      - --model-control-mode=poll
+      - --repository-poll-secs=5
+      # A version that fails to load must neither stop it nor leave it unhealthy; the gateway asks about the model.
+      - --exit-on-error=false
+      - --strict-readiness=false
     shm_size: 1g
     restart: unless-stopped
     depends_on:

@@ -82,7 +82,8 @@ monitoring:
 
 triton:
   enabled: false
-  image: nvcr.io/nvidia/tritonserver:24.10-py3
+  # `seggate package` says which image a model needs.
+  image: nvcr.io/nvidia/tritonserver:26.06-py3
   gpus: 1
   # Give one of the two.
   repository:

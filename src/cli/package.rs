@@ -9,6 +9,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, value_parser};
 
 use super::model_flags::SharedFlags;
+use crate::backend::Engine;
 use crate::package::{Recipe, RepositoryEntry, prepare};
 use crate::storage::ModelLocation;
 
@@ -41,6 +42,10 @@ pub struct Package {
     #[arg(long, env = "SEGGATE_SKIP_UNCHANGED", value_parser = BoolishValueParser::new())]
     skip_unchanged: bool,
 
+    /// ONNX Runtime's shared library, if it is not where scripts/install-onnxruntime puts it
+    #[arg(long, env = "SEGGATE_ONNXRUNTIME", value_name = "FILE")]
+    onnxruntime: Option<PathBuf>,
+
     #[command(flatten)]
     shared: SharedFlags,
 }
@@ -56,16 +61,28 @@ impl Package {
 
         let overrides = self.shared.overrides()?;
         let compact = self.compact.then_some(self.top_k as usize);
+        let engine = engine(self.onnxruntime.as_deref());
         let path = location.fetch().await?;
-        let version = prepare(&path, Recipe { compact, max_batch_size: self.max_batch_size, overrides }).await;
+        let version = prepare(&path, Recipe { compact, max_batch_size: self.max_batch_size, overrides, engine }).await;
         let version = version.with_context(|| format!("cannot package {}", path.display()))?;
 
         let entry = RepositoryEntry(self.repository.join(&name));
         let folder = match self.skip_unchanged.then(|| entry.find(&version)).flatten() {
-            Some(folder) => folder,
-            None => entry.add(&version).with_context(|| format!("cannot write to {}", entry.0.display()))?,
+            Some(folder) => entry.list_all_metadata().map(|()| folder),
+            None => entry.add(&version),
         };
+        let folder = folder.with_context(|| format!("cannot write to {}", entry.0.display()))?;
         writeln!(std::io::stdout(), "{}", folder.display())?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Most models can be packaged without ONNX Runtime, so a library that does not load stops nothing.
+fn engine(library: Option<&Path>) -> Engine {
+    Engine::onnx_runtime(library).unwrap_or_else(|why| {
+        if library.is_some() {
+            tracing::warn!("cannot load --onnxruntime: {why:#}");
+        }
+        Engine::Rten
+    })
 }

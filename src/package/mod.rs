@@ -1,10 +1,16 @@
 //! From an ONNX file to an entry in a Triton model repository.
 
+mod batching;
 mod builder;
 mod compact;
 mod config;
+mod dims;
+mod metadata;
 mod onnx;
+mod pbtxt;
 mod repository;
+mod triton_release;
+mod update;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,16 +28,18 @@ pub struct Recipe {
     pub compact: Option<usize>,
     pub max_batch_size: u32,
     pub overrides: Overrides,
+    pub engine: Engine,
 }
 
-pub async fn prepare(path: &Path, Recipe { compact, max_batch_size, overrides }: Recipe) -> anyhow::Result<Version> {
+pub async fn prepare(path: &Path, recipe: Recipe) -> anyhow::Result<Version> {
+    let Recipe { compact, max_batch_size, overrides, engine } = recipe;
     let file = bytes::Bytes::from(std::fs::read(path)?);
     let mut model = Onnx::parse(file.clone())?;
     if let Some(labels) = &overrides.labels {
-        let names = labels.iter().enumerate().map(|(id, name)| format!("{id}: {}", config::quoted(name)));
+        let names = labels.iter().enumerate().map(|(id, name)| format!("{id}: {}", pbtxt::quoted(name)));
         model.set_metadata("names", format!("{{{}}}", names.collect::<Vec<_>>().join(", ")));
     }
-    match (profile(path, &model, &overrides).await, compact) {
+    match (profile(path, &model, &overrides, &engine).await, compact) {
         (Ok(profile), Some(top_k)) => compact::rewrite(&mut model, &profile, top_k)?,
         (Ok(_), None) => {}
         (Err(why), None) if overrides.labels.is_none() => {
@@ -40,12 +48,15 @@ pub async fn prepare(path: &Path, Recipe { compact, max_batch_size, overrides }:
         (Err(why), _) => return Err(why),
     }
     let external = model.external_files().iter().map(|name| beside(path, name)).collect::<anyhow::Result<_>>()?;
-    let config = config::text(&model, max_batch_size)?;
+    // A compact model's outputs leave no axis free but the batch.
+    let outputs = if compact.is_some() { model.outputs() } else { dims::resolved_outputs(path, &model, &engine).await };
+    let config = config::text(&model, &outputs, max_batch_size)?;
+    triton_release::report(&model);
     Ok(Version { model: if compact.is_some() { model.into_file() } else { file }, config, external })
 }
 
 /// The model is run only if its shapes are free, so one with operators that no engine here has is still read.
-async fn profile(path: &Path, model: &Onnx, overrides: &Overrides) -> anyhow::Result<Profile> {
+async fn profile(path: &Path, model: &Onnx, overrides: &Overrides, engine: &Engine) -> anyhow::Result<Profile> {
     let id = ModelId { name: String::new(), version: None };
     let outputs = model.outputs();
     let (backend, description): (Arc<dyn Backend>, _) =
@@ -53,7 +64,7 @@ async fn profile(path: &Path, model: &Onnx, overrides: &Overrides) -> anyhow::Re
             let description = Description { inputs: model.inputs(), outputs, ..Description::default() };
             (Arc::new(Unavailable(Code::UnsupportedModel.because("an output has no shape"))), description)
         } else {
-            let backend = Engine::onnx_runtime(None).unwrap_or(Engine::Rten).load(ModelFile::Path(path))?;
+            let backend = engine.load(ModelFile::Path(path))?;
             let description = backend.describe(&id).await?;
             (backend, description)
         };

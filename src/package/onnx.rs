@@ -36,6 +36,12 @@ pub struct Onnx {
     pub graph: wire::Graph,
 }
 
+/// One use of an operator.
+pub struct Operator {
+    pub name: String,
+    pub inputs: Vec<String>,
+}
+
 impl Onnx {
     pub fn parse(file: Bytes) -> anyhow::Result<Self> {
         const ADVICE: &str =
@@ -65,6 +71,35 @@ impl Onnx {
     pub fn opset(&self) -> i64 {
         let standard = self.model.operator_sets.iter().find(|set| matches!(set.domain.as_str(), "" | "ai.onnx"));
         standard.map_or(0, |set| set.version)
+    }
+
+    /// The version of the file's format.
+    pub fn ir_version(&self) -> i64 {
+        self.model.ir_version
+    }
+
+    /// Every operator that it uses, also in branches, loops and functions.
+    pub fn operators(&self) -> impl Iterator<Item = Operator> {
+        let nodes = self.graph.nodes.iter().filter_map(|node| wire::NodeOutline::decode(node.clone()).ok());
+        let functions =
+            self.model.functions.iter().filter_map(|bytes| wire::FunctionOutline::decode(bytes.clone()).ok());
+        let mut waiting: Vec<_> = nodes.chain(functions.flat_map(|function| function.nodes)).collect();
+        std::iter::from_fn(move || {
+            let node = waiting.pop()?;
+            let graphs = node.attributes.into_iter().filter_map(|attribute| attribute.graph);
+            waiting.extend(graphs.flat_map(|graph| graph.nodes));
+            Some(Operator { name: node.operator, inputs: node.inputs })
+        })
+    }
+
+    /// The names of its weights of this type.
+    pub fn constants_of(&self, data_type: &DataType) -> BTreeSet<String> {
+        let constants = constants(&self.graph).filter(|constant| constant.element_type == element_type(data_type));
+        constants.map(|constant| constant.name).collect()
+    }
+
+    pub fn metadata_value(&self, key: &str) -> Option<&str> {
+        self.model.metadata.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
     }
 
     /// The metadata as JSON of strings, which is a Python dictionary too.

@@ -4,6 +4,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use super::onnx::Onnx;
+use super::update::Configs;
 use crate::storage::write_whole;
 
 const MODEL: &str = "model.onnx";
@@ -22,9 +24,13 @@ pub struct Version {
 pub struct RepositoryEntry(pub PathBuf);
 
 impl RepositoryEntry {
+    fn numbers(&self) -> io::Result<impl Iterator<Item = u64>> {
+        let names = fs::read_dir(&self.0)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        Ok(names.filter_map(|name| name.parse::<u32>().ok()).map(u64::from))
+    }
+
     fn latest(&self) -> io::Result<u64> {
-        let numbers = fs::read_dir(&self.0)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
-        Ok(numbers.max().unwrap_or(0).into())
+        Ok(self.numbers()?.max().unwrap_or(0))
     }
 
     fn folder(&self, number: u64) -> PathBuf {
@@ -53,32 +59,53 @@ impl RepositoryEntry {
         }
         loop {
             let number = self.latest()? + 1;
+            // The configuration comes first, or Triton could load the new version with the old one's class names.
+            self.configure(version, number)?;
             match fs::rename(draft.path(), self.folder(number)) {
                 // Another run has just taken that number.
                 Err(cause) if cause.kind() == ErrorKind::DirectoryNotEmpty && self.latest()? >= number => {}
-                renamed => {
-                    return renamed
-                        .and_then(|()| self.configure(&version.config, number))
-                        .map(|()| self.folder(number));
-                }
+                renamed => return renamed.map(|()| self.folder(number)),
             }
         }
     }
 
-    fn configure(&self, config: &str, number: u64) -> io::Result<()> {
-        let path = self.0.join(CONFIG);
-        let last_written = fs::read(self.folder(number - 1).join(OWN_CONFIG)).unwrap_or_default();
-        match fs::read(&path) {
-            // The tensors and names are as before, so any edits still hold.
-            Ok(_) if last_written == config.as_bytes() => return Ok(()),
-            Ok(current) if current != last_written && current != config.as_bytes() => {
-                let kept = self.0.join(format!("{CONFIG}.before-{number}"));
-                fs::write(&kept, current)?;
-                tracing::warn!("{CONFIG} is written anew for this model; yours is kept as {}", kept.display());
-            }
-            Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(cause),
-            _ => {}
+    /// Gives each version its own metadata in the configuration, which release 0.1.0 did not.
+    pub fn list_all_metadata(&self) -> io::Result<()> {
+        let configs = self.configs()?;
+        match configs.with_all_metadata() {
+            Some(config) if config != configs.current => self.write_config(&config),
+            _ => Ok(()),
         }
-        write_whole(&path, None, |file| file.write_all(config.as_bytes()))
+    }
+
+    fn configure(&self, version: &Version, number: u64) -> io::Result<()> {
+        let configs = self.configs()?;
+        let update = configs.with_version(number, &version.config, self.has_tensors_of(number - 1, version));
+        if let Some(loss) = update.loss {
+            let kept = self.0.join(format!("{CONFIG}.before-{number}"));
+            fs::copy(self.0.join(CONFIG), &kept)?;
+            tracing::warn!("{CONFIG} has edits, and {loss}; yours is kept as {}", kept.display());
+        }
+        if update.config == configs.current { Ok(()) } else { self.write_config(&update.config) }
+    }
+
+    fn has_tensors_of(&self, number: u64, version: &Version) -> bool {
+        let tensors = |file: bytes::Bytes| Onnx::parse(file).ok().map(|model| (model.inputs(), model.outputs()));
+        fs::read(self.folder(number).join(MODEL))
+            .is_ok_and(|file| tensors(file.into()) == tensors(version.model.clone()))
+    }
+
+    fn configs(&self) -> io::Result<Configs> {
+        let current = match fs::read(self.0.join(CONFIG)) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
+            // An editor may have saved a comment in another encoding.
+            bytes => String::from_utf8_lossy(&bytes?).into_owned(),
+        };
+        let generated = |number| (number, fs::read_to_string(self.folder(number).join(OWN_CONFIG)).ok());
+        Ok(Configs { current, generated: self.numbers()?.map(generated).collect() })
+    }
+
+    fn write_config(&self, config: &str) -> io::Result<()> {
+        write_whole(&self.0.join(CONFIG), None, |file| file.write_all(config.as_bytes()))
     }
 }

@@ -19,6 +19,8 @@ mod machine;
 mod options;
 mod overload;
 mod package;
+mod package_triton;
+mod package_versions;
 mod picture_writers;
 mod pictures;
 mod predict;

@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 import harness
-from support import ROOT, run
+from support import ROOT, run, wait_until
 
 INFERENTIA = {"TRITON_IMAGE": "triton-neuron", "MODEL_REPOSITORY": "/srv/models"}
 
@@ -38,6 +38,25 @@ class Compose(unittest.TestCase):
         for variables, layout in [({}, "yolov5-seg"), ({"MODEL_NAME": "BoonMoSa", "COMPACT": "true"}, "compact-seg")]:
             with tempfile.TemporaryDirectory() as folder:
                 self.bring_up(services(**variables), Path(folder), layout)
+
+    def test_triton_outlives_a_bad_version(self) -> None:
+        triton = services()["triton"]
+        health = triton["healthcheck"]["test"][-1].removeprefix("http://localhost:8000")
+        with tempfile.TemporaryDirectory() as folder:
+            repository = f"--repository={folder}"
+
+            def add_version() -> Path:
+                version = run(harness.binary(), "package", "models/demo.onnx", "--name=yolo", repository)
+                run("scripts/python", "scripts/triton/serve.py", repository, "yolo", "--write-only")
+                return Path(version.strip())
+
+            (add_version() / "model.onnx").write_text("no model")
+            with harness.triton(harness.free_port(), repository, "--", *triton["command"][2:]) as server:
+                self.assertEqual(server.request(health)[0], 200)
+                self.assertNotEqual(server.request("/v2/models/yolo/ready")[0], 200)
+                add_version()
+                wait_until("the next version serves", lambda: server.request("/v2/models/yolo/ready")[0] == 200)
+                self.assertEqual(server.request(health)[0], 200)
 
     def bring_up(self, found, folder, layout):
         """Only the paths and the addresses are changed. `folder` stands for the volumes."""

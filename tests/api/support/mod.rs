@@ -1,4 +1,6 @@
 mod certificates;
+pub mod entry;
+pub mod export;
 pub mod fake;
 mod gateway;
 pub mod masks;
