@@ -55,14 +55,15 @@ pub async fn prepare(path: &Path, recipe: Recipe) -> anyhow::Result<Version> {
     Ok(Version { model: if compact.is_some() { model.into_file() } else { file }, config, external })
 }
 
-/// The model is run only if its shapes are free, so one with operators that no engine here has is still read.
+/// A model with operators that no engine here has is still read, if its shapes are fixed.
 async fn profile(path: &Path, model: &Onnx, overrides: &Overrides, engine: &Engine) -> anyhow::Result<Profile> {
     let id = ModelId { name: String::new(), version: None };
     let outputs = model.outputs();
     let (backend, description): (Arc<dyn Backend>, _) =
         if outputs.iter().all(|output| output.shape.iter().skip(1).all(Option::is_some)) {
             let description = Description { inputs: model.inputs(), outputs, ..Description::default() };
-            (Arc::new(Unavailable(Code::UnsupportedModel.because("an output has no shape"))), description)
+            let unavailable = |why| Arc::new(Unavailable(Code::UnsupportedModel.because(format!("{why:#}")))) as _;
+            (engine.load(ModelFile::Path(path)).unwrap_or_else(unavailable), description)
         } else {
             let backend = engine.load(ModelFile::Path(path))?;
             let description = backend.describe(&id).await?;
