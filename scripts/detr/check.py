@@ -16,8 +16,7 @@ from pycocotools import mask as coco_mask
 PHOTO = Path(__file__).resolve().parents[2] / "inputs/astronaut.jpg"
 # So many of a package's best detections are looked for among seggate's.
 COMPARED = 20
-# Two resizers round a pixel differently by up to one level, which random weights pass on to the outputs.
-MAX_BOX_ERROR, MAX_SCORE_ERROR, MIN_MASK_IOU = 1.0, 0.005, 0.97
+MAX_BOX_ERROR, MAX_SCORE_ERROR, MIN_MASK_IOU = 0.1, 0.001, 0.99
 
 
 @dataclass
@@ -36,7 +35,15 @@ def perturb(network: torch.nn.Module) -> None:
             parameter += 0.02 * torch.randn_like(parameter)
 
 
-def rf_detr(name: str, picture: Path, folder: Path) -> tuple[Path, list[Detection]]:
+def photo_for(side: int, folder: Path) -> Path:
+    """It is not square, so that a letterbox in place of a stretch would show. Each pixel of the input is a block of
+    3 by 2 equal ones, so every resizer gives the same input: with random weights, one level changes the queries."""
+    path = folder / f"photo-{side}.png"
+    Image.open(PHOTO).resize((side, side)).resize((3 * side, 2 * side), Image.Resampling.NEAREST).save(path)
+    return path
+
+
+def rf_detr(name: str, folder: Path) -> tuple[Path, Path, list[Detection]]:
     # This PyTorch cannot compile the package's loss functions, which inference does not use.
     setattr(torch.jit, "script", lambda function: function)  # noqa: B010
     import rfdetr
@@ -44,14 +51,15 @@ def rf_detr(name: str, picture: Path, folder: Path) -> tuple[Path, list[Detectio
     torch.manual_seed(0)
     model = getattr(rfdetr, name)(pretrain_weights=None, device="cpu")
     perturb(model.model.model)
+    picture = photo_for(model.model.resolution, folder)
     found = model.predict(str(picture), threshold=0.0)
     masks = [None] * len(found) if found.mask is None else found.mask
     detections = list(map(Detection, found.class_id, found.confidence, found.xyxy, masks))
     model.export(output_dir=str(folder / name), verbose=False)
-    return next((folder / name).glob("*.onnx")), detections
+    return next((folder / name).glob("*.onnx")), picture, detections
 
 
-def rt_detr(picture: Path, folder: Path) -> tuple[Path, list[Detection]]:
+def rt_detr(folder: Path) -> tuple[Path, Path, list[Detection]]:
     from ultralytics import RTDETR
 
     torch.manual_seed(0)
@@ -59,11 +67,12 @@ def rt_detr(picture: Path, folder: Path) -> tuple[Path, list[Detection]]:
     perturb(model.model)
     model.save(folder / "rtdetr.pt")
     exported = RTDETR(folder / "rtdetr.pt").export(format="onnx", simplify=False)
+    picture = photo_for(640, folder)
     # The package's own preprocessing and decoding, around the exported graph.
     boxes = RTDETR(exported).predict(picture, conf=1e-6, verbose=False)[0].boxes.numpy()
     width, height = Image.open(picture).size
     clipped = boxes.xyxy.clip(0, [width, height, width, height])
-    return Path(exported), list(map(Detection, boxes.cls.astype(int), boxes.conf, clipped))
+    return Path(exported), picture, list(map(Detection, boxes.cls.astype(int), boxes.conf, clipped))
 
 
 def by_seggate(seggate: str, model: Path, picture: Path, conf: float) -> list[Detection]:
@@ -103,12 +112,9 @@ def agrees(name: str, seggate: str, model: Path, picture: Path, theirs: list[Det
 
 def main() -> None:
     seggate, folder = sys.argv[1], Path(sys.argv[2])
-    # It is not square, so that a letterbox in place of a stretch would show.
-    picture = folder / "photo.png"
-    Image.open(PHOTO).resize((900, 540)).save(picture)
-    exports = {name: rf_detr(name, picture, folder) for name in ("RFDETRSegNano", "RFDETRNano")}
-    exports["RT-DETR"] = rt_detr(picture, folder)
-    results = [agrees(name, seggate, model, picture, theirs) for name, (model, theirs) in exports.items()]
+    exports = {name: rf_detr(name, folder) for name in ("RFDETRSegNano", "RFDETRNano")}
+    exports["RT-DETR"] = rt_detr(folder)
+    results = [agrees(name, seggate, *export) for name, export in exports.items()]
     sys.exit(0 if all(results) else "seggate differs from a package")
 
 
