@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::shard::Shard;
 use crate::storage::{self, BOXES_SUFFIX, FoundFile, Mark, PNG_SUFFIX};
 use crate::vision::looks_like_picture;
 
@@ -57,6 +58,14 @@ fn is_earlier_result(path: &Path, outputs: &Path) -> bool {
 }
 
 impl Item {
+    /// Standard input is each machine's own, so it is in every shard.
+    pub fn is_in(&self, shard: Option<Shard>) -> bool {
+        match self {
+            Self::StandardInput => true,
+            Self::File(found) => shard.is_none_or(|shard| shard.has(found)),
+        }
+    }
+
     pub fn file_id(&self) -> String {
         match self {
             Self::StandardInput => "-".into(),

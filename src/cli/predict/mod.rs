@@ -5,6 +5,7 @@ mod opened;
 mod patience;
 mod picture;
 mod results;
+mod shard;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use self::patience::Patience;
 use self::picture::{Run, Status};
 use self::results::Results;
+use self::shard::Shard;
 use super::flags::PipelineFlags;
 use super::seconds::seconds;
 use crate::error::Code;
@@ -36,6 +38,10 @@ pub struct Predict {
     /// Leave out pictures whose results under --outputs were made by the same picture, model and options
     #[arg(long, env = "SEGGATE_SKIP_EXISTING", value_parser = clap::builder::BoolishValueParser::new())]
     skip_existing: bool,
+
+    /// Take only this machine's share of the pictures: 1/3, 2/3 and 3/3 cover each of them once
+    #[arg(long, env = "SEGGATE_SHARD", value_name = "K/N")]
+    shard: Option<Shard>,
 
     /// Also write the whole run as one COCO dataset
     #[arg(long, env = "SEGGATE_COCO", value_name = "FILE")]
@@ -70,7 +76,7 @@ impl Predict {
             _ => patience.persist(|| async { model.status() }).await?,
         };
 
-        let progress = progress_bar(&self.paths, &folder)?;
+        let progress = progress_bar(&self.paths, &folder, self.shard)?;
         let run = Arc::new(Run {
             job: Job::open(&pipeline, options.clone())?,
             profile: Arc::clone(&profile),
@@ -82,8 +88,10 @@ impl Predict {
             skip_existing: self.skip_existing,
         });
         let mut earlier_results = 0;
-        let items = futures_util::stream::iter(item::find(self.paths, folder, || earlier_results += 1).zip(1..));
-        let mut results = items
+        let mut found = 0;
+        // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
+        let items = item::find(self.paths, folder, || earlier_results += 1).inspect(|_| found += 1).zip(1..);
+        let mut results = futures_util::stream::iter(items.filter(|(item, _)| item.is_in(self.shard)))
             .map(|(item, image_id)| tokio::spawn(Arc::clone(&run).picture(item, image_id)))
             .buffered(pipeline.limits.running);
 
@@ -109,7 +117,7 @@ impl Predict {
             tracing::info!("passed over {earlier_results} pictures under --outputs that are results of earlier runs");
         }
         pipeline.catalog.close().await;
-        ensure!(done + skipped + failed > 0, "there are no pictures in these folders");
+        ensure!(found > 0, "there are no pictures in these folders");
         if let Some(dataset) = dataset {
             dataset.finish(&profile.names, failed > 0).context("cannot write the --coco file")?;
         }
@@ -119,13 +127,13 @@ impl Predict {
 }
 
 /// It shows only on a terminal. The pictures are counted beside the run, which need not wait for the total.
-fn progress_bar(paths: &[PathBuf], outputs: &std::path::Path) -> anyhow::Result<ProgressBar> {
+fn progress_bar(paths: &[PathBuf], outputs: &std::path::Path, shard: Option<Shard>) -> anyhow::Result<ProgressBar> {
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} pictures, {eta} left")?);
     if !bar.is_hidden() {
         let bar = bar.clone();
         let items = item::find(paths.to_vec(), outputs.to_owned(), || ());
-        std::thread::spawn(move || bar.set_length(items.count() as u64));
+        std::thread::spawn(move || bar.set_length(items.filter(|item| item.is_in(shard)).count() as u64));
     }
     Ok(bar)
 }
