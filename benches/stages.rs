@@ -16,8 +16,8 @@ use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use half::f16;
 use tensor::{DataType, Element, Tensor, TensorSpec};
 use vision::{
-    Filter, Fonts, Head, Header, Hints, InputFormat, Instance, Levels, Picture, Placement, Render, Resize, Size, Style,
-    Window,
+    ColorBy, Filter, Fonts, Head, Header, Hints, InputFormat, Instance, Levels, Picture, Placement, Render, Resize,
+    Size, Style, Window,
 };
 
 const SOURCE: Size = Size::new(1366, 768);
@@ -109,7 +109,7 @@ fn results(bench: &mut Criterion) {
 
     let picture = picture();
     let fonts = Fonts::new(None).unwrap();
-    let style = Style { boxes: true, labels: true, opacity: 0.45, fonts: &fonts, names: &[] };
+    let style = Style { boxes: true, labels: true, color_by: ColorBy::Class, opacity: 0.45, fonts: &fonts, names: &[] };
     let draw = |picture| vision::draw(picture, &instances, Render::Overlay, &style, &|| Ok(()));
     bench.bench_function("overlay", |run| run.iter_batched(|| picture.clone(), draw, BatchSize::PerIteration));
 }

@@ -19,6 +19,7 @@ pub enum Code {
     ClientTooSlow,
     BodyTooLarge,
     PictureTooLarge,
+    TooManyTiles,
     MemoryExceeded,
     UnsupportedPicture,
     DamagedPicture,

@@ -6,7 +6,8 @@
  * @typedef {{area: number, polygons: number[][][][]}} Mask
  * @typedef {{class_id: number, class_name: string, confidence: number, box: Box, mask?: Mask}} Detection
  * @typedef {{width: number, height: number}} Size
- * @typedef {{image: Size, detections: Detection[], truncated: boolean, timings_ms: Record<string, number>}} Report
+ * @typedef {{image: Size, tiles?: number, detections: Detection[], truncated: boolean,
+ *   timings_ms: Record<string, number>, warnings?: {code: string, message: string}[]}} Report
  * @typedef {{name: string, ready: boolean, demo: boolean, note: string | null, class_colors: string[],
  *   defaults: Options}} Model
  */

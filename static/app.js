@@ -1,7 +1,8 @@
 // The page's state, and what each action does to it.
 //
 // A picture is sent once, at the slider's lowest confidence. A box is only ever hidden by a better one, so
-// filtering that reply gives what the server would answer at any higher confidence.
+// filtering that reply gives what the server would answer at any higher confidence. With tiles it is only close to
+// that, because faint pieces take part in joining.
 
 import { hasKey, infer, listModels, useKey } from "./api.js";
 import { byId, element, save, say } from "./dom.js";
@@ -40,8 +41,15 @@ function enter(state, error) {
 function options(changes = {}) {
   const model = models.length > 1 ? byId("model").value : "";
   const own = { model, conf: byId("conf").value, class_conf: "", masks: "polygon", overlay: "none", format: "json" };
-  const all = Object.entries({ ...own, ...chosenClasses(), ...changes });
+  const all = Object.entries({ ...own, tile: chosenTile(), ...chosenClasses(), ...changes });
   return Object.fromEntries(all.filter(([name, value]) => String(value) !== String(chosenModel()?.defaults[name] ?? "")));
+}
+
+/** A server's own tile size is kept. */
+function chosenTile() {
+  const usual = chosenModel()?.defaults.tile ?? "off";
+  if (byId("tile").checked) return usual === "off" ? "auto" : usual;
+  return chosenModel() ? "off" : "";
 }
 
 function chosenClasses() {
@@ -65,7 +73,8 @@ async function segment() {
     signal.throwIfAborted();
     const colours = chosenModel()?.class_colors ?? [];
     result = { report, show: drawScene(report, colours), hiddenClasses: new Set() };
-    byId("caption").textContent = `${file.name} · ${report.image.width} × ${report.image.height}`;
+    const tiles = report.tiles ? ` · ${report.tiles} tiles` : "";
+    byId("caption").textContent = `${file.name} · ${report.image.width} × ${report.image.height}${tiles}`;
     showClasses(colours);
     showTimings(report.timings_ms);
     applyFilters();
@@ -86,7 +95,7 @@ async function showPicture({ width, height }, signal) {
   };
   const fits = () => picture.naturalWidth === width && picture.naturalHeight === height;
   if (SHOWN_AS_IS.includes(file.type) && (await load(file).then(fits, () => false))) return;
-  await load(await (await infer(file, options({ conf: 1, render: "overlay", format: "jpeg" }), signal)).blob());
+  await load(await (await infer(file, options({ conf: 1, tile: "off", render: "overlay", format: "jpeg" }), signal)).blob());
 }
 
 function showClasses(colours) {
@@ -125,6 +134,7 @@ function applyFilters() {
 
 /** @type {(shown: number, truncated: boolean) => string} */
 function hint(shown, truncated) {
+  if (result.report.warnings) return `Warning: ${result.report.warnings.map(({ message }) => message).join("; ")}.`;
   if (shown > 0) return truncated ? "There are more than the server's max_det; these are the best." : "";
   if (result.report.detections.length > 0) return "Lower the confidence, or show more classes.";
   return chosenModel()?.demo ? "The demo model knows only drawn shapes." : "The model sees none of its classes here.";
@@ -167,7 +177,8 @@ async function refreshModels() {
 }
 
 function adoptDefaults() {
-  const { conf } = chosenModel().defaults;
+  const { conf, tile } = chosenModel().defaults;
+  byId("tile").checked = tile !== "off";
   byId("conf").min = Math.min(byId("conf").min, conf);
   byId("conf").value = conf;
   applyFilters();
@@ -203,6 +214,7 @@ byId("key-form").addEventListener("submit", (event) => {
   refreshModels();
 });
 byId("retry").addEventListener("click", segment);
+byId("tile").addEventListener("change", segment);
 byId("conf").addEventListener("input", applyFilters);
 byId("reply").addEventListener("toggle", applyFilters);
 for (const button of document.querySelectorAll("[data-download]")) {

@@ -51,6 +51,11 @@ pub struct PipelineFlags {
         value_parser = value_parser!(u32).range(1..))]
     max_megapixels: u32,
 
+    /// The most tiles for one picture
+    #[arg(long, env = "SEGGATE_MAX_TILES", value_name = "COUNT", default_value_t = 1024, help_heading = "Limits",
+        value_parser = value_parser!(u16).range(1..))]
+    max_tiles: u16,
+
     /// The memory for all pictures in flight: a quarter for their files, the rest for pixels and tensors.
     /// In a container with less than 2560 MiB the default is lower [default: 2048]
     #[arg(long, env = "SEGGATE_MAX_MEMORY_MIB", value_name = "MIB", help_heading = "Limits",
@@ -69,12 +74,15 @@ impl PipelineFlags {
         let limits = Limits {
             body_bytes: u64::from(self.max_body_mib) * MIB,
             megapixels: self.max_megapixels,
+            tiles: self.max_tiles.into(),
             deadline: self.deadline,
             memory_bytes: self.max_memory_mib.map_or_else(default_memory_budget, |mib| u64::from(mib) * MIB),
             running: self.max_running.into(),
             queue,
         };
-        let catalog = Catalog::open(&self.models.settings()?, &self.options.0).await?;
+        let mut settings = self.models.settings()?;
+        settings.overrides.max_call_bytes = Some(limits.work_bytes());
+        let catalog = Catalog::open(&settings, &self.options.0).await?;
         Ok(Pipeline::new(catalog, limits)?)
     }
 

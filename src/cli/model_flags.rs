@@ -81,6 +81,6 @@ pub struct SharedFlags {
 impl SharedFlags {
     pub fn overrides(&self) -> anyhow::Result<Overrides> {
         let labels = self.labels.as_deref().map(read_labels).transpose()?;
-        Ok(Overrides { labels, layout: self.layout, input_size: self.imgsz })
+        Ok(Overrides { labels, layout: self.layout, input_size: self.imgsz, max_call_bytes: None })
     }
 }

@@ -1,6 +1,6 @@
 //! What is made of a picture's instances: reports, pictures, label files and tensors. Routes and commands share it.
 
-mod base64;
+pub mod base64;
 mod coco;
 mod coco_dataset;
 mod json;

@@ -24,7 +24,8 @@ pub fn render(
     permit: &Permit,
 ) -> Result<Vec<u8>> {
     let names = &segmentation.profile.names;
-    let style = Style { boxes: options.boxes, labels: options.labels, opacity: options.opacity, fonts, names };
+    let Options { boxes, labels, color_by, opacity, .. } = *options;
+    let style = Style { boxes, labels, color_by, opacity, fonts, names };
     let drawing = vision::draw(picture, &segmentation.instances, options.render, &style, &|| permit.go_on())?;
     permit.go_on()?;
     vision::encode(drawing, encoding)

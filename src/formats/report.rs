@@ -17,6 +17,10 @@ pub struct Report {
     request_info: RequestInfo,
     model: ModelVersion,
     image: Dimensions,
+    /// How many tiles the model was shown besides the whole picture. Present only for a tiled picture.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    tiles: Option<usize>,
     /// Best confidence first.
     detections: Vec<Detection>,
     /// Whether a cap dropped detections that passed the threshold.
@@ -107,6 +111,7 @@ impl Report {
             request_info: RequestInfo { file_id, process_time: 0.0 },
             model: ModelVersion { name: found.model.clone(), version: found.version.clone() },
             image: found.size.into(),
+            tiles: (found.tiles > 0).then_some(found.tiles),
             detections,
             truncated: found.truncated,
             overlay_url: None,

@@ -101,6 +101,9 @@ impl Selection {
             ("height".into(), found.size.height.into()),
             ("truncated".into(), found.truncated.into()),
         ]);
+        if found.tiles > 0 {
+            parameters.insert("tiles".into(), found.tiles.into());
+        }
         if !found.warnings.is_empty() {
             // A parameter cannot be a list, so this is the list's JSON as text.
             parameters.insert("warnings".into(), json!(found.warnings).to_string().into());

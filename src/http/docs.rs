@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 use utoipa::OpenApi;
 use utoipa_swagger_ui::Config;
 
-use super::{error, inference, outputs, status};
+use super::{batch, error, inference, outputs, status};
 use crate::error::Code;
 use crate::formats::ErrorBody;
 use crate::options::{Options, SETTINGS};
@@ -19,6 +19,7 @@ use crate::options::{Options, SETTINGS};
     paths(
         inference::by_file_id,
         inference::by_upload,
+        batch::batch,
         outputs::stored,
         status::models,
         status::alive,
@@ -35,8 +36,8 @@ pub struct Spec(Value);
 /// The defaults shown are this server's, because Swagger UI sends what it shows.
 pub fn spec(defaults: &Options, needs_key: bool) -> Spec {
     let mut spec = json!(Routes::openapi());
-    for method in ["get", "post"] {
-        let operation = &mut spec["paths"]["/inference"][method];
+    for (path, method) in [("/inference", "get"), ("/inference", "post"), ("/inference/batch", "post")] {
+        let operation = &mut spec["paths"][path][method];
         let own = operation["parameters"].as_array().cloned().unwrap_or_default();
         let options = SETTINGS.iter().map(|setting| {
             json!({"name": setting.name, "in": "query", "description": setting.help, "schema": (setting.schema)(defaults)})

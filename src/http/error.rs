@@ -18,7 +18,9 @@ pub fn status(code: Code) -> StatusCode {
         Code::FileNotFound | Code::ModelNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Code::ClientTooSlow => StatusCode::REQUEST_TIMEOUT,
-        Code::BodyTooLarge | Code::PictureTooLarge | Code::MemoryExceeded => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::BodyTooLarge | Code::PictureTooLarge | Code::TooManyTiles | Code::MemoryExceeded => {
+            StatusCode::PAYLOAD_TOO_LARGE
+        }
         Code::UnsupportedPicture => StatusCode::UNSUPPORTED_MEDIA_TYPE,
         Code::DamagedPicture | Code::UrlFailed => StatusCode::UNPROCESSABLE_ENTITY,
         Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,

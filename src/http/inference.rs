@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use actix_web::http::header::HeaderValue;
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use serde::Serialize;
 use url::{Position, Url};
 use utoipa::ToSchema;
 
+use super::form::{Upload, UploadedPicture};
 use super::outputs;
 use super::reply_body::reply_body;
 use super::request_body::RequestBody;
 use super::service::Service;
 use super::trace::{Trace, WARNING};
-use super::upload::{self, Form, PictureFile};
+use super::upload::{self, PictureFile, PictureForm, PictureJson};
 use crate::error::{Code, Result};
 use crate::formats::{self, CocoResult, Document, JSON, Report, ResultFile, ResultWriter, Written, to_json};
 use crate::options::Options;
@@ -71,14 +71,17 @@ pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<S
 
 /// Segment an uploaded picture
 ///
-/// Send it in the multipart field `file` (or `image`), or as the whole body. Options may also be form fields.
+/// Send it in the multipart field `file` (or `image`), as the whole body, or as base64 in JSON.
+/// Options may also be form fields, or members of the JSON.
 /// The result picture gets an unguessable name under `/outputs/uploads/`, and expires.
 #[utoipa::path(
     post,
     path = "/inference",
     tag = "inference",
     params(("url" = Option<String>, Query, nullable = false, description = "A picture to fetch instead, if the operator allows its host")),
-    request_body(content((Form = "multipart/form-data"), (PictureFile = "application/octet-stream"))),
+    request_body(content(
+        (PictureForm = "multipart/form-data"), (PictureFile = "application/octet-stream"), (PictureJson = "application/json"),
+    )),
     responses((status = OK, description = "The result, in the `format` asked for", content(
         (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"),
     ))),
@@ -89,23 +92,25 @@ pub async fn by_upload(
     trace: Trace,
     service: web::Data<Service>,
 ) -> Result<HttpResponse> {
-    let upload = upload::read(&request, RequestBody::open(&request, body, &service)?).await?;
-    let mut pairs = [query(&request), upload.fields].concat();
+    let Upload { mut pictures, fields } =
+        upload::read(&request, RequestBody::open(&request, body, &service)?, &service.pipeline).await?;
+    if pictures.len() > 1 {
+        return Err(Code::BadRequest.because("the request has two pictures or more; send them to /inference/batch"));
+    }
+    let mut pairs = [query(&request), fields].concat();
     let url = take_url(&mut pairs)?;
     let inference = InferenceRequest::new(service, trace, pairs)?;
-    match (upload.picture, url) {
-        (Some(picture), None) => {
-            inference.answer(Input::Bytes(picture), upload.file_name.unwrap_or("upload".into()), None).await
-        }
-        (picture, Some(url)) if picture.as_ref().is_none_or(Bytes::is_empty) => inference.fetch(&url).await,
+    let is_blank = |picture: &UploadedPicture| picture.file.as_ref().is_ok_and(Bytes::is_empty);
+    match (pictures.pop(), url) {
+        (Some(picture), None) => inference.answer(Input::Bytes(picture.file?), picture.file_id, None).await,
+        (picture, Some(url)) if picture.as_ref().is_none_or(is_blank) => inference.fetch(&url).await,
         (_, Some(_)) => Err(Code::BadOption.because("send either a picture or a url, not both")),
-        (None, None) => {
-            Err(Code::BadRequest.because("the form has no field \"file\"; with curl, use -F file=@picture.jpg"))
-        }
+        (None, None) => Err(Code::BadRequest
+            .because("the form has no field \"file\", or the JSON no \"image\"; with curl, use -F file=@picture.jpg")),
     }
 }
 
-fn query(request: &HttpRequest) -> Pairs {
+pub(super) fn query(request: &HttpRequest) -> Pairs {
     url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned().collect()
 }
 
@@ -123,16 +128,25 @@ fn take_url(pairs: &mut Pairs) -> Result<Option<String>> {
     Ok(take(pairs, "url")?.filter(|url| !url.is_empty()))
 }
 
-/// A request, less its picture.
-struct InferenceRequest {
+/// The answer for one picture.
+pub(super) struct Reply {
+    media_type: &'static str,
+    pub body: Bytes,
+    timings: Timings,
+    /// The codes of the warnings that the body has no place for.
+    warnings: Vec<&'static str>,
+}
+
+/// A request, less its pictures.
+pub(super) struct InferenceRequest {
     service: web::Data<Service>,
     trace: Trace,
     model: String,
-    options: Options,
+    pub options: Options,
 }
 
 impl InferenceRequest {
-    fn new(service: web::Data<Service>, trace: Trace, pairs: Pairs) -> Result<Self> {
+    pub fn new(service: web::Data<Service>, trace: Trace, pairs: Pairs) -> Result<Self> {
         let catalog = &service.pipeline.catalog;
         let options = catalog.options(pairs)?;
         let model = catalog.find(options.model.as_deref())?.name.clone();
@@ -150,9 +164,22 @@ impl InferenceRequest {
         self.answer(Input::Bytes(intake.finish(file)), file_id, None).await
     }
 
-    /// `path` is the picture's place under the inputs folder, if it is from there.
     async fn answer(self, input: Input, file_id: String, path: Option<RelativePath>) -> Result<HttpResponse> {
         let job = Job::open(&self.service.pipeline, self.options.clone())?;
+        let Reply { media_type, body, timings, warnings } = self.reply(&job, input, file_id, path).await?;
+        let stages = timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
+        let mut response = HttpResponse::Ok();
+        response.content_type(media_type);
+        response.insert_header(("Cache-Control", "no-store"));
+        response.insert_header(("Server-Timing", stages.join(", ")));
+        for code in warnings {
+            response.append_header((WARNING, code));
+        }
+        Ok(response.body(reply_body(body, &self.service.outgoing)))
+    }
+
+    /// `path` is the picture's place under the inputs folder, if it is from there.
+    pub async fn reply(&self, job: &Job, input: Input, file_id: String, path: Option<RelativePath>) -> Result<Reply> {
         let outcome = job.run(input, formats::needs(&self.options), &self.trace.id).await?;
         let writer = ResultWriter { options: self.options.clone(), fonts: Arc::clone(&self.service.fonts), file_id };
         let Written { report, file, timings, permit } = writer.write(outcome).await?;
@@ -160,12 +187,8 @@ impl InferenceRequest {
 
         let overlay_url = match file {
             Some(ResultFile::Document(Document { media_type, bytes })) => {
-                let mut response = self.response(media_type, permit.attach(bytes), timings);
-                // A document has no place for warnings.
-                for warning in report.warnings() {
-                    response.headers_mut().append(WARNING, HeaderValue::from_static(warning.code));
-                }
-                return Ok(response);
+                let warnings = report.warnings().iter().map(|warning| warning.code).collect();
+                return Ok(Reply { media_type, body: permit.attach(bytes), timings, warnings });
             }
             Some(ResultFile::Pair(pair)) => Some(self.store(pair, path).await?),
             None => None,
@@ -174,7 +197,7 @@ impl InferenceRequest {
         // A short report takes less time to write than to hand to a worker.
         let json =
             if report.is_large() { permit.on_worker(move |_| to_json(&report)).await? } else { to_json(&report)? };
-        Ok(self.response(JSON, permit.attach(json), timings))
+        Ok(Reply { media_type: JSON, body: permit.attach(json), timings, warnings: Vec::new() })
     }
 
     /// Gives the URL of the stored picture.
@@ -183,14 +206,5 @@ impl InferenceRequest {
         let is_private = self.options.render.redacts();
         let stored = web::block(move || folders.store(input.as_ref(), &pair, is_private)).await??;
         Ok(outputs::url(&stored))
-    }
-
-    fn response(&self, media_type: &str, body: Bytes, timings: Timings) -> HttpResponse {
-        let stages = timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
-        HttpResponse::Ok()
-            .content_type(media_type)
-            .insert_header(("Cache-Control", "no-store"))
-            .insert_header(("Server-Timing", stages.join(", ")))
-            .body(reply_body(body, &self.service.outgoing))
     }
 }

@@ -1,9 +1,12 @@
 //! The routes, and the one table from errors to statuses.
 
 mod access;
+mod batch;
 mod docs;
 mod error;
+mod form;
 mod inference;
+mod json_upload;
 mod metrics;
 mod outputs;
 mod page;

@@ -1,4 +1,4 @@
-//! Reads a POST's body: a multipart form, or the picture itself.
+//! Reads a POST's body: a multipart form, JSON, or the picture itself.
 
 use actix_multipart::{Field, Multipart};
 use actix_web::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, ContentDisposition, HeaderMap, HeaderValue};
@@ -9,12 +9,13 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use utoipa::ToSchema;
 
+use super::form::{Form, Upload, UploadedPicture};
+use super::json_upload;
 use super::request_body::{RequestBody, unreadable};
 use crate::error::{Code, Result};
+use crate::pipeline::Pipeline;
 
 const PICTURE_FIELDS: [&str; 2] = ["file", "image"];
-const MAX_FIELDS: usize = 100;
-const MAX_FIELD_BYTES: usize = 64 << 10;
 
 /// A JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP or GIF file.
 #[derive(ToSchema)]
@@ -24,33 +25,43 @@ pub struct PictureFile(Vec<u8>);
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the body in OpenAPI")]
-pub struct Form {
+#[schema(as = Form)]
+pub struct PictureForm {
     #[schema(inline)]
     file: PictureFile,
 }
 
-#[derive(Default)]
-pub struct Upload {
-    /// This is `None` for a form without a picture.
-    pub picture: Option<Bytes>,
-    pub file_name: Option<String>,
-    /// The form's other fields.
-    pub fields: Vec<(String, String)>,
+/// Options may stand beside `image`.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes the body in OpenAPI")]
+pub struct PictureJson {
+    /// The picture file as base64, or as a data URL.
+    image: String,
 }
 
-pub async fn read(request: &HttpRequest, mut body: RequestBody) -> Result<Upload> {
-    if !request.content_type().eq_ignore_ascii_case("multipart/form-data") {
-        return Ok(Upload { picture: Some(body.read_whole().await?), ..Upload::default() });
+pub async fn read(request: &HttpRequest, body: RequestBody, pipeline: &Pipeline) -> Result<Upload> {
+    if request.content_type().eq_ignore_ascii_case("multipart/form-data") {
+        return read_multipart(request, body).await;
     }
+    let bytes = body.read_whole().await?;
+    let Some(json) = json_upload::object_in(&bytes).map(|json| bytes.slice_ref(json)) else {
+        return Ok(Upload { pictures: vec![UploadedPicture::new(None, Ok(bytes))], fields: Vec::new() });
+    };
+    // A string is unescaped, and then copied without its line breaks, before it is decoded.
+    let scratch = pipeline.reserve_scratch(3 * json.len() as u64)?;
+    pipeline.on_worker(move || Ok(json_upload::read(&json)?.finish(|files| scratch.attach(files)))).await
+}
+
+async fn read_multipart(request: &HttpRequest, mut body: RequestBody) -> Result<Upload> {
     // The parser wants to own its input, so the body stays here, with its limits, and feeds it through a channel.
     let (sender, mut receiver) = mpsc::channel(1);
     let chunks = stream::poll_fn(move |context| receiver.poll_recv(context));
-    let (picture, upload) = tokio::select! {
+    let form = tokio::select! {
         biased;
         Err(refusal) = feed(&mut body, sender) => return Err(refusal),
         form = read_form(Multipart::new(&as_mixed(request), chunks.map(Ok))) => form?,
     };
-    Ok(Upload { picture: picture.map(|picture| body.keep(picture)), ..upload })
+    Ok(form.finish(|files| body.keep(files)))
 }
 
 async fn feed(body: &mut RequestBody, parser: mpsc::Sender<Bytes>) -> Result<()> {
@@ -60,28 +71,22 @@ async fn feed(body: &mut RequestBody, parser: mpsc::Sender<Bytes>) -> Result<()>
     Ok(())
 }
 
-/// Gives the picture's bytes apart from the rest.
-async fn read_form(mut form: Multipart) -> Result<(Option<Vec<u8>>, Upload)> {
-    let refuse = |why: String| Err(Code::BadRequest.because(why));
-    let mut picture = None;
-    let mut upload = Upload::default();
-    while let Some(field) = form.try_next().await.map_err(unreadable)? {
+async fn read_form(mut parts: Multipart) -> Result<Form> {
+    let mut form = Form::default();
+    while let Some(field) = parts.try_next().await.map_err(unreadable)? {
         let (name, file_name) = names(&field);
         let bytes = gather(field).await?;
         if PICTURE_FIELDS.contains(&name.as_str()) {
-            if picture.replace(bytes).is_some() {
-                return refuse("the form has two pictures; send one request for each".into());
-            }
-            upload.file_name = file_name;
+            form.add_picture(file_name, Ok(bytes))?;
         } else if file_name.is_some() && std::str::from_utf8(&bytes).is_err() {
-            return refuse(format!("the picture belongs in the form field \"file\", not {name:?}"));
-        } else if bytes.len() > MAX_FIELD_BYTES || upload.fields.len() == MAX_FIELDS {
-            return refuse(format!("a form takes {MAX_FIELDS} options of {MAX_FIELD_BYTES} bytes at most"));
+            return Err(
+                Code::BadRequest.because(format!("the picture belongs in the form field \"file\", not {name:?}"))
+            );
         } else {
-            upload.fields.push((name, String::from_utf8_lossy(&bytes).into_owned()));
+            form.add_field(name, String::from_utf8_lossy(&bytes).into_owned())?;
         }
     }
-    Ok((picture, upload))
+    Ok(form)
 }
 
 /// As `form-data`, the parser would refuse a picture for its file name alone; as `mixed`, it leaves names to us.

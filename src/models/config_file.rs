@@ -77,8 +77,12 @@ impl ModelEntry {
             .map(|size| parse_input_size(&as_text(&size)))
             .transpose()
             .map_err(|why| anyhow!("imgsz: {why}"))?;
-        let overrides =
-            Overrides { labels, layout: layout.or(overrides.layout), input_size: size.or(overrides.input_size) };
+        let overrides = Overrides {
+            labels,
+            layout: layout.or(overrides.layout),
+            input_size: size.or(overrides.input_size),
+            ..*overrides
+        };
 
         ensure!(!self.defaults.contains_key("model"), "`model` has no place among a model's defaults");
         let defaults = defaults.with(self.defaults.iter().map(|(name, value)| (name.clone(), as_text(value))))?;

@@ -14,6 +14,8 @@ pub struct Overrides {
     pub labels: Option<Vec<String>>,
     pub layout: Option<Layout>,
     pub input_size: Option<Size>,
+    /// The memory that one call may take. An `input_size` that needs more is refused.
+    pub max_call_bytes: Option<u64>,
 }
 
 pub fn read_labels(path: &Path) -> anyhow::Result<Vec<String>> {

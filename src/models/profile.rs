@@ -15,6 +15,8 @@ use crate::vision::{self, Filter, Head, Hints, InputFormat, Placement, Size, Win
 
 /// If nothing gives a model's stride, and it fails at the size that was asked for, these are tried.
 const USUAL_STRIDES: [u32; 2] = [32, 64];
+/// Every model with free sides runs at this size.
+const SMALL_INPUT: Size = Size::new(640, 640);
 
 #[derive(Debug)]
 pub struct Profile {
@@ -43,6 +45,9 @@ impl Profile {
 
         let trial = Trial { backend, model, description: &description };
         let (first, others) = inputs(&description.inputs, overrides.input_size, &metadata)?;
+        if let Some(limit) = overrides.max_call_bytes.filter(|_| overrides.input_size.is_some()) {
+            check_memory(&trial, &first, hints, limit).await?;
+        }
         let mut learned = find_head(&trial, first, hints).await;
         for input in others {
             if matches!(learned, Err(Unlearned::TrialFailed(_))) {
@@ -67,7 +72,12 @@ impl Profile {
         self.head.box_outputs().iter().chain(self.head.mask_output().filter(|_| with_masks))
     }
 
-    /// The same for a call, in which they have the whole batch.
+    /// The memory that one call's tensors take.
+    pub fn call_bytes(&self, with_masks: bool) -> u64 {
+        call_bytes(&self.input, self.outputs(with_masks))
+    }
+
+    /// The outputs to ask for in a call, in which they have the whole batch.
     pub fn requested_outputs(&self, with_masks: bool) -> Vec<RequestedOutput> {
         let request = |output: &TensorSpec| {
             let one_picture = RequestedOutput::from(output);
@@ -143,6 +153,35 @@ fn inputs(
         Some(stride) => (rounded(stride).unwrap_or(input), Vec::new()),
         None => (input, USUAL_STRIDES.into_iter().filter_map(rounded).collect()),
     })
+}
+
+fn call_bytes<'a>(input: &InputFormat, outputs: impl Iterator<Item = &'a TensorSpec>) -> u64 {
+    let elements = outputs.map(TensorSpec::elements).fold(3 * input.size.pixels(), u64::saturating_add);
+    // Each element is counted as FP32, and twice, because it also lies in a transport buffer.
+    elements.saturating_mul(8 * input.batch as u64)
+}
+
+/// Refuses a large input with which no request could ever be admitted. A trial run at that size would itself take
+/// gigabytes, so one at a small size is scaled up.
+async fn check_memory(trial: &Trial<'_>, input: &InputFormat, hints: Hints, limit: u64) -> Result<()> {
+    let scale = input.size.pixels() as f64 / SMALL_INPUT.pixels() as f64;
+    if scale < 4.0 {
+        return Ok(());
+    }
+    let small =
+        InputFormat::recognise(&trial.description.inputs, Some(SMALL_INPUT)).filter(|small| small.size == SMALL_INPUT);
+    let Some(small) = small else { return Ok(()) };
+    let Ok((small, head)) = find_head(trial, small, hints).await else { return Ok(()) };
+    let needed = (call_bytes(&small, head.box_outputs().iter()) as f64 * scale) as u64;
+    if needed <= limit {
+        return Ok(());
+    }
+    Err(Code::UnsupportedModel.because(format!(
+        "--imgsz {} needs {} MiB for each picture where --max-memory-mib leaves {}; for large pictures use --tile auto",
+        input.size,
+        needed >> 20,
+        limit >> 20
+    )))
 }
 
 /// Poses, rotated boxes and the like pass for detectors by their shapes, so a trial run shows their values. Only

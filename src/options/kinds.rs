@@ -5,6 +5,8 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
+use crate::vision::Tile;
+
 /// These bound a list, however often its option is repeated. LVIS, a very large set, has 1,203 classes.
 const MAX_LIST_ITEMS: usize = 10_000;
 const MAX_LIST_BYTES: usize = 256 << 10;
@@ -121,6 +123,20 @@ impl<T: VariantArray + Display + Copy + PartialEq> Kind<T> for Choice {
     fn parse(&self, text: &str) -> Result<T, String> {
         let choice = T::VARIANTS.iter().find(|choice| choice.to_string().eq_ignore_ascii_case(text));
         choice.copied().ok_or_else(|| format!("one of {}", Self::names::<T>().join(", ")))
+    }
+}
+
+pub struct TileSide;
+
+impl Kind<Tile> for TileSide {
+    fn schema(&self, default: &Tile) -> Value {
+        json!({"type": "string", "pattern": "^(off|auto|[0-9]+)$", "default": default.to_string()})
+    }
+
+    fn parse(&self, text: &str) -> Result<Tile, String> {
+        let word = [Tile::Off, Tile::Auto].into_iter().find(|tile| tile.to_string().eq_ignore_ascii_case(text));
+        let side = text.parse().ok().filter(|side| (32..=65_535).contains(side));
+        word.or(side.map(Tile::Side)).ok_or_else(|| "off, auto, or a side of 32 to 65535 pixels".into())
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, Text};
+use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, Text, TileSide};
 use super::values::{ClassConf, Delivery, Format, Masks};
 use crate::error::{Code, Result};
-use crate::vision::{Levels, Render, Resize};
+use crate::vision::{ColorBy, Levels, Render, Resize, Tile};
 
 /// Makes [`Options`], its defaults and [`SETTINGS`] from one row for each option. A row's comment is its help.
 macro_rules! options {
@@ -63,6 +63,10 @@ options! {
     resize: Resize = { default: Resize::Letterbox, kind: Choice, v2: true }
     /// For a picture of over 8 bits: whether to scale its type's full range, or stretch the range that it uses
     levels: Levels = { default: Levels::Full, kind: Choice, v2: true }
+    /// Also shows the model a large picture in tiles: off, auto, or a tile's side in pixels
+    tile: Tile = { default: Tile::Off, kind: TileSide, v2: true }
+    /// The least share of a tile's side that it has in common with its neighbour
+    tile_overlap: f32 = { default: 0.2, kind: Number { max: 0.9 }, v2: true }
     /// The form of mask to add to each detection
     masks: Masks = { default: Masks::None, kind: Choice, v2: false }
     /// How many pixels a polygon may stray from its mask; 0 is exact
@@ -73,6 +77,8 @@ options! {
     boxes: bool = { default: true, kind: Flag, v2: false }
     /// Whether the overlay shows class names and confidences
     labels: bool = { default: true, kind: Flag, v2: false, flag: "draw-labels" }
+    /// Whether the overlay has a colour for each class, or for each instance
+    color_by: ColorBy = { default: ColorBy::Class, kind: Choice, v2: false }
     /// The opacity of the overlay's masks
     opacity: f32 = { default: 0.45, kind: FRACTION, v2: false }
     /// Whether the result picture is stored, sent as base64 in the JSON, or not drawn
@@ -171,6 +177,8 @@ mod tests {
             ("resize=crop", "letterbox, stretch"),
             (&format!("classes={0}&classes={0}", "0,".repeat(5001)), "classes takes at most 10000 items"),
             (&format!("class_conf={}:1", "a".repeat(300_000)), "class_conf takes at most 262144 bytes"),
+            ("tile=8", "tile must be off, auto, or a side of 32 to 65535 pixels"),
+            ("tile_overlap=20", "from 0 to 0.9"),
             ("conf=0.1&conf=0.2", "conf is given twice"),
             ("confidence=0.5", "unknown option \"confidence\""),
         ] {

@@ -46,13 +46,12 @@ pub struct Intake {
 
 impl Admission {
     pub fn new(limits: Limits) -> Self {
-        let data = limits.memory_bytes / 4;
         Self {
             limits,
             queue_slots: Arc::new(Semaphore::new(limits.queue_slots())),
             run_permits: Arc::new(Semaphore::new(limits.running)),
-            data: Pool::new(data),
-            work: Pool::new(limits.memory_bytes - data),
+            data: Pool::new(limits.memory_bytes - limits.work_bytes()),
+            work: Pool::new(limits.work_bytes()),
         }
     }
 
@@ -82,6 +81,11 @@ impl Admission {
         let permit =
             self.wait(Arc::clone(&self.run_permits).acquire_owned(), arrived, "a turn (--max-running)").await?;
         permit.map_err(|_| busy("it is stopping"))
+    }
+
+    /// One more run permit, for a picture that has one already and so need never get this.
+    pub async fn spare_run_permit(&self) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.run_permits).acquire_owned().await.ok()
     }
 
     pub async fn reserve_data(&self, bytes: u64, arrived: Instant) -> Result<Reservation> {
@@ -128,7 +132,15 @@ mod tests {
     /// It has 1 MiB for data and 3 MiB for work.
     fn admission(queue: Option<usize>) -> Admission {
         let deadline = Duration::from_millis(30);
-        Admission::new(Limits { body_bytes: MIB, megapixels: 1, deadline, memory_bytes: 4 * MIB, running: 1, queue })
+        Admission::new(Limits {
+            body_bytes: MIB,
+            megapixels: 1,
+            tiles: 1,
+            deadline,
+            memory_bytes: 4 * MIB,
+            running: 1,
+            queue,
+        })
     }
 
     #[tokio::test(start_paused = true)]

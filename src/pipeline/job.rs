@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::admission::QueueSlot;
@@ -17,10 +18,7 @@ use crate::error::Result;
 use crate::models::{Model, Profile};
 use crate::options::Options;
 use crate::tensor::Tensor;
-use crate::vision::{self, Decoded, Detections, Filter, Header, Levels, Picture, Placement, Window};
-
-/// How many of a picture's windows are at the model at once. Memory is reserved for that many.
-const WINDOWS_IN_FLIGHT: usize = 1;
+use crate::vision::{self, Decoded, Detections, Filter, Levels, Picture, Placement, Size, Tiling, Window};
 
 /// A request's model and options, and its one slot in the queue.
 pub struct Job {
@@ -35,6 +33,7 @@ struct Attempt<'a> {
     request_id: &'a str,
     profile: Arc<Profile>,
     filter: Filter,
+    tiling: Tiling,
     permit: Arc<Permit>,
 }
 
@@ -60,54 +59,72 @@ impl Job {
         let file = &input.load(&self.pipeline, arrived).await?;
 
         let segment = |profile: Arc<Profile>| async move {
+            let tiles = self.tiling(file.header.size, &profile)?.tiles();
+            // Pieces are matched by their masks, so the answer does not depend on whether masks were asked for.
+            let needs = Needs { masks: needs.masks || tiles > 0, ..needs };
             let filter = profile.filter(&self.options, needs.masks)?;
-            let permit = self.admit(&file.header, &profile, needs, arrived).await?;
+            let plan = memory::plan(&file.header, &profile, needs, tiles, &self.pipeline.limits);
+            let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived).await?;
             let queue = arrived.elapsed();
-            let attempt = Attempt { request_id, profile, filter, permit };
 
-            let (Decoded { picture, warning }, decode) = decode(file, self.options.levels, &attempt.permit).await?;
+            let (Decoded { picture, warning }, decode) = decode(file, self.options.levels, &permit).await?;
             let picture = Arc::new(picture);
             let size = picture.size();
+            // The upright picture may be the stored one turned on its side.
+            let tiling = self.tiling(size, &profile)?;
+            let attempt = Attempt { request_id, profile, filter, tiling, permit };
 
             // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
             let infer = |window| self.infer(&attempt, Arc::clone(&picture), window);
-            let windows: Vec<_> = vision::windows(size).into_iter().map(infer).collect();
+            let windows: Vec<_> = tiling.windows().into_iter().map(|window| infer(window).boxed()).collect();
             let picture = needs.pixels.then_some(picture);
-            let results: Vec<WindowResult> = stream::iter(windows).buffered(WINDOWS_IN_FLIGHT).try_collect().await?;
+            let results: Vec<WindowResult> =
+                stream::iter(windows).buffered(plan.windows_in_flight).try_collect().await?;
 
-            let timings = Timings { queue, decode, ..results.iter().map(|result| result.timings).sum() };
+            let mut timings = Timings { queue, decode, ..results.iter().map(|result| result.timings).sum() };
             let version = results.first().map(|result| result.version.clone()).unwrap_or_default();
-            let detections = results.into_iter().map(|result| result.detections).collect();
-            let Detections { instances, truncated, mut warnings } =
-                vision::merge(detections, attempt.filter.max_detections);
+            let (Detections { instances, truncated, mut warnings }, merging) = attempt.merge(results).await?;
+            timings.postprocess += merging;
+            warnings.extend(warning);
 
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
-            warnings.extend(warning);
-            let segmentation = Arc::new(Segmentation { model, version, profile, size, instances, truncated, warnings });
-            Ok(Outcome { segmentation, picture: picture.map(Arc::unwrap_or_clone), timings, permit })
+            let tiles = tiling.tiles();
+            let segmentation = Segmentation { model, version, profile, size, tiles, instances, truncated, warnings };
+            Ok(Outcome {
+                segmentation: segmentation.into(),
+                picture: picture.map(Arc::unwrap_or_clone),
+                timings,
+                permit,
+            })
         };
         self.model.with_profile(self.options.version.as_deref(), segment).await
     }
 
-    /// Waits for a run permit, and then for all the memory that the picture will need, in one piece.
-    async fn admit(&self, header: &Header, profile: &Profile, needs: Needs, arrived: Instant) -> Result<Arc<Permit>> {
-        let bytes = memory::peak_bytes(header, profile, needs, WINDOWS_IN_FLIGHT);
-        Permit::admit(&self.pipeline, &self.slot, bytes, arrived).await
+    fn tiling(&self, picture: Size, profile: &Profile) -> Result<Tiling> {
+        let tiling = Tiling::new(picture, profile.input.size, self.options.tile, self.options.tile_overlap);
+        self.pipeline.limits.check_tiles(tiling.tiles()).map(|()| tiling)
     }
 
     /// Resizes one window to the model's input, calls the model, and decodes its reply: NMS, and then masks.
     async fn infer(&self, attempt: &Attempt<'_>, picture: Arc<Picture>, window: Window) -> Result<WindowResult> {
+        let turn = attempt.permit.turn().await?;
         let placement = attempt.profile.placement(window, &self.options);
         let (tensor, preprocess) = attempt.preprocess(picture, placement).await?;
-        let (reply, inference) = self.call_model(attempt, tensor).await?;
+        let (reply, inference) = self.call_model(attempt, tensor, turn).await?;
         let (detections, postprocess) = attempt.postprocess(reply.outputs, placement).await?;
         let timings = Timings { preprocess, inference, postprocess, ..Timings::default() };
         Ok(WindowResult { detections, version: reply.version, timings })
     }
 
-    async fn call_model(&self, attempt: &Attempt<'_>, tensor: Tensor) -> Result<(Reply, Duration)> {
-        let Attempt { request_id, profile, filter, permit } = attempt;
+    /// The window's turn lasts until the backend has answered, even if nobody waits for that any more.
+    async fn call_model(
+        &self,
+        attempt: &Attempt<'_>,
+        tensor: Tensor,
+        turn: OwnedSemaphorePermit,
+    ) -> Result<(Reply, Duration)> {
+        let Attempt { request_id, profile, filter, permit, .. } = attempt;
         let call = Call {
             expects: Some(Arc::clone(&profile.description)),
             inputs: vec![tensor],
@@ -116,7 +133,7 @@ impl Job {
         };
         let model = Arc::clone(&self.model);
         let started = Instant::now();
-        let reply = permit.on_backend(async move { model.infer(call).await }).await?;
+        let reply = permit.on_backend(async move { model.infer(call).inspect(move |_| drop(turn)).await }).await?;
         Ok((reply, started.elapsed()))
     }
 }
@@ -134,7 +151,7 @@ impl Attempt<'_> {
 
     async fn postprocess(&self, reply: Vec<Tensor>, placement: Placement) -> Result<(Detections, Duration)> {
         let profile = Arc::clone(&self.profile);
-        let filter = self.filter.clone();
+        let filter = if self.tiling.tiles() > 0 { self.filter.for_pieces() } else { self.filter.clone() };
         let detect = move |permit: &Permit| {
             let reply = profile.first_picture(reply);
             let decoding = profile.head.decode(&reply, placement, &filter)?;
@@ -150,6 +167,16 @@ impl Attempt<'_> {
             })
         };
         self.permit.on_worker(move |permit| timed(|| detect(permit))).await
+    }
+
+    async fn merge(&self, windows: Vec<WindowResult>) -> Result<(Detections, Duration)> {
+        let mut found: Vec<Detections> = windows.into_iter().map(|window| window.detections).collect();
+        if let [whole] = &mut found[..] {
+            return Ok((std::mem::take(whole), Duration::ZERO));
+        }
+        let tiling = self.tiling;
+        let filter = self.filter.clone();
+        self.permit.on_worker(move |permit| timed(|| vision::merge(tiling, found, &filter, &|| permit.go_on()))).await
     }
 }
 

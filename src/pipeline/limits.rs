@@ -14,6 +14,8 @@ pub struct Limits {
     /// The limit for a request's body, a file, and a download.
     pub body_bytes: u64,
     pub megapixels: u32,
+    /// The most tiles for one picture.
+    pub tiles: usize,
     pub deadline: Duration,
     pub memory_bytes: u64,
     /// How many pictures are worked on at once.
@@ -31,6 +33,25 @@ impl Limits {
         let mebibytes = bytes / MIB;
         Err(Code::BodyTooLarge
             .because(format!("the file is over the limit of {mebibytes} MiB, or {bytes} bytes (--max-body-mib)")))
+    }
+
+    /// How many tiles or pictures one request has under way at once. The other half is left for other clients.
+    pub fn share_of_running(&self) -> usize {
+        self.running.div_ceil(2)
+    }
+
+    /// The memory for pixels, tensors and replies. The other quarter is for files.
+    pub fn work_bytes(&self) -> u64 {
+        self.memory_bytes - self.memory_bytes / 4
+    }
+
+    pub(super) fn check_tiles(&self, tiles: usize) -> Result<()> {
+        let limit = self.tiles;
+        if tiles <= limit {
+            return Ok(());
+        }
+        let advice = "give a larger tile, or a smaller tile_overlap";
+        Err(Code::TooManyTiles.because(format!("{tiles} tiles are over the limit of {limit} (--max-tiles); {advice}")))
     }
 
     pub(super) fn queue_slots(&self) -> usize {

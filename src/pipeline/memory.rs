@@ -1,8 +1,7 @@
 //! How much memory a picture will take, worked out before any of it is decoded.
 
-use super::limits::MIB;
+use super::limits::{Limits, MIB};
 use crate::models::Profile;
-use crate::tensor::TensorSpec;
 use crate::vision::Header;
 
 /// Drawing takes at worst the picture, a cut-out, and a PNG that did not shrink, with its copy as base64.
@@ -18,16 +17,24 @@ pub struct Needs {
     pub pixels: bool,
 }
 
-/// The most bytes that the picture takes at any one time, with `windows_in_flight` calls to the model under way.
-pub fn peak_bytes(header: &Header, profile: &Profile, needs: Needs, windows_in_flight: usize) -> u64 {
+/// What is reserved for one picture.
+pub struct Plan {
+    /// The most bytes that it takes at any one time.
+    pub bytes: u64,
+    /// How many of its windows those bytes allow at the model at once.
+    pub windows_in_flight: usize,
+}
+
+pub fn plan(header: &Header, profile: &Profile, needs: Needs, tiles: usize, limits: &Limits) -> Plan {
     let picture = header.size;
     let input = profile.input.size;
     let drawing = if needs.pixels { picture.pixels() * DRAWING_BYTES_PER_PIXEL } else { 0 };
-    let pixels = header.decoding_bytes.max(drawing);
+    let fixed = header.decoding_bytes.max(drawing).saturating_add(MASK_ALLOWANCE);
 
     let resizing = 3 * u64::from(picture.width.max(picture.height)) * u64::from(input.width.max(input.height));
-    let elements = profile.outputs(needs.masks).map(TensorSpec::elements).fold(3 * input.pixels(), u64::saturating_add);
-    // Each element is counted as FP32, and twice, because it also lies in a transport buffer.
-    let window = elements.saturating_mul(8 * profile.input.batch as u64).saturating_add(resizing);
-    window.saturating_mul(windows_in_flight as u64).saturating_add(pixels).saturating_add(MASK_ALLOWANCE)
+    let window = profile.call_bytes(needs.masks).saturating_add(resizing);
+    // Half of what the picture leaves is left in turn, for other requests.
+    let affordable = limits.work_bytes().saturating_sub(fixed) / 2 / window;
+    let windows_in_flight = (affordable as usize).clamp(1, limits.share_of_running()).min(tiles + 1);
+    Plan { bytes: window.saturating_mul(windows_in_flight as u64).saturating_add(fixed), windows_in_flight }
 }

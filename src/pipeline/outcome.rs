@@ -28,6 +28,8 @@ pub struct Segmentation {
     pub profile: Arc<Profile>,
     /// The size of the upright picture.
     pub size: Size,
+    /// How many tiles the model was shown besides the whole picture.
+    pub tiles: usize,
     /// The best confidence comes first.
     pub instances: Vec<Instance>,
     /// Whether a cap dropped instances that passed the threshold.

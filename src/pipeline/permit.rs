@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::admission::QueueSlot;
+use super::limits::busy;
 use super::memory::MASK_ALLOWANCE;
 use super::pool::Reservation;
 use super::shared::Pipeline;
@@ -26,6 +27,8 @@ pub struct Permit {
     abandoned: CancellationToken,
     _slot: Arc<QueueSlot>,
     _running: OwnedSemaphorePermit,
+    /// This lends that run permit to one window at a time.
+    own_turn: Arc<Semaphore>,
     work_memory: Mutex<Reservation>,
     masks: Mutex<MaskMemory>,
 }
@@ -53,9 +56,24 @@ impl Permit {
             abandoned: CancellationToken::new(),
             _slot: Arc::clone(slot),
             _running: running,
+            own_turn: Arc::new(Semaphore::new(1)),
             work_memory: Mutex::new(work_memory),
             masks: Mutex::new(MaskMemory { bytes: 0, excess: admission.data.empty_reservation() }),
         }))
+    }
+
+    /// Waits until one more window may run: on the picture's own run permit, or on a spare one. For those it queues
+    /// with everyone else, and gives each back after one window, so that other pictures get their turn.
+    pub(super) async fn turn(&self) -> Result<OwnedSemaphorePermit> {
+        let turn = async {
+            tokio::select! {
+                biased;
+                Ok(own) = Arc::clone(&self.own_turn).acquire_owned() => Ok(own),
+                Some(spare) = self.pipeline.admission.spare_run_permit() => Ok(spare),
+                else => Err(busy("it is stopping")),
+            }
+        };
+        self.within_deadline(turn).await
     }
 
     /// When a call to the backend is given up.

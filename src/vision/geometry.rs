@@ -43,6 +43,14 @@ impl Window {
         Self { x: 0, y: 0, size: picture }
     }
 
+    /// The part that both show, if there is one.
+    pub fn shared_with(self, other: Self) -> Option<Self> {
+        let (x, y) = (self.x.max(other.x), self.y.max(other.y));
+        let width = (self.x + self.size.width).min(other.x + other.size.width).checked_sub(x)?;
+        let height = (self.y + self.size.height).min(other.y + other.size.height).checked_sub(y)?;
+        (width > 0 && height > 0).then_some(Self { x, y, size: Size::new(width, height) })
+    }
+
     pub fn rect(self) -> Rect {
         let (x2, y2) = (self.x + self.size.width, self.y + self.size.height);
         Rect { x1: self.x as f32, y1: self.y as f32, x2: x2 as f32, y2: y2 as f32 }
@@ -94,6 +102,12 @@ impl Rect {
         let width = self.x2.min(other.x2) - self.x1.max(other.x1);
         let height = self.y2.min(other.y2) - self.y1.max(other.y1);
         width.max(0.0) * height.max(0.0)
+    }
+
+    /// The shared area over the area that either covers.
+    pub fn iou(self, other: Self) -> f32 {
+        let shared = self.shared_area(other);
+        shared / (self.area() + other.area() - shared)
     }
 
     /// The columns and the rows of the pixels whose centres lie inside the box.

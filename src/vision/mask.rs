@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::geometry::Rect;
+use super::geometry::{Rect, Window};
 
 /// The pixels `x1..x2` of row `y`, in source space.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +63,71 @@ impl Mask {
         self.0.get(next).is_some_and(|span| span.y == y && span.x1 <= x)
     }
 
+    pub(super) fn within(&self, window: Window) -> Self {
+        let (columns, rows) = window.rect().pixels();
+        let from_first_row = &self.0[self.0.partition_point(|span| span.y < rows.start)..];
+        let mut part = Self::default();
+        for span in from_first_row.iter().take_while(|span| span.y < rows.end) {
+            part.push(span.y, span.x1.max(columns.start)..span.x2.min(columns.end));
+        }
+        part
+    }
+
+    pub(super) fn union<'a>(masks: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut spans: Vec<Span> = masks.into_iter().flat_map(Self::spans).copied().collect();
+        spans.sort_by_key(|span| (span.y, span.x1));
+        spans.dedup_by(|next, kept| {
+            let is_continuation = next.y == kept.y && next.x1 <= kept.x2;
+            if is_continuation {
+                kept.x2 = kept.x2.max(next.x2);
+            }
+            is_continuation
+        });
+        Self(spans)
+    }
+
+    pub(super) fn intersection(&self, other: &Self) -> Self {
+        let mut common = Self::default();
+        let (mut ours, mut theirs) = (self.spans(), other.spans());
+        while let ([our, our_rest @ ..], [their, their_rest @ ..]) = (ours, theirs) {
+            if our.y == their.y {
+                common.push(our.y, our.x1.max(their.x1)..our.x2.min(their.x2));
+            }
+            if (our.y, our.x2) < (their.y, their.x2) {
+                ours = our_rest;
+            } else {
+                theirs = their_rest;
+            }
+        }
+        common
+    }
+
+    /// Whether the two have a pixel in common, or two pixels side by side.
+    pub(super) fn touches(&self, other: &Self) -> bool {
+        Self::union([self, other]).parts().len() < self.parts().len() + other.parts().len()
+    }
+
+    /// Its pixels that have one outside it `thickness` above or below them, or within that to their left or right.
+    pub(super) fn outline(&self, thickness: u32) -> Self {
+        let moved = |to: &dyn Fn(Span) -> Option<Span>| Self(self.0.iter().copied().filter_map(to).collect());
+        let narrowed = moved(&|Span { y, x1, x2 }| {
+            (x2 - x1 > 2 * thickness).then(|| Span { y, x1: x1 + thickness, x2: x2 - thickness })
+        });
+        let lowered = moved(&|span| Some(Span { y: span.y + thickness, ..span }));
+        let raised = moved(&|span| Some(Span { y: span.y.checked_sub(thickness)?, ..span }));
+        let mut interior = narrowed.intersection(&lowered).intersection(&raised).0.into_iter().peekable();
+
+        let mut outline = Self::default();
+        for &Span { y, mut x1, x2 } in &self.0 {
+            while let Some(gap) = interior.next_if(|gap| gap.y == y && gap.x1 < x2) {
+                outline.push(y, x1..gap.x1);
+                x1 = gap.x2;
+            }
+            outline.push(y, x1..x2);
+        }
+        outline
+    }
+
     /// The pieces whose pixels hang together by their sides, topmost first.
     pub(super) fn parts(&self) -> Vec<Mask> {
         // Each span leads, perhaps through others, to the first span of its part.
@@ -114,5 +179,34 @@ impl Mask {
     pub(super) fn random(rng: &mut fastrand::Rng) -> (Self, super::Size) {
         let (size, density) = (super::Size::new(rng.u32(1..25), rng.u32(1..25)), rng.f32() * 1.2 - 0.1);
         (Self::from_fn(size, |_, _| rng.f32() < density), size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vision::Size;
+
+    #[test]
+    fn operations_on_spans_agree_with_those_on_pixels() {
+        let mut rng = fastrand::Rng::with_seed(44);
+        let by_pixel = |inside: &dyn Fn(u32, u32) -> bool| Mask::from_fn(Size::new(25, 25), inside);
+        for _ in 0..500 {
+            let [a, b] = [(); 2].map(|()| Mask::random(&mut rng).0);
+            assert_eq!(Mask::union([&a, &b]), by_pixel(&|x, y| a.contains(x, y) || b.contains(x, y)));
+            assert_eq!(a.intersection(&b), by_pixel(&|x, y| a.contains(x, y) && b.contains(x, y)));
+
+            let window = Window { x: rng.u32(..20), y: rng.u32(..20), size: Size::new(rng.u32(1..9), rng.u32(1..9)) };
+            assert_eq!(a.within(window), a.intersection(&Mask::filling(window.rect())));
+
+            let reach = rng.u32(1..4);
+            let is_interior = |x: u32, y: u32| {
+                x.min(y) >= reach
+                    && (x - reach..=x + reach).all(|x| a.contains(x, y))
+                    && a.contains(x, y - reach)
+                    && a.contains(x, y + reach)
+            };
+            assert_eq!(a.outline(reach), by_pixel(&|x, y| a.contains(x, y) && !is_interior(x, y)));
+        }
     }
 }

@@ -16,7 +16,7 @@ mod polygon;
 mod preprocess;
 mod render;
 mod rle;
-mod windows;
+mod tiles;
 
 pub use decode::{Decoded, Header, Levels, looks_like_picture};
 pub use encode::{Encoding, encode};
@@ -27,6 +27,6 @@ pub use mask::Mask;
 pub use picture::Picture;
 pub use polygon::{Polygon, joined, polygons};
 pub use preprocess::{InputFormat, MAX_INPUT_SIDE};
-pub use render::{Fonts, Render, Style, class_colour, draw};
+pub use render::{ColorBy, Fonts, Render, Style, class_colour, draw};
 pub use rle::coco_rle;
-pub use windows::{merge, windows};
+pub use tiles::{Tile, Tiling, merge};

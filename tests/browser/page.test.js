@@ -45,6 +45,21 @@ test("upload, see, filter, download, and then a file that is no picture", async 
   assert.equal(await page.locator("#frame").isVisible(), false);
 });
 
+test("a large picture can be looked at in tiles", async (t) => {
+  const { page } = await open(t);
+  await page.getByText("This is the demo model").waitFor();
+  const large = await page.evaluate(async (bytes) => {
+    const canvas = new OffscreenCanvas(1440, 960);
+    canvas.getContext("2d").drawImage(await createImageBitmap(new Blob([Uint8Array.from(bytes)])), 0, 0, 1440, 960);
+    return [...new Uint8Array(await (await canvas.convertToBlob()).arrayBuffer())];
+  }, [...testPng]);
+  await upload(page, "large.png", Buffer.from(large));
+  await heading(page, "6 detections");
+  await page.getByLabel("in tiles").check();
+  await page.getByText(/1440 × 960 · \d+ tiles/).waitFor();
+  assert.match(await page.locator("#curl").textContent(), /tile=auto/);
+});
+
 test("a mask and its row highlight each other", async (t) => {
   const { page } = await open(t);
   await page.getByAltText("Sample: shapes").click();

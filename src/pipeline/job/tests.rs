@@ -12,6 +12,7 @@ use crate::pipeline::{Limits, MIB};
 const LIMITS: Limits = Limits {
     body_bytes: MIB,
     megapixels: 1,
+    tiles: 100,
     deadline: Duration::from_secs(300),
     memory_bytes: 256 * MIB,
     running: 2,
@@ -22,11 +23,15 @@ async fn pipeline(backend: Arc<dyn Backend>) -> Arc<Pipeline> {
     Pipeline::new(Catalog::with_backend(backend).await, LIMITS).unwrap()
 }
 
+fn black(side: u32) -> Input {
+    let mut file = std::io::Cursor::new(Vec::new());
+    image::RgbImage::new(side, side).write_to(&mut file, image::ImageFormat::Bmp).unwrap();
+    Input::Bytes(file.into_inner().into())
+}
+
 /// The name of the one object that the fake finds, which is right if it sorts first among its names.
 async fn name_by(job: &Job) -> Result<String> {
-    let mut file = std::io::Cursor::new(Vec::new());
-    image::RgbImage::new(32, 32).write_to(&mut file, image::ImageFormat::Bmp).unwrap();
-    let outcome = job.run(Input::Bytes(file.into_inner().into()), Needs { masks: false, pixels: false }, "").await?;
+    let outcome = job.run(black(32), Needs { masks: false, pixels: false }, "").await?;
     let Segmentation { instances, profile, .. } = &*outcome.segmentation;
     let [instance] = &instances[..] else { panic!("{instances:?}") };
     Ok(instance.class_name(&profile.names))
@@ -115,4 +120,20 @@ async fn a_call_counts_as_running_until_the_backend_has_finished_it() {
     fake.set_hung(false);
     tokio::time::sleep(Duration::from_secs(1)).await;
     assert_eq!((pipeline.load().running, pipeline.load().reserved_bytes), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn tiles_run_together_on_half_the_permits_and_count_until_the_backend_has_finished_them() {
+    let fake = FakeBackend::with_classes(&["cat"]);
+    let limits = Limits { running: 8, ..LIMITS };
+    let pipeline = Pipeline::new(Catalog::with_backend(fake.clone()).await, limits).unwrap();
+    fake.set_hung(true);
+    let job = Job::open(&pipeline, Options { tile: vision::Tile::Auto, ..Options::default() }).unwrap();
+    let tiled = job.run(black(200), Needs { masks: false, pixels: false }, "");
+    assert!(tokio::time::timeout(Duration::from_secs(1), tiled).await.is_err());
+    assert_eq!((fake.inferences(), pipeline.load().running), (4, 4));
+
+    fake.set_hung(false);
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!((fake.inferences(), pipeline.load().running, pipeline.load().reserved_bytes), (4, 0, 0));
 }

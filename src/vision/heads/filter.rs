@@ -1,5 +1,8 @@
 //! Which of a model's candidates become instances.
 
+/// A model is less sure of an object that a seam cuts, so pieces down to this may join one that passes.
+const PIECE_THRESHOLD: f32 = 0.1;
+
 #[derive(Clone, Debug)]
 pub struct Filter {
     /// The confidence to exceed, by class id. Infinity leaves a class out.
@@ -28,6 +31,13 @@ impl Filter {
         }
     }
 
+    /// The filter for each window of a tiled picture.
+    pub fn for_pieces(&self) -> Self {
+        let lowered = |threshold: f32| if threshold.is_finite() { threshold.min(PIECE_THRESHOLD) } else { threshold };
+        let thresholds = self.thresholds.iter().copied().map(lowered).collect();
+        Self { thresholds, other_classes: lowered(self.other_classes), ..*self }
+    }
+
     /// A model that needs no NMS means its overlapping boxes, so only `agnostic` asks for more than it has done.
     pub(super) fn after_own_nms(&self) -> Self {
         Self { iou: if self.agnostic { self.iou } else { f32::INFINITY }, ..self.clone() }
@@ -37,7 +47,7 @@ impl Filter {
         self.thresholds.iter().copied().fold(self.other_classes, f32::min)
     }
 
-    pub(super) fn admits(&self, class_id: usize, confidence: f32) -> bool {
+    pub(in crate::vision) fn admits(&self, class_id: usize, confidence: f32) -> bool {
         confidence.is_finite() && confidence > *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
     }
 }

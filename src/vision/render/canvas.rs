@@ -113,13 +113,20 @@ mod tests {
             vec![Instance { class_id: 0, confidence: 1.0, rect: Rect::around(50.0, 50.0, 9.0, 9.0), mask: None }; 10];
         for &render in <Render as strum::VariantArray>::VARIANTS {
             let asked = std::cell::Cell::new(0);
-            let style = Style { boxes: true, labels: true, opacity: 0.5, fonts: &fonts, names: &[] };
+            let style = Style {
+                boxes: true,
+                labels: true,
+                color_by: crate::vision::ColorBy::Class,
+                opacity: 0.5,
+                fonts: &fonts,
+                names: &[],
+            };
             let go_on = || {
                 asked.set(asked.get() + 1);
                 Ok(())
             };
             draw(Picture(image::RgbImage::new(99, 99)), &instances, render, &style, &go_on).unwrap();
-            // An overlay asks before each tint, box, label's place and label.
+            // An overlay asks before each tint, outline, box and label.
             assert_eq!(asked.get(), if render == Render::Overlay { 40 } else { 10 }, "{render}");
         }
     }

@@ -11,6 +11,10 @@ use crate::vision::instance::Instance;
 const MAX_NAME_CHARS: usize = 48;
 /// Below this height in pixels, text cannot be read.
 const MIN_TEXT_HEIGHT: f32 = 11.0;
+/// The height for the text of small objects, where the picture has room.
+const SMALL_TEXT_HEIGHT: f32 = 13.0;
+/// A label may cover this much of another object's box.
+const MAX_HIDDEN_SHARE: f32 = 0.3;
 
 pub struct Label<'a> {
     pub text: String,
@@ -22,21 +26,22 @@ pub struct Label<'a> {
     pub margin: f32,
 }
 
-/// Places labels one by one, each clear of the earlier ones where there is room.
+/// Places labels one by one, each at its own box, clear of the earlier ones and of small objects.
 pub struct Typesetter<'a> {
     fonts: &'a Fonts,
     picture: Size,
-    text_height: f32,
+    largest_text_height: f32,
+    objects: Vec<Rect>,
     taken: Vec<Rect>,
 }
 
 impl<'a> Typesetter<'a> {
-    pub fn new(fonts: &'a Fonts, picture: Size) -> Self {
-        let text_height = ((picture.pixels() as f32).sqrt() / 42.0).max(14.0).round();
-        Self { fonts, picture, text_height, taken: Vec::new() }
+    pub fn new(fonts: &'a Fonts, picture: Size, objects: Vec<Rect>) -> Self {
+        let largest_text_height = ((picture.pixels() as f32).sqrt() / 42.0).max(14.0).round();
+        Self { fonts, picture, largest_text_height, objects, taken: Vec::new() }
     }
 
-    /// `None` if the picture is too small for a legible label.
+    /// `None` if the picture is too small for a legible label, or it would hide something wherever it went.
     pub fn place(&mut self, name: &str, target: &Instance) -> Option<Label<'a>> {
         let (room_across, room_down) = (self.picture.width as f32, self.picture.height as f32);
         let name: String = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
@@ -45,9 +50,12 @@ impl<'a> Typesetter<'a> {
         let text = format!("{name} {:.2}", target.confidence);
         let font = self.fonts.covering(&text)?;
         // The tag's width and height for text one pixel high.
-        let across = text_size(self.text_height, font, &text).0 as f32 / self.text_height + 0.6;
+        let across = text_size(self.largest_text_height, font, &text).0 as f32 / self.largest_text_height + 0.6;
         let down = 1.15;
-        let text_height = self.text_height.min(room_across / across).min(room_down / down);
+        // A tag is about as wide as its object is long.
+        let fitting = (target.rect.width().max(target.rect.height()) / across).round();
+        let text_height =
+            fitting.clamp(SMALL_TEXT_HEIGHT, self.largest_text_height).min(room_across / across).min(room_down / down);
         if text_height < MIN_TEXT_HEIGHT {
             return None;
         }
@@ -59,10 +67,15 @@ impl<'a> Typesetter<'a> {
         };
         let Rect { x1, y1, x2, y2 } = target.rect;
         let spots = [(x1, y1 - height), (x1, y1), (x2 - width, y1 - height), (x1, y2 - height), (x1, y2)].map(at);
-        let free = |spot: &Rect| self.taken.iter().all(|other| other.shared_area(*spot) == 0.0);
-        let rect = spots.into_iter().find(free).unwrap_or(spots[0]);
+        let rect = spots.into_iter().find(|&spot| self.hides_nothing(spot, target.rect))?;
         self.taken.push(rect);
         Some(Label { text, font, text_height, rect, margin: 0.3 * text_height })
+    }
+
+    fn hides_nothing(&self, spot: Rect, own_box: Rect) -> bool {
+        let is_hidden =
+            |object: &Rect| *object != own_box && object.shared_area(spot) > MAX_HIDDEN_SHARE * object.area();
+        self.taken.iter().all(|label| label.shared_area(spot) == 0.0) && !self.objects.iter().any(is_hidden)
     }
 }
 
@@ -82,7 +95,8 @@ mod tests {
             let size = Size::new(rng.u32(1..900), rng.u32(1..900));
             let (width, height) = (size.width as f32, size.height as f32);
             let target = at(rng.f32() * width, rng.f32() * height);
-            let Some(label) = Typesetter::new(&fonts, size).place(&"W".repeat(rng.usize(..60)), &target) else {
+            let Some(label) = Typesetter::new(&fonts, size, Vec::new()).place(&"W".repeat(rng.usize(..60)), &target)
+            else {
                 continue;
             };
             let Rect { x1, y1, x2, y2 } = label.rect;
@@ -93,9 +107,26 @@ mod tests {
     }
 
     #[test]
+    fn on_a_large_picture_a_label_suits_its_object_and_is_left_out_rather_than_hide_another() {
+        let fonts = Fonts::new(None).unwrap();
+        let crowd: Vec<Instance> =
+            (0..400).map(|index| at((index % 20 * 41 + 99) as f32, (index / 20 * 13 + 99) as f32)).collect();
+        let mut typesetter = Typesetter::new(&fonts, Size::new(5760, 3840), crowd.iter().map(|one| one.rect).collect());
+        let labels: Vec<(Rect, Rect)> =
+            crowd.iter().filter_map(|one| Some((typesetter.place("traffic light", one)?.rect, one.rect))).collect();
+        assert!((20..400).contains(&labels.len()), "{}", labels.len());
+        for (index, &(label, object)) in labels.iter().enumerate() {
+            let is_at_its_box =
+                label.y2 >= object.y1 && label.y1 <= object.y2 && label.x1 < object.x2 && label.x2 > object.x1;
+            assert!(label.width() < 130.0 && is_at_its_box, "{label:?} for {object:?}");
+            assert!(labels[..index].iter().all(|(earlier, _)| earlier.shared_area(label) == 0.0));
+        }
+    }
+
+    #[test]
     fn labels_avoid_each_other_and_fall_back_on_the_id() {
         let fonts = Fonts::new(None).unwrap();
-        let mut typesetter = Typesetter::new(&fonts, Size::new(640, 480));
+        let mut typesetter = Typesetter::new(&fonts, Size::new(640, 480), Vec::new());
         let [first, second] = ["человек", "사람"].map(|name| typesetter.place(name, &at(300.0, 200.0)).unwrap());
         assert_eq!(first.rect.shared_area(second.rect), 0.0);
         assert_eq!([first.text, second.text], ["человек 0.50", "7 0.50"]);

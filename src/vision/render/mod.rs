@@ -11,4 +11,4 @@ mod redact;
 pub use canvas::{Drawing, Render, draw};
 pub use fonts::Fonts;
 pub use overlay::Style;
-pub use palette::class_colour;
+pub use palette::{ColorBy, class_colour};

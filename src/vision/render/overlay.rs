@@ -1,22 +1,26 @@
-//! Tinted masks, with boxes and labels over them all.
+//! Tinted and outlined masks, with boxes and labels over them all.
 
 use image::Rgb;
 use imageproc::drawing::draw_text_mut;
 
 use super::fonts::Fonts;
 use super::label::{Label, Typesetter};
-use super::palette::{Colour, class_colour, ink_on};
+use super::palette::{ColorBy, Colour, ink_on};
 use super::pixels::pixels;
 use crate::error::Result;
-use crate::vision::geometry::Rect;
+use crate::vision::geometry::{Rect, Size};
 use crate::vision::instance::Instance;
 use crate::vision::mask::{Mask, Span};
 use crate::vision::picture::Picture;
+
+/// An outline is this many times as opaque as its mask.
+const OUTLINE_STRENGTH: f32 = 4.0;
 
 /// How an overlay looks.
 pub struct Style<'a> {
     pub boxes: bool,
     pub labels: bool,
+    pub color_by: ColorBy,
     pub opacity: f32,
     pub fonts: &'a Fonts,
     /// The class names, by id.
@@ -30,14 +34,47 @@ pub fn draw(
     style: &Style,
     go_on: &dyn Fn() -> Result<()>,
 ) -> Result<Picture> {
-    for instance in instances {
+    let size = picture.size();
+    let colour = |(index, instance): (usize, &Instance)| style.color_by.colour(instance.class_id, index);
+    let coloured: Vec<(&Instance, Colour)> = instances.iter().zip(instances.iter().enumerate().map(colour)).collect();
+    for &(instance, colour) in &coloured {
         go_on()?;
         if let Some(mask) = &instance.mask {
-            tint(&mut picture, mask, class_colour(instance.class_id), style.opacity);
+            tint(&mut picture, mask, colour, style.opacity);
         }
     }
-    annotate(&mut picture, instances, style, go_on)?;
+    // Lines are drawn back to front, so that the best instance ends on top.
+    for &(instance, colour) in coloured.iter().rev() {
+        go_on()?;
+        if let Some(mask) = &instance.mask {
+            let outline = mask.outline(line_thickness(instance.rect, size) as u32);
+            tint(&mut picture, &outline, lightened(colour, style.opacity), (OUTLINE_STRENGTH * style.opacity).min(1.0));
+        }
+    }
+    for &(instance, colour) in coloured.iter().rev().filter(|_| style.boxes) {
+        go_on()?;
+        frame(&mut picture, instance.rect, line_thickness(instance.rect, size), colour);
+    }
+    let mut typesetter = Typesetter::new(style.fonts, size, instances.iter().map(|instance| instance.rect).collect());
+    for &(instance, colour) in coloured.iter().filter(|_| style.labels) {
+        go_on()?;
+        if let Some(label) = typesetter.place(&instance.class_name(style.names), instance) {
+            tag(&mut picture, &label, colour);
+        }
+    }
     Ok(picture)
+}
+
+/// In source pixels. It follows the object's size, up to what suits the picture.
+fn line_thickness(rect: Rect, picture: Size) -> f32 {
+    let side = rect.area().sqrt();
+    let thinnest = if side < 40.0 { 1.0 } else { 2.0 };
+    (side / 80.0).min((picture.pixels() as f32).sqrt() / 400.0).round().max(thinnest)
+}
+
+/// An outline is paler than its mask, so that it shows between two of one colour. Opaque masks stay flat colours.
+fn lightened(colour: Colour, opacity: f32) -> Colour {
+    colour.map(|level| level + (f32::from(255 - level) * (1.0 - opacity)) as u8)
 }
 
 fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
@@ -51,37 +88,6 @@ fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
             }
         }
     }
-}
-
-/// Boxes and labels are drawn back to front, so that the best instance ends on top.
-fn annotate(
-    picture: &mut Picture,
-    instances: &[Instance],
-    style: &Style,
-    go_on: &dyn Fn() -> Result<()>,
-) -> Result<()> {
-    let size = picture.size();
-    if style.boxes {
-        let thickness = ((size.pixels() as f32).sqrt() / 400.0).round().max(2.0);
-        for instance in instances.iter().rev() {
-            go_on()?;
-            frame(picture, instance.rect, thickness, class_colour(instance.class_id));
-        }
-    }
-    if style.labels {
-        let mut typesetter = Typesetter::new(style.fonts, size);
-        let mut labels = Vec::new();
-        for instance in instances {
-            go_on()?;
-            let label = typesetter.place(&instance.class_name(style.names), instance);
-            labels.extend(label.map(|label| (label, class_colour(instance.class_id))));
-        }
-        for (label, colour) in labels.iter().rev() {
-            go_on()?;
-            tag(picture, label, *colour);
-        }
-    }
-    Ok(())
 }
 
 /// The line lies inside the box, and so inside the picture.

@@ -7,3 +7,4 @@ mod compact;
 mod formats;
 mod layouts;
 mod models;
+mod tiles;

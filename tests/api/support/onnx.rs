@@ -4,6 +4,7 @@ use ndarray::{ArrayD, IxDyn};
 use prost::Message;
 use wire::value::{Axis, Shape, TensorType, Type};
 
+#[allow(dead_code, reason = "generated")]
 mod wire {
     tonic::include_proto!("onnx");
 }

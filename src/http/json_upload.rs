@@ -1,0 +1,97 @@
+//! Reads a JSON body: pictures as base64, and options beside them.
+
+use std::fmt;
+
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::form::{Form, MAX_FIELD_BYTES, MAX_PICTURES};
+use crate::error::{Code, Result};
+use crate::formats::base64;
+use crate::options::as_query_text;
+
+const NOT_BASE64: &str = "an image must be a string: a picture file as base64, or a data URL. \
+                          To have a picture fetched, give url to /inference";
+
+/// The body without what may come before its JSON, if it is an object. No picture starts so, and `Content-Type` is
+/// no guide: `curl -d` calls everything a form.
+pub fn object_in(body: &[u8]) -> Option<&[u8]> {
+    let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start();
+    text.starts_with(b"{").then_some(text)
+}
+
+pub fn read(json: &[u8]) -> Result<Form> {
+    let refuse = |why: serde_json::Error| Code::BadRequest.because(format!("the JSON body cannot be read: {why}"));
+    let mut parser = serde_json::Deserializer::from_slice(json);
+    let form = parser.deserialize_map(Body).map_err(refuse)?;
+    parser.end().map(|()| form).map_err(refuse)
+}
+
+/// It takes one member at a time, because JSON that is parsed whole can take forty times its length.
+struct Body;
+
+impl<'de> Visitor<'de> for Body {
+    type Value = Form;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Form, A::Error> {
+        let mut form = Form::default();
+        while let Some(name) = members.next_key::<String>()? {
+            match name.as_str() {
+                "image" => add_image(&mut form, members.next_value()?),
+                "images" => {
+                    members.next_value::<Images>()?.0.into_iter().try_for_each(|image| add_image(&mut form, image))
+                }
+                _ => add_option(&mut form, name, members.next_value()?),
+            }
+            .map_err(de::Error::custom)?;
+        }
+        Ok(form)
+    }
+}
+
+fn add_image(form: &mut Form, image: &RawValue) -> Result<()> {
+    let file = serde_json::from_str::<String>(image.get()).ok().and_then(|text| base64::decode(text.as_bytes()));
+    form.add_picture(None, file.ok_or_else(|| Code::BadRequest.because(NOT_BASE64)))
+}
+
+fn add_option(form: &mut Form, name: String, value: &RawValue) -> Result<()> {
+    if name.len().max(value.get().len()) > MAX_FIELD_BYTES {
+        return Err(Code::BadRequest.because("a picture belongs in \"image\", and an option is never so long"));
+    }
+    match serde_json::from_str(value.get()).map_err(|why| Code::BadRequest.because(why.to_string()))? {
+        Value::Null => Ok(()),
+        value => form.add_field(name, as_query_text(&value)),
+    }
+}
+
+struct Images<'de>(Vec<&'de RawValue>);
+
+impl<'de> Deserialize<'de> for Images<'de> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Images<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list of images")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        while let Some(image) = list.next_element()? {
+            // One too many is kept, for the form to refuse.
+            if self.0.len() <= MAX_PICTURES {
+                self.0.push(image);
+            }
+        }
+        Ok(self)
+    }
+}

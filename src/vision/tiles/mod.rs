@@ -1,0 +1,15 @@
+//! A large picture as windows that the model is shown one by one, and their findings put together again.
+//!
+//! The whole picture is always the first window, so that objects larger than a tile are seen too. A *piece* is what
+//! one window shows of an object. It is *cut* if it reaches a *seam*, which is a tile's edge inside the picture.
+
+mod layout;
+mod links;
+mod merge;
+mod object;
+mod piece;
+#[cfg(test)]
+mod tests;
+
+pub use layout::{Tile, Tiling};
+pub use merge::merge;

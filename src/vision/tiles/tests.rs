@@ -1,0 +1,138 @@
+//! Scenes whose every window is answered with exact masks.
+
+use super::*;
+use crate::vision::mask::Mask;
+use crate::vision::{Detections, Filter, Instance, Rect, Size, Window};
+
+const PICTURE: Size = Size::new(172, 64);
+
+fn instance(mask: Mask, confidence: f32) -> Option<Instance> {
+    Some(Instance { class_id: 0, confidence, rect: mask.bounds()?, mask: Some(mask) })
+}
+
+/// What a faultless model finds in a window: each separate part of each object.
+fn exact(objects: &[Mask], window: Window) -> Vec<Instance> {
+    objects.iter().flat_map(|object| object.within(window).parts()).filter_map(|part| instance(part, 0.9)).collect()
+}
+
+/// `model` is given each window's index too.
+fn merged(tiling: Tiling, model: impl Fn(usize, Window) -> Vec<Instance>) -> Vec<Instance> {
+    let answer = |(index, window)| Detections { instances: model(index, window), ..Detections::default() };
+    let found = tiling.windows().into_iter().enumerate().map(answer).collect();
+    merge(tiling, found, &Filter::above(0.25), &|| Ok(())).unwrap().instances
+}
+
+/// Its tiles start at 0, 36, 72 and 108.
+fn strip() -> Tiling {
+    Tiling::new(PICTURE, Size::new(64, 64), Tile::Auto, 0.2)
+}
+
+fn block(columns: std::ops::Range<u32>, rows: std::ops::Range<u32>) -> Mask {
+    Mask::from_fn(PICTURE, |x, y| columns.contains(&x) && rows.contains(&y))
+}
+
+#[track_caller]
+fn assert_finds(found: &[Instance], objects: &[Mask]) {
+    let masks: Vec<&Mask> = found.iter().flat_map(|found| &found.mask).collect();
+    let boxes: Vec<Rect> = found.iter().map(|found| found.rect).collect();
+    assert!(masks.len() == objects.len() && objects.iter().all(|object| masks.contains(&object)), "{boxes:?}");
+}
+
+#[test]
+fn random_shapes_come_back_exactly_wherever_the_seams_fall() {
+    let mut rng = fastrand::Rng::with_seed(42);
+    for round in 0..300 {
+        let size = Size::new(rng.u32(100..200), rng.u32(40..160));
+        // Each is a few thick strokes, which makes bars, hooks and loops. A later one may touch an earlier one.
+        let mut objects: Vec<Mask> = Vec::new();
+        for _ in 0..6 {
+            let mut end = (rng.u32(..size.width), rng.u32(..size.height));
+            let strokes = (0..rng.usize(1..5)).map(|index| {
+                let start = end;
+                end = if index % 2 == 0 { (rng.u32(..size.width), end.1) } else { (end.0, rng.u32(..size.height)) };
+                let (x, y) = (start.0.min(end.0), start.1.min(end.1));
+                let stroke = Window { x, y, size: Size::new(start.0.abs_diff(end.0) + 3, start.1.abs_diff(end.1) + 3) };
+                Mask::filling(stroke.rect()).within(Window::whole(size))
+            });
+            let object = Mask::union(&strokes.collect::<Vec<_>>());
+            if objects.iter().all(|earlier| earlier.intersection(&object).area() == 0) {
+                objects.push(object);
+            }
+        }
+        let tiling = Tiling::new(size, size, Tile::Side(rng.u32(32..80)), 0.15 + 0.4 * rng.f32());
+        let sees_whole = round % 2 == 0;
+        let found =
+            merged(tiling, |index, window| if index > 0 || sees_whole { exact(&objects, window) } else { Vec::new() });
+        println!("round {round}: {tiling:?}");
+        assert_finds(&found, &objects);
+    }
+}
+
+#[test]
+fn a_whole_picture_that_blurs_two_lines_into_one_neither_joins_them_nor_adds_a_third() {
+    let band = |offsets: std::ops::Range<u32>| Mask::from_fn(PICTURE, |x, y| offsets.contains(&y.wrapping_sub(x / 4)));
+    let lines = [band(0..3), band(6..9)];
+    let found =
+        merged(strip(), |index, window| if index == 0 { exact(&[band(0..9)], window) } else { exact(&lines, window) });
+    assert_finds(&found, &lines);
+}
+
+#[test]
+fn a_large_object_that_some_tiles_miss_keeps_the_whole_pictures_mask() {
+    let wall = [block(5..167, 10..50)];
+    for blind in [&[1, 2, 3, 4][..], &[2, 3], &[3, 4]] {
+        let found =
+            merged(strip(), |index, window| if blind.contains(&index) { Vec::new() } else { exact(&wall, window) });
+        assert_finds(&found, &wall);
+    }
+}
+
+#[test]
+fn a_faint_piece_completes_an_object_but_makes_none() {
+    let bar = [block(10..90, 5..15)];
+    let found = merged(strip(), |index, window| match index {
+        1 => exact(&bar, window),
+        2 => {
+            [bar[0].within(window), block(68..70, 40..50)].into_iter().filter_map(|mask| instance(mask, 0.15)).collect()
+        }
+        _ => Vec::new(),
+    });
+    assert_finds(&found, &bar);
+    assert_eq!(found[0].confidence, 0.9);
+}
+
+#[test]
+fn a_cut_piece_is_dropped_if_another_tile_saw_its_place_and_found_nothing() {
+    let found =
+        merged(strip(), |index, _| instance(block(58..64, 5..15), 0.9).filter(|_| index == 1).into_iter().collect());
+    assert_finds(&found, &[]);
+}
+
+#[test]
+fn a_detectors_boxes_join_and_other_classes_do_not() {
+    let objects = [block(10..160, 5..15), block(55..70, 30..40)];
+    let found = merged(strip(), |index, window| {
+        let boxes = exact(&objects, window).into_iter().filter(|_| index > 0);
+        boxes.flat_map(|found| [0, 1].map(|class_id| Instance { class_id, mask: None, ..found })).collect()
+    });
+    assert_eq!(found.len(), 4);
+    for class_id in [0, 1] {
+        for rect in objects.iter().filter_map(Mask::bounds) {
+            assert!(found.contains(&Instance { class_id, confidence: 0.9, rect, mask: None }), "{found:?}");
+        }
+    }
+}
+
+#[test]
+fn the_best_come_first_and_only_a_cap_that_lost_an_object_is_reported() {
+    for (capped_at, max_detections, count, truncated) in [(0.15, 9, 2, false), (0.5, 9, 3, true), (0.15, 1, 1, true)] {
+        let mut found: Vec<Detections> = strip().windows().iter().map(|_| Detections::default()).collect();
+        found[1]
+            .instances
+            .extend([(0, 0.7), (20, capped_at)].map(|(y, conf)| instance(block(0..9, y..y + 9), conf).unwrap()));
+        found[1].truncated = true;
+        found[4].instances.extend(instance(block(160..170, 0..9), 0.8));
+        let merged = merge(strip(), found, &Filter { max_detections, ..Filter::above(0.25) }, &|| Ok(())).unwrap();
+        assert_eq!((merged.instances[0].confidence, merged.instances.len(), merged.truncated), (0.8, count, truncated));
+    }
+}
