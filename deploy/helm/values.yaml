@@ -44,6 +44,19 @@ storage:
   # A ReadWriteMany claim. Without one, overlays come inline: a stored one could lie on another pod.
   outputsClaim: ""
 
+# Runs `seggate predict` over a folder of the inputs claim, in several pods. It needs both claims.
+job:
+  enabled: false
+  # By default the whole claim. Results go to the same place in the outputs claim.
+  folder: ""
+  shards: 4
+  # How many shards run at once; by default all.
+  parallelism: 0
+  # How often a shard with a failed picture is run again.
+  retries: 2
+  # Flags for the Job alone, such as [--format=yolo].
+  extraArgs: []
+
 # Used while autoscaling is off.
 replicas: 2
 autoscaling:

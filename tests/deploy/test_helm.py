@@ -83,12 +83,25 @@ class Helm(unittest.TestCase):
         texts = [given[f"SEGGATE_{flag}"] for flag in ("CONF", "MAX_MEMORY_MIB", "BOXES", "CLASSES")]
         self.assertEqual(texts, ["0.4", "1000000", "false", "bolt,nut"])
 
+    def test_the_jobs_pods_cover_the_folder_between_them(self):
+        job = next(found for found in yaml.safe_load_all(render("job")) if found and found["kind"] == "Job")["spec"]
+        with tempfile.TemporaryDirectory() as data:
+            pictures = Path(data, "inputs/day 1")
+            pictures.mkdir(parents=True)
+            for number in range(5):
+                (pictures / f"{number}.png").write_bytes((ROOT / "inputs/test.png").read_bytes())
+            arguments = [text.replace("/data", data) for text in job["template"]["spec"]["containers"][0]["args"]]
+            for index in range(job["completions"]):
+                run(harness.binary(), *(text.replace("$(SHARD)", str(index)) for text in arguments))
+            self.assertEqual(len(list(Path(data, "outputs/day 1").glob("*.txt"))), 5)
+
     def test_values_that_cannot_work_are_refused(self):
         for values, words in [
             ("backend.url=grpc://a", "name the backend's model"),
             ("models={m},triton.enabled=true", "triton.repository"),
             ("models={m},backend.url=grpc://a,inferenceService.name=b", "only one of"),
             ("ingress.enabled=true", "ingress.host"),
+            ("job.enabled=true", "storage.inputsClaim"),
         ]:
             with self.assertRaisesRegex(AssertionError, f"Error: .*{words}"):
                 run("helm", "template", "deploy/helm", "--kube-version=1.34.0", f"--set={values}")

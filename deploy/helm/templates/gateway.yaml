@@ -1,7 +1,5 @@
 {{- $name := include "seggate.name" . }}
 {{- $self := list . "gateway" }}
-{{- $secrets := dict "token" .Values.backend.tokenSecret "ca" .Values.backend.caSecret "cert" .Values.backend.certSecret }}
-{{- $claims := dict "inputs" .Values.storage.inputsClaim "outputs" .Values.storage.outputsClaim }}
 {{- $settings := dict "labels.txt" (join "\n" .Values.labels) "models.toml" .Values.config }}
 apiVersion: v1
 kind: ConfigMap
@@ -40,15 +38,12 @@ spec:
             matchLabels: {{- include "seggate.selector" $self | nindent 14 }}
       containers:
         - name: gateway
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+          image: {{ include "seggate.image" . }}
           {{- include "seggate.containerSecurity" . | nindent 10 }}
           ports:
             - {name: http, containerPort: 8080}
           env:
-            {{- range $flag, $value := include "seggate.flags" . | fromJson }}
-            - name: SEGGATE_{{ $flag | replace "-" "_" | upper }}
-              value: {{ $value | quote }}
-            {{- end }}
+            {{- include "seggate.variables" . | nindent 12 }}
             {{- with .Values.apiKeysSecret }}
             - name: SEGGATE_API_KEYS
               valueFrom:
@@ -67,24 +62,8 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 3
           resources: {{ toJson .Values.resources }}
-          volumeMounts:
-            - {name: cache, mountPath: /data/cache}
-            - {name: settings, mountPath: /etc/seggate/settings}
-            {{- range $volume, $secret := $secrets }}{{ if $secret }}
-            - {name: {{ $volume }}, mountPath: /etc/seggate/{{ $volume }}}
-            {{- end }}{{ end }}
-            {{- range $volume, $claim := $claims }}{{ if $claim }}
-            - {name: {{ $volume }}, mountPath: /data/{{ $volume }}, readOnly: {{ eq $volume "inputs" }}}
-            {{- end }}{{ end }}
-      volumes:
-        - {name: cache, emptyDir: {}}
-        - {name: settings, configMap: {name: {{ $name }}}}
-        {{- range $volume, $secret := $secrets }}{{ if $secret }}
-        - {name: {{ $volume }}, secret: {secretName: {{ quote $secret }}}}
-        {{- end }}{{ end }}
-        {{- range $volume, $claim := $claims }}{{ if $claim }}
-        - {name: {{ $volume }}, persistentVolumeClaim: {claimName: {{ quote $claim }}}}
-        {{- end }}{{ end }}
+          volumeMounts: {{- include "seggate.volumeMounts" . | nindent 12 }}
+      volumes: {{- include "seggate.volumes" . | nindent 8 }}
 ---
 apiVersion: v1
 kind: Service
