@@ -1,9 +1,9 @@
 //! The tag that names an instance: its text, and a place for it inside the picture.
 
 use ab_glyph::FontArc;
-use imageproc::drawing::text_size;
 
 use super::fonts::Fonts;
+use super::lettering;
 use crate::vision::geometry::{Rect, Size};
 use crate::vision::instance::Instance;
 
@@ -50,7 +50,7 @@ impl<'a> Typesetter<'a> {
         let text = format!("{name} {:.2}", target.confidence);
         let font = self.fonts.covering(&text)?;
         // The tag's width and height for text one pixel high.
-        let across = text_size(self.largest_text_height, font, &text).0 as f32 / self.largest_text_height + 0.6;
+        let across = lettering::width(font, self.largest_text_height, &text) / self.largest_text_height + 0.6;
         let down = 1.15;
         // A tag is about as wide as its object is long.
         let fitting = (target.rect.width().max(target.rect.height()) / across).round();

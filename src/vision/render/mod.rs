@@ -3,6 +3,7 @@
 mod canvas;
 mod fonts;
 mod label;
+mod lettering;
 mod overlay;
 mod palette;
 mod pixels;

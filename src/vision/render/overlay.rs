@@ -1,10 +1,8 @@
 //! Tinted and outlined masks, with boxes and labels over them all.
 
-use image::Rgb;
-use imageproc::drawing::draw_text_mut;
-
 use super::fonts::Fonts;
 use super::label::{Label, Typesetter};
+use super::lettering;
 use super::palette::{ColorBy, Colour, ink_on};
 use super::pixels::pixels;
 use crate::error::Result;
@@ -102,7 +100,7 @@ fn frame(picture: &mut Picture, rect: Rect, thickness: f32, colour: Colour) {
 fn tag(picture: &mut Picture, label: &Label, colour: Colour) {
     fill(picture, label.rect, colour);
     let (x, y) = (label.rect.x1 + label.margin, label.rect.y1 + (label.rect.height() - label.text_height) / 2.0);
-    draw_text_mut(&mut picture.0, Rgb(ink_on(colour)), x as i32, y as i32, label.text_height, label.font, &label.text);
+    lettering::draw(&mut picture.0, (x as i32, y as i32), label.font, label.text_height, &label.text, ink_on(colour));
 }
 
 fn fill(picture: &mut Picture, rect: Rect, colour: Colour) {
