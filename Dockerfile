@@ -1,5 +1,6 @@
 ARG RUST_IMAGE=rust:1.95-trixie
 ARG PYTHON_IMAGE=python:3.12-slim-trixie
+ARG DEBIAN_IMAGE=debian:trixie-slim
 # It needs glibc, libstdc++ and the certificate authorities, and no shell.
 ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13
 
@@ -27,6 +28,26 @@ FROM ${PYTHON_IMAGE} AS libheif
 COPY scripts/collect-libheif /
 RUN bash /collect-libheif /libheif
 
+# `docker build --target video` adds Debian's ffmpeg, which is under the GPL, and libheif's encoders for `redact`.
+FROM ${DEBIAN_IMAGE} AS video
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates ffmpeg \
+        libheif1 libheif-plugin-aomenc libheif-plugin-dav1d libheif-plugin-libde265 libheif-plugin-x265 \
+    && rm -rf /var/lib/apt/lists
+COPY --from=onnxruntime /onnxruntime/ /usr/local/lib/
+COPY LICENSE assets/Inter-LICENSE.txt /usr/share/doc/seggate/
+COPY --from=build --chown=65532:65532 /data /data
+COPY --from=build /src/target/release/seggate /usr/local/bin/
+ENV SEGGATE_LISTEN=0.0.0.0:8080 \
+    SEGGATE_ONNXRUNTIME=/usr/local/lib/libonnxruntime.so \
+    XDG_CACHE_HOME=/data/cache
+WORKDIR /data
+USER 65532:65532
+EXPOSE 8080
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["/usr/local/bin/seggate", "health"]
+ENTRYPOINT ["/usr/local/bin/seggate"]
+
+# The last stage is the default.
 FROM ${RUNTIME_IMAGE}
 COPY --from=libheif /libheif/ /
 COPY --from=onnxruntime /onnxruntime/ /usr/local/lib/

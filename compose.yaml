@@ -5,7 +5,9 @@ name: seggate
 x-seggate: &seggate
   image: seggate
   pull_policy: build
-  build: .
+  build:
+    context: .
+    target: ${IMAGE_TARGET:-}
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -78,6 +80,8 @@ services:
       triton:
         condition: service_healthy
     volumes:
+      # An uploaded video lies here while it is worked on.
+      - spool:/tmp
       - ./inputs:/data/inputs:ro
       - ./outputs:/data/outputs
 
@@ -108,4 +112,5 @@ services:
 
 volumes:
   models:
+  spool:
   metrics:

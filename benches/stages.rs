@@ -109,7 +109,16 @@ fn results(bench: &mut Criterion) {
 
     let picture = picture();
     let fonts = Fonts::new(None).unwrap();
-    let style = Style { boxes: true, labels: true, color_by: ColorBy::Class, opacity: 0.45, fonts: &fonts, names: &[] };
+    let style = Style {
+        boxes: true,
+        labels: true,
+        color_by: ColorBy::Class,
+        opacity: 0.45,
+        margin: 0.0,
+        fonts: &fonts,
+        names: &[],
+        tracks: None,
+    };
     let draw = |picture| vision::draw(picture, &instances, Render::Overlay, &style, &|| Ok(()));
     bench.bench_function("overlay", |run| run.iter_batched(|| picture.clone(), draw, BatchSize::PerIteration));
 }

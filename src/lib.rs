@@ -5,6 +5,7 @@
 //! ```text
 //! cli -> http -> formats -> pipeline -> models -> options -> { vision, backend, storage }
 //! cli -> package -> models
+//! pipeline -> video -> vision
 //! ```
 //!
 //! Imports point to the right only, which `tests/architecture.rs` checks. The three folders on the right share
@@ -26,6 +27,7 @@ mod pipeline;
 mod storage;
 mod tensor;
 mod text;
+mod video;
 mod vision;
 mod warning;
 

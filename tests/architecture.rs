@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 9] = [
     &["formats"],
     &["pipeline", "package"],
     &["models"],
-    &["options"],
+    &["options", "video"],
     &["vision", "backend", "storage"],
     &["tensor", "text", "periodic"],
     &["error", "warning"],

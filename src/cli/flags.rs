@@ -13,7 +13,9 @@ use super::model_flags::ModelFlags;
 use super::option_flags::OptionFlags;
 use super::seconds::seconds;
 use crate::models::Catalog;
+use crate::options::Options;
 use crate::pipeline::{Limits, MIB, Pipeline};
+use crate::video::Ffmpeg;
 use crate::vision::Fonts;
 
 #[derive(Args)]
@@ -26,15 +28,19 @@ pub struct PipelineFlags {
     #[arg(long, env = "SEGGATE_FONT", value_name = "FILE")]
     font: Option<PathBuf>,
 
+    /// The program that reads and writes video; ffprobe must be beside it
+    #[arg(long, env = "SEGGATE_FFMPEG", value_name = "FILE", default_value = "ffmpeg")]
+    ffmpeg: PathBuf,
+
     /// How the log on standard error is written
     #[arg(long, env = "SEGGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
 
     #[command(flatten)]
-    models: ModelFlags,
+    pub models: ModelFlags,
 
     #[command(flatten)]
-    options: OptionFlags,
+    pub options: OptionFlags,
 
     /// The largest request body or picture file
     #[arg(long, env = "SEGGATE_MAX_BODY_MIB", value_name = "MIB", default_value_t = 64, help_heading = "Limits",
@@ -66,11 +72,21 @@ pub struct PipelineFlags {
     #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", default_value_t = default_running(), help_heading = "Limits",
         value_parser = value_parser!(u16).range(1..))]
     max_running: u16,
+
+    /// How long a batch or a video waits for a backend that is away, before it fails
+    #[arg(long, env = "SEGGATE_BACKEND_WAIT", value_name = "SECONDS", default_value = "60", help_heading = "Limits",
+        value_parser = seconds)]
+    backend_wait: Duration,
+
+    /// The longest video file
+    #[arg(long, env = "SEGGATE_MAX_VIDEO_SECONDS", value_name = "SECONDS", default_value = "86400", help_heading = "Limits",
+        value_parser = seconds)]
+    max_video_seconds: Duration,
 }
 
 impl PipelineFlags {
-    /// `queue` is as in [`Limits::queue`].
-    pub async fn start(self, queue: Option<usize>) -> anyhow::Result<Arc<Pipeline>> {
+    /// `queue` and `videos` are as in [`Limits`].
+    pub async fn start(self, queue: Option<usize>, videos: usize) -> anyhow::Result<Arc<Pipeline>> {
         let limits = Limits {
             body_bytes: u64::from(self.max_body_mib) * MIB,
             megapixels: self.max_megapixels,
@@ -79,11 +95,23 @@ impl PipelineFlags {
             memory_bytes: self.max_memory_mib.map_or_else(default_memory_budget, |mib| u64::from(mib) * MIB),
             running: self.max_running.into(),
             queue,
+            videos,
+            backend_wait: self.backend_wait,
         };
+        let defaults = self.options.over(&Options::default()).map_err(anyhow::Error::msg)?;
         let mut settings = self.models.settings()?;
         settings.overrides.max_call_bytes = Some(limits.work_bytes());
-        let catalog = Catalog::open(&settings, &self.options.0).await?;
+        let catalog = Catalog::open(&settings, &defaults).await?;
         Ok(Pipeline::new(catalog, limits)?)
+    }
+
+    pub fn ffmpeg(&self) -> Ffmpeg {
+        Ffmpeg {
+            program: self.ffmpeg.clone(),
+            max_pixels: u64::from(self.max_megapixels) * 1_000_000,
+            max_length: self.max_video_seconds,
+            deadline: self.deadline,
+        }
     }
 
     pub fn fonts(&self) -> anyhow::Result<Arc<Fonts>> {

@@ -5,13 +5,17 @@ mod backend_flags;
 mod container;
 mod flags;
 mod health;
+mod interruption;
 mod logging;
+mod media;
 mod model_flags;
 mod option_flags;
 mod package;
 mod predict;
+mod redact;
 mod seconds;
 mod serve;
+mod tally;
 
 use std::process::ExitCode;
 
@@ -33,8 +37,10 @@ struct Cli {
 enum Command {
     /// Answer HTTP requests (the default)
     Serve(Box<serve::Serve>),
-    /// Segment files and folders with no server, printing one JSON line for each picture
+    /// Segment pictures, videos and live streams with no server, printing a JSON line for each picture or frame
     Predict(Box<predict::Predict>),
+    /// Hide what the model finds in pictures and videos, with defaults that err on the safe side
+    Redact(Box<redact::Redact>),
     /// Add an ONNX file to a Triton model repository, with its config.pbtxt
     Package(Box<package::Package>),
     /// Exit with 0 if the gateway at --listen is ready
@@ -48,6 +54,7 @@ pub fn run() -> ExitCode {
     let log = logging::start(match &command {
         Command::Serve(serve) => serve.pipeline.log_format,
         Command::Predict(predict) => predict.pipeline.log_format,
+        Command::Redact(redact) => redact.pipeline.log_format,
         Command::Package(_) | Command::Health(_) => logging::LogFormat::Text,
     });
     // Each connection is an open file, and the usual soft limit of 1,024 is far below what the server takes.
@@ -57,6 +64,7 @@ pub fn run() -> ExitCode {
     let finished = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| match command {
         Command::Serve(serve) => runtime.block_on(serve.run()),
         Command::Predict(predict) => runtime.block_on(predict.run()),
+        Command::Redact(redact) => runtime.block_on(redact.run()),
         Command::Package(package) => runtime.block_on(package.run()),
         Command::Health(health) => runtime.block_on(health.run()),
     });

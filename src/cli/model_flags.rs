@@ -43,6 +43,11 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
+    /// Without one, the demo is served.
+    pub fn name_a_model(&self) -> bool {
+        !self.model.is_empty() || self.config.is_some()
+    }
+
     pub fn settings(self) -> anyhow::Result<ModelSettings> {
         Ok(ModelSettings {
             server: self.backend.into(),

@@ -5,7 +5,20 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::options::{Options, SETTINGS, Setting};
 
-pub struct OptionFlags(pub Options);
+/// The options that flags or variables gave, each with its values.
+#[derive(Clone)]
+pub struct OptionFlags(Vec<(&'static Setting, Vec<String>)>);
+
+impl OptionFlags {
+    /// `defaults`, changed by these flags.
+    pub fn over(&self, defaults: &Options) -> Result<Options, String> {
+        let mut options = defaults.clone();
+        for (setting, values) in &self.0 {
+            (setting.write)(&mut options, values).map_err(|why| format!("--{} {why}", setting.flag()))?;
+        }
+        Ok(options)
+    }
+}
 
 /// Each option with its flag's name. `model` has none: the first `--model` is its default.
 fn flags() -> impl Iterator<Item = (&'static Setting, String)> {
@@ -45,16 +58,15 @@ impl Args for OptionFlags {
 
 impl FromArgMatches for OptionFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut flags = Self(Options::default());
+        let mut flags = Self(Vec::new());
         flags.update_from_arg_matches(matches).map(|()| flags)
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         for (setting, flag) in flags() {
             let Some(values) = matches.get_many::<String>(&flag) else { continue };
-            (setting.write)(&mut self.0, &values.cloned().collect::<Vec<_>>())
-                .map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, format!("--{flag} {why}")))?;
+            self.0.push((setting, values.cloned().collect()));
         }
-        Ok(())
+        self.over(&Options::default()).map(drop).map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, why))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::Args;
+use clap::{Args, value_parser};
 
 use super::access_flags::AccessFlags;
 use super::flags::PipelineFlags;
@@ -41,12 +41,22 @@ pub struct Serve {
         value_parser = seconds)]
     client_timeout: Duration,
 
-    /// How long the result picture of an upload is kept
+    /// How many videos are uploaded or worked on at once; more get 429
+    #[arg(long, env = "SEGGATE_MAX_VIDEOS", value_name = "COUNT", default_value_t = 2, help_heading = "Limits",
+        value_parser = value_parser!(u16).range(1..))]
+    max_videos: u16,
+
+    /// The largest uploaded video, which is kept in the temporary folder while it is worked on
+    #[arg(long, env = "SEGGATE_MAX_VIDEO_MIB", value_name = "MIB", default_value_t = 4096, help_heading = "Limits",
+        value_parser = value_parser!(u32).range(1..))]
+    max_video_mib: u32,
+
+    /// How long the result of an upload is kept
     #[arg(long, env = "SEGGATE_UPLOAD_TTL", value_name = "SECONDS", default_value = "3600", help_heading = "Limits",
         value_parser = seconds)]
     upload_ttl: Duration,
 
-    /// The room for those pictures; the oldest go first
+    /// The room for those results; the oldest go first
     #[arg(long, env = "SEGGATE_MAX_UPLOADS_MIB", value_name = "MIB", default_value_t = 1024, help_heading = "Limits")]
     max_uploads_mib: u32,
 
@@ -60,7 +70,8 @@ impl Serve {
         let downloads = self.access.downloads()?;
         let fonts = self.pipeline.fonts()?;
         let outputs = Outputs::new(self.pipeline.outputs.clone());
-        let pipeline = self.pipeline.start(Some(self.max_queue as usize)).await?;
+        let ffmpeg = self.pipeline.ffmpeg();
+        let pipeline = self.pipeline.start(Some(self.max_queue as usize), self.max_videos.into()).await?;
         let uploads = Arc::new(Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB));
         uploads.keep_expiring();
         let folders = Arc::new(Folders { inputs: Inputs::new(self.inputs), outputs, uploads });
@@ -77,6 +88,8 @@ impl Serve {
             metrics: Metrics::new(&pipeline),
             incoming,
             outgoing,
+            ffmpeg,
+            max_video_bytes: u64::from(self.max_video_mib) * MIB,
         };
         let server = http::server(listener, service, access)?;
         tracing::info!("listening on http://{address}");

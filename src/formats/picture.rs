@@ -3,30 +3,35 @@
 use crate::error::Result;
 use crate::options::{Delivery, Format, Options};
 use crate::pipeline::{Permit, Segmentation};
-use crate::vision::{self, Encoding, Fonts, Picture, Style};
+use crate::vision::{self, ColorBy, Encoding, Fonts, Picture, Style};
 
 /// Gives `None` if the options ask for no picture.
 pub fn encoding(options: &Options) -> Option<Encoding> {
     match options.format {
         Format::Json => (options.overlay != Delivery::None).then_some(Encoding::Png),
         Format::Png => Some(Encoding::Png),
-        Format::Jpeg => Some(Encoding::Jpeg),
-        Format::Yolo | Format::Coco => None,
+        Format::Jpeg => Some(Encoding::Jpeg(options.quality as u8)),
+        Format::Yolo | Format::Coco | Format::Mot => None,
     }
+}
+
+pub fn style<'a>(found: &'a Segmentation, options: &Options, fonts: &'a Fonts) -> Style<'a> {
+    let Options { boxes, labels, opacity, margin, .. } = *options;
+    let tracks = found.tracks.as_deref();
+    let color_by = options.color_by.unwrap_or(if tracks.is_some() { ColorBy::Instance } else { ColorBy::Class });
+    Style { boxes, labels, color_by, opacity, margin, fonts, names: &found.profile.names, tracks }
 }
 
 pub fn render(
     picture: Picture,
     encoding: Encoding,
-    segmentation: &Segmentation,
+    found: &Segmentation,
     options: &Options,
     fonts: &Fonts,
     permit: &Permit,
 ) -> Result<Vec<u8>> {
-    let names = &segmentation.profile.names;
-    let Options { boxes, labels, color_by, opacity, .. } = *options;
-    let style = Style { boxes, labels, color_by, opacity, fonts, names };
-    let drawing = vision::draw(picture, &segmentation.instances, options.render, &style, &|| permit.go_on())?;
+    let style = style(found, options, fonts);
+    let drawing = vision::draw(picture, &found.instances, options.render, &style, &|| permit.go_on())?;
     permit.go_on()?;
     vision::encode(drawing, encoding)
 }

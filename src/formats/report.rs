@@ -66,6 +66,10 @@ pub struct Detection {
     class_name: String,
     confidence: f32,
     r#box: Corners,
+    /// Only in a video. It is null until the object's track is confirmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u64>)]
+    track_id: Option<Option<u64>>,
     /// With `masks`, unless the model only detects.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
@@ -132,6 +136,10 @@ impl Report {
         &self.warnings
     }
 
+    pub fn warn(&mut self, warning: Warning) {
+        self.warnings.push(warning);
+    }
+
     /// Adds what is known only once the result has been stored.
     pub fn finish(mut self, overlay_url: Option<String>, process_time: Duration) -> Self {
         self.request_info.process_time = process_time.as_micros() as f64 / 1e6;
@@ -140,7 +148,7 @@ impl Report {
 }
 
 pub fn detections(found: &Segmentation, options: &Options, permit: &Permit) -> Result<Vec<Detection>> {
-    let detection = |instance: &Instance| {
+    let detection = |(index, instance): (usize, &Instance)| {
         let mask = match (&instance.mask, options.masks) {
             (None, _) | (_, Masks::None) => None,
             (Some(mask), Masks::Rle) => Some(EncodedMask {
@@ -159,10 +167,11 @@ pub fn detections(found: &Segmentation, options: &Options, permit: &Permit) -> R
             class_name: instance.class_name(&found.profile.names),
             confidence: instance.confidence,
             r#box: Corners { x1, y1, x2, y2 },
+            track_id: found.tracks.as_ref().map(|tracks| tracks.get(index).and_then(|track| track.id)),
             mask,
         })
     };
-    found.instances.iter().map(detection).collect()
+    found.instances.iter().enumerate().map(detection).collect()
 }
 
 impl From<Size> for Dimensions {

@@ -21,6 +21,13 @@ pub fn needs(options: &Options) -> Needs {
     Needs { masks: pixels || is_label_file || options.masks != Masks::None, pixels }
 }
 
+pub fn check_for_pictures(options: &Options) -> Result<()> {
+    if options.format == Format::Mot {
+        return Err(Code::BadOption.because("format=mot is for videos, and this is a picture"));
+    }
+    Ok(())
+}
+
 /// What follows the stem in the name of a stored result; `None` if these options give no file.
 pub fn suffix(options: &Options) -> Option<&'static str> {
     match options.format {
@@ -28,7 +35,7 @@ pub fn suffix(options: &Options) -> Option<&'static str> {
         Format::Png => Some(PNG_SUFFIX),
         Format::Jpeg => Some("-seg.jpg"),
         // YOLO's tools look for labels under the picture's own stem.
-        Format::Yolo => Some(".txt"),
+        Format::Yolo | Format::Mot => Some(".txt"),
         Format::Coco => Some("-seg.json"),
     }
 }
@@ -100,6 +107,7 @@ impl ResultWriter {
                 let lines = yolo::outline_lines(found, self.options.simplify, permit)?;
                 Some(document("text/plain; charset=utf-8", lines.into_bytes()))
             }
+            Format::Mot => check_for_pictures(&self.options).map(|()| None)?,
             Format::Coco => {
                 let image_id = self.options.image_id.unwrap_or_else(|| coco::image_id_of(&self.file_id));
                 Some(document(JSON, to_json(&CocoResult::list(found, image_id, permit)?)?))

@@ -8,7 +8,7 @@ use actix_web::middleware::{Condition, Next};
 use actix_web::web;
 use subtle::ConstantTimeEq;
 
-use super::trace::{REQUEST_ID, WARNING};
+use super::trace::{REQUEST_ID, VIDEO_DURATION, WARNING};
 use crate::backend::message::JSON_LENGTH;
 use crate::error::Code;
 
@@ -35,7 +35,14 @@ impl Access {
             .allowed_origin_fn(move |origin, _| origins.iter().any(|allowed| allowed == "*" || allowed == origin))
             .allowed_methods(["GET", "HEAD", "POST"])
             .allow_any_header()
-            .expose_headers([REQUEST_ID.as_str(), WARNING.as_str(), RETRY_AFTER.as_str(), "server-timing", JSON_LENGTH])
+            .expose_headers([
+                REQUEST_ID.as_str(),
+                WARNING.as_str(),
+                VIDEO_DURATION.as_str(),
+                RETRY_AFTER.as_str(),
+                "server-timing",
+                JSON_LENGTH,
+            ])
             .max_age(600);
         Condition::new(!self.origins.is_empty(), cors)
     }

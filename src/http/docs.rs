@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 use utoipa::OpenApi;
 use utoipa_swagger_ui::Config;
 
-use super::{batch, error, inference, outputs, status};
+use super::{batch, error, inference, outputs, status, video};
 use crate::error::Code;
 use crate::formats::ErrorBody;
 use crate::options::{Options, SETTINGS};
@@ -20,6 +20,8 @@ use crate::options::{Options, SETTINGS};
         inference::by_file_id,
         inference::by_upload,
         batch::batch,
+        video::by_file_id,
+        video::by_upload,
         outputs::stored,
         status::models,
         status::alive,
@@ -36,19 +38,21 @@ pub struct Spec(Value);
 /// The defaults shown are this server's, because Swagger UI sends what it shows.
 pub fn spec(defaults: &Options, needs_key: bool) -> Spec {
     let mut spec = json!(Routes::openapi());
-    for (path, method) in [("/inference", "get"), ("/inference", "post"), ("/inference/batch", "post")] {
+    let routes = [
+        ("/inference", "get"),
+        ("/inference", "post"),
+        ("/inference/batch", "post"),
+        ("/video", "get"),
+        ("/video", "post"),
+    ];
+    for (path, method) in routes {
         let operation = &mut spec["paths"][path][method];
         let own = operation["parameters"].as_array().cloned().unwrap_or_default();
         let options = SETTINGS.iter().map(|setting| {
             json!({"name": setting.name, "in": "query", "description": setting.help, "schema": (setting.schema)(defaults)})
         });
         operation["parameters"] = own.into_iter().chain(options).collect();
-        add_errors(
-            operation,
-            Code::iter().filter(|code| {
-                !matches!(code, Code::RouteNotFound | Code::MethodNotAllowed | Code::ModelRefused | Code::ModelFailed)
-            }),
-        );
+        add_errors(operation, Code::iter().filter(|&code| can_occur(code, path)));
     }
     add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound, Code::TooManyOpenFiles]);
     add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
@@ -66,6 +70,17 @@ pub fn spec(defaults: &Options, needs_key: bool) -> Spec {
         }
     }
     Spec(spec)
+}
+
+fn can_occur(code: Code, path: &str) -> bool {
+    match code {
+        Code::RouteNotFound | Code::MethodNotAllowed | Code::ModelRefused | Code::ModelFailed | Code::StreamFailed => {
+            false
+        }
+        Code::UnsupportedVideo | Code::DamagedVideo | Code::VideoTooLong | Code::FfmpegMissing => path == "/video",
+        Code::UnsupportedPicture | Code::DamagedPicture | Code::UrlNotAllowed | Code::UrlFailed => path != "/video",
+        _ => true,
+    }
 }
 
 fn add_errors(operation: &mut Value, codes: impl IntoIterator<Item = Code>) {

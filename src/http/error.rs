@@ -18,13 +18,16 @@ pub fn status(code: Code) -> StatusCode {
         Code::FileNotFound | Code::ModelNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Code::ClientTooSlow => StatusCode::REQUEST_TIMEOUT,
-        Code::BodyTooLarge | Code::PictureTooLarge | Code::TooManyTiles | Code::MemoryExceeded => {
+        Code::BodyTooLarge | Code::PictureTooLarge | Code::TooManyTiles | Code::VideoTooLong | Code::MemoryExceeded => {
             StatusCode::PAYLOAD_TOO_LARGE
         }
-        Code::UnsupportedPicture => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        Code::DamagedPicture | Code::UrlFailed => StatusCode::UNPROCESSABLE_ENTITY,
+        Code::UnsupportedPicture | Code::UnsupportedVideo => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        Code::DamagedPicture | Code::DamagedVideo | Code::UrlFailed | Code::StreamFailed => {
+            StatusCode::UNPROCESSABLE_ENTITY
+        }
         Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         Code::Internal | Code::ModelFailed => StatusCode::INTERNAL_SERVER_ERROR,
+        Code::FfmpegMissing => StatusCode::NOT_IMPLEMENTED,
         Code::UnsupportedModel | Code::BadBackendReply => StatusCode::BAD_GATEWAY,
         Code::BackendUnavailable | Code::TooManyOpenFiles => StatusCode::SERVICE_UNAVAILABLE,
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::error::{Code, Result};
 
 pub const MAX_PICTURES: usize = 64;
-const MAX_FIELDS: usize = 100;
+pub const MAX_FIELDS: usize = 100;
 pub const MAX_FIELD_BYTES: usize = 64 << 10;
 
 #[derive(Default)]

@@ -115,7 +115,7 @@ pub(super) fn query(request: &HttpRequest) -> Pairs {
 }
 
 /// Removes a parameter that says where the picture is, and so is none of the pipeline's options.
-fn take(pairs: &mut Pairs, wanted: &str) -> Result<Option<String>> {
+pub(super) fn take(pairs: &mut Pairs, wanted: &str) -> Result<Option<String>> {
     let mut values = pairs.extract_if(.., |(name, _)| name == wanted).map(|(_, value)| value);
     match (values.next(), values.next()) {
         (value, None) => Ok(value),
@@ -149,6 +149,7 @@ impl InferenceRequest {
     pub fn new(service: web::Data<Service>, trace: Trace, pairs: Pairs) -> Result<Self> {
         let catalog = &service.pipeline.catalog;
         let options = catalog.options(pairs)?;
+        formats::check_for_pictures(&options)?;
         let model = catalog.find(options.model.as_deref())?.name.clone();
         trace.set_model(&model);
         Ok(Self { service, trace, model, options })

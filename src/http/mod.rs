@@ -8,6 +8,7 @@ mod form;
 mod inference;
 mod json_upload;
 mod metrics;
+mod multipart;
 mod outputs;
 mod page;
 mod reply_body;
@@ -20,6 +21,8 @@ mod transfer;
 mod unread_body;
 mod upload;
 mod v2;
+mod video;
+mod video_upload;
 
 pub use access::Access;
 pub use metrics::Metrics;

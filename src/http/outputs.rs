@@ -11,7 +11,7 @@ use crate::storage::RelativePath;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// What seggate writes. Whatever else is in the folder is not its to hand out.
-const SERVED_EXTENSIONS: [&str; 4] = ["png", "txt", "jpg", "json"];
+const SERVED_EXTENSIONS: [&str; 5] = ["png", "txt", "jpg", "json", "mp4"];
 
 pub fn url(name: &RelativePath) -> String {
     name.parts()

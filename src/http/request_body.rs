@@ -12,7 +12,7 @@ use crate::error::{Code, Error, Result};
 use crate::pipeline::Intake;
 
 /// A client has `--client-timeout` for each so many bytes, so a large file on a slow link still gets through.
-const PACE_BYTES: u64 = 64 << 10;
+pub const PACE_BYTES: u64 = 64 << 10;
 
 pub struct RequestBody {
     payload: web::Payload,

@@ -9,7 +9,7 @@ use actix_web::{App, HttpServer, Resource, web};
 
 use super::access::{self, Access};
 use super::service::Service;
-use super::{batch, docs, error, inference, outputs, page, status, trace, unread_body, v2};
+use super::{batch, docs, error, inference, outputs, page, status, trace, unread_body, v2, video};
 
 /// These threads move bytes and read options; the pipeline has its own for the work.
 const MAX_HTTP_THREADS: usize = 4;
@@ -60,6 +60,7 @@ fn routes(app: &mut web::ServiceConfig) {
     let guarded = |resource: Resource| resource.wrap(from_fn(access::require_key));
     app.service(guarded(web::resource("/inference").get(inference::by_file_id).post(inference::by_upload)))
         .service(guarded(web::resource("/inference/batch").post(batch::batch)))
+        .service(guarded(web::resource("/video").get(video::by_file_id).post(video::by_upload)))
         .service(guarded(readable("/outputs/{name:.*}", outputs::stored)))
         .service(guarded(readable("/models", status::models)))
         .service(guarded(readable("/metrics", status::metrics)))

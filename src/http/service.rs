@@ -6,6 +6,7 @@ use super::metrics::Metrics;
 use super::transfer::Transfers;
 use crate::pipeline::Pipeline;
 use crate::storage::{Downloads, Folders};
+use crate::video::Ffmpeg;
 use crate::vision::Fonts;
 
 pub struct Service {
@@ -16,4 +17,7 @@ pub struct Service {
     pub metrics: Metrics,
     pub incoming: Transfers,
     pub outgoing: Transfers,
+    pub ffmpeg: Ffmpeg,
+    /// The limit for an uploaded video.
+    pub max_video_bytes: u64,
 }

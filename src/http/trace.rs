@@ -16,6 +16,7 @@ use crate::error::{Code, Error};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 pub const WARNING: HeaderName = HeaderName::from_static("x-seggate-warning");
+pub const VIDEO_DURATION: HeaderName = HeaderName::from_static("x-video-duration");
 /// What proxies log for a client that left before its answer.
 const CLIENT_GONE: u16 = 499;
 const POLLED_ROUTES: [&str; 6] = ["/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/metrics", "/models"];

@@ -126,6 +126,20 @@ impl<T: VariantArray + Display + Copy + PartialEq> Kind<T> for Choice {
     }
 }
 
+/// A choice whose default depends on what it is used for.
+pub struct OpenChoice;
+
+impl<T: VariantArray + Display + Copy + PartialEq> Kind<Option<T>> for OpenChoice {
+    fn schema(&self, default: &Option<T>) -> Value {
+        let open = || json!({"type": "string", "enum": Choice::names::<T>()});
+        default.as_ref().map_or_else(open, |default| Choice.schema(default))
+    }
+
+    fn parse(&self, text: &str) -> Result<Option<T>, String> {
+        Choice.parse(text).map(Some)
+    }
+}
+
 pub struct TileSide;
 
 impl Kind<Tile> for TileSide {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, Text, TileSide};
+use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, OpenChoice, Text, TileSide};
 use super::values::{ClassConf, Delivery, Format, Masks};
 use crate::error::{Code, Result};
 use crate::vision::{ColorBy, Levels, Render, Resize, Tile};
@@ -73,18 +73,22 @@ options! {
     simplify: f32 = { default: 0.0, kind: Number { max: 1000.0 }, v2: false }
     /// What the result picture shows
     render: Render = { default: Render::Overlay, kind: Choice, v2: false }
+    /// Grows what blur, pixelate, fill and cutout cover, by this share of each box's longer side
+    margin: f32 = { default: 0.0, kind: FRACTION, v2: false }
     /// Whether the overlay shows boxes
     boxes: bool = { default: true, kind: Flag, v2: false }
     /// Whether the overlay shows class names and confidences
     labels: bool = { default: true, kind: Flag, v2: false, flag: "draw-labels" }
-    /// Whether the overlay has a colour for each class, or for each instance
-    color_by: ColorBy = { default: ColorBy::Class, kind: Choice, v2: false }
+    /// Whether the overlay has a colour for each class, or for each instance; by default class, and in video instance
+    color_by: Option<ColorBy> = { default: None, kind: OpenChoice, v2: false }
     /// The opacity of the overlay's masks
     opacity: f32 = { default: 0.45, kind: FRACTION, v2: false }
     /// Whether the result picture is stored, sent as base64 in the JSON, or not drawn
     overlay: Delivery = { default: Delivery::File, kind: Choice, v2: false }
-    /// What to answer with: the report, the result picture, YOLO-seg labels or COCO results
+    /// What to answer with: the report, the result picture, YOLO-seg labels, COCO results, or a video's tracks
     format: Format = { default: Format::Json, kind: Choice, v2: false }
+    /// The quality of a JPEG result, from 1 to 100
+    quality: usize = { default: 90, kind: Count { max: 100 }, v2: false }
     /// The image_id for format=coco; by default the file's stem if it is a number, else 0
     image_id: Option<u64> = { default: None, kind: Id, v2: false }
 }
@@ -134,6 +138,12 @@ impl Options {
         let defaults = Self::default();
         let changed = SETTINGS.iter().filter(|setting| (setting.show)(self) != (setting.show)(&defaults));
         changed.map(|setting| format!("{}={}", setting.name, (setting.show)(self))).collect()
+    }
+
+    /// These options with no threshold above `conf`.
+    pub fn with_thresholds_down_to(&self, conf: f32) -> Self {
+        let lowered = |class: &ClassConf| ClassConf { conf: class.conf.min(conf), ..class.clone() };
+        Self { conf: self.conf.min(conf), class_conf: self.class_conf.iter().map(lowered).collect(), ..self.clone() }
     }
 
     /// Refuses options that make sense one by one, but not together.

@@ -33,6 +33,8 @@ pub enum Format {
     Jpeg,
     Yolo,
     Coco,
+    /// This one is only for videos, which take no other but JSON.
+    Mot,
 }
 
 /// One class's own confidence threshold.

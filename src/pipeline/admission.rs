@@ -20,6 +20,9 @@ pub struct Admission {
     /// There is one slot for each request that is waiting or running.
     queue_slots: Arc<Semaphore>,
     run_permits: Arc<Semaphore>,
+    video_slots: Arc<Semaphore>,
+    /// All videos together have no more frames at the model than one large request has tiles.
+    pub frame_turns: Semaphore,
     /// The memory for picture files, and for unusually long lists of masks.
     pub data: Pool,
     /// The memory for pixels, tensors and replies.
@@ -38,6 +41,11 @@ pub struct QueueSlot {
     _permit: OwnedSemaphorePermit,
 }
 
+/// A video's place among those that are worked on, from before its upload.
+pub struct VideoSlot {
+    _permit: OwnedSemaphorePermit,
+}
+
 /// Counts a file as it arrives, against the limits on size and on memory.
 pub struct Intake {
     limits: Limits,
@@ -50,6 +58,8 @@ impl Admission {
             limits,
             queue_slots: Arc::new(Semaphore::new(limits.queue_slots())),
             run_permits: Arc::new(Semaphore::new(limits.running)),
+            video_slots: Arc::new(Semaphore::new(limits.videos)),
+            frame_turns: Semaphore::new(limits.share_of_running()),
             data: Pool::new(limits.memory_bytes - limits.work_bytes()),
             work: Pool::new(limits.work_bytes()),
         }
@@ -74,6 +84,13 @@ impl Admission {
             busy(&format!("{} pictures are already waiting (--max-queue)", self.limits.queue.unwrap_or_default()))
         })?;
         Ok(Arc::new(QueueSlot { _permit: permit }))
+    }
+
+    pub fn video_slot(&self) -> Result<VideoSlot> {
+        let permit = Arc::clone(&self.video_slots).try_acquire_owned();
+        let permit =
+            permit.map_err(|_| busy(&format!("it is working on {} videos (--max-videos)", self.limits.videos)))?;
+        Ok(VideoSlot { _permit: permit })
     }
 
     /// `arrived` is when the picture began to wait, here and below.
@@ -140,6 +157,8 @@ mod tests {
             memory_bytes: 4 * MIB,
             running: 1,
             queue,
+            videos: 1,
+            backend_wait: deadline,
         })
     }
 

@@ -8,7 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::admission::QueueSlot;
-use super::input::{Input, PictureFile};
+use super::input::Input;
 use super::memory::{self, Needs};
 use super::outcome::{Outcome, Segmentation, Timings, timed};
 use super::permit::Permit;
@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::models::{Model, Profile};
 use crate::options::Options;
 use crate::tensor::Tensor;
-use crate::vision::{self, Decoded, Detections, Filter, Levels, Picture, Placement, Size, Tiling, Window};
+use crate::vision::{self, Detections, Filter, Picture, Placement, Size, Tiling, Window};
 
 /// A request's model and options, and its one slot in the queue.
 pub struct Job {
@@ -59,16 +59,15 @@ impl Job {
         let file = &input.load(&self.pipeline, arrived).await?;
 
         let segment = |profile: Arc<Profile>| async move {
-            let tiles = self.tiling(file.header.size, &profile)?.tiles();
+            let tiles = self.tiling(file.size(), &profile)?.tiles();
             // Pieces are matched by their masks, so the answer does not depend on whether masks were asked for.
             let needs = Needs { masks: needs.masks || tiles > 0, ..needs };
             let filter = profile.filter(&self.options, needs.masks)?;
-            let plan = memory::plan(&file.header, &profile, needs, tiles, &self.pipeline.limits);
+            let plan = memory::plan(file.size(), file.decoding_bytes(), &profile, needs, tiles, &self.pipeline.limits);
             let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived).await?;
             let queue = arrived.elapsed();
 
-            let (Decoded { picture, warning }, decode) = decode(file, self.options.levels, &permit).await?;
-            let picture = Arc::new(picture);
+            let (picture, warning, decode) = file.decode(self.options.levels, &permit).await?;
             let size = picture.size();
             // The upright picture may be the stored one turned on its side.
             let tiling = self.tiling(size, &profile)?;
@@ -90,7 +89,8 @@ impl Job {
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
             let tiles = tiling.tiles();
-            let segmentation = Segmentation { model, version, profile, size, tiles, instances, truncated, warnings };
+            let segmentation =
+                Segmentation { model, version, profile, size, tiles, instances, tracks: None, truncated, warnings };
             Ok(Outcome {
                 segmentation: segmentation.into(),
                 picture: picture.map(Arc::unwrap_or_clone),
@@ -99,6 +99,11 @@ impl Job {
             })
         };
         self.model.with_profile(self.options.version.as_deref(), segment).await
+    }
+
+    /// A permit for more work on a picture that has given its own back.
+    pub(super) async fn admit(&self, work_bytes: u64) -> Result<Arc<Permit>> {
+        Permit::admit(&self.pipeline, &self.slot, work_bytes, Instant::now()).await
     }
 
     fn tiling(&self, picture: Size, profile: &Profile) -> Result<Tiling> {
@@ -136,11 +141,6 @@ impl Job {
         let reply = permit.on_backend(async move { model.infer(call).inspect(move |_| drop(turn)).await }).await?;
         Ok((reply, started.elapsed()))
     }
-}
-
-async fn decode(file: &PictureFile, levels: Levels, permit: &Arc<Permit>) -> Result<(Decoded, Duration)> {
-    let PictureFile { bytes, header } = file.clone();
-    permit.on_worker(move |_| timed(|| header.decode(&bytes, levels))).await
 }
 
 impl Attempt<'_> {

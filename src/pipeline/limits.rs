@@ -22,6 +22,10 @@ pub struct Limits {
     pub running: usize,
     /// How many more may wait. `None` lets any number wait for any time, as a batch run needs.
     pub queue: Option<usize>,
+    /// How many videos are worked on at once.
+    pub videos: usize,
+    /// How long a batch or a video waits for a backend that is away.
+    pub backend_wait: Duration,
 }
 
 impl Limits {

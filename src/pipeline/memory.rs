@@ -2,10 +2,10 @@
 
 use super::limits::{Limits, MIB};
 use crate::models::Profile;
-use crate::vision::Header;
+use crate::vision::Size;
 
 /// Drawing takes at worst the picture, a cut-out, and a PNG that did not shrink, with its copy as base64.
-const DRAWING_BYTES_PER_PIXEL: u64 = 12;
+pub const DRAWING_BYTES_PER_PIXEL: u64 = 12;
 /// This much is set aside for masks. Any more is counted as the masks come.
 pub const MASK_ALLOWANCE: u64 = 8 * MIB;
 
@@ -25,11 +25,17 @@ pub struct Plan {
     pub windows_in_flight: usize,
 }
 
-pub fn plan(header: &Header, profile: &Profile, needs: Needs, tiles: usize, limits: &Limits) -> Plan {
-    let picture = header.size;
+pub fn plan(
+    picture: Size,
+    decoding_bytes: u64,
+    profile: &Profile,
+    needs: Needs,
+    tiles: usize,
+    limits: &Limits,
+) -> Plan {
     let input = profile.input.size;
     let drawing = if needs.pixels { picture.pixels() * DRAWING_BYTES_PER_PIXEL } else { 0 };
-    let fixed = header.decoding_bytes.max(drawing).saturating_add(MASK_ALLOWANCE);
+    let fixed = decoding_bytes.max(drawing).saturating_add(MASK_ALLOWANCE);
 
     let resizing = 3 * u64::from(picture.width.max(picture.height)) * u64::from(input.width.max(input.height));
     let window = profile.call_bytes(needs.masks).saturating_add(resizing);

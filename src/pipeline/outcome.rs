@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::permit::Permit;
 use crate::error::Result;
 use crate::models::Profile;
-use crate::vision::{Instance, Picture, Size};
+use crate::vision::{Instance, Picture, Size, TrackRef};
 use crate::warning::Warning;
 
 pub struct Outcome {
@@ -21,6 +21,7 @@ pub struct Outcome {
 }
 
 /// What a model found in a picture.
+#[derive(Clone)]
 pub struct Segmentation {
     pub model: String,
     /// The version that answered; empty if the server does not say.
@@ -32,6 +33,8 @@ pub struct Segmentation {
     pub tiles: usize,
     /// The best confidence comes first.
     pub instances: Vec<Instance>,
+    /// In a video, the track of each instance.
+    pub tracks: Option<Vec<TrackRef>>,
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
     pub warnings: Vec<Warning>,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::admission::{Admission, Intake, Load};
+use tokio::task::JoinHandle;
+
+use super::admission::{Admission, Intake, Load, VideoSlot};
 use super::limits::Limits;
 use super::pool::Reservation;
 use super::workers::Workers;
@@ -31,6 +33,11 @@ impl Pipeline {
         self.admission.intake()
     }
 
+    /// Fails at once if there are as many videos as there may be.
+    pub fn video_slot(&self) -> Result<VideoSlot> {
+        self.admission.video_slot()
+    }
+
     /// The sizes of the memory for what comes in, and for what goes out.
     pub fn pool_sizes(&self) -> [u64; 2] {
         [self.admission.data.size(), self.admission.work.size()]
@@ -39,6 +46,11 @@ impl Pipeline {
     /// Runs work on a request that has not been admitted yet, such as unpacking it.
     pub async fn on_worker<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         self.workers.run(work).await
+    }
+
+    /// Moves long work off the HTTP threads.
+    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+        self.workers.spawn(work)
     }
 
     /// Sets memory aside for unpacking a request, at once or not at all.

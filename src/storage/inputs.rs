@@ -23,11 +23,16 @@ impl Inputs {
         name.result_stem(&self.0.join(name.path()))
     }
 
+    /// The path of a file that [`Self::open`] would open, for another program to read.
+    pub fn locate(&self, name: &RelativePath) -> Result<PathBuf> {
+        self.open(name).map(|_| self.0.join(name.path()))
+    }
+
     pub fn open(&self, name: &RelativePath) -> Result<File> {
         open_inside(&self.0, name).map_err(|cause| {
             let why = match cause.kind() {
                 ErrorKind::NotFound => {
-                    format!("there is no {name} in the inputs folder (--inputs); POST uploads a picture")
+                    format!("there is no {name} in the inputs folder (--inputs); POST uploads one")
                 }
                 _ => format!("{name} cannot be read from the inputs folder: {cause}"),
             };

@@ -15,11 +15,11 @@ mod url_rules;
 mod walk;
 
 pub use downloads::Downloads;
-pub use folders::Folders;
+pub use folders::{Folders, VideoDraft};
 pub use inputs::Inputs;
 pub use model_location::ModelLocation;
-pub use outputs::{BOXES_SUFFIX, Outputs, PNG_SUFFIX, ResultPair, write_whole};
-pub use pictures::has_picture_extension;
+pub use outputs::{BOXES_SUFFIX, Draft, Outputs, PNG_SUFFIX, ResultPair, write_whole};
+pub use pictures::{has_picture_extension, has_video_extension};
 pub use provenance::{Mark, is_set_aside, sha256};
 pub use relative_path::RelativePath;
 pub use uploads::Uploads;

@@ -8,6 +8,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use cap_tempfile::TempFile;
 use parking_lot::Mutex;
+use tempfile::NamedTempFile;
 
 use super::inputs::open_inside;
 use super::provenance;
@@ -17,6 +18,9 @@ use crate::error::{Code, Error, Result};
 /// What follows the stem in the names of a result picture and of its boxes.
 pub const PNG_SUFFIX: &str = "-seg.png";
 pub const BOXES_SUFFIX: &str = "-seg.txt";
+
+/// The start and the end of a [`Draft`]'s name, which is hidden, and is not served.
+pub(super) const DRAFT_NAME: [&str; 2] = [".seggate-", ".part"];
 
 /// The files of one result, each as what follows the stem in its name, and its bytes.
 pub type ResultFiles<'a> = [(&'a str, &'a [u8])];
@@ -31,6 +35,44 @@ impl ResultPair {
     /// The picture comes last, so that it vouches for both.
     pub fn files(&self) -> [(&str, &[u8]); 2] {
         [(BOXES_SUFFIX, self.boxes.as_bytes()), (PNG_SUFFIX, &self.png)]
+    }
+}
+
+/// A result that is written bit by bit, or by another program. It is deleted unless it is kept.
+pub struct Draft {
+    file: NamedTempFile,
+    folder: Dir,
+    destination: PathBuf,
+    pub name: RelativePath,
+}
+
+impl Draft {
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(explain)
+    }
+
+    pub(super) fn copy_from(&self, other: &Self) -> Result<()> {
+        std::fs::copy(other.path(), self.path()).map(drop).map_err(explain)
+    }
+
+    pub(super) fn length(&self) -> Result<u64> {
+        self.file.as_file().metadata().map(|metadata| metadata.len()).map_err(explain)
+    }
+
+    /// Gives it its name. With a `recipe` it is marked, and what others have written is set aside.
+    pub fn keep(self, recipe: Option<&str>) -> Result<RelativePath> {
+        let Self { file, folder, destination, name } = self;
+        let put_in_place = || {
+            if let Some(recipe) = recipe {
+                provenance::claim(&destination, file.as_file().try_clone()?, recipe)?;
+            }
+            file.persist(&destination).map(drop).map_err(io::Error::from)
+        };
+        while_locked(&folder, put_in_place).map(|()| name).map_err(explain)
     }
 }
 
@@ -50,6 +92,10 @@ impl Outputs {
         })
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
     pub fn path_of(&self, name: &RelativePath) -> PathBuf {
         self.0.join(name.path())
     }
@@ -63,6 +109,17 @@ impl Outputs {
     /// As [`Self::write`], but each file is marked with `recipe`, and what others have written is set aside.
     pub fn write_marked(&self, stem: &RelativePath, files: &ResultFiles, recipe: &str) -> Result<()> {
         self.try_write(stem, files, Some(recipe)).map_err(explain)
+    }
+
+    pub fn draft(&self, name: RelativePath) -> Result<Draft> {
+        let folder = self.folder_of(&name).map_err(explain)?;
+        let destination = self.path_of(&name);
+        let [prefix, suffix] = DRAFT_NAME;
+        // A temporary file's own permissions would keep the result from other users.
+        let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
+        let file =
+            tempfile::Builder::new().prefix(prefix).suffix(suffix).make_in(destination.with_file_name(""), create);
+        Ok(Draft { file: file.map_err(explain)?, folder, destination, name })
     }
 
     fn try_write(&self, stem: &RelativePath, files: &ResultFiles, recipe: Option<&str>) -> io::Result<()> {

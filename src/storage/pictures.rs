@@ -1,4 +1,4 @@
-//! Which files are pictures, going by their names, and which of them share a stem.
+//! Which files are pictures or videos, going by their names, and which of them share a stem.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -6,11 +6,17 @@ use std::path::{Path, PathBuf};
 /// These include some that seggate only refuses, so that such a file gets an error rather than silence.
 const EXTENSIONS: [&str; 14] =
     ["jpg", "jpeg", "png", "webp", "tif", "tiff", "bmp", "gif", "jfif", "jpe", "mpo", "heic", "heif", "avif"];
+const VIDEO_EXTENSIONS: [&str; 16] =
+    ["mp4", "m4v", "mov", "mkv", "webm", "avi", "flv", "3gp", "ts", "mts", "m2ts", "mpg", "mpeg", "wmv", "ogv", "mxf"];
 /// No more of a folder is listed for one picture.
 const MAX_LISTED: usize = 10_000;
 
 pub fn has_picture_extension(path: &Path) -> bool {
     path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+pub fn has_video_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|own| VIDEO_EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
 /// Whether another file beside this one could claim the same results.
@@ -23,6 +29,8 @@ pub(super) fn has_namesake(file: &Path) -> bool {
         None => exists_with_any(file, usual()),
         Some(own) if usual().any(|usual| own == OsStr::new(&usual)) => exists_with_any(file, usual()),
         Some(_) if has_picture_extension(file) => exists_with_any(file, EXTENSIONS.into_iter().flat_map(spellings)),
+        // The results of a video have other names than those of a picture.
+        Some(_) if has_video_extension(file) => exists_with_any(file, VIDEO_EXTENSIONS.into_iter().flat_map(spellings)),
         Some(_) => may_be_listed_twice(file),
     }
 }

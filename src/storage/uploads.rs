@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::outputs::Outputs;
+use super::outputs::{DRAFT_NAME, Draft, Outputs};
 use super::relative_path::RelativePath;
 use crate::error::Result;
 use crate::periodic;
@@ -31,7 +31,7 @@ struct Ledger {
 }
 
 struct StoredUpload {
-    id: Uuid,
+    name: RelativePath,
     written: SystemTime,
     bytes: u64,
 }
@@ -39,7 +39,7 @@ struct StoredUpload {
 impl Uploads {
     /// Takes charge of what earlier runs left.
     pub fn new(outputs: Outputs, max_age: Duration, max_bytes: u64) -> Self {
-        let mut entries = left_over(&outputs).unwrap_or_default();
+        let mut entries = left_over(&outputs, max_age).unwrap_or_default();
         entries.sort_by_key(|entry| entry.written);
         let ledger = Ledger { bytes: entries.iter().map(|entry| entry.bytes).sum(), entries: entries.into() };
         Self { outputs, max_age, max_bytes, ledger: Mutex::new(ledger) }
@@ -47,15 +47,29 @@ impl Uploads {
 
     /// Stores a PNG under a name that nobody can guess.
     pub fn store(&self, png: &[u8]) -> Result<RelativePath> {
-        let id = Uuid::new_v4();
         let bytes = png.len() as u64;
-        let name = RelativePath::new(path(id))?;
+        let name = RelativePath::new(path(Uuid::new_v4(), "png"))?;
         self.make_room(bytes);
         self.outputs.write(&name, &[("", png)])?;
+        Ok(self.enter(name, bytes))
+    }
+
+    /// A result video under such a name, for [`Self::keep`].
+    pub(super) fn draft(&self) -> Result<Draft> {
+        self.outputs.draft(RelativePath::new(path(Uuid::new_v4(), "mp4"))?)
+    }
+
+    pub(super) fn keep(&self, draft: Draft) -> Result<RelativePath> {
+        let bytes = draft.length()?;
+        self.make_room(bytes);
+        Ok(self.enter(draft.keep(None)?, bytes))
+    }
+
+    fn enter(&self, name: RelativePath, bytes: u64) -> RelativePath {
         let mut ledger = self.ledger.lock();
         ledger.bytes += bytes;
-        ledger.entries.push_back(StoredUpload { id, written: SystemTime::now(), bytes });
-        Ok(name)
+        ledger.entries.push_back(StoredUpload { name: name.clone(), written: SystemTime::now(), bytes });
+        name
     }
 
     /// Deletes results in the background as they grow old.
@@ -72,7 +86,7 @@ impl Uploads {
         let expired = |entry: &StoredUpload| entry.written.elapsed().is_ok_and(|age| age > self.max_age);
         while let Some(oldest) = entries.pop_front_if(|oldest| *total + bytes > self.max_bytes || expired(oldest)) {
             *total -= oldest.bytes;
-            match self.outputs.root().and_then(|root| root.remove_file(path(oldest.id))) {
+            match self.outputs.root().and_then(|root| root.remove_file(oldest.name.path())) {
                 Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
                     tracing::warn!("an expired upload cannot be deleted: {cause}");
                 }
@@ -82,18 +96,28 @@ impl Uploads {
     }
 }
 
-/// No other result is named like this: theirs end in `-seg.png`.
-fn path(id: Uuid) -> String {
-    format!("{FOLDER}/{}.png", id.simple())
+/// No other result is named like this: theirs have `-seg` before the extension.
+fn path(id: Uuid, extension: &str) -> String {
+    format!("{FOLDER}/{}.{extension}", id.simple())
 }
 
-fn left_over(outputs: &Outputs) -> io::Result<Vec<StoredUpload>> {
+fn is_upload(file_name: &str) -> bool {
+    let Some((stem, extension @ ("png" | "mp4"))) = file_name.split_once('.') else { return false };
+    Uuid::try_parse(stem)
+        .is_ok_and(|id| id.get_version_num() == 4 && path(id, extension) == format!("{FOLDER}/{file_name}"))
+}
+
+/// These include the drafts of a gateway that was killed. A newer one may be another gateway's work in progress.
+fn left_over(outputs: &Outputs, max_age: Duration) -> io::Result<Vec<StoredUpload>> {
     let entries = outputs.root()?.read_dir(FOLDER)?.flatten().filter_map(|file| {
         let file_name = file.file_name().into_string().ok()?;
-        let id = Uuid::try_parse(file_name.strip_suffix(".png")?).ok()?;
-        let metadata = file.metadata().ok()?;
-        let ours = metadata.is_file() && id.get_version_num() == 4 && path(id) == format!("{FOLDER}/{file_name}");
-        ours.then_some(StoredUpload { id, written: metadata.modified().ok()?.into_std(), bytes: metadata.len() })
+        let metadata = file.metadata().ok().filter(|metadata| metadata.is_file())?;
+        let written = metadata.modified().ok()?.into_std();
+        let [prefix, suffix] = DRAFT_NAME;
+        let is_draft = file_name.starts_with(prefix) && file_name.ends_with(suffix);
+        let is_ours = is_upload(&file_name) || (is_draft && written.elapsed().is_ok_and(|age| age > max_age));
+        let name = RelativePath::new(format!("{FOLDER}/{file_name}")).ok().filter(|_| is_ours)?;
+        Some(StoredUpload { name, written, bytes: metadata.len() })
     });
     Ok(entries.collect())
 }

@@ -2,36 +2,60 @@
 
 use std::fmt::Display;
 
-use image::codecs::jpeg::JpegEncoder;
+use image::DynamicImage;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+use libjpeg_turbo_rs::{Encoder, PixelFormat, Subsampling};
 
 use super::photo_png;
 use super::picture::flatten;
 use super::render::Drawing;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 
-const JPEG_QUALITY: u8 = 90;
+/// Above this quality, colour is kept at full resolution. Up to it, it is halved each way, as cameras do.
+const FULL_COLOUR_ABOVE: u8 = 90;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
     Png,
-    Jpeg,
+    /// The quality is from 1 to 100.
+    Jpeg(u8),
 }
 
 pub fn encode(Drawing(image): Drawing, encoding: Encoding) -> Result<Vec<u8>> {
-    let refuse =
-        |cause: &dyn Display| Code::BadOption.because(format!("the result cannot be written in this format: {cause}"));
-    if let Some(file) = image.as_rgb8().filter(|_| encoding == Encoding::Png).and_then(photo_png::encode) {
-        return file.map_err(|cause| refuse(&cause));
+    match encoding {
+        Encoding::Png => png(&image),
+        Encoding::Jpeg(quality) => jpeg(flatten(image), quality, None),
+    }
+}
+
+fn png(image: &DynamicImage) -> Result<Vec<u8>> {
+    if let Some(file) = image.as_rgb8().and_then(photo_png::encode) {
+        return file.map_err(unwritable);
     }
     let mut file = Vec::new();
-    match encoding {
-        // The next level of compression saves a fifth of the bytes and takes thirty times as long.
-        Encoding::Png => {
-            image.write_with_encoder(PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Up))
-        }
-        Encoding::Jpeg => flatten(image).write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY)),
-    }
-    .map_err(|cause| refuse(&cause))?;
+    // The next level of compression saves a fifth of the bytes and takes thirty times as long.
+    let encoder = PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Up);
+    image.write_with_encoder(encoder).map_err(unwritable)?;
     Ok(file)
+}
+
+pub(super) fn jpeg(image: DynamicImage, quality: u8, icc_profile: Option<&[u8]>) -> Result<Vec<u8>> {
+    let (width, height) = (image.width() as usize, image.height() as usize);
+    let (samples, format) = if image.color().has_color() {
+        (image.into_rgb8().into_raw(), PixelFormat::Rgb)
+    } else {
+        (image.into_luma8().into_raw(), PixelFormat::Grayscale)
+    };
+    let is_halved = format == PixelFormat::Rgb && quality <= FULL_COLOUR_ABOVE;
+    let subsampling = if is_halved { Subsampling::S420 } else { Subsampling::S444 };
+    let mut encoder = Encoder::new(&samples, width, height, format).quality(quality).subsampling(subsampling);
+    if let Some(profile) = icc_profile {
+        encoder = encoder.icc_profile(profile);
+    }
+    // Many decoders take only tables of 8 bits, which a low quality would exceed.
+    encoder.force_baseline(true).encode().map_err(unwritable)
+}
+
+pub(super) fn unwritable(cause: impl Display) -> Error {
+    Code::BadOption.because(format!("the result cannot be written in this format: {cause}"))
 }

@@ -83,6 +83,28 @@ impl Rect {
         self.width() * self.height()
     }
 
+    pub fn centre(self) -> [f32; 2] {
+        [(self.x1 + self.x2) / 2.0, (self.y1 + self.y2) / 2.0]
+    }
+
+    /// The box that lies `share` of the way to `other`.
+    pub fn towards(self, other: Self, share: f32) -> Self {
+        let between = |from: f32, to: f32| from + (to - from) * share;
+        Self {
+            x1: between(self.x1, other.x1),
+            y1: between(self.y1, other.y1),
+            x2: between(self.x2, other.x2),
+            y2: between(self.y2, other.y2),
+        }
+    }
+
+    /// The part of it inside the picture, which may be empty.
+    pub fn inside(self, picture: Size) -> Self {
+        let column = |x: f32| x.clamp(0.0, picture.width as f32);
+        let row = |y: f32| y.clamp(0.0, picture.height as f32);
+        Self { x1: column(self.x1), y1: row(self.y1), x2: column(self.x2), y2: row(self.y2) }
+    }
+
     /// Whether the box has a finite, positive area. False if any corner is NaN.
     pub fn is_proper(self) -> bool {
         self.width() > 0.0 && self.height() > 0.0 && self.area().is_finite()

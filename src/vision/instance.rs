@@ -1,7 +1,10 @@
 //! What a model has found, in source space.
 
-use super::geometry::Rect;
+use std::borrow::Cow;
+
+use super::geometry::{Rect, Size};
 use super::mask::Mask;
+use super::reshape;
 use crate::warning::Warning;
 
 /// One object.
@@ -19,6 +22,23 @@ impl Instance {
     /// `names` is by class id. The id stands in for a name that it lacks.
     pub fn class_name(&self, names: &[String]) -> String {
         names.get(self.class_id).cloned().unwrap_or_else(|| self.class_id.to_string())
+    }
+
+    /// Its mask, or its whole box if the model only detects.
+    pub(super) fn region(&self) -> Cow<'_, Mask> {
+        self.mask.as_ref().map_or_else(|| Cow::Owned(Mask::filling(self.rect)), Cow::Borrowed)
+    }
+
+    /// Its region, grown by `margin` times the longer side of its box.
+    pub(super) fn region_with_margin(&self, margin: f32, picture: Size) -> Cow<'_, Mask> {
+        match (margin * self.rect.width().max(self.rect.height())).ceil() as u32 {
+            0 => self.region(),
+            // The model has found something here, even if no pixel of its mask passed the threshold.
+            radius if self.region().spans().is_empty() => {
+                Cow::Owned(reshape::grown(&Mask::filling(self.rect), radius, picture))
+            }
+            radius => Cow::Owned(reshape::grown(&self.region(), radius, picture)),
+        }
     }
 }
 

@@ -74,7 +74,12 @@ impl Mask {
     }
 
     pub(super) fn union<'a>(masks: impl IntoIterator<Item = &'a Self>) -> Self {
-        let mut spans: Vec<Span> = masks.into_iter().flat_map(Self::spans).copied().collect();
+        Self::covering(masks.into_iter().flat_map(Self::spans).copied())
+    }
+
+    /// The spans may come in any order, overlap, or be empty.
+    pub(super) fn covering(spans: impl Iterator<Item = Span>) -> Self {
+        let mut spans: Vec<Span> = spans.filter(|span| span.x1 < span.x2).collect();
         spans.sort_by_key(|span| (span.y, span.x1));
         spans.dedup_by(|next, kept| {
             let is_continuation = next.y == kept.y && next.x1 <= kept.x2;

@@ -9,6 +9,16 @@ use super::geometry::Size;
 pub struct Picture(pub(super) RgbImage);
 
 impl Picture {
+    /// `rgb` goes row by row. Gives `None` unless it has just the pixels of this size.
+    pub fn from_rgb(size: Size, rgb: Vec<u8>) -> Option<Self> {
+        let fits = !rgb.is_empty() && rgb.len() as u64 == 3 * size.pixels();
+        RgbImage::from_raw(size.width, size.height, rgb).filter(|_| fits).map(Self)
+    }
+
+    pub fn rgb(&self) -> &[u8] {
+        self.0.as_raw()
+    }
+
     pub fn size(&self) -> Size {
         Size::new(self.0.width(), self.0.height())
     }

@@ -33,6 +33,7 @@ macro_rules! browser_tests {
 
 browser_tests! {
     upload_filter_and_download: "upload, see, filter",
+    tiles: "a large picture",
     highlights: "a mask and its row",
     names_stay_text: "names stay text",
     drop_and_paste: "a picture can be dropped",

@@ -102,7 +102,7 @@ fn every_way_in_and_every_output_finds_what_the_whole_picture_is_too_large_to_sh
     assert_eq!((&v2["outputs"][0]["shape"], &v2["parameters"]["tiles"]), (&json!([6, 4]), &report["tiles"]));
 
     let post = |query: &str| gateway.post(&format!("tile=auto&{query}"), large.clone());
-    assert_eq!(post("format=yolo").text("text/plain; charset=utf-8").lines().count(), 6);
+    assert_eq!(post("format=yolo").text("text/plain").lines().count(), 6);
     assert_eq!(pixels(post("format=png&render=mask").ok("image/png")).iter().max(), Some(&6));
     assert_eq!(gateway.post("tile=2400", large).json().get("tiles"), None);
 }

@@ -22,6 +22,7 @@
 
 {{- define "seggate.volumeMounts" -}}
 - {name: cache, mountPath: /data/cache}
+- {name: spool, mountPath: /tmp}
 - {name: settings, mountPath: /etc/seggate/settings}
 {{- range $volume, $secret := include "seggate.secrets" . | fromJson }}{{ if $secret }}
 - {name: {{ $volume }}, mountPath: /etc/seggate/{{ $volume }}}
@@ -33,6 +34,7 @@
 
 {{- define "seggate.volumes" -}}
 - {name: cache, emptyDir: {}}
+- {name: spool, emptyDir: {}}
 - {name: settings, configMap: {name: {{ include "seggate.name" . }}}}
 {{- range $volume, $secret := include "seggate.secrets" . | fromJson }}{{ if $secret }}
 - {name: {{ $volume }}, secret: {secretName: {{ quote $secret }}}}

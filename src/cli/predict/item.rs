@@ -1,47 +1,44 @@
-//! The pictures that the command's paths stand for.
+//! The pictures and videos that the command's paths stand for.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::shard::Shard;
+use crate::cli::media::{Media, media_of};
 use crate::storage::{self, BOXES_SUFFIX, FoundFile, Mark, PNG_SUFFIX};
-use crate::vision::looks_like_picture;
 
+/// A picture.
 pub enum Item {
     StandardInput,
     File(FoundFile),
 }
 
-/// `on_earlier_result` is called for each picture that is passed over as the result of an earlier run.
-pub fn find(
-    mut paths: Vec<PathBuf>,
-    outputs: PathBuf,
-    mut on_earlier_result: impl FnMut() + Send,
-) -> impl Iterator<Item = Item> + Send {
-    let piped = paths.extract_if(.., |path| path == Path::new("-")).last().map(|_| Item::StandardInput);
-    let files = storage::walk(paths, outputs.clone()).filter(move |found| {
-        if found.named {
-            return true;
-        }
-        if !is_picture(&found.path) {
-            return false;
-        }
-        if is_earlier_result(&found.path, &outputs) {
-            on_earlier_result();
-            return false;
-        }
-        true
-    });
-    piped.into_iter().chain(files.map(Item::File))
+/// What a search comes upon besides its pictures.
+#[derive(Default)]
+pub struct Finds {
+    pub videos: Vec<FoundFile>,
+    pub earlier_results: u64,
 }
 
-/// Labels, notes and the like lie among pictures, and are no mistake.
-fn is_picture(path: &Path) -> bool {
-    let mut start = [0; 16];
-    let mut starts_like_one =
-        || File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok_and(|()| looks_like_picture(&start));
-    storage::has_picture_extension(path) || (!storage::is_set_aside(path) && starts_like_one())
+/// The pictures, one by one. `finds` is complete once they all have been taken.
+pub fn find(mut paths: Vec<PathBuf>, outputs: PathBuf, finds: &mut Finds) -> impl Iterator<Item = Item> + Send {
+    let piped = paths.extract_if(.., |path| path == Path::new("-")).last().map(|_| Item::StandardInput);
+    let pictures = storage::walk(paths, outputs.clone()).filter_map(move |found| {
+        let media = match media_of(&found) {
+            media if found.named => media.unwrap_or(Media::Picture),
+            // Labels, notes and the like lie among pictures, and are no mistake.
+            media => media.filter(|_| !storage::is_set_aside(&found.path))?,
+        };
+        if !found.named && is_earlier_result(&found.path, &outputs) {
+            finds.earlier_results += 1;
+            return None;
+        }
+        if media == Media::Video {
+            finds.videos.push(found);
+            return None;
+        }
+        Some(Item::File(found))
+    });
+    piped.into_iter().chain(pictures)
 }
 
 /// A name alone proves nothing: `road-seg.png` may well be a user's own picture.

@@ -2,13 +2,12 @@
 
 mod item;
 mod opened;
-mod patience;
 mod picture;
 mod results;
 mod shard;
+mod video;
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,24 +15,32 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::Args;
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::patience::Patience;
-use self::picture::{Run, Status};
+use self::item::{Finds, Item};
+use self::picture::Run;
 use self::results::Results;
 use self::shard::Shard;
+use self::video::Videos;
 use super::flags::PipelineFlags;
+use super::interruption;
 use super::seconds::seconds;
-use crate::error::Code;
+use super::tally::{Tally, print};
 use crate::formats::{self, CocoDataset};
-use crate::pipeline::Job;
-use crate::storage::Outputs;
+use crate::pipeline::{Job, Patience};
+use crate::storage::{FoundFile, Outputs};
+use crate::video::StreamAddress;
 
 #[derive(Args)]
 pub struct Predict {
-    /// Pictures, folders to search, or - for one picture on standard input
+    /// Pictures, videos, rtsp:// addresses, folders to search, or - for one picture on standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// Also take the videos that are found in folders
+    #[arg(long, env = "SEGGATE_VIDEOS", value_parser = clap::builder::BoolishValueParser::new())]
+    videos: bool,
 
     /// Leave out pictures whose results under --outputs were made by the same picture, model and options
     #[arg(long, env = "SEGGATE_SKIP_EXISTING", value_parser = clap::builder::BoolishValueParser::new())]
@@ -47,19 +54,24 @@ pub struct Predict {
     #[arg(long, env = "SEGGATE_COCO", value_name = "FILE")]
     coco: Option<PathBuf>,
 
-    /// How long to wait for a backend that is away, before its pictures fail
-    #[arg(long, env = "SEGGATE_BACKEND_WAIT", value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    backend_wait: Duration,
+    /// How long to go on reconnecting to a live stream that has stopped
+    #[arg(long, env = "SEGGATE_STREAM_WAIT", value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
+    stream_wait: Duration,
 
     #[command(flatten)]
     pub pipeline: PipelineFlags,
 }
 
 impl Predict {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    /// The pictures come first, and then the videos one by one, with all live streams beside them.
+    pub async fn run(mut self) -> anyhow::Result<ExitCode> {
+        let as_stream = |path: &PathBuf| StreamAddress::recognise(&path.to_string_lossy());
+        let streams: Vec<StreamAddress> = self.paths.iter().filter_map(as_stream).collect();
+        self.paths.retain(|path| as_stream(path).is_none());
         let folder = self.pipeline.outputs.clone();
         let fonts = self.pipeline.fonts()?;
-        let pipeline = self.pipeline.start(None).await?;
+        let ffmpeg = self.pipeline.ffmpeg();
+        let pipeline = self.pipeline.start(None, streams.len() + 1).await?;
         let options = pipeline.catalog.defaults.clone();
         let model = pipeline.catalog.find(options.model.as_deref())?;
         ensure!(
@@ -68,18 +80,10 @@ impl Predict {
         );
         let mut dataset =
             self.coco.as_deref().map(CocoDataset::create).transpose().context("cannot write the --coco file")?;
-
-        let patience = Patience::new(self.backend_wait);
-        let profile = match model.status() {
-            // At the start, a model that the server does not know is more likely misspelt than reloading.
-            Err(why) if why.code != Code::BackendUnavailable => return Err(why.into()),
-            _ => patience.persist(|| async { model.status() }).await?,
-        };
-
-        let progress = progress_bar(&self.paths, &folder, self.shard)?;
+        let patience = Patience::new(pipeline.limits.backend_wait);
         let run = Arc::new(Run {
             job: Job::open(&pipeline, options.clone())?,
-            profile: Arc::clone(&profile),
+            profile: patience.until_ready(model).await?,
             limits: pipeline.limits,
             patience,
             fonts,
@@ -87,53 +91,100 @@ impl Predict {
             results: Results { outputs: Outputs::new(folder.clone()), options, model: model.id(None).name },
             skip_existing: self.skip_existing,
         });
-        let mut earlier_results = 0;
-        let mut found = 0;
-        // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
-        let items = item::find(self.paths, folder, || earlier_results += 1).inspect(|_| found += 1).zip(1..);
-        let mut results = futures_util::stream::iter(items.filter(|(item, _)| item.is_in(self.shard)))
-            .map(|(item, image_id)| tokio::spawn(Arc::clone(&run).picture(item, image_id)))
-            .buffered(pipeline.limits.running);
 
-        let (mut done, mut skipped, mut failed) = (0, 0, 0);
-        while let Some(result) = results.next().await {
-            let finished = result??;
-            progress
-                .suspend(|| std::io::stdout().write_all(&finished.line))
-                .context("cannot write to standard output")?;
-            progress.inc(1);
-            *match finished.status {
-                Status::Done => &mut done,
-                Status::Skipped => &mut skipped,
-                Status::Failed => &mut failed,
-            } += 1;
-            if let (Some(dataset), Some(entry)) = (&mut dataset, finished.entry) {
-                dataset.add(entry).context("cannot write the --coco file")?;
-            }
+        let mut tally = Tally::default();
+        let mut finds = Finds::default();
+        let mut pictures = 0;
+        let progress = progress_bar(&self.paths, &folder, self.shard)?;
+        // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
+        let items = item::find(self.paths, folder, &mut finds).inspect(|_| pictures += 1).zip(1..);
+        run_pictures(&run, items.filter(|(item, _)| item.is_in(self.shard)), &progress, &mut dataset, &mut tally)
+            .await?;
+        let mut files = wanted_videos(finds, self.videos);
+        let has_found_any = pictures > 0 || !files.is_empty() || !streams.is_empty();
+        if let Some(dataset) = dataset.filter(|_| pictures > 0) {
+            dataset.finish(&run.profile.names, tally.failed > 0).context("cannot write the --coco file")?;
         }
-        progress.finish_and_clear();
-        drop(results);
-        if earlier_results > 0 {
-            tracing::info!("passed over {earlier_results} pictures under --outputs that are results of earlier runs");
+
+        files.retain(|file| self.shard.is_none_or(|shard| shard.has(file)));
+        if !files.is_empty() || !streams.is_empty() {
+            let (pipeline, interrupted) = (Arc::clone(&pipeline), interruption::catch()?);
+            let videos = Videos { run, pipeline, ffmpeg, stream_wait: self.stream_wait, interrupted };
+            run_videos(&videos, files, streams, &mut tally).await?;
         }
         pipeline.catalog.close().await;
-        ensure!(found > 0, "there are no pictures in these folders");
-        if let Some(dataset) = dataset {
-            dataset.finish(&profile.names, failed > 0).context("cannot write the --coco file")?;
-        }
-        tracing::info!("{done} done, {skipped} skipped, {failed} failed");
-        Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        ensure!(has_found_any, "there are no pictures in these folders");
+        Ok(tally.finish())
     }
 }
 
+/// Each item comes with its image id.
+async fn run_pictures(
+    run: &Arc<Run>,
+    items: impl Iterator<Item = (Item, u64)>,
+    progress: &ProgressBar,
+    dataset: &mut Option<CocoDataset>,
+    tally: &mut Tally,
+) -> anyhow::Result<()> {
+    let mut results = futures_util::stream::iter(items)
+        .map(|(item, image_id)| tokio::spawn(Arc::clone(run).picture(item, image_id)))
+        .buffered(run.limits.running);
+    while let Some(result) = results.next().await {
+        let finished = result??;
+        progress.suspend(|| print(&finished.line))?;
+        progress.inc(1);
+        tally.count(finished.status);
+        if let (Some(dataset), Some(entry)) = (dataset.as_mut(), finished.entry) {
+            dataset.add(entry).context("cannot write the --coco file")?;
+        }
+    }
+    progress.finish_and_clear();
+    Ok(())
+}
+
+/// The videos to work on. It logs what the search has passed over.
+fn wanted_videos(Finds { videos, earlier_results }: Finds, also_from_folders: bool) -> Vec<FoundFile> {
+    if earlier_results > 0 {
+        tracing::info!("passed over {earlier_results} files under --outputs that are results of earlier runs");
+    }
+    let (wanted, others): (Vec<_>, Vec<_>) = videos.into_iter().partition(|video| video.named || also_from_folders);
+    match others.len() {
+        0 => {}
+        1 => tracing::warn!("passed over 1 video; --videos takes it too"),
+        count => tracing::warn!("passed over {count} videos; --videos takes them too"),
+    }
+    wanted
+}
+
+async fn run_videos(
+    videos: &Videos,
+    files: Vec<FoundFile>,
+    streams: Vec<StreamAddress>,
+    tally: &mut Tally,
+) -> anyhow::Result<()> {
+    let one_by_one = async {
+        for file in files {
+            tally.count(videos.file(file).await?);
+        }
+        anyhow::Ok(())
+    };
+    let (files, streams) = tokio::join!(one_by_one, join_all(streams.into_iter().map(|stream| videos.stream(stream))));
+    for status in streams {
+        tally.count(status?);
+    }
+    files
+}
+
 /// It shows only on a terminal. The pictures are counted beside the run, which need not wait for the total.
-fn progress_bar(paths: &[PathBuf], outputs: &std::path::Path, shard: Option<Shard>) -> anyhow::Result<ProgressBar> {
+fn progress_bar(paths: &[PathBuf], outputs: &Path, shard: Option<Shard>) -> anyhow::Result<ProgressBar> {
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} pictures, {eta} left")?);
     if !bar.is_hidden() {
-        let bar = bar.clone();
-        let items = item::find(paths.to_vec(), outputs.to_owned(), || ());
-        std::thread::spawn(move || bar.set_length(items.filter(|item| item.is_in(shard)).count() as u64));
+        let (bar, paths, outputs) = (bar.clone(), paths.to_vec(), outputs.to_owned());
+        std::thread::spawn(move || {
+            let count = item::find(paths, outputs, &mut Finds::default()).filter(|item| item.is_in(shard)).count();
+            bar.set_length(count as u64);
+        });
     }
     Ok(bar)
 }

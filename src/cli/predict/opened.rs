@@ -9,6 +9,7 @@ use super::item::Item;
 use crate::error::Result;
 use crate::pipeline::{Input, Limits, unreadable};
 use crate::storage::{FoundFile, RelativePath, sha256};
+use crate::vision::Header;
 
 pub struct OpenedItem {
     contents: Contents,
@@ -53,6 +54,12 @@ impl OpenedItem {
             name,
             stem,
         })
+    }
+
+    /// Whether more pictures came through the pipe than the one that is read. It has been decoded once.
+    pub fn has_more_piped(&self) -> bool {
+        let Contents::Piped(bytes) = &self.contents else { return false };
+        Header::read(bytes).is_ok_and(|header| header.has_more_pictures(bytes))
     }
 
     /// The picture from its start.

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde::Serialize;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::item::Item;
 use super::opened::OpenedItem;
-use super::patience::Patience;
 use super::results::Results;
+use crate::cli::tally::{Status, error_line};
 use crate::error::{Code, Result};
-use crate::formats::{self, DatasetEntry, ErrorBody, ResultWriter, Written, to_json};
+use crate::formats::{self, DatasetEntry, ResultWriter, Written, json_line};
 use crate::models::Profile;
-use crate::pipeline::{Job, Limits, Needs, Outcome};
+use crate::pipeline::{Job, Limits, Needs, Outcome, Patience};
 use crate::vision::Fonts;
+use crate::warning::Warning;
 
 pub struct Run {
     pub job: Job,
@@ -37,12 +37,6 @@ struct Task {
     started: Instant,
 }
 
-pub enum Status {
-    Done,
-    Skipped,
-    Failed,
-}
-
 pub struct PictureResult {
     pub status: Status,
     pub line: Vec<u8>,
@@ -54,12 +48,12 @@ impl Run {
     pub async fn picture(self: Arc<Self>, item: Item, image_id: u64) -> Result<PictureResult> {
         let file_id = item.file_id();
         self.attempt(item, file_id.clone(), image_id).await.or_else(|error| {
-            let line = line(json!({"request_info": {"file_id": file_id}}), ErrorBody::from(&error))?;
-            Ok(PictureResult { status: Status::Failed, line, entry: None })
+            Ok(PictureResult { status: Status::Failed, line: error_line(&file_id, &error)?, entry: None })
         })
     }
 
     async fn attempt(self: &Arc<Self>, item: Item, file_id: String, image_id: u64) -> Result<PictureResult> {
+        formats::check_for_pictures(&self.results.options)?;
         let started = Instant::now();
         let run = Arc::clone(self);
         let open = move || -> Result<_> {
@@ -88,9 +82,15 @@ impl Run {
             let task = Arc::clone(task);
             spawn_blocking(move || run.results.store(&task.item, &profile, &file)).await??;
         }
-        let report = report.finish(None, task.started.elapsed());
+        let mut report = report.finish(None, task.started.elapsed());
+        if task.item.has_more_piped() {
+            let message =
+                "more pictures follow in the pipe, and only the first was read; give files, or a video".to_owned();
+            tracing::warn!("{message}");
+            report.warn(Warning { code: "more_pictures", message });
+        }
         let note = self.output_note(task);
-        let line = permit.on_worker(move |_| line(report, note)).await?;
+        let line = permit.on_worker(move |_| json_line(report, note)).await?;
         Ok(PictureResult { status: Status::Done, line, entry })
     }
 
@@ -102,7 +102,8 @@ impl Run {
             self.dataset_entry(task, &outcome).await
         };
         let entry = if self.has_dataset { self.patience.persist(entry).await? } else { None };
-        let line = line(json!({"request_info": {"file_id": task.file_id}, "skipped": true}), self.output_note(task))?;
+        let line =
+            json_line(json!({"request_info": {"file_id": task.file_id}, "skipped": true}), self.output_note(task))?;
         Ok(PictureResult { status: Status::Skipped, line, entry })
     }
 
@@ -120,18 +121,4 @@ impl Run {
     fn output_note(&self, task: &Task) -> serde_json::Value {
         json!({"output": self.results.path(&task.item).map(|path| path.display().to_string())})
     }
-}
-
-/// The fields of both, as one object on one line.
-fn line(first: impl Serialize, second: impl Serialize) -> Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct Both<A, B> {
-        #[serde(flatten)]
-        first: A,
-        #[serde(flatten)]
-        second: B,
-    }
-    let mut line = to_json(&Both { first, second })?;
-    line.push(b'\n');
-    Ok(line)
 }

@@ -10,6 +10,8 @@ use crate::models::Catalog;
 use crate::pipeline::{Limits, MIB};
 
 const LIMITS: Limits = Limits {
+    videos: 1,
+    backend_wait: Duration::ZERO,
     body_bytes: MIB,
     megapixels: 1,
     tiles: 100,

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, Limits};
+use image::{ColorType, DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, Limits};
 
 use super::colour::{Alpha, Channels, ColourModel};
 use super::file_format::FileFormat;
@@ -46,6 +46,22 @@ pub fn read(file: &[u8], format: ImageFormat, size: Size, reserved_bytes: u64) -
         _ => Samples::Bytes(image.into_bytes()),
     };
     Ok(Raster { size, channels: Channels { model, alpha }, samples, orientation })
+}
+
+/// The upright picture in the file's own kind of pixel, unless that is plain RGB.
+pub fn unless_rgb(file: &[u8], format: ImageFormat, reserved_bytes: u64) -> Result<Option<DynamicImage>> {
+    let mut decoder = open(file, format, reserved_bytes).map_err(|cause| refusal(format, cause))?;
+    if decoder.color_type() == ColorType::Rgb8 {
+        return Ok(None);
+    }
+    let orientation = orientation(&mut decoder);
+    let mut image = DynamicImage::from_decoder(decoder).map_err(|cause| refusal(format, cause))?;
+    image.apply_orientation(orientation);
+    Ok(Some(image))
+}
+
+pub fn icc_profile(file: &[u8], format: ImageFormat) -> Option<Vec<u8>> {
+    open(file, format, 0).ok()?.icc_profile().ok()?
 }
 
 fn open(file: &[u8], format: ImageFormat, pixel_bytes: u64) -> ImageResult<impl ImageDecoder> {

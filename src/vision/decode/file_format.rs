@@ -23,10 +23,14 @@ pub fn looks_like_picture(start: &[u8]) -> bool {
 }
 
 impl FileFormat {
-    pub fn identify(file: &[u8]) -> Result<Self> {
-        // The first box of a HEIF container lists brands of four letters each.
+    /// The first box of a HEIF container lists brands of four letters each.
+    pub fn has_brand(file: &[u8], names: &[&[u8; 4]]) -> bool {
         let brands = file.get(8..file.len().min(32)).filter(|_| &file[4..8] == b"ftyp").unwrap_or_default();
-        let has_brand = |names: &[&[u8; 4]]| brands.as_chunks().0.iter().any(|brand| names.contains(&brand));
+        brands.as_chunks().0.iter().any(|brand| names.contains(&brand))
+    }
+
+    pub fn identify(file: &[u8]) -> Result<Self> {
+        let has_brand = |names: &[&[u8; 4]]| Self::has_brand(file, names);
         let refuse = |why: String| Err(Code::UnsupportedPicture.because(why));
         match image::guess_format(file) {
             _ if file.is_empty() => Err(Code::DamagedPicture.because("the file is empty")),

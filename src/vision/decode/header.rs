@@ -15,7 +15,7 @@ const MAX_SIDE: u32 = 65_535;
 /// What a file says about itself, before any pixel is decoded.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
-    format: FileFormat,
+    pub(in crate::vision) format: FileFormat,
     /// The size as stored, which may be on its side.
     pub size: Size,
     /// The most memory that decoding takes.

@@ -5,6 +5,7 @@
 
 mod colour;
 mod common;
+mod extras;
 mod file_format;
 mod header;
 mod heif;
@@ -15,6 +16,7 @@ mod raster;
 mod tests;
 mod tiff;
 
+pub(super) use file_format::FileFormat;
 pub use file_format::looks_like_picture;
 pub use header::Header;
 pub use levels::Levels;

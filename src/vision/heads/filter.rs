@@ -47,7 +47,7 @@ impl Filter {
         self.thresholds.iter().copied().fold(self.other_classes, f32::min)
     }
 
-    pub(in crate::vision) fn admits(&self, class_id: usize, confidence: f32) -> bool {
+    pub fn admits(&self, class_id: usize, confidence: f32) -> bool {
         confidence.is_finite() && confidence > *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
     }
 }

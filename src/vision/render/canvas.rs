@@ -1,16 +1,14 @@
 //! Each kind of result picture, from a picture and its instances. Where it can, it draws on the picture itself.
 
-use std::borrow::Cow;
+use image::{DynamicImage, ImageBuffer, Luma, RgbImage, Rgba, RgbaImage};
 
-use image::{DynamicImage, ImageBuffer, Luma, Rgba, RgbaImage};
-
-use super::overlay::{self, Style};
+use super::overlay;
 use super::pixels::pixels;
 use super::redact::{Method, redact};
+use super::style::Style;
 use crate::error::Result;
 use crate::vision::geometry::Size;
 use crate::vision::instance::Instance;
-use crate::vision::mask::Mask;
 use crate::vision::picture::Picture;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::VariantArray)]
@@ -21,12 +19,17 @@ pub enum Render {
     Mask,
     Blur,
     Pixelate,
+    Fill,
 }
 
 impl Render {
     /// Whether it hides a part of the picture, so that no other render may ever be taken for it.
     pub fn redacts(self) -> bool {
-        matches!(self, Self::Cutout | Self::Blur | Self::Pixelate)
+        self == Self::Cutout || self.hides_objects()
+    }
+
+    pub fn hides_objects(self) -> bool {
+        matches!(self, Self::Blur | Self::Pixelate | Self::Fill)
     }
 }
 
@@ -41,40 +44,61 @@ pub fn draw(
     style: &Style,
     go_on: &dyn Fn() -> Result<()>,
 ) -> Result<Drawing> {
-    let image = match render {
-        Render::Overlay => overlay::draw(picture, instances, style, go_on)?.0.into(),
-        Render::Blur => redacted(picture, instances, Method::Blur, go_on)?.0.into(),
-        Render::Pixelate => redacted(picture, instances, Method::Pixelate, go_on)?.0.into(),
-        Render::Cutout => cutout(picture, instances, go_on)?.into(),
+    Ok(Drawing(match render {
+        Render::Cutout => cutout(picture, instances, style.margin, go_on)?.into(),
         Render::Mask => ids(picture.size(), instances, go_on)?,
-    };
-    Ok(Drawing(image))
+        _ => draw_frame(picture, instances, render, style, go_on)?.0.into(),
+    }))
 }
 
-/// An instance's mask, or its whole box if the model only detects.
-fn region(instance: &Instance) -> Cow<'_, Mask> {
-    instance.mask.as_ref().map_or_else(|| Cow::Owned(Mask::filling(instance.rect)), Cow::Borrowed)
-}
-
-fn redacted(
+/// As [`draw`], for a video, which has no transparency and would not keep ids exactly. So a cut-out lies on black, and
+/// masks are flat colours on black.
+pub fn draw_frame(
     mut picture: Picture,
     instances: &[Instance],
-    method: Method,
+    render: Render,
+    style: &Style,
     go_on: &dyn Fn() -> Result<()>,
 ) -> Result<Picture> {
+    let size = picture.size();
+    let method = match render {
+        Render::Overlay => return overlay::draw(picture, instances, style, go_on),
+        Render::Mask => return flat_colours(size, instances, style, go_on),
+        Render::Cutout => {
+            return Ok(Picture(DynamicImage::from(cutout(picture, instances, style.margin, go_on)?).into_rgb8()));
+        }
+        Render::Blur => Method::Blur,
+        Render::Pixelate => Method::Pixelate,
+        Render::Fill => Method::Fill,
+    };
     for instance in instances {
         go_on()?;
-        redact(&mut picture, &region(instance), instance.rect, method);
+        redact(&mut picture, &instance.region_with_margin(style.margin, size), instance.rect, method);
     }
     Ok(picture)
 }
 
-fn cutout(mut picture: Picture, instances: &[Instance], go_on: &dyn Fn() -> Result<()>) -> Result<RgbaImage> {
+fn flat_colours(size: Size, instances: &[Instance], style: &Style, go_on: &dyn Fn() -> Result<()>) -> Result<Picture> {
+    let mut image = RgbImage::new(size.width, size.height);
+    for (index, instance) in instances.iter().enumerate().rev() {
+        go_on()?;
+        let colour = style.colour(index, instance);
+        instance.region().spans().iter().for_each(|&span| pixels(&mut image, span).fill(colour));
+    }
+    Ok(Picture(image))
+}
+
+fn cutout(
+    mut picture: Picture,
+    instances: &[Instance],
+    margin: f32,
+    go_on: &dyn Fn() -> Result<()>,
+) -> Result<RgbaImage> {
     // The background is zeros, not hidden pixels: it must not be recoverable from a cut-out.
     let mut cutout = RgbaImage::new(picture.0.width(), picture.0.height());
     for instance in instances {
         go_on()?;
-        for &span in region(instance).spans() {
+        for &span in instance.region_with_margin(margin, picture.size()).spans() {
             let source = pixels::<_, 3>(&mut picture.0, span);
             for (opaque, &mut [red, green, blue]) in pixels::<Rgba<u8>, 4>(&mut cutout, span).iter_mut().zip(source) {
                 *opaque = [red, green, blue, 255];
@@ -90,7 +114,7 @@ fn ids(size: Size, instances: &[Instance], go_on: &dyn Fn() -> Result<()>) -> Re
     for (index, instance) in instances.iter().enumerate().rev() {
         go_on()?;
         let id = u16::try_from(index + 1).unwrap_or(u16::MAX);
-        for &span in region(instance).spans() {
+        for &span in instance.region().spans() {
             pixels(&mut ids, span).fill([id]);
         }
     }
@@ -104,7 +128,7 @@ fn ids(size: Size, instances: &[Instance], go_on: &dyn Fn() -> Result<()>) -> Re
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vision::Rect;
+    use crate::vision::{Mask, Rect};
 
     #[test]
     fn every_render_can_be_stopped_also_among_boxes_and_labels() {
@@ -119,7 +143,9 @@ mod tests {
                 color_by: crate::vision::ColorBy::Class,
                 opacity: 0.5,
                 fonts: &fonts,
+                margin: 0.1,
                 names: &[],
+                tracks: None,
             };
             let go_on = || {
                 asked.set(asked.get() + 1);

@@ -42,12 +42,13 @@ impl<'a> Typesetter<'a> {
     }
 
     /// `None` if the picture is too small for a legible label, or it would hide something wherever it went.
-    pub fn place(&mut self, name: &str, target: &Instance) -> Option<Label<'a>> {
+    pub fn place(&mut self, name: &str, track_id: Option<u64>, target: &Instance) -> Option<Label<'a>> {
         let (room_across, room_down) = (self.picture.width as f32, self.picture.height as f32);
         let name: String = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
         // The id says more than a row of empty boxes.
         let name = if self.fonts.covering(&name).is_some() { name } else { target.class_id.to_string() };
-        let text = format!("{name} {:.2}", target.confidence);
+        let track = track_id.map(|id| format!("#{id} ")).unwrap_or_default();
+        let text = format!("{track}{name} {:.2}", target.confidence);
         let font = self.fonts.covering(&text)?;
         // The tag's width and height for text one pixel high.
         let across = lettering::width(font, self.largest_text_height, &text) / self.largest_text_height + 0.6;
@@ -95,7 +96,8 @@ mod tests {
             let size = Size::new(rng.u32(1..900), rng.u32(1..900));
             let (width, height) = (size.width as f32, size.height as f32);
             let target = at(rng.f32() * width, rng.f32() * height);
-            let Some(label) = Typesetter::new(&fonts, size, Vec::new()).place(&"W".repeat(rng.usize(..60)), &target)
+            let Some(label) =
+                Typesetter::new(&fonts, size, Vec::new()).place(&"W".repeat(rng.usize(..60)), None, &target)
             else {
                 continue;
             };
@@ -112,8 +114,10 @@ mod tests {
         let crowd: Vec<Instance> =
             (0..400).map(|index| at((index % 20 * 41 + 99) as f32, (index / 20 * 13 + 99) as f32)).collect();
         let mut typesetter = Typesetter::new(&fonts, Size::new(5760, 3840), crowd.iter().map(|one| one.rect).collect());
-        let labels: Vec<(Rect, Rect)> =
-            crowd.iter().filter_map(|one| Some((typesetter.place("traffic light", one)?.rect, one.rect))).collect();
+        let labels: Vec<(Rect, Rect)> = crowd
+            .iter()
+            .filter_map(|one| Some((typesetter.place("traffic light", None, one)?.rect, one.rect)))
+            .collect();
         assert!((20..400).contains(&labels.len()), "{}", labels.len());
         for (index, &(label, object)) in labels.iter().enumerate() {
             let is_at_its_box =
@@ -127,7 +131,7 @@ mod tests {
     fn labels_avoid_each_other_and_fall_back_on_the_id() {
         let fonts = Fonts::new(None).unwrap();
         let mut typesetter = Typesetter::new(&fonts, Size::new(640, 480), Vec::new());
-        let [first, second] = ["человек", "사람"].map(|name| typesetter.place(name, &at(300.0, 200.0)).unwrap());
+        let [first, second] = ["человек", "사람"].map(|name| typesetter.place(name, None, &at(300.0, 200.0)).unwrap());
         assert_eq!(first.rect.shared_area(second.rect), 0.0);
         assert_eq!([first.text, second.text], ["человек 0.50", "7 0.50"]);
     }

@@ -8,8 +8,9 @@ mod overlay;
 mod palette;
 mod pixels;
 mod redact;
+mod style;
 
-pub use canvas::{Drawing, Render, draw};
+pub use canvas::{Drawing, Render, draw, draw_frame};
 pub use fonts::Fonts;
-pub use overlay::Style;
 pub use palette::{ColorBy, class_colour};
+pub use style::Style;

@@ -1,10 +1,10 @@
 //! Tinted and outlined masks, with boxes and labels over them all.
 
-use super::fonts::Fonts;
 use super::label::{Label, Typesetter};
 use super::lettering;
-use super::palette::{ColorBy, Colour, ink_on};
+use super::palette::{Colour, ink_on};
 use super::pixels::pixels;
+use super::style::Style;
 use crate::error::Result;
 use crate::vision::geometry::{Rect, Size};
 use crate::vision::instance::Instance;
@@ -14,17 +14,6 @@ use crate::vision::picture::Picture;
 /// An outline is this many times as opaque as its mask.
 const OUTLINE_STRENGTH: f32 = 4.0;
 
-/// How an overlay looks.
-pub struct Style<'a> {
-    pub boxes: bool,
-    pub labels: bool,
-    pub color_by: ColorBy,
-    pub opacity: f32,
-    pub fonts: &'a Fonts,
-    /// The class names, by id.
-    pub names: &'a [String],
-}
-
 /// A model that only detects gets its boxes, but no tint.
 pub fn draw(
     mut picture: Picture,
@@ -33,7 +22,7 @@ pub fn draw(
     go_on: &dyn Fn() -> Result<()>,
 ) -> Result<Picture> {
     let size = picture.size();
-    let colour = |(index, instance): (usize, &Instance)| style.color_by.colour(instance.class_id, index);
+    let colour = |(index, instance): (usize, &Instance)| style.colour(index, instance);
     let coloured: Vec<(&Instance, Colour)> = instances.iter().zip(instances.iter().enumerate().map(colour)).collect();
     for &(instance, colour) in &coloured {
         go_on()?;
@@ -54,9 +43,9 @@ pub fn draw(
         frame(&mut picture, instance.rect, line_thickness(instance.rect, size), colour);
     }
     let mut typesetter = Typesetter::new(style.fonts, size, instances.iter().map(|instance| instance.rect).collect());
-    for &(instance, colour) in coloured.iter().filter(|_| style.labels) {
+    for (index, &(instance, colour)) in coloured.iter().enumerate().filter(|_| style.labels) {
         go_on()?;
-        if let Some(label) = typesetter.place(&instance.class_name(style.names), instance) {
+        if let Some(label) = typesetter.place(&instance.class_name(style.names), style.track_id(index), instance) {
             tag(&mut picture, &label, colour);
         }
     }

@@ -16,13 +16,6 @@ pub enum ColorBy {
     Instance,
 }
 
-impl ColorBy {
-    /// `index` is the instance's place in the reply.
-    pub fn colour(self, class_id: usize, index: usize) -> Colour {
-        class_colour(if self == Self::Class { class_id } else { index })
-    }
-}
-
 pub fn class_colour(class_id: usize) -> Colour {
     let [_, red, green, blue] = PALETTE[class_id % PALETTE.len()].to_be_bytes();
     [red, green, blue]

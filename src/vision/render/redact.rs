@@ -1,6 +1,6 @@
 //! Makes what lies under a mask unrecognisable.
 //!
-//! Both methods first reduce the box to a few average colours, and paint from those alone. Unlike a
+//! Blurring and pixelating first reduce the box to a few average colours, and paint from those alone. Unlike a
 //! convolution, that leaves no detail to be recovered, and is as strong for a large object as for a small one.
 
 use super::pixels::pixels;
@@ -14,13 +14,17 @@ const MIN_CELL_PIXELS: u32 = 4;
 /// How many pixels are sampled along each side of a cell; more would not change its average visibly.
 const MAX_SAMPLES: u32 = 32;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     Blur,
     Pixelate,
+    Fill,
 }
 
 pub fn redact(picture: &mut Picture, mask: &Mask, rect: Rect, method: Method) {
+    if method == Method::Fill {
+        return mask.spans().iter().for_each(|&span| pixels(&mut picture.0, span).fill([0; 3]));
+    }
     // Not every model keeps its masks inside their boxes.
     let (columns, rows) = mask.bounds().map_or(rect, |bounds| bounds.union(rect)).pixels();
     let side = (columns.len().max(rows.len()) as u32).div_ceil(CELLS).max(MIN_CELL_PIXELS);
@@ -33,8 +37,8 @@ pub fn redact(picture: &mut Picture, mask: &Mask, rect: Rect, method: Method) {
     let shares = |offset: u32, count: usize| -> [f32; CELLS as usize] {
         let weight = |cell: usize| match method {
             _ if cell >= count => 0.0,
-            Method::Pixelate => f32::from(cell as u32 == offset / side),
             Method::Blur => (-((offset as f32 + 0.5) / side as f32 - cell as f32 - 0.5).powi(2)).exp(),
+            _ => f32::from(cell as u32 == offset / side),
         };
         let total: f32 = (0..count).map(weight).sum();
         std::array::from_fn(|cell| weight(cell) / total)

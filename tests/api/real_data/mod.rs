@@ -8,3 +8,4 @@ mod formats;
 mod layouts;
 mod models;
 mod tiles;
+mod video;

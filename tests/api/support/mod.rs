@@ -1,4 +1,5 @@
 mod certificates;
+pub mod clips;
 pub mod entry;
 pub mod export;
 pub mod fake;

@@ -7,14 +7,13 @@ use image::codecs::jpeg::JpegEncoder;
 
 use super::entropy::{BitReader, HuffmanTable};
 use super::scan::{Coefficients, Scan};
+use super::segments::{END_MARKER, START_OF_SCAN, Segment, segments};
 use crate::vision::geometry::Size;
 
 const BASELINE_FRAME: u8 = 0xc0;
 const PROGRESSIVE_FRAME: u8 = 0xc2;
 const HUFFMAN_TABLES: u8 = 0xc4;
-const START_OF_SCAN: u8 = 0xda;
 const RESTART_INTERVAL: u8 = 0xdd;
-const END_MARKER: [u8; 2] = [0xff, 0xd9];
 /// Each scan costs a pass over the picture. Encoders write about ten.
 const MAX_SCANS: usize = 100;
 
@@ -44,29 +43,6 @@ fn ran_into_padding(file: &[u8], end: &BitReader) -> bool {
     // One such byte is common, and can hide a cut only in the last blocks. A run of them is believed only where the
     // file ends with the scan.
     end.spare_bits > 0 || (zeros > 1 && !end.rest.is_empty())
-}
-
-struct Segment<'a> {
-    marker: u8,
-    body: &'a [u8],
-    /// All that follows it in the file.
-    rest: &'a [u8],
-}
-
-/// The search for each marker passes over a scan's data, in which none but restart markers can occur.
-fn segments(file: &[u8]) -> impl Iterator<Item = Segment<'_>> {
-    let mut rest = file;
-    std::iter::from_fn(move || {
-        loop {
-            if let [0xff, marker @ (0xc0..=0xcf | 0xda..=0xfe), high, low, ..] = *rest {
-                let end = 2 + usize::from(u16::from_be_bytes([high, low]));
-                let body = rest.get(4..end.max(4))?;
-                rest = rest.get(end..)?;
-                return Some(Segment { marker, body, rest });
-            }
-            rest = rest.get(1..)?;
-        }
-    })
 }
 
 /// Where the data stands once every bit of every coefficient has been coded, if that ever happens.

@@ -1,7 +1,10 @@
-//! Whether all of a JPEG arrived. Decoders make up what is missing, so they cannot be asked.
+//! What JPEG's decoders cannot be asked: whether all of a file arrived, and whether more pictures follow.
 
 mod completeness;
 mod entropy;
 mod scan;
+mod segments;
+mod sequence;
 
 pub use completeness::is_complete;
+pub use sequence::is_sequence;

@@ -12,3 +12,4 @@ mod tags;
 mod tests;
 
 pub use mosaic::{measure, read};
+pub use tags::Tags;

@@ -35,6 +35,23 @@ impl<'a> Tags<'a> {
         Ok(self.numbers(tag)?.into_iter().next().unwrap_or(default))
     }
 
+    pub fn icc_profile(&mut self) -> Option<Vec<u8>> {
+        self.0.get_tag_u8_vec(Tag::IccProfile).ok()
+    }
+
+    /// Whether a later directory is a picture of its own, and not a smaller copy or a mask.
+    pub fn has_more_pages(mut self) -> bool {
+        const IS_REDUCED_OR_MASK: u32 = 0b101;
+        while self.0.more_images() {
+            if self.0.next_image().is_err()
+                || self.number_or(Tag::NewSubfileType, 0).unwrap_or(0) & IS_REDUCED_OR_MASK == 0
+            {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Broken metadata is no reason to refuse good pixels, so it gives an empty text.
     pub fn text(&mut self, tag: Tag) -> String {
         self.0.get_tag_ascii_string(tag).unwrap_or_default()

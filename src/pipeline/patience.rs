@@ -1,5 +1,6 @@
-//! A batch waits where a server would refuse: for a backend that is away, and for memory that others hold.
+//! A batch or a video waits where one picture would be refused: for a backend that is away, and for memory that others hold.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -7,6 +8,7 @@ use tokio::sync::RwLock;
 use tokio::time::Instant;
 
 use crate::error::{Code, Error, Result};
+use crate::models::{Model, Profile};
 
 const PAUSE: Duration = Duration::from_millis(500);
 
@@ -23,11 +25,21 @@ impl Patience {
         Self { longest_wait, outage_since: None.into(), memory: RwLock::new(()) }
     }
 
+    /// The model as it is at the start of a run.
+    pub async fn until_ready(&self, model: &Model) -> Result<Arc<Profile>> {
+        match model.status() {
+            // At the start, a model that the server does not know is more likely misspelt than reloading.
+            Err(why) if why.code != Code::BackendUnavailable => Err(why),
+            _ => self.persist(|| async { model.status() }).await,
+        }
+    }
+
     /// Repeats `attempt` while the backend is away. Once an outage has lasted too long, each attempt is made only once.
     pub async fn persist<T, Attempt>(&self, attempt: impl Fn() -> Attempt) -> Result<T>
     where
         Attempt: Future<Output = Result<T>>,
     {
+        let started = Instant::now();
         let mut waiting_since = None;
         loop {
             match self.alone_if_need_be(&attempt).await {
@@ -36,6 +48,10 @@ impl Patience {
                     if waiting_since.get_or_insert_with(|| self.note_outage(&error)).elapsed() >= self.longest_wait {
                         return Err(error);
                     }
+                    tokio::time::sleep(PAUSE).await;
+                }
+                // Only a server has other clients, who may keep a frame from its turn.
+                Err(error) if error.code == Code::Overloaded && started.elapsed() < self.longest_wait => {
                     tokio::time::sleep(PAUSE).await;
                 }
                 Err(error) => return Err(error),

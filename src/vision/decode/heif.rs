@@ -1,13 +1,13 @@
-//! A HEIF file's primary picture as a raster, or the reason why it cannot be had.
+//! HEIC and AVIF, which share the HEIF container. libheif reads them, and is loaded when the first one comes.
 
 use image::metadata::Orientation;
 
-use super::libheif::{Failure, Libheif, Photo, Pixels};
+use super::colour::{Alpha, Channels, ColourModel};
+use super::file_format::FileFormat;
+use super::levels::Scale;
+use super::raster::{Extent, Raster, Samples};
 use crate::error::{Error, Result};
-use crate::vision::decode::colour::{Alpha, Channels, ColourModel};
-use crate::vision::decode::file_format::FileFormat;
-use crate::vision::decode::levels::Scale;
-use crate::vision::decode::raster::{Extent, Raster, Samples};
+use crate::vision::libheif::{Failure, Libheif, Photo, Pixels};
 
 /// The codec's frames, libheif's planes, its turned and converted copies, and ours, for each byte of a sample.
 const BYTES_PER_PIXEL: u64 = 20;
@@ -55,7 +55,7 @@ pub fn read(file: &[u8], format: FileFormat) -> Result<Raster> {
     Ok(Raster { size, channels, samples, orientation: Orientation::NoTransforms })
 }
 
-fn open(file: &[u8], format: FileFormat) -> Result<Photo<'_>> {
+pub fn open(file: &[u8], format: FileFormat) -> Result<Photo<'_>> {
     let libheif = Libheif::get().ok_or_else(|| {
         format.needs("libheif 1.13 or later: install it (`apt install libheif1`, `brew install libheif`) and restart")
     })?;

@@ -1,129 +1,13 @@
-//! The calls into libheif, behind safe types.
-//!
-//! Every `unsafe` block here rests on these invariants:
-//! 1. The signatures are those of `libheif/heif.h`, whose ABI is stable under the soname `libheif.so.1`.
-//! 2. The library lives in a static, so it is never unloaded.
-//! 3. An [`Owned`] holds a pointer that libheif gave out with success. Only its `drop` releases it.
-//! 4. libheif reads the file in place, so a [`Photo`] borrows the file.
-//! 5. Raw pointers keep these types on one thread, and libheif allows separate contexts on separate threads.
-#![allow(unsafe_code)]
+//! Reads a file's primary picture.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
 
-use libloading::Library;
-
+use super::api::{CHANNEL_INTERLEAVED, COLORSPACE_RGB, Failure, Libheif, Owned, Pointer, Status};
 use crate::vision::geometry::Size;
 
-const NAMES: &[&str] = if cfg!(target_os = "macos") {
-    &["libheif.1.dylib", "/opt/homebrew/lib/libheif.1.dylib"]
-} else if cfg!(windows) {
-    &["heif.dll", "libheif.dll"]
-} else {
-    &["libheif.so.1"]
-};
-const COLORSPACE_RGB: c_int = 1;
-const CHANNEL_INTERLEAVED: c_int = 10;
-
-type Pointer = *mut c_void;
-
-/// Makes [`Libheif`], with one field for each function, and the code that looks them up.
-macro_rules! functions {
-    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
-        pub struct Libheif {
-            $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            _library: Library,
-        }
-
-        impl Libheif {
-            fn bind(library: Library) -> Option<Self> {
-                // SAFETY: Invariant 1. The struct keeps the library that its functions are in.
-                $(let $name = *unsafe { library.get(stringify!($name)) }.ok()?;)*
-                Some(Self { $($name,)* _library: library })
-            }
-        }
-    };
-}
-
-functions! {
-    heif_init(*const c_void) -> Status;
-    heif_context_alloc() -> Pointer;
-    heif_context_free(Pointer);
-    heif_context_set_max_decoding_threads(Pointer, c_int);
-    heif_context_set_maximum_image_size_limit(Pointer, c_int);
-    heif_context_read_from_memory_without_copy(Pointer, *const u8, usize, *const c_void) -> Status;
-    heif_context_get_primary_image_handle(Pointer, *mut Pointer) -> Status;
-    heif_image_handle_release(Pointer);
-    heif_image_handle_get_width(Pointer) -> c_int;
-    heif_image_handle_get_height(Pointer) -> c_int;
-    heif_image_handle_get_ispe_width(Pointer) -> c_int;
-    heif_image_handle_get_ispe_height(Pointer) -> c_int;
-    heif_image_handle_get_luma_bits_per_pixel(Pointer) -> c_int;
-    heif_image_handle_has_alpha_channel(Pointer) -> c_int;
-    heif_image_handle_is_premultiplied_alpha(Pointer) -> c_int;
-    heif_decode_image(Pointer, *mut Pointer, c_int, c_int, *const c_void) -> Status;
-    heif_image_release(Pointer);
-    heif_image_get_decoding_warnings(Pointer, c_int, *mut Status, c_int) -> c_int;
-    heif_image_get_width(Pointer, c_int) -> c_int;
-    heif_image_get_height(Pointer, c_int) -> c_int;
-    heif_image_get_bits_per_pixel_range(Pointer, c_int) -> c_int;
-    heif_image_get_plane_readonly(Pointer, c_int, *mut c_int) -> *const u8;
-}
-
-/// `struct heif_error`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Status {
-    code: c_int,
-    subcode: c_int,
-    message: *const c_char,
-}
-
-pub struct Failure {
-    pub code: c_int,
-    pub subcode: c_int,
-    pub message: String,
-}
-
-impl Status {
-    /// This must be called at once, because the next call on the same object may free the message.
-    fn check(self) -> Result<(), Failure> {
-        if self.code == 0 {
-            return Ok(());
-        }
-        // SAFETY: A message that is not null is a C string.
-        let message = if self.message.is_null() { c"" } else { unsafe { CStr::from_ptr(self.message) } };
-        Err(Failure { code: self.code, subcode: self.subcode, message: message.to_string_lossy().trim().into() })
-    }
-}
-
-struct Owned {
-    pointer: Pointer,
-    release: unsafe extern "C" fn(Pointer),
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        // SAFETY: Invariant 3.
-        unsafe { (self.release)(self.pointer) }
-    }
-}
-
 impl Libheif {
-    /// Gives `None` if the library is not installed, or is older than 1.13.
-    pub fn get() -> Option<&'static Self> {
-        static LIBHEIF: LazyLock<Option<Libheif>> = LazyLock::new(|| {
-            // SAFETY: Loading libheif runs only the constructors of its own statics and its codecs'.
-            let api = NAMES.iter().find_map(|name| Libheif::bind(unsafe { Library::new(*name) }.ok()?))?;
-            // SAFETY: Null asks for the defaults. A plugin that fails to load shows later, as a missing codec.
-            unsafe { (api.heif_init)(null()) };
-            Some(api)
-        });
-        LIBHEIF.as_ref()
-    }
-
     /// Parses the container, and decodes nothing.
     pub fn open<'a>(&'static self, file: &'a [u8]) -> Result<Photo<'a>, Failure> {
         // SAFETY: Invariants 3 and 4. The allocation never gives null, and null options ask for the defaults.
@@ -182,6 +66,26 @@ impl Photo<'_> {
 
     pub fn is_premultiplied(&self) -> bool {
         self.ask(self.api.heif_image_handle_is_premultiplied_alpha) > 0
+    }
+
+    /// How many pictures of their own the file has, not counting thumbnails, tiles or depth maps.
+    pub fn pictures_in_file(&self) -> i32 {
+        // SAFETY: Invariant 3.
+        unsafe { (self.api.heif_context_get_number_of_top_level_images)(self.context.pointer) }
+    }
+
+    pub fn icc_profile(&self) -> Option<Vec<u8>> {
+        // SAFETY: Invariant 3. libheif writes as many bytes as it has just said.
+        unsafe {
+            let mut profile = vec![0; (self.api.heif_image_handle_get_raw_color_profile_size)(self.handle.pointer)];
+            if profile.is_empty() {
+                return None;
+            }
+            (self.api.heif_image_handle_get_raw_color_profile)(self.handle.pointer, profile.as_mut_ptr())
+                .check()
+                .ok()?;
+            Some(profile)
+        }
     }
 
     /// Joins a grid's tiles, crops, turns and mirrors. libheif refuses any part larger than a square of `max_side`.

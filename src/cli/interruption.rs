@@ -1,0 +1,23 @@
+//! Ctrl-C and SIGTERM, for the commands that have ffmpeg to stop and drafts to remove or finish.
+
+use tokio_util::sync::CancellationToken;
+
+/// From now on, those signals cancel the token instead of ending the process.
+pub fn catch() -> std::io::Result<CancellationToken> {
+    let interrupted = CancellationToken::new();
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]
+    };
+    #[cfg(windows)]
+    let signals = [tokio::signal::windows::ctrl_c()?];
+    for mut signal in signals {
+        let interrupted = interrupted.clone();
+        tokio::spawn(async move {
+            signal.recv().await;
+            interrupted.cancel();
+        });
+    }
+    Ok(interrupted)
+}

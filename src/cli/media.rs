@@ -1,0 +1,43 @@
+//! Whether a file is a picture or a video.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::storage::{FoundFile, has_picture_extension, has_video_extension};
+use crate::video::Container;
+use crate::vision::looks_like_picture;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Media {
+    Picture,
+    Video,
+}
+
+/// Sound and camera raw files start as MP4 does.
+const NO_VIDEOS: [&str; 4] = ["m4a", "m4b", "mka", "cr3"];
+
+/// The contents decide, and where they say nothing, the name does. So a damaged file gets an error, and not silence.
+pub fn media_of(FoundFile { path, .. }: &FoundFile) -> Option<Media> {
+    let start = start_of(path).unwrap_or_default();
+    let is_named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+    if looks_like_picture(&start) {
+        Some(Media::Picture)
+    } else if Container::of_start(&start).is_some() && !NO_VIDEOS.into_iter().any(is_named) {
+        Some(Media::Video)
+    } else if has_picture_extension(path) {
+        Some(Media::Picture)
+    } else {
+        // TypeScript has that extension too.
+        (has_video_extension(path) && !is_named("ts")).then_some(Media::Video)
+    }
+}
+
+/// A pipe is left alone, because it can be read only once.
+fn start_of(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        File::open(path)?.take(Container::START_BYTES).read_to_end(&mut start)?;
+    }
+    Ok(start)
+}

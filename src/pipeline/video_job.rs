@@ -1,0 +1,139 @@
+//! One video: its frames go through the pipeline together, and then through the tracker in their order.
+
+use std::sync::Arc;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::admission::VideoSlot;
+use super::input::Input;
+use super::job::Job;
+use super::limits::MIB;
+use super::memory::{DRAWING_BYTES_PER_PIXEL, MASK_ALLOWANCE, Needs};
+use super::outcome::{Outcome, Segmentation, Timings, timed};
+use super::patience::Patience;
+use super::permit::Permit;
+use super::shared::Pipeline;
+use crate::error::{Code, Result};
+use crate::options::Options;
+use crate::video::Frame;
+use crate::vision::{Instance, Size, Tracker};
+
+/// A detection down to this confidence can keep a track alive, though it is not reported.
+const WEAK_CONFIDENCE: f32 = 0.1;
+/// Beside those at the model, a video holds so many frames: as they are decoded, wait, are drawn, and are encoded.
+const OTHER_FRAMES: u64 = 5;
+
+/// No frame holds a permit while it waits for its turn in the video, for ffmpeg or for a client.
+pub struct VideoJob {
+    pub options: Options,
+    pipeline: Arc<Pipeline>,
+    /// This one also finds the weak detections.
+    job: Job,
+    patience: Patience,
+    tracker: Mutex<Tracker>,
+    request_id: String,
+    _slot: VideoSlot,
+}
+
+pub struct TrackedFrame {
+    pub frame: Frame,
+    pub segmentation: Arc<Segmentation>,
+    pub timings: Timings,
+}
+
+impl VideoJob {
+    pub fn open(pipeline: &Arc<Pipeline>, slot: VideoSlot, options: Options, request_id: &str) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            job: Job::open(pipeline, options.with_thresholds_down_to(WEAK_CONFIDENCE))?,
+            options,
+            pipeline: Arc::clone(pipeline),
+            patience: Patience::new(pipeline.limits.backend_wait),
+            tracker: Mutex::default(),
+            request_id: request_id.into(),
+            _slot: slot,
+        }))
+    }
+
+    /// The frames in their order, each with what is in it. A frame that fails is an error in its place.
+    pub async fn run(
+        self: &Arc<Self>,
+        mut frames: BoxStream<'static, Result<Frame>>,
+    ) -> Result<BoxStream<'static, Result<TrackedFrame>>> {
+        let Some(first) = frames.try_next().await? else { return Ok(stream::empty().boxed()) };
+        let (in_flight, bytes) = self.plan(first.picture.size())?;
+        let memory = self.patience.persist(|| self.pipeline.admission.reserve_work(bytes, Instant::now())).await?;
+
+        let video = Arc::clone(self);
+        let segment = move |frame: Result<Frame>| {
+            let _until_the_end = &memory;
+            let task = AbortOnDropHandle::new(video.pipeline.workers.spawn(Arc::clone(&video).segment(frame)));
+            async { task.await? }
+        };
+        let video = Arc::clone(self);
+        let follow = move |found: TrackedFrame| {
+            let video = Arc::clone(&video);
+            async move { Arc::clone(&video.pipeline).on_worker(move || video.follow(found)).await }
+        };
+        Ok(stream::iter([Ok(first)]).chain(frames).map(segment).buffered(in_flight).and_then(follow).boxed())
+    }
+
+    /// Runs `work` on one frame of this size on a worker, under a permit of its own.
+    pub async fn on_worker<T: Send + 'static>(
+        &self,
+        size: Size,
+        work: impl FnOnce(&Permit) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let bytes = size.pixels() * DRAWING_BYTES_PER_PIXEL + MASK_ALLOWANCE;
+        self.patience.persist(|| self.job.admit(bytes)).await?.on_worker(work).await
+    }
+
+    /// How many frames are at the model at once, and the memory for all that the video holds. All videos together
+    /// hold at most half of the memory, so that there is always room to work on their frames, and on pictures.
+    fn plan(&self, size: Size) -> Result<(usize, u64)> {
+        let limits = &self.pipeline.limits;
+        let frame_bytes = 3 * size.pixels();
+        let share = limits.work_bytes() / 2 / limits.videos as u64;
+        let in_flight = (share / frame_bytes).saturating_sub(OTHER_FRAMES).min(limits.share_of_running() as u64);
+        if in_flight == 0 {
+            let needed = ((OTHER_FRAMES + 1) * frame_bytes).div_ceil(MIB);
+            return Err(Code::MemoryExceeded.because(format!(
+                "a video of {size} needs {needed} MiB where --max-memory-mib leaves {} for each video",
+                share / MIB
+            )));
+        }
+        Ok((in_flight as usize, (in_flight + OTHER_FRAMES) * frame_bytes))
+    }
+
+    async fn segment(self: Arc<Self>, frame: Result<Frame>) -> Result<TrackedFrame> {
+        let frame = frame?;
+        let attempt = || async {
+            let _turn = self.pipeline.admission.frame_turns.acquire().await;
+            // The tracker needs the masks, whether or not anything is drawn.
+            let needs = Needs { masks: true, pixels: false };
+            self.job.run(Input::Frame(Arc::clone(&frame.picture)), needs, &self.request_id).await
+        };
+        let Outcome { segmentation, timings, .. } = self.patience.persist(attempt).await?;
+        Ok(TrackedFrame { frame, segmentation, timings })
+    }
+
+    /// Gives each instance its track, and leaves the weak ones out.
+    fn follow(&self, TrackedFrame { frame, segmentation, mut timings }: TrackedFrame) -> Result<TrackedFrame> {
+        let found = Arc::unwrap_or_clone(segmentation);
+        let filter = found.profile.filter(&self.options, false)?;
+        let is_strong = |instance: &Instance| filter.admits(instance.class_id, instance.confidence);
+        let (tracks, tracking) =
+            timed(|| Ok(self.tracker.lock().follow(frame.time, &frame.picture, &found.instances, is_strong)))?;
+        timings.postprocess += tracking;
+
+        // A cap drops the worst first, so it has dropped nothing of note if a weak one is left.
+        let truncated = found.truncated && found.instances.last().is_none_or(is_strong);
+        let tracked = found.instances.into_iter().zip(tracks).filter(|(instance, _)| is_strong(instance));
+        let (instances, tracks) = tracked.filter_map(|(instance, track)| Some((instance, track?))).unzip();
+        let segmentation = Arc::new(Segmentation { instances, tracks: Some(tracks), truncated, ..found });
+        Ok(TrackedFrame { frame, segmentation, timings })
+    }
+}

@@ -1,0 +1,175 @@
+//! What ffmpeg says on standard error: each frame's time and size, and its complaints.
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::sync::mpsc;
+
+use crate::vision::Size;
+
+/// A longer line is read in pieces, of which only the first can mean anything.
+const MAX_LINE_BYTES: u64 = 1024;
+/// These are the words of the demuxers when a file ends too early. ffmpeg's exit status does not show it.
+const SIGNS_OF_A_CUT: [&str; 4] = ["partial file", "ended prematurely", "Packet corrupt", "Truncating packet"];
+/// Before version 6, ffmpeg exits with 0 after these too.
+const SIGNS_OF_A_FAILED_WRITE: [&str; 3] = ["Error writing trailer", "Error closing file", "No space left"];
+
+/// What the `showinfo` filter says of a frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stamp {
+    /// In microseconds. Some frames have no time.
+    pub time: Option<i64>,
+    pub size: Size,
+    /// The width of a pixel to its height; 0 to 1 if the video does not say.
+    pub pixel_shape: (u32, u32),
+}
+
+/// All that is kept of a log, however long it grows.
+#[derive(Debug, Default)]
+pub struct Complaints {
+    first_error: Option<String>,
+    last_error: Option<String>,
+    /// Whether a frame after the first was damaged. A recording may well begin between two key frames.
+    pub has_glitch: bool,
+    pub is_cut: bool,
+    pub has_failed_to_write: bool,
+    pub is_too_large: bool,
+    pub is_unknown_format: bool,
+}
+
+/// A line of the form `[context @ 0x1234] [level] text`.
+struct Line<'a> {
+    context: &'a str,
+    level: &'a str,
+    text: &'a str,
+}
+
+/// Where the lines of one `showinfo` filter go. A video's own tags are printed in the same log, so the filter has a
+/// name that no video can know.
+pub struct Stamps {
+    pub filter: String,
+    pub sender: mpsc::Sender<Stamp>,
+}
+
+/// Reads the log to its end.
+pub async fn read(log: impl AsyncRead + Unpin, stamps: Option<Stamps>) -> Complaints {
+    let mut log = BufReader::new(log);
+    let mut complaints = Complaints::default();
+    let mut has_started = false;
+    let mut bytes = Vec::new();
+    while (&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await.is_ok_and(|length| length > 0) {
+        let text = String::from_utf8_lossy(&bytes);
+        match (Line::parse(&text), &stamps) {
+            (Some(line), Some(Stamps { filter, sender })) if line.context.contains(filter) => {
+                if let Some(stamp) = Stamp::parse(line.text) {
+                    has_started = true;
+                    _ = sender.send(stamp).await;
+                }
+            }
+            (Some(line), _) => complaints.note(&line, has_started),
+            (None, _) => {}
+        }
+        bytes.clear();
+    }
+    complaints
+}
+
+impl<'a> Line<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let mut context = "";
+        let mut rest = line;
+        loop {
+            let (tag, text) = rest.strip_prefix('[')?.split_once("] ")?;
+            if !tag.contains(" @ ") {
+                return Some(Self { context, level: tag, text: text.trim() });
+            }
+            (context, rest) = (tag, text);
+        }
+    }
+}
+
+impl Stamp {
+    fn parse(text: &str) -> Option<Self> {
+        let fields = text.strip_prefix("n:")?;
+        let field = |name: &str| fields.split_once(name)?.1.split_whitespace().next();
+        let pair = |name: &str, separator: char| {
+            let (first, second) = field(name)?.split_once(separator)?;
+            first.parse().ok().zip(second.parse().ok())
+        };
+        let (width, height) = pair(" s:", 'x')?;
+        let time = field(" pts:")?.parse().ok();
+        Some(Self { time, size: Size::new(width, height), pixel_shape: pair(" sar:", '/').unwrap_or((0, 1)) })
+    }
+}
+
+impl Complaints {
+    fn note(&mut self, line: &Line, has_started: bool) {
+        let is_error = matches!(line.level, "error" | "fatal" | "panic");
+        // The muxer of the raw frames minds their timestamps, which it does not even write.
+        if !(is_error || line.level == "warning") || line.context.starts_with("rawvideo") {
+            return;
+        }
+        let says = |signs: &[&str]| signs.iter().any(|sign| line.text.contains(sign));
+        self.is_cut |= says(&SIGNS_OF_A_CUT);
+        self.has_failed_to_write |= says(&SIGNS_OF_A_FAILED_WRITE);
+        self.is_too_large |= says(&["max pixel count"]);
+        self.is_unknown_format |= says(&["not on whitelist"]);
+        self.has_glitch |= has_started && (is_error || says(&["corrupt decoded frame"]));
+        // A line that begins with the file's address only sums up, and would give away where a server keeps it.
+        if is_error && !line.text.contains("file:") {
+            let text: String = line.text.chars().filter(|letter| !letter.is_control()).collect();
+            self.first_error.get_or_insert_with(|| text.clone());
+            self.last_error = Some(text);
+        }
+    }
+
+    /// Why ffmpeg failed, in its own words.
+    pub fn reason(&self) -> String {
+        match (&self.first_error, &self.last_error) {
+            (Some(first), Some(last)) if first != last => format!("{first}; {last}"),
+            (Some(only), _) => only.clone(),
+            _ => "ffmpeg gives no reason".into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn read_all(log: &[u8]) -> (Vec<Stamp>, Complaints) {
+        let (sender, mut receiver) = mpsc::channel(100);
+        let complaints = read(log, Some(Stamps { filter: "showinfo@f3".into(), sender })).await;
+        (std::iter::from_fn(|| receiver.try_recv().ok()).collect(), complaints)
+    }
+
+    const LOG: &str = "[info]     title : partial file\n\
+        [Parsed_showinfo_1 @ 0x1] [info] n:   0 pts:      7 pts_time:0 fmt:rgb24 sar:1/1 s:9x9 i:P\n\
+        [h264 @ 0x2] [error] non-existing PPS 0 referenced\n\
+        [showinfo@f3 @ 0x3] [info] config in time_base: 1/1000000, frame_rate: 10/1\n\
+        [showinfo@f3 @ 0x3] [info] n:   0 pts: 100000 pts_time:0.1 pos: 9390 fmt:rgb24 sar:4/3 s:320x240 i:P\n\
+        [showinfo@f3 @ 0x3] [info] n:10001 pts:NOPTS pts_time:NOPTS duration: 1 fmt:rgb24 cl:left sar:0/1 s:320x240 i:P\n";
+
+    #[tokio::test]
+    async fn only_the_named_filter_gives_frames_and_tags_are_no_complaints() {
+        let (stamps, complaints) = read_all(LOG.as_bytes()).await;
+        let size = Size::new(320, 240);
+        let expected =
+            [Stamp { time: Some(100_000), size, pixel_shape: (4, 3) }, Stamp { time: None, size, pixel_shape: (0, 1) }];
+        assert_eq!(stamps, expected);
+        assert!(!complaints.is_cut && !complaints.has_glitch);
+
+        let (_, complaints) =
+            read_all(format!("{LOG}[mov @ 0x4] [error] offset 0x65: partial file\n").as_bytes()).await;
+        assert!(complaints.is_cut && complaints.has_glitch);
+        assert_eq!(complaints.reason(), "non-existing PPS 0 referenced; offset 0x65: partial file");
+    }
+
+    #[tokio::test]
+    async fn a_garbled_log_never_gives_more_frames() {
+        let mut rng = fastrand::Rng::with_seed(51);
+        for _ in 0..2000 {
+            let mut log = LOG.as_bytes().to_vec();
+            (0..rng.usize(1..20)).for_each(|_| log[rng.usize(..LOG.len())] = rng.u8(..));
+            assert!(read_all(&log).await.0.len() <= 2);
+        }
+    }
+}

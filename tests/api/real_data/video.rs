@@ -1,0 +1,30 @@
+//! Clips from real phones.
+
+use serde_json::json;
+
+use crate::predict::{folder, predict};
+use crate::support::clips::{codecs, frame_times, probe};
+use crate::support::data;
+use crate::video::assert_same_times;
+
+#[test]
+#[ignore = "needs ffmpeg and SEGGATE_TEST_DATA: run scripts/test"]
+fn phone_clips_come_out_upright_with_their_sound_and_their_times_with_ffmpeg() {
+    for name in ["iphone-hdr.MOV", "pixel-variable-rate.mp4"] {
+        let (folder, path) = (folder(&[]), data(&format!("video/phone/{name}")));
+        let (succeeded, lines) = predict(&folder, &[path.to_str().unwrap()]);
+        assert!(succeeded, "{:?}", lines.last());
+        let [source, result] =
+            [path, folder.path().join(lines[0]["output"].as_str().unwrap())].map(|path| probe(&path));
+        assert_same_times(&frame_times(&result), &frame_times(&source));
+        assert_eq!(codecs(&result).contains(&"aac"), codecs(&source).contains(&"aac"));
+
+        let video = source["streams"].as_array().unwrap().iter().find(|one| one["codec_type"] == "video").unwrap();
+        let mut turns =
+            video["side_data_list"].as_array().into_iter().flatten().filter_map(|data| data["rotation"].as_i64());
+        let sides = if turns.any(|degrees| degrees % 180 != 0) { ["height", "width"] } else { ["width", "height"] };
+        let ours = &result["streams"][0];
+        assert_eq!([&ours["width"], &ours["height"]], sides.map(|side| &video[side]));
+        assert_eq!([&ours["pix_fmt"], &ours["color_transfer"]], [&json!("yuv420p"), &json!("bt709")]);
+    }
+}
