@@ -19,6 +19,7 @@ services:
     command: [package, /model.onnx, "--name=${MODEL_NAME:-yolo}", --repository=/data/models, --skip-unchanged]
     environment:
       SEGGATE_COMPACT: ${COMPACT:-false}
+      SEGGATE_RESIZE: ${RESIZE:-letterbox}
     healthcheck:
       disable: true
     volumes:

@@ -78,8 +78,34 @@ jobs:
           name: ${{ matrix.platform }}
           path: seggate-*.tar.gz
 
+  wheels:
+    if: github.ref_type == 'tag'
+    needs: test
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - uses: PyO3/maturin-action@v1
+        with:
+          args: --release --out dist
+          # This is the oldest Linux that ONNX Runtime's wheels take.
+          manylinux: "2_28"
+      - name: Try
+        run: |
+          pip install dist/*.whl
+          seggate predict inputs/test.png --engine onnxruntime | grep -q star
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.runner }}
+          path: dist/*.whl
+
   release:
-    needs: [image, binaries]
+    needs: [image, binaries, wheels]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -15,7 +15,7 @@ mod unavailable;
 pub mod versions;
 
 pub use connection::Purpose;
-pub use embedded::{Engine, ModelFile};
+pub use embedded::{Device, Engine, Hardware, ModelFile};
 pub use interface::{Backend, Call, Description, MAX_REPLY_BYTES, ModelId, Reply, RequestedOutput, TritonDocument};
 pub use server::{ConnectedServer, ServerSettings};
 pub use unavailable::Unavailable;

@@ -1,5 +1,6 @@
 //! The flags that say which models to serve.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -7,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use super::backend_flags::BackendFlags;
+use crate::backend::{Device, Hardware};
 use crate::models::{EngineChoice, ModelSettings, Overrides, parse_input_size, parse_layout, read_labels};
 use crate::vision::{Layout, Size};
 
@@ -34,9 +36,18 @@ pub struct ModelFlags {
         value_parser = PossibleValuesParser::new(EngineChoice::VARIANTS).try_map(|name| name.parse::<EngineChoice>()))]
     engine: EngineChoice,
 
-    /// ONNX Runtime's shared library, if it is not where scripts/install-onnxruntime puts it
+    /// ONNX Runtime's shared library, if it is neither the wheel's nor that of scripts/install-onnxruntime
     #[arg(long, env = "SEGGATE_ONNXRUNTIME", value_name = "FILE")]
     onnxruntime: Option<PathBuf>,
+
+    /// What ONNX Runtime runs on: cpu, cuda, or cuda:1 for the second GPU
+    #[arg(long, env = "SEGGATE_DEVICE", default_value = "cpu")]
+    device: Device,
+
+    /// ONNX Runtime's threads for one picture; fewer let more pictures run at once
+    /// [default: all cores for a server, and 1 for a batch]
+    #[arg(long, env = "SEGGATE_ENGINE_THREADS", value_name = "COUNT")]
+    engine_threads: Option<NonZeroUsize>,
 
     #[command(flatten)]
     backend: BackendFlags,
@@ -48,7 +59,9 @@ impl ModelFlags {
         !self.model.is_empty() || self.config.is_some()
     }
 
-    pub fn settings(self) -> anyhow::Result<ModelSettings> {
+    /// A batch gets through more pictures when each has one core, and nobody waits for any one of them.
+    pub fn settings(self, is_batch: bool) -> anyhow::Result<ModelSettings> {
+        let threads = self.engine_threads.or(is_batch.then_some(NonZeroUsize::MIN));
         Ok(ModelSettings {
             server: self.backend.into(),
             models: self.model,
@@ -57,6 +70,7 @@ impl ModelFlags {
             overrides: self.shared.overrides()?,
             engine: self.engine,
             onnxruntime: self.onnxruntime,
+            hardware: Hardware { device: self.device, threads },
             mirror: self.shared.model_mirror,
         })
     }

@@ -9,9 +9,11 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, value_parser};
 
 use super::model_flags::SharedFlags;
-use crate::backend::Engine;
-use crate::package::{Recipe, RepositoryEntry, prepare};
+use crate::backend::{Engine, Hardware};
+use crate::package::{Compact, Recipe, RepositoryEntry, prepare};
 use crate::storage::ModelLocation;
+use crate::tensor::DataType;
+use crate::vision::Resize;
 
 #[derive(Args)]
 pub struct Package {
@@ -26,13 +28,21 @@ pub struct Package {
     #[arg(long, env = "SEGGATE_REPOSITORY", value_name = "DIR")]
     repository: PathBuf,
 
-    /// Rewrite the graph to take bytes and to give only its best candidates: a sixth of the traffic
+    /// Rewrite the graph to take bytes, and to give FP16 masks and only its best candidates
     #[arg(long, env = "SEGGATE_COMPACT", value_parser = BoolishValueParser::new())]
     compact: bool,
 
     /// How many candidates a compact model gives
     #[arg(long, env = "SEGGATE_TOP_K", value_name = "COUNT", default_value_t = 1024, value_parser = value_parser!(u32).range(1..))]
     top_k: u32,
+
+    /// With rect, a compact model keeps its sides free, so that it can be served with --resize rect
+    #[arg(long, env = "SEGGATE_RESIZE", value_name = "letterbox|rect", default_value = "letterbox")]
+    resize: Resize,
+
+    /// Keep a compact model's masks in FP32, for a server that cannot send FP16
+    #[arg(long, env = "SEGGATE_FP32_MASKS", value_parser = BoolishValueParser::new())]
+    fp32_masks: bool,
 
     /// The largest batch, for a model exported with a free batch axis; 0 turns batching off
     #[arg(long, env = "SEGGATE_MAX_BATCH_SIZE", value_name = "COUNT", default_value_t = 8, value_parser = value_parser!(u32).range(..=4096))]
@@ -60,7 +70,11 @@ impl Package {
         ensure!(is_plain, "--name takes letters and digits, and after the first also . _ and -, not {name:?}");
 
         let overrides = self.shared.overrides()?;
-        let compact = self.compact.then_some(self.top_k as usize);
+        let compact = self.compact.then_some(Compact {
+            top_k: self.top_k as usize,
+            has_free_sides: self.resize == Resize::Rect,
+            mask_type: if self.fp32_masks { DataType::Fp32 } else { DataType::Fp16 },
+        });
         let engine = engine(self.onnxruntime.as_deref());
         let path = location.fetch().await?;
         let version = prepare(&path, Recipe { compact, max_batch_size: self.max_batch_size, overrides, engine }).await;
@@ -79,7 +93,7 @@ impl Package {
 
 /// Most models can be packaged without ONNX Runtime, so a library that does not load stops nothing.
 fn engine(library: Option<&Path>) -> Engine {
-    Engine::onnx_runtime(library).unwrap_or_else(|why| {
+    Engine::onnx_runtime(library, Hardware::default()).unwrap_or_else(|why| {
         if library.is_some() {
             tracing::warn!("cannot load --onnxruntime: {why:#}");
         }

@@ -10,7 +10,7 @@ use super::config_file;
 use super::loader::Loader;
 use super::model::Model;
 use super::passthrough::Passthrough;
-use crate::backend::Purpose;
+use crate::backend::{Device, Purpose};
 use crate::error::{Code, Result};
 use crate::options::Options;
 
@@ -31,7 +31,11 @@ impl Catalog {
     pub async fn open(settings: &ModelSettings, defaults: &Options) -> anyhow::Result<Self> {
         defaults.check()?;
         let configs = configs(settings, defaults)?;
-        let all_local = !configs.iter().any(|config| matches!(config.origin, Origin::Server { .. }));
+        let all_local = !configs.iter().any(ModelConfig::is_on_server);
+        ensure!(
+            settings.hardware.device == Device::Cpu || configs.iter().any(|config| !config.is_on_server()),
+            "--device is for a model in this process; a backend chooses its own"
+        );
         let mut loader = Loader::new(settings);
         let mut models = Vec::new();
         let mut passthrough = Vec::new();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 
 use super::overrides::Overrides;
-use crate::backend::{Purpose, ServerSettings};
+use crate::backend::{Hardware, Purpose, ServerSettings};
 use crate::options::Options;
 use crate::storage::ModelLocation;
 
@@ -27,6 +27,7 @@ pub struct ModelSettings {
     pub overrides: Overrides,
     pub engine: EngineChoice,
     pub onnxruntime: Option<PathBuf>,
+    pub hardware: Hardware,
     /// Where the official files are, if not at their makers'.
     pub mirror: Option<url::Url>,
 }
@@ -51,6 +52,10 @@ pub enum Origin {
 }
 
 impl ModelConfig {
+    pub fn is_on_server(&self) -> bool {
+        matches!(self.origin, Origin::Server { .. })
+    }
+
     /// The name that its backend knows it by.
     pub fn backend_name(&self) -> &str {
         if let Origin::Server { name, .. } = &self.origin { name } else { &self.name }

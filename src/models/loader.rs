@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::config::{EngineChoice, ModelConfig, ModelSettings, Origin};
 use super::file::FileBackend;
-use crate::backend::{Backend, ConnectedServer, Engine, ModelFile, Purpose, ServerSettings};
+use crate::backend::{Backend, ConnectedServer, Device, Engine, ModelFile, Purpose, ServerSettings};
 
 const DEMO: &[u8] = include_bytes!("../../models/demo.onnx");
 
@@ -59,15 +59,18 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn choose_engine(ModelSettings { engine, onnxruntime, .. }: &ModelSettings) -> anyhow::Result<Engine> {
+fn choose_engine(ModelSettings { engine, onnxruntime, hardware, .. }: &ModelSettings) -> anyhow::Result<Engine> {
+    let is_cpu = hardware.device == Device::Cpu;
     if *engine == EngineChoice::Rten {
+        ensure!(is_cpu, "--device cuda needs ONNX Runtime, and not --engine rten");
         return Ok(Engine::Rten);
     }
-    match Engine::onnx_runtime(onnxruntime.as_deref()) {
-        Err(why) if *engine == EngineChoice::Auto && onnxruntime.is_none() => {
+    match Engine::onnx_runtime(onnxruntime.as_deref(), *hardware) {
+        Err(why) if *engine == EngineChoice::Auto && onnxruntime.is_none() && is_cpu => {
             tracing::info!("using rten; ONNX Runtime would be faster, but {why:#}");
             Ok(Engine::Rten)
         }
-        loaded => loaded.context("cannot load ONNX Runtime"),
+        loaded if is_cpu => loaded.context("cannot load ONNX Runtime"),
+        loaded => loaded.context("cannot load ONNX Runtime for --device cuda"),
     }
 }

@@ -5,6 +5,9 @@ use super::names;
 use crate::error::{Code, Result};
 use crate::vision::{Layout, Size};
 
+/// Under this key, `seggate package` keeps a layout that it was told or has worked out.
+pub const LAYOUT_KEY: &str = "seggate_layout";
+
 #[derive(Debug, Default, PartialEq)]
 pub struct ExportMetadata {
     /// The class names, or why the metadata gives none. It is `None` if there is no metadata at all.
@@ -37,7 +40,8 @@ impl ExportMetadata {
             Some(Size::new(width?, height?))
         });
         let text = |key: &str| metadata.get(key)?.into_text();
-        let layout = (text("head").as_deref() == Some("RTDETRDecoder")).then_some(Layout::RtDetr);
+        let by_head = (text("head").as_deref() == Some("RTDETRDecoder")).then_some(Layout::RtDetr);
+        let layout = text(LAYOUT_KEY).and_then(|name| name.parse().ok()).or(by_head);
         let stride = text("stride").and_then(|stride| stride.parse().ok()).filter(|stride| (1..=256).contains(stride));
         Self { names, input_size, end_to_end, task: text("task"), layout, stride }
     }

@@ -19,6 +19,7 @@ mod trial;
 
 pub use catalog::{Catalog, DEMO_NOTE};
 pub use config::{EngineChoice, ModelSettings};
+pub use metadata::LAYOUT_KEY;
 pub use model::Model;
 pub use overrides::{Overrides, parse_input_size, parse_layout, read_labels};
 pub use passthrough::Passthrough;

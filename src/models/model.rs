@@ -147,8 +147,9 @@ impl Model {
         let profile = self.ask(self.defaults.version.as_deref()).await?;
         match profile.filter(&self.defaults, false) {
             Ok(_) => Ok(profile),
-            Err(why) => Err(Code::UnsupportedModel
-                .because(format!("the default for {why}; correct --classes, --class-conf or the model's `defaults`"))),
+            Err(why) => Err(Code::UnsupportedModel.because(format!(
+                "the default for {why}; correct --classes, --class-conf, --resize or the model's `defaults`"
+            ))),
         }
     }
 

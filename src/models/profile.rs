@@ -11,7 +11,7 @@ use crate::backend::{Backend, Description, ModelId, RequestedOutput};
 use crate::error::{Code, Result};
 use crate::options::{ClassConf, Options};
 use crate::tensor::{DataType, Tensor, TensorSpec};
-use crate::vision::{self, Filter, Head, Hints, InputFormat, Placement, Size, Window};
+use crate::vision::{self, Filter, Head, Hints, InputFormat, Placement, Resize, Size, Window};
 
 /// If nothing gives a model's stride, and it fails at the size that was asked for, these are tried.
 const USUAL_STRIDES: [u32; 2] = [32, 64];
@@ -24,6 +24,10 @@ pub struct Profile {
     pub input: InputFormat,
     pub head: Box<dyn Head>,
     pub names: Classes,
+    /// The sides of its input must be multiples of this.
+    pub stride: u32,
+    /// The head for `resize=rect`, if the model takes inputs of other sizes.
+    pub rect_head: Option<Box<dyn Head>>,
 }
 
 impl Profile {
@@ -60,7 +64,9 @@ impl Profile {
         }
         input.is_standardised = head.layout().is_standardised();
         let names = Classes::of(&*head, overrides.labels.as_deref(), metadata.names)?;
-        Ok(Self { description, input, head, names })
+        let stride = metadata.stride.unwrap_or_else(|| vision::stride_of(input.size, head.box_outputs()));
+        let rect_head = head.for_any_size().filter(|_| input.has_free_sides);
+        Ok(Self { description, input, head, names, stride, rect_head })
     }
 
     pub fn has_masks(&self) -> bool {
@@ -93,11 +99,29 @@ impl Profile {
     }
 
     pub fn placement(&self, window: Window, options: &Options) -> Placement {
-        Placement::new(window, self.input.size, self.head.layout().resize().unwrap_or(options.resize))
+        let resize = self.resize(options);
+        let placement = Placement::new(window, self.input.size, resize);
+        if resize == Resize::Rect { placement.trimmed(self.stride) } else { placement }
     }
 
-    /// The options in this model's class ids. Fails if they name a class that it lacks.
+    /// The head that reads the reply for this placement.
+    pub fn head_for(&self, placement: Placement) -> &dyn Head {
+        self.rect_head.as_deref().filter(|_| placement.input() != self.input.size).unwrap_or(&*self.head)
+    }
+
+    fn resize(&self, options: &Options) -> Resize {
+        self.head.layout().resize().unwrap_or(options.resize)
+    }
+
+    /// The options in this model's class ids. Fails if they name a class that it lacks, or do not suit its input.
     pub fn filter(&self, options: &Options, with_masks: bool) -> Result<Filter> {
+        if self.resize(options) == Resize::Rect && self.rect_head.is_none() {
+            return Err(Code::BadOption.because(format!(
+                "resize: rect needs a model with free sides, and this one takes only {} (export it with dynamic=True, \
+                and give --resize rect to `seggate package --compact`)",
+                self.input.size
+            )));
+        }
         let other_classes = if options.classes.is_empty() { options.conf } else { f32::INFINITY };
         let mut thresholds = Vec::new();
         let mut change = |ids: Vec<usize>, new: &dyn Fn(f32) -> f32| {

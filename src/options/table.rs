@@ -59,7 +59,7 @@ options! {
     classes: Vec<String> = { default: Vec::new(), kind: List, v2: true }
     /// Whether a box also hides boxes of other classes
     agnostic: bool = { default: false, kind: Flag, v2: true }
-    /// How the picture is fitted to the model's input
+    /// How the picture is fitted to the model's input; rect pads least, and needs a model with free sides
     resize: Resize = { default: Resize::Letterbox, kind: Choice, v2: true }
     /// For a picture of over 8 bits: whether to scale its type's full range, or stretch the range that it uses
     levels: Levels = { default: Levels::Full, kind: Choice, v2: true }

@@ -61,11 +61,28 @@ impl Builder {
     }
 
     /// The `count` highest of `[batch, rows, 1]`, best first, and their rows.
-    pub fn top(&mut self, scores: &str, count: usize) -> [String; 2] {
-        let count = self.integers(&[count as i64]);
+    pub fn top(&mut self, scores: &str, count: &str) -> [String; 2] {
         let outputs = [self.name(), self.name()];
-        self.push("TopK", &[scores, &count], outputs.to_vec(), vec![int("axis", 1)]);
+        self.push("TopK", &[scores, count], outputs.to_vec(), vec![int("axis", 1)]);
         outputs
+    }
+
+    /// The number of rows of a table, or `limit` if that is less. Opset 11 has `Min` only for floats.
+    pub fn row_count_up_to(&mut self, table: &str, limit: usize) -> String {
+        let shape = self.apply("Shape", &[table]);
+        let axis = self.integers(&[1]);
+        let rows = self.apply("Gather", &[&shape, &axis]);
+        let rows = self.cast(&rows, &DataType::Fp32);
+        let limit = self.number(limit as f32);
+        let least = self.apply("Min", &[&rows, &limit]);
+        self.cast(&least, &DataType::Int64)
+    }
+
+    /// One value for each channel of a picture, in a shape that spreads over its pixels.
+    pub fn per_channel(&mut self, values: &[f32], channels_last: bool) -> String {
+        let channels = values.len() as i64;
+        let shape = if channels_last { vec![channels] } else { vec![channels, 1, 1] };
+        self.constant(DataType::Fp32, shape, bytemuck::cast_slice(values))
     }
 
     pub fn integers(&mut self, values: &[i64]) -> String {

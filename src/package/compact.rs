@@ -1,15 +1,26 @@
-//! Wraps a YOLO graph so that little travels: bytes in; the best candidates and FP16 prototypes out.
+//! Wraps a model's graph so that little travels: bytes in; FP16 masks out, and of YOLO's candidates only the best.
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 
 use super::builder::{Builder, OLDEST_OPSET};
 use super::onnx::{Onnx, value};
-use crate::models::Profile;
+use crate::models::{LAYOUT_KEY, Profile};
 use crate::tensor::{DataType, TensorSpec};
-use crate::vision::{COMPACT_CANDIDATES, Layout};
+use crate::vision::{COMPACT_CANDIDATES, Head, IMAGENET_DEVIATION, IMAGENET_MEAN, InputFormat, Layout};
 
 const IMAGE: &str = "compact_image";
 const PROTOTYPES: &str = "compact_prototypes";
+/// RF-DETR has a grid for each query, and no prototypes.
+const MASKS: &str = "compact_masks";
+
+/// The form that a compact model gets.
+pub struct Compact {
+    /// How many candidates it gives, if it has to choose.
+    pub top_k: usize,
+    /// Whether the sides of its input stay free. Otherwise they become the profile's.
+    pub has_free_sides: bool,
+    pub mask_type: DataType,
+}
 
 /// The columns of a table with one row for each candidate, which starts with `cx, cy, w, h`.
 struct Columns {
@@ -21,78 +32,106 @@ struct Columns {
     ignores_class_score: bool,
 }
 
-/// `profile` is that of `model`. A free batch axis stays free, and a free size becomes the profile's.
-pub fn rewrite(model: &mut Onnx, profile: &Profile, top_k: usize) -> anyhow::Result<()> {
-    let head = &profile.head;
+/// `profile` is that of `model`. A free batch axis stays free.
+pub fn rewrite(model: &mut Onnx, profile: &Profile, form: &Compact) -> anyhow::Result<()> {
     let opset = model.opset();
-    let inputs = model.inputs();
+    let [input] = &model.inputs()[..] else { bail!("--compact needs a model with one input") };
     ensure!(opset >= OLDEST_OPSET, "--compact needs opset {OLDEST_OPSET} or later, and this file has {opset}");
-    let first_class = match head.layout() {
-        Layout::YoloV5 | Layout::YoloV7 => 5,
-        Layout::YoloV8 => 4,
-        other => {
-            bail!(
-                "--compact is for the yolov5, yolov7 and yolov8 layouts; this is {other}, whose outputs are few already"
-            )
-        }
-    };
-    let ([input], [table], Some(classes)) = (&inputs[..], head.box_outputs(), head.class_count()) else {
-        bail!("--compact needs one input and one table of boxes");
-    };
-    let fixed = |spec: &TensorSpec, axis: usize| spec.shape.get(axis).copied().flatten().unwrap_or(0);
-    let coefficients = head.coefficient_count();
-    let first_coefficient = first_class + classes;
-    let ignores_class_score = head.layout() == Layout::YoloV7;
-    let columns =
-        Columns { first_class, first_coefficient, count: first_coefficient + coefficients, ignores_class_score };
-    let has_rows_first = fixed(table, 2) == columns.count;
-    let top_k = top_k.min(fixed(table, if has_rows_first { 1 } else { 2 }));
-    let spec = |name: &str, data_type, axes: &[usize]| {
-        let shape = input.shape.iter().take(1).copied().chain(axes.iter().copied().map(Some)).collect();
-        TensorSpec { name: name.into(), data_type, shape }
-    };
+    ensure!(input.name != IMAGE, "this is compact already");
+    let head = if form.has_free_sides { profile.rect_head.as_deref() } else { Some(&*profile.head) };
+    let head = head.context("--resize rect needs a YOLO model with free sides; export it with dynamic=True")?;
 
     let mut graph = Builder::new(opset);
-    normalise(&mut graph, input, profile.input.channels_last);
+    normalise(&mut graph, input, &profile.input);
     graph.nodes.append(&mut model.graph.nodes);
-    let mut rows = graph.cast(&table.name, &DataType::Fp32);
-    if !has_rows_first {
-        rows = graph.transpose(&rows, &[0, 2, 1]);
-    }
-    keep_best(&mut graph, &rows, &columns, top_k);
-    let mut outputs = vec![spec(COMPACT_CANDIDATES, DataType::Fp32, &[top_k, 6 + coefficients])];
-    if let Some(prototypes) = head.mask_output() {
-        graph.cast_into(&prototypes.name, &DataType::Fp16, PROTOTYPES);
-        outputs.push(spec(PROTOTYPES, DataType::Fp16, &[1, 2, 3].map(|axis| fixed(prototypes, axis))));
+    let mut outputs = match head.layout() {
+        Layout::YoloV5 | Layout::YoloV7 | Layout::YoloV8 => vec![best_candidates(&mut graph, head, form.top_k)?],
+        // These have chosen their rows themselves.
+        Layout::EndToEnd | Layout::RtDetr | Layout::RfDetr => {
+            model.set_metadata(LAYOUT_KEY, head.layout().to_string());
+            head.box_outputs().iter().map(|output| with_declared_type(output, model)).collect()
+        }
+        other => bail!("--compact is not for the {other} layout"),
+    };
+    if let Some(masks) = head.mask_output() {
+        let name = if head.layout() == Layout::RfDetr { MASKS } else { PROTOTYPES };
+        graph.cast_into(&masks.name, &form.mask_type, name);
+        outputs.push(TensorSpec { name: name.into(), data_type: form.mask_type.clone(), shape: masks.shape.clone() });
     }
 
-    let size = profile.input.size;
-    model.graph.inputs = vec![value(&spec(
-        IMAGE,
-        DataType::Uint8,
-        &[size.height as usize, size.width as usize, profile.input.channels],
-    ))];
-    model.graph.outputs = outputs.iter().map(value).collect();
+    let InputFormat { size, channels, .. } = profile.input;
+    if form.has_free_sides {
+        // The new tensors show neither.
+        model.set_metadata("imgsz", format!("[{}, {}]", size.height, size.width));
+        model.set_metadata("stride", profile.stride.to_string());
+    }
+    let [height, width] = [size.height, size.width].map(|side| (!form.has_free_sides).then_some(side as usize));
+    let shape = vec![Some(1), height, width, Some(channels)];
+    let image = TensorSpec { name: IMAGE.into(), data_type: DataType::Uint8, shape };
+    let with_batch_axis = |one_picture: &TensorSpec| {
+        let shape = input.shape.iter().take(1).chain(one_picture.shape.iter().skip(1)).copied().collect();
+        value(&TensorSpec { shape, ..one_picture.clone() })
+    };
+    model.graph.inputs = vec![with_batch_axis(&image)];
+    model.graph.outputs = outputs.iter().map(with_batch_axis).collect();
     model.graph.nodes = graph.nodes;
     model.graph.constants.extend(graph.constants);
     Ok(())
 }
 
+/// An engine may have given FP32 in the trial run where the file has FP16.
+fn with_declared_type(output: &TensorSpec, model: &Onnx) -> TensorSpec {
+    let declared = model.outputs().into_iter().find(|declared| declared.name == output.name);
+    TensorSpec { shape: output.shape.clone(), ..declared.unwrap_or_else(|| output.clone()) }
+}
+
 /// From [`IMAGE`] to what was the model's input. The cast comes first: TensorRT takes UINT8 nowhere else.
-fn normalise(graph: &mut Builder, input: &TensorSpec, channels_last: bool) {
+fn normalise(graph: &mut Builder, input: &TensorSpec, format: &InputFormat) {
     let mut pixels = graph.cast(IMAGE, &DataType::Fp32);
-    if !channels_last {
+    if !format.channels_last {
         pixels = graph.transpose(&pixels, &[0, 3, 1, 2]);
     }
     if input.is_float() {
         let white = graph.number(255.0);
         pixels = graph.apply("Div", &[&pixels, &white]);
     }
+    if input.is_float() && format.is_standardised {
+        for (operator, values) in [("Sub", IMAGENET_MEAN), ("Div", IMAGENET_DEVIATION)] {
+            let values = graph.per_channel(&values[..format.channels], format.channels_last);
+            pixels = graph.apply(operator, &[&pixels, &values]);
+        }
+    }
     graph.cast_into(&pixels, &input.data_type, &input.name);
 }
 
+/// Adds the output [`COMPACT_CANDIDATES`], and gives its shape for one picture.
+fn best_candidates(graph: &mut Builder, head: &dyn Head, top_k: usize) -> anyhow::Result<TensorSpec> {
+    let ([table], Some(classes)) = (head.box_outputs(), head.class_count()) else {
+        bail!("--compact needs one table of boxes");
+    };
+    let first_class = if head.layout() == Layout::YoloV8 { 4 } else { 5 };
+    let first_coefficient = first_class + classes;
+    let count = first_coefficient + head.coefficient_count();
+    let ignores_class_score = head.layout() == Layout::YoloV7;
+
+    let mut rows = graph.cast(&table.name, &DataType::Fp32);
+    let has_rows_first = table.shape[2] == Some(count);
+    if !has_rows_first {
+        rows = graph.transpose(&rows, &[0, 2, 1]);
+    }
+    // With free sides, a narrow picture may have fewer rows than are wanted.
+    let kept = table.shape[if has_rows_first { 1 } else { 2 }].map(|rows| rows.min(top_k));
+    let top_k = match kept {
+        Some(kept) => graph.integers(&[kept as i64]),
+        None => graph.row_count_up_to(&rows, top_k),
+    };
+    keep_best(graph, &rows, &Columns { first_class, first_coefficient, count, ignores_class_score }, &top_k);
+    let shape = vec![Some(1), kept, Some(6 + head.coefficient_count())];
+    Ok(TensorSpec { name: COMPACT_CANDIDATES.into(), data_type: DataType::Fp32, shape })
+}
+
 /// From `[batch, rows, columns]` to `[batch, top_k, 6 + M]`: `x1, y1, x2, y2, confidence, class, coefficients`.
-fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: usize) {
+fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: &str) {
     let classes = columns.first_class..columns.first_coefficient;
     let scores = graph.columns(rows, classes.clone());
     let mut confidences = graph.row_maxima(&scores);

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+pub use compact::Compact;
 use onnx::Onnx;
 pub use repository::{RepositoryEntry, Version};
 
@@ -24,8 +25,8 @@ use crate::error::Code;
 use crate::models::{Overrides, Profile};
 
 pub struct Recipe {
-    /// How many candidates a compact model keeps; `None` leaves the graph as it is.
-    pub compact: Option<usize>,
+    /// `None` leaves the graph as it is.
+    pub compact: Option<Compact>,
     pub max_batch_size: u32,
     pub overrides: Overrides,
     pub engine: Engine,
@@ -39,8 +40,8 @@ pub async fn prepare(path: &Path, recipe: Recipe) -> anyhow::Result<Version> {
         let names = labels.iter().enumerate().map(|(id, name)| format!("{id}: {}", pbtxt::quoted(name)));
         model.set_metadata("names", format!("{{{}}}", names.collect::<Vec<_>>().join(", ")));
     }
-    match (profile(path, &model, &overrides, &engine).await, compact) {
-        (Ok(profile), Some(top_k)) => compact::rewrite(&mut model, &profile, top_k)?,
+    match (profile(path, &model, &overrides, &engine).await, &compact) {
+        (Ok(profile), Some(form)) => compact::rewrite(&mut model, &profile, form)?,
         (Ok(_), None) => {}
         (Err(why), None) if overrides.labels.is_none() => {
             tracing::warn!("seggate can only pass this model through: {why:#}")
@@ -48,7 +49,7 @@ pub async fn prepare(path: &Path, recipe: Recipe) -> anyhow::Result<Version> {
         (Err(why), _) => return Err(why),
     }
     let external = model.external_files().iter().map(|name| beside(path, name)).collect::<anyhow::Result<_>>()?;
-    // A compact model's outputs leave no axis free but the batch.
+    // A compact model's outputs leave no axis free that ONNX Runtime could work out.
     let outputs = if compact.is_some() { model.outputs() } else { dims::resolved_outputs(path, &model, &engine).await };
     let config = config::text(&model, &outputs, max_batch_size)?;
     triton_release::report(&model);

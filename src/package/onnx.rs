@@ -138,14 +138,14 @@ pub fn element_type(data_type: &DataType) -> i32 {
     ELEMENT_TYPES.iter().find(|(_, known)| known == data_type).map_or(0, |(number, _)| *number)
 }
 
-/// A graph's input or output, whose one free axis, if it has one, is the batch.
+/// A graph's input or output, whose first axis is the batch. Axes that share a name must be equally long.
 pub fn value(spec: &TensorSpec) -> wire::Value {
     use wire::value::{Axis, Shape, TensorType, Type};
-    let axis = |length: &Option<usize>| Axis {
+    let axis = |(index, length): (usize, &Option<usize>)| Axis {
         length: length.map(|length| length as i64),
-        symbol: length.is_none().then(|| "batch".into()),
+        symbol: length.is_none().then(|| if index == 0 { "batch".into() } else { format!("{}_{index}", spec.name) }),
     };
-    let shape = Some(Shape { axes: spec.shape.iter().map(axis).collect() });
+    let shape = Some(Shape { axes: spec.shape.iter().enumerate().map(axis).collect() });
     let tensor = Some(TensorType { element_type: element_type(&spec.data_type), shape });
     wire::Value { name: spec.name.clone(), r#type: Some(Type { tensor }) }
 }

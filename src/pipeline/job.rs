@@ -154,7 +154,7 @@ impl Attempt<'_> {
         let filter = if self.tiling.tiles() > 0 { self.filter.for_pieces() } else { self.filter.clone() };
         let detect = move |permit: &Permit| {
             let reply = profile.first_picture(reply);
-            let decoding = profile.head.decode(&reply, placement, &filter)?;
+            let decoding = profile.head_for(placement).decode(&reply, placement, &filter)?;
             let mut instances = Vec::new();
             for instance in decoding.instances {
                 permit.count_mask(instance.mask.as_ref().map_or(0, vision::Mask::byte_size))?;

@@ -140,11 +140,13 @@ impl Rect {
 }
 
 /// How a picture is fitted to the model's input.
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::VariantArray)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantArray)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Resize {
     Letterbox,
     Stretch,
+    /// A letterbox that is then [trimmed](Placement::trimmed) to the model's stride.
+    Rect,
 }
 
 /// Where a window of the source lies in the input. Pixels, boxes and masks all go through this one value.
@@ -173,12 +175,23 @@ impl Placement {
         let axis = |start: u32, source: u32, input: u32| {
             let length = match resize {
                 // Ties go to the even length, as in the Python code that trained the model.
-                Resize::Letterbox => ((f64::from(source) * scale).round_ties_even() as u32).clamp(1, input),
+                Resize::Letterbox | Resize::Rect => {
+                    ((f64::from(source) * scale).round_ties_even() as u32).clamp(1, input)
+                }
                 Resize::Stretch => input,
             };
             Axis { start, source, input, offset: (input - length) / 2, length }
         };
         Self { x: axis(window.x, source.width, input.width), y: axis(window.y, source.height, input.height) }
+    }
+
+    /// The same picture in the smallest input whose sides are multiples of `stride`. No side grows.
+    pub fn trimmed(self, stride: u32) -> Self {
+        let trim = |axis: Axis| {
+            let input = axis.length.next_multiple_of(stride).min(axis.input);
+            Axis { input, offset: (input - axis.length) / 2, ..axis }
+        };
+        Self { x: trim(self.x), y: trim(self.y) }
     }
 
     pub fn window(self) -> Window {
@@ -236,6 +249,21 @@ mod tests {
         assert_eq!(rows(1280, 855), (428, 106));
         assert_eq!(rows(1200, 800), (427, 106));
         assert_eq!(rows(9000, 1), (1, 319));
+    }
+
+    #[test]
+    fn trimming_leaves_less_than_a_stride_of_padding_and_the_same_scale() {
+        assert_eq!(letterbox(1920, 1080).trimmed(32).input(), Size::new(640, 384));
+        let mut rng = fastrand::Rng::with_seed(60);
+        for _ in 0..2000 {
+            let (square, stride) = (letterbox(rng.u32(1..6000), rng.u32(1..6000)), rng.choice([32, 64]).unwrap());
+            let trimmed = square.trimmed(stride);
+            for (axis, before) in [(trimmed.x, square.x), (trimmed.y, square.y)] {
+                let padding = axis.input - axis.length;
+                assert!(axis.length == before.length && axis.input % stride == 0, "{axis:?}");
+                assert!(padding < stride && axis.offset == padding / 2, "{axis:?}");
+            }
+        }
     }
 
     #[test]

@@ -25,12 +25,14 @@ mod tracking;
 pub use decode::{Decoded, Header, Levels, looks_like_picture};
 pub use encode::{Encoding, encode};
 pub use geometry::{Placement, Rect, Resize, Size, Window};
-pub use heads::{COMPACT_CANDIDATES, Filter, Head, Hints, Layout, MAX_CLASSES, is_list_of_all_pictures, recognise};
+pub use heads::{
+    COMPACT_CANDIDATES, Filter, Head, Hints, Layout, MAX_CLASSES, is_list_of_all_pictures, recognise, stride_of,
+};
 pub use instance::{Detections, Instance};
 pub use mask::Mask;
 pub use picture::Picture;
 pub use polygon::{Polygon, joined, polygons};
-pub use preprocess::{InputFormat, MAX_INPUT_SIDE};
+pub use preprocess::{IMAGENET_DEVIATION, IMAGENET_MEAN, InputFormat, MAX_INPUT_SIDE};
 pub use render::{ColorBy, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rewrite::{Redacted, rewrite};
 pub use rle::coco_rle;

@@ -18,8 +18,8 @@ pub const MAX_INPUT_SIDE: u32 = 8192;
 
 /// A larger fixed batch is no picture input, and would be mostly waste.
 const MAX_BATCH: usize = 64;
-const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-const IMAGENET_DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
+pub const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
+pub const IMAGENET_DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 
 /// A model's picture input: RGB or grey, from 0 to 1 as floats and from 0 to 255 as bytes.
 #[derive(Clone, Debug)]
@@ -33,6 +33,8 @@ pub struct InputFormat {
     /// Whether it is `[batch, height, width, channels]` rather than `[batch, channels, height, width]`.
     pub channels_last: bool,
     pub size: Size,
+    /// Whether it takes other sizes too.
+    pub has_free_sides: bool,
     /// Whether floats are then scaled by ImageNet's mean and deviation.
     pub is_standardised: bool,
 }
@@ -64,6 +66,7 @@ impl InputFormat {
             channels,
             channels_last,
             size: Size::new(side(width, wanted.width)?, side(height, wanted.height)?),
+            has_free_sides: width.is_none() && height.is_none(),
             is_standardised: false,
         })
     }
@@ -73,21 +76,22 @@ impl InputFormat {
         let pixels =
             resize(picture, placement).map_err(|cause| Code::Internal.because(format!("resizing failed: {cause}")))?;
         let fraction = |level: u8| f32::from(level) / 255.0;
+        let size = placement.input();
         match self.data_type {
-            DataType::Uint8 => self.batch_of(self.lay_out(pixels, placement, |level| level)),
+            DataType::Uint8 => self.batch_of(size, self.lay_out(pixels, placement, |level| level)),
             _ if self.is_standardised => {
                 let mut values = self.lay_out(pixels, placement, fraction);
-                self.standardise(&mut values);
+                self.standardise(size, &mut values);
                 match self.data_type {
-                    DataType::Fp16 => self.batch_of(values.into_iter().map(f16::from_f32).collect()),
-                    _ => self.batch_of(values),
+                    DataType::Fp16 => self.batch_of(size, values.into_iter().map(f16::from_f32).collect()),
+                    _ => self.batch_of(size, values),
                 }
             }
             DataType::Fp16 => {
                 let levels: [f16; 256] = std::array::from_fn(|level| f16::from_f32(fraction(level as u8)));
-                self.batch_of(self.lay_out(pixels, placement, |level| levels[usize::from(level)]))
+                self.batch_of(size, self.lay_out(pixels, placement, |level| levels[usize::from(level)]))
             }
-            _ => self.batch_of(self.lay_out(pixels, placement, fraction)),
+            _ => self.batch_of(size, self.lay_out(pixels, placement, fraction)),
         }
     }
 
@@ -100,8 +104,8 @@ impl InputFormat {
         }
     }
 
-    fn standardise(&self, values: &mut [f32]) {
-        let run = if self.channels_last { 1 } else { self.size.pixels() as usize };
+    fn standardise(&self, size: Size, values: &mut [f32]) {
+        let run = if self.channels_last { 1 } else { size.pixels() as usize };
         for (values, channel) in values.chunks_exact_mut(run).zip((0..self.channels).cycle()) {
             for value in values {
                 *value = (*value - IMAGENET_MEAN[channel]) / IMAGENET_DEVIATION[channel];
@@ -109,9 +113,9 @@ impl InputFormat {
         }
     }
 
-    fn batch_of<T: Element>(&self, mut values: Vec<T>) -> Result<Tensor> {
+    fn batch_of<T: Element>(&self, size: Size, mut values: Vec<T>) -> Result<Tensor> {
         let Self { batch, channels, .. } = *self;
-        let (width, height) = (self.size.width as usize, self.size.height as usize);
+        let (width, height) = (size.width as usize, size.height as usize);
         values.resize(batch * values.len(), T::zeroed());
         let shape =
             if self.channels_last { [batch, height, width, channels] } else { [batch, channels, height, width] };

@@ -10,6 +10,7 @@ mod config_file;
 mod demo;
 mod disk;
 mod downloads;
+mod engine;
 mod errors;
 mod exports;
 mod file_id;

@@ -1,16 +1,22 @@
 //! An ONNX model that runs in this process.
 
+mod hardware;
+mod library_path;
 mod onnxruntime;
+#[cfg(feature = "rten")]
 mod rten;
 mod session;
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
+pub use self::hardware::{Device, Hardware};
 pub use self::session::ModelFile;
 use self::session::Session;
 use super::interface::{Backend, Call, Description, ModelId, Reply};
@@ -23,24 +29,28 @@ const VERSION: &str = "1";
 /// What runs ONNX files.
 #[derive(Clone)]
 pub enum Engine {
-    /// It is pure Rust, and always there.
+    /// It is pure Rust, and there unless the build leaves its feature out.
     Rten,
     /// It is faster, and comes from a shared library.
     OnnxRuntime(onnxruntime::Library),
 }
 
 impl Engine {
-    /// Loads `library`, or else the one that `scripts/install-onnxruntime` installs.
-    pub fn onnx_runtime(library: Option<&Path>) -> anyhow::Result<Self> {
-        onnxruntime::Library::open(library).map(Self::OnnxRuntime)
+    /// Loads `library`, or else the one in its usual place.
+    pub fn onnx_runtime(library: Option<&Path>, hardware: Hardware) -> anyhow::Result<Self> {
+        onnxruntime::Library::open(library, hardware).map(Self::OnnxRuntime)
     }
 
     pub fn load(&self, file: ModelFile) -> anyhow::Result<Arc<dyn Backend>> {
-        let session = match self {
-            Self::Rten => rten::load(file),
+        let sessions = match self {
+            #[cfg(feature = "rten")]
+            Self::Rten => rten::load(file).map(|session| vec![session]),
+            #[cfg(not(feature = "rten"))]
+            Self::Rten => anyhow::bail!("this build has no engine of its own; give --onnxruntime or --backend"),
             Self::OnnxRuntime(library) => library.load(file),
         };
-        let session = session.with_context(|| format!("{self} cannot read it as ONNX"))?;
+        let sessions = sessions.with_context(|| format!("{self} cannot read it as ONNX"))?;
+        let session = sessions.first().context("there is no core to run it on")?;
         let (inputs, outputs) = session.tensors();
         let metadata = Some(session.metadata().into_iter().collect::<serde_json::Value>().to_string());
         let description = Description {
@@ -51,20 +61,27 @@ impl Engine {
             metadata,
             digest: Some(file.digest()?),
         };
-        Ok(Arc::new(Embedded { description, session: Arc::new(Mutex::new(session)) }))
+        let turns = Arc::new(Semaphore::new(sessions.len()));
+        Ok(Arc::new(Embedded { description, turns, idle: Arc::new(Mutex::new(sessions)) }))
     }
 }
 
 impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if matches!(self, Self::Rten) { "rten" } else { "ONNX Runtime" })
+        f.write_str(match self {
+            Self::Rten => "rten",
+            Self::OnnxRuntime(library) if library.hardware.device == Device::Cpu => "ONNX Runtime",
+            Self::OnnxRuntime(_) => "ONNX Runtime with CUDA",
+        })
     }
 }
 
 struct Embedded {
     description: Description,
-    /// One run at a time: each engine spreads a run over all cores.
-    session: Arc<Mutex<Box<dyn Session>>>,
+    /// Each session runs one picture at a time, and together they use all cores.
+    idle: Arc<Mutex<Vec<Box<dyn Session>>>>,
+    /// There is one for each session.
+    turns: Arc<Semaphore>,
 }
 
 #[async_trait::async_trait]
@@ -86,8 +103,17 @@ impl Backend for Embedded {
         if names.is_empty() {
             names.extend(self.description.outputs.iter().map(|output| output.name.clone()));
         }
-        let mut session = Arc::clone(&self.session).lock_owned().await;
-        let outputs = tokio::task::spawn_blocking(move || session.run(&input, &names)).await?;
+        let turn = Arc::clone(&self.turns).acquire_owned().await;
+        let idle = Arc::clone(&self.idle);
+        let run = move || {
+            let _until_it_is_back = turn;
+            let mut session = idle.lock().pop().context("no session is idle")?;
+            // A session that was lost to a panic would leave its turn behind.
+            let outputs = catch_unwind(AssertUnwindSafe(|| session.run(&input, &names)));
+            idle.lock().push(session);
+            outputs.ok().context("the engine panicked")?
+        };
+        let outputs = tokio::task::spawn_blocking(run).await?;
         let outputs = outputs.map_err(|cause| Code::BadBackendReply.because(format!("the model failed: {cause:#}")))?;
         Ok(Reply { version: VERSION.into(), outputs, ..Reply::default() })
     }

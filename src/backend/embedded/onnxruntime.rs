@@ -1,48 +1,63 @@
 //! ONNX Runtime, loaded from its shared library at start-up.
 
 use std::collections::BTreeMap;
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use half::f16;
 use ort::environment::Environment;
+use ort::session::builder::SessionBuilder;
 use ort::session::{OutputSelector, RunOptions, SessionInputValue};
 use ort::value::{DynValue, Outlet, TensorElementType, TensorRef};
 
+use super::hardware::{Device, Hardware};
+use super::library_path;
 use super::session::{ModelFile, Session, elements};
 use crate::tensor::{DataType, Tensor, TensorSpec};
 
 #[derive(Clone)]
-pub struct Library(Arc<Environment>);
+pub struct Library {
+    environment: Arc<Environment>,
+    pub(super) hardware: Hardware,
+}
 
 impl Library {
-    pub fn open(path: Option<&Path>) -> anyhow::Result<Self> {
-        let path = path.map(Path::to_owned).or_else(installed).context("there is no home folder to look in")?;
+    pub fn open(path: Option<&Path>, hardware: Hardware) -> anyhow::Result<Self> {
+        let path =
+            path.map(Path::to_owned).or_else(library_path::usual).context("there is no home folder to look in")?;
         ensure!(path.is_file(), "there is no {}; scripts/install-onnxruntime installs it", path.display());
         let builder = ort::init_from(std::path::absolute(path)?)?;
-        Ok(Self(Arc::new(builder.with_telemetry(false).build()?)))
+        let library = Self { environment: Arc::new(builder.with_telemetry(false).build()?), hardware };
+        // A device that cannot be used is said now, and not taken for a fault of the model.
+        library.builder(1).map(|_| library.clone())
     }
 
-    pub(super) fn load(&self, file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
-        let cores = std::thread::available_parallelism()?.get();
+    /// One session for each picture that may run at once.
+    pub(super) fn load(&self, file: ModelFile) -> anyhow::Result<Vec<Box<dyn Session>>> {
+        let (sessions, threads) = self.hardware.sessions_and_threads(std::thread::available_parallelism()?.get());
+        let session = |_| -> anyhow::Result<Box<dyn Session>> {
+            Ok(Box::new(match file {
+                ModelFile::Path(path) => self.builder(threads)?.commit_from_file(path)?,
+                ModelFile::BuiltIn(bytes) => self.builder(threads)?.commit_from_memory(bytes)?,
+            }))
+        };
+        (0..sessions).map(session).collect()
+    }
+
+    fn builder(&self, threads: usize) -> anyhow::Result<SessionBuilder> {
         // It would otherwise count the host's cores, not the container's, and spin on them between runs.
-        let mut builder = ort::session::Session::builder(&self.0)?
-            .with_intra_threads(cores)
+        let builder = ort::session::Session::builder(&self.environment)?
+            .with_intra_threads(threads)
             .map_err(<ort::Error>::from)?
             .with_intra_op_spinning(false)
             .map_err(<ort::Error>::from)?;
-        Ok(Box::new(match file {
-            ModelFile::Path(path) => builder.commit_from_file(path)?,
-            ModelFile::BuiltIn(bytes) => builder.commit_from_memory(bytes)?,
-        }))
+        let Device::Cuda(number) = self.hardware.device else { return Ok(builder) };
+        let cuda = ort::ep::CUDA::default().with_device_id(number.into()).build().error_on_failure();
+        builder.with_execution_providers([cuda]).map_err(<ort::Error>::from).context(
+            "--device cuda needs an NVIDIA GPU, CUDA, cuDNN, and the library of onnxruntime-gpu in place of onnxruntime",
+        )
     }
-}
-
-/// Where `scripts/install-onnxruntime` puts the library.
-fn installed() -> Option<PathBuf> {
-    Some(dirs::data_local_dir()?.join("seggate").join(format!("{DLL_PREFIX}onnxruntime{DLL_SUFFIX}")))
 }
 
 impl Session for ort::session::Session {

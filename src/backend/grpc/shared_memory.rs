@@ -10,8 +10,9 @@ use super::channel::Channel;
 use super::convert;
 use super::region::{self, Region};
 use super::wire::{self, parameter};
-use crate::backend::interface::{Call, Reply};
+use crate::backend::interface::{Call, Reply, RequestedOutput};
 use crate::error::{Code, Result};
+use crate::tensor::{DataType, TensorSpec};
 
 /// How often orphans are looked for, and how long the wire is used after shared memory has failed.
 const PAUSE: Duration = Duration::from_secs(5);
@@ -104,7 +105,10 @@ impl SharedMemory {
         let mut reply = channel.infer(message, call).await?;
         let read = |output: &wire::Tensor| {
             let slot = call.outputs.iter().zip(output_slots).find(|(wanted, _)| wanted.name == output.name);
-            slot.map_or(Ok(bytes::Bytes::new()), |(_, slot)| region.read(slot.offset, slot.length))
+            // A model with free sides fills only a part of its slot when its input is small.
+            let sent = TensorSpec::new(&output.name, DataType::named(&output.datatype), &output.shape);
+            let length = RequestedOutput::from(&sent).byte_size.unwrap_or(usize::MAX);
+            slot.map_or(Ok(bytes::Bytes::new()), |(_, slot)| region.read(slot.offset, slot.length.min(length)))
         };
         reply.raw_outputs = reply.outputs.iter().map(read).collect::<Result<_, _>>().map_err(broken)?;
         Ok((region, convert::reply(reply, &call.outputs)?))

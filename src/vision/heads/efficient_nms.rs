@@ -10,7 +10,7 @@ use super::reader::{Candidate, Candidates, Evidence, Reader};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct EfficientNms {
     /// The count, the boxes, the scores and the classes.
     outputs: [TensorSpec; 4],
@@ -39,6 +39,10 @@ impl Reader for EfficientNms {
 
     fn has_suppressed(&self) -> bool {
         true
+    }
+
+    fn for_any_size(&self) -> Box<dyn Reader> {
+        Box::new(self.clone())
     }
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {

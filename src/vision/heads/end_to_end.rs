@@ -6,7 +6,7 @@ use ndarray::{Ix2, s};
 use super::checks::{BoxUnit, is_no_probability, not_scores};
 use super::filter::Filter;
 use super::floats::Floats;
-use super::head::find_output;
+use super::head::{find_output, with_free_axes};
 use super::reader::{Candidate, Candidates, Evidence, MAX_KEPT_ROWS, Reader};
 use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
@@ -57,6 +57,10 @@ impl Reader for EndToEnd {
 
     fn has_suppressed(&self) -> bool {
         self.has_suppressed
+    }
+
+    fn for_any_size(&self) -> Box<dyn Reader> {
+        Box::new(Self { output: with_free_axes(&self.output, &[1]), ..*self })
     }
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {

@@ -68,6 +68,11 @@ pub trait Head: Debug + Send + Sync {
         0
     }
 
+    /// The same head for inputs of any size, in whose outputs the axes that follow the size are free.
+    fn for_any_size(&self) -> Option<Box<dyn Head>> {
+        None
+    }
+
     /// The instances in `reply`, which is the model's answer for the window that `placement` maps.
     /// It fails with `UnsupportedModel` if the values are not those of this layout.
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>>;
@@ -85,6 +90,11 @@ pub struct Decoding<'a> {
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
     pub warning: Option<Warning>,
+}
+
+pub(super) fn with_free_axes(spec: &TensorSpec, axes: &[usize]) -> TensorSpec {
+    let shape = spec.shape.iter().enumerate().map(|(axis, length)| length.filter(|_| !axes.contains(&axis)));
+    TensorSpec { shape: shape.collect(), ..spec.clone() }
 }
 
 /// Finds an output in a reply. Its shape is checked here, so that heads can index it freely.

@@ -21,5 +21,6 @@ mod yolov8;
 pub use end_to_end::COMPACT_CANDIDATES;
 pub use filter::Filter;
 pub use head::{Head, Layout, MAX_CLASSES};
+pub use reader::stride_of;
 pub use recognise::{Hints, recognise};
 pub use yolov7_end_to_end::is_list_of_all_pictures;

@@ -13,6 +13,9 @@ use crate::warning::Warning;
 /// A model that chooses its own rows keeps 100 or 300. A longer table is more likely one of anchors.
 pub const MAX_KEPT_ROWS: usize = 1000;
 
+/// The strides of the P6 models.
+const DEEP_PYRAMID: &[u32] = &[8, 16, 32, 64];
+
 pub trait Reader: Debug + Send + Sync {
     fn outputs(&self) -> &[TensorSpec];
 
@@ -20,6 +23,9 @@ pub trait Reader: Debug + Send + Sync {
 
     /// Whether the model has already removed its duplicate boxes.
     fn has_suppressed(&self) -> bool;
+
+    /// The same reader for inputs of any size.
+    fn for_any_size(&self) -> Box<dyn Reader>;
 
     /// The rows that pass the filter's confidence thresholds. It fails if the values are not those of this layout.
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates>;
@@ -81,8 +87,18 @@ impl Evidence<'_> {
 
     /// How many cells each of the usual feature pyramids has over this input.
     pub fn cell_counts(&self) -> impl Iterator<Item = usize> {
-        const PYRAMIDS: [&[u32]; 4] = [&[8, 16, 32], &[8, 16, 32, 64], &[4, 8, 16, 32], &[16, 32]];
-        let cells = |&stride: &u32| (self.input.width.div_ceil(stride) * self.input.height.div_ceil(stride)) as usize;
-        PYRAMIDS.iter().map(move |strides| strides.iter().map(cells).sum())
+        const PYRAMIDS: [&[u32]; 4] = [&[8, 16, 32], DEEP_PYRAMID, &[4, 8, 16, 32], &[16, 32]];
+        PYRAMIDS.iter().map(|strides| cells(self.input, strides))
     }
+}
+
+fn cells(input: Size, strides: &[u32]) -> usize {
+    strides.iter().map(|&stride| (input.width.div_ceil(stride) * input.height.div_ceil(stride)) as usize).sum()
+}
+
+/// The stride of a model whose exporter does not say, as far as its outputs for this input show it.
+pub fn stride_of(input: Size, outputs: &[TensorSpec]) -> u32 {
+    let cells = cells(input, DEEP_PYRAMID);
+    let mut axes = outputs.iter().flat_map(|output| output.shape.iter().flatten());
+    if axes.any(|&length| length == cells || length == 3 * cells) { 64 } else { 32 }
 }

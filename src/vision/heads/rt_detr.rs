@@ -14,7 +14,7 @@ use crate::vision::geometry::Rect;
 
 const FIRST_SCORE: usize = 4;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct RtDetr {
     output: TensorSpec,
     /// How many values follow the box. Two are either a confidence and a class, or the scores of two classes.
@@ -39,6 +39,10 @@ impl Reader for RtDetr {
 
     fn has_suppressed(&self) -> bool {
         true
+    }
+
+    fn for_any_size(&self) -> Box<dyn Reader> {
+        Box::new(self.clone())
     }
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {

@@ -1,7 +1,7 @@
 //! The head that all of YOLO's layouts share: candidates, then NMS, then masks from prototypes.
 
 use super::filter::Filter;
-use super::head::{Decoding, Head, Layout, find_output};
+use super::head::{Decoding, Head, Layout, find_output, with_free_axes};
 use super::nms::suppress;
 use super::prototypes::{PrototypeOutput, Prototypes};
 use super::reader::Reader;
@@ -37,6 +37,14 @@ impl Head for YoloHead {
 
     fn coefficient_count(&self) -> usize {
         self.prototypes.as_ref().map_or(0, |output| output.count)
+    }
+
+    fn for_any_size(&self) -> Option<Box<dyn Head>> {
+        let prototypes = self.prototypes.as_ref().map(|output| {
+            let grid = if output.channels_last { [1, 2] } else { [2, 3] };
+            PrototypeOutput { spec: with_free_axes(&output.spec, &grid), ..*output }
+        });
+        Some(Box::new(Self { layout: self.layout, reader: self.reader.for_any_size(), prototypes }))
     }
 
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>> {

@@ -7,7 +7,7 @@ use ndarray::{Ix2, s};
 use super::checks::{BoxUnit, is_no_probability, not_scores, undecoded_yolox};
 use super::filter::Filter;
 use super::floats::Floats;
-use super::head::{MAX_CLASSES, find_output};
+use super::head::{MAX_CLASSES, find_output, with_free_axes};
 use super::reader::{Candidate, Candidates, Evidence, Reader, best_class};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
@@ -67,6 +67,10 @@ impl Reader for YoloV5 {
 
     fn has_suppressed(&self) -> bool {
         false
+    }
+
+    fn for_any_size(&self) -> Box<dyn Reader> {
+        Box::new(Self { output: with_free_axes(&self.output, &[1]), ..*self })
     }
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {

@@ -10,7 +10,7 @@ use crate::tensor::{Tensor, TensorSpec};
 
 const COLUMNS: usize = 7;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct YoloV7EndToEnd {
     output: TensorSpec,
 }
@@ -37,6 +37,10 @@ impl Reader for YoloV7EndToEnd {
 
     fn has_suppressed(&self) -> bool {
         true
+    }
+
+    fn for_any_size(&self) -> Box<dyn Reader> {
+        Box::new(self.clone())
     }
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {

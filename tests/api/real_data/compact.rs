@@ -33,3 +33,11 @@ fn yolov8_and_a_detector_in_fp16() {
     compacted("yolov8n-seg-320-int8", "yolov8n-seg-320-int8", INT8);
     compacted("yolov5n-detect-fp16", "yolov5n-detect-fp16", CLOSE);
 }
+
+#[test]
+#[ignore = "needs Triton and SEGGATE_TEST_DATA: run scripts/test"]
+fn a_model_that_needs_no_nms() {
+    let (triton, _) = compacted("yolo26n-seg-int8", "yolo26n-seg-int8", INT8);
+    let metadata = triton.get("models/yolo26n-seg-int8-compact");
+    assert_eq!([&metadata["inputs"][0]["datatype"], &metadata["outputs"][0]["datatype"]], ["UINT8", "FP16"]);
+}

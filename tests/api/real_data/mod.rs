@@ -7,5 +7,6 @@ mod compact;
 mod formats;
 mod layouts;
 mod models;
+mod rect;
 mod tiles;
 mod video;
