@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! cli -> http -> formats -> pipeline -> models -> options -> { vision, backend, storage }
-//! cli -> package -> models
+//! cli -> { package, evaluation } -> models
 //! pipeline -> video -> vision
 //! ```
 //!
@@ -17,6 +17,7 @@
 mod backend;
 mod cli;
 mod error;
+mod evaluation;
 mod formats;
 mod http;
 mod models;

@@ -10,7 +10,7 @@ const LAYERS: [&[&str]; 9] = [
     &["cli"],
     &["http"],
     &["formats"],
-    &["pipeline", "package"],
+    &["pipeline", "package", "evaluation"],
     &["models"],
     &["options", "video"],
     &["vision", "backend", "storage"],

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::seconds::seconds;
 use crate::http::Access;
-use crate::storage::{AllowedHost, Downloads, UrlRules};
+use crate::storage::{AllowedHost, Downloads, LabelStudioFiles, UrlRules};
 use crate::text::{lines, read_text};
 
 #[derive(Args)]
@@ -39,6 +39,24 @@ pub struct AccessFlags {
     /// How long such a download may take
     #[arg(long, env = "SEGGATE_URL_TIMEOUT", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     url_timeout: Duration,
+
+    /// Label Studio's address as this machine reaches it, to fetch the pictures that were uploaded there
+    #[arg(long, env = "SEGGATE_LABEL_STUDIO_URL", value_name = "URL")]
+    label_studio_url: Option<Url>,
+
+    /// A personal access token or legacy token for that address. Use the variable: other users can read a command line
+    #[arg(
+        long,
+        env = "SEGGATE_LABEL_STUDIO_TOKEN",
+        value_name = "TOKEN",
+        hide_env_values = true,
+        requires = "label_studio_url"
+    )]
+    label_studio_token: Option<String>,
+
+    /// Stand in for CVAT's nuclio dashboard. CVAT sends no key, so anybody who can reach the server may then use it
+    #[arg(long, env = "SEGGATE_CVAT", value_parser = BoolishValueParser::new())]
+    cvat: bool,
 }
 
 impl AccessFlags {
@@ -53,12 +71,24 @@ impl AccessFlags {
         ensure!(!asked || !keys.is_empty(), "--api-keys or --api-keys-file is set, but gives no key");
         let sendable = |key: &String| key.bytes().all(|byte| byte.is_ascii_graphic());
         ensure!(keys.iter().all(sendable), "an API key must be ASCII with no spaces, alone on its line");
-        Ok(Access { keys, origins: self.cors_origin.clone() })
+        if self.cvat && !keys.is_empty() {
+            tracing::warn!("--cvat lets anybody run the models under /api, with no API key");
+        }
+        Ok(Access { keys, origins: self.cors_origin.clone(), cvat: self.cvat })
     }
 
     pub fn downloads(&self) -> anyhow::Result<Downloads> {
-        let rules = UrlRules { hosts: self.allow_url_host.clone(), public: self.allow_public_urls };
-        Downloads::new(rules, self.url_timeout).context("cannot set up downloads for url=")
+        Downloads::new(self.url_rules(), self.url_timeout).context("cannot set up downloads for url=")
+    }
+
+    pub fn label_studio(&self) -> anyhow::Result<LabelStudioFiles> {
+        let (address, token) = (self.label_studio_url.clone(), self.label_studio_token.as_deref());
+        LabelStudioFiles::new(address, token, self.url_rules(), self.url_timeout)
+            .context("cannot use --label-studio-url")
+    }
+
+    fn url_rules(&self) -> UrlRules {
+        UrlRules { hosts: self.allow_url_host.clone(), public: self.allow_public_urls }
     }
 }
 

@@ -3,6 +3,7 @@
 mod access_flags;
 mod backend_flags;
 mod container;
+mod eval;
 mod flags;
 mod health;
 mod interruption;
@@ -41,6 +42,8 @@ enum Command {
     Predict(Box<predict::Predict>),
     /// Hide what the model finds in pictures and videos, with defaults that err on the safe side
     Redact(Box<redact::Redact>),
+    /// Score models against COCO or YOLO labels, and find their best thresholds
+    Eval(Box<eval::Eval>),
     /// Add an ONNX file to a Triton model repository, with its config.pbtxt
     Package(Box<package::Package>),
     /// Exit with 0 if the gateway at --listen is ready
@@ -55,6 +58,7 @@ pub fn run() -> ExitCode {
         Command::Serve(serve) => serve.pipeline.log_format,
         Command::Predict(predict) => predict.pipeline.log_format,
         Command::Redact(redact) => redact.pipeline.log_format,
+        Command::Eval(eval) => eval.pipeline.log_format,
         Command::Package(_) | Command::Health(_) => logging::LogFormat::Text,
     });
     // Each connection is an open file, and the usual soft limit of 1,024 is far below what the server takes.
@@ -65,6 +69,7 @@ pub fn run() -> ExitCode {
         Command::Serve(serve) => runtime.block_on(serve.run()),
         Command::Predict(predict) => runtime.block_on(predict.run()),
         Command::Redact(redact) => runtime.block_on(redact.run()),
+        Command::Eval(eval) => runtime.block_on(eval.run()),
         Command::Package(package) => runtime.block_on(package.run()),
         Command::Health(health) => runtime.block_on(health.run()),
     });

@@ -1,7 +1,8 @@
 //! The flags that say which models to serve.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -49,6 +50,9 @@ pub struct ModelFlags {
     #[arg(long, env = "SEGGATE_ENGINE_THREADS", value_name = "COUNT")]
     engine_threads: Option<NonZeroUsize>,
 
+    #[arg(skip)]
+    names_by_path: bool,
+
     #[command(flatten)]
     backend: BackendFlags,
 }
@@ -59,12 +63,19 @@ impl ModelFlags {
         !self.model.is_empty() || self.config.is_some()
     }
 
+    /// Two runs of training both give `best.onnx`, and may well be compared.
+    pub fn allow_namesakes(&mut self) {
+        let stems: HashSet<_> = self.model.iter().map(|model| Path::new(model).file_stem()).collect();
+        self.names_by_path = stems.len() < self.model.len();
+    }
+
     /// A batch gets through more pictures when each has one core, and nobody waits for any one of them.
     pub fn settings(self, is_batch: bool) -> anyhow::Result<ModelSettings> {
         let threads = self.engine_threads.or(is_batch.then_some(NonZeroUsize::MIN));
         Ok(ModelSettings {
             server: self.backend.into(),
             models: self.model,
+            names_by_path: self.names_by_path,
             passthrough: self.passthrough,
             config: self.config,
             overrides: self.shared.overrides()?,

@@ -70,3 +70,9 @@ impl FromArgMatches for OptionFlags {
         self.over(&Options::default()).map(drop).map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, why))
     }
 }
+
+/// The flag with another default in its help, for a command that has its own.
+pub fn with_default(flag: Arg, default: impl std::fmt::Display) -> Arg {
+    let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+    flag.help(format!("{} [default: {default}]", help.split(" [default").next().unwrap_or_default()))
+}

@@ -68,6 +68,7 @@ impl Serve {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let access = self.access.access()?;
         let downloads = self.access.downloads()?;
+        let label_studio = self.access.label_studio()?;
         let fonts = self.pipeline.fonts()?;
         let outputs = Outputs::new(self.pipeline.outputs.clone());
         let ffmpeg = self.pipeline.ffmpeg();
@@ -84,6 +85,7 @@ impl Serve {
             pipeline: Arc::clone(&pipeline),
             folders,
             downloads,
+            label_studio,
             fonts,
             metrics: Metrics::new(&pipeline),
             incoming,

@@ -4,6 +4,8 @@ use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
+use crate::error::{Code, Result};
+
 const ANY_PADDING: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
@@ -18,6 +20,11 @@ pub fn decode(text: &[u8]) -> Option<Vec<u8>> {
         _ => symbol,
     });
     ANY_PADDING.decode(standard.collect::<Vec<u8>>()).ok()
+}
+
+/// As [`decode`], for text that must be a picture.
+pub fn picture(text: &[u8]) -> Result<Vec<u8>> {
+    decode(text).ok_or_else(|| Code::BadRequest.because("an image must be a picture file as base64, or a data URL"))
 }
 
 /// A data URL starts as `data:image/png;base64,` does. Its media type is ignored, as a file's name is.

@@ -23,23 +23,37 @@ pub struct CocoResult {
     area: u64,
     /// Unless the model only detects.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    segmentation: Option<Rle>,
+    #[schema(nullable = false, value_type = Option<Rle>)]
+    segmentation: Option<Shape>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Shape {
+    Rle(Rle),
+    /// Each is `x, y, x, y, ...`.
+    Polygons(Vec<Vec<u32>>),
 }
 
 impl CocoResult {
-    pub(super) fn list(segmentation: &Segmentation, image_id: u64, permit: &Permit) -> Result<Vec<Self>> {
-        let result = |Instance { class_id, confidence, rect, mask }: &Instance| {
-            Ok(Self {
-                image_id,
-                category_id: Self::category_id(*class_id),
-                bbox: [rect.x1, rect.y1, rect.width(), rect.height()].map(|value| (value * 100.0).round() / 100.0),
-                score: *confidence,
-                area: mask.as_ref().map_or(rect.area().round() as u64, |mask| mask.area()),
-                segmentation: mask.as_ref().map(|mask| masks::rle(mask, segmentation.size, permit)).transpose()?,
-            })
+    pub(super) fn list(found: &Segmentation, image_id: u64, permit: &Permit) -> Result<Vec<Self>> {
+        let result = |instance: &Instance| {
+            let rle = instance.mask.as_ref().map(|mask| masks::rle(mask, found.size, permit)).transpose()?;
+            Ok(Self::new(instance, image_id, rle.map(Shape::Rle)))
         };
-        segmentation.instances.iter().map(result).collect()
+        found.instances.iter().map(result).collect()
+    }
+
+    pub(super) fn new(instance: &Instance, image_id: u64, segmentation: Option<Shape>) -> Self {
+        let Instance { class_id, confidence, rect, mask } = instance;
+        Self {
+            image_id,
+            category_id: Self::category_id(*class_id),
+            bbox: [rect.x1, rect.y1, rect.width(), rect.height()].map(|value| (value * 100.0).round() / 100.0),
+            score: *confidence,
+            area: mask.as_ref().map_or(rect.area().round() as u64, |mask| mask.area()),
+            segmentation,
+        }
     }
 
     pub(super) fn category_id(class_id: usize) -> usize {

@@ -10,10 +10,38 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::coco::CocoResult;
+use super::coco::{CocoResult, Shape};
+use super::masks;
 use crate::error::Result;
 use crate::pipeline::{Outcome, Permit};
 use crate::storage::{RelativePath, write_whole};
+use crate::vision::{self, Instance, Size};
+
+/// The form of a dataset's masks.
+#[derive(Clone, Copy)]
+pub enum CocoMasks {
+    Rle,
+    /// A ring may stray from its mask by so many pixels.
+    Polygons {
+        tolerance: f32,
+    },
+}
+
+impl CocoMasks {
+    /// Importers expect a `segmentation` even of a detector.
+    fn shape(self, instance: &Instance, picture: Size, permit: &Permit) -> Result<Shape> {
+        Ok(match (&instance.mask, self) {
+            (None, _) => Shape::Polygons(Vec::new()),
+            (Some(mask), Self::Rle) => Shape::Rle(masks::rle(mask, picture, permit)?),
+            (Some(mask), Self::Polygons { tolerance }) => {
+                // COCO has parts, but no holes.
+                let rings =
+                    masks::polygons(mask, tolerance, permit)?.into_iter().filter_map(|part| vision::joined(&[part]));
+                Shape::Polygons(rings.map(|ring| ring[1..].concat()).collect())
+            }
+        })
+    }
+}
 
 /// One picture and its detections.
 pub struct DatasetEntry {
@@ -25,13 +53,16 @@ pub struct DatasetEntry {
 
 impl DatasetEntry {
     /// The outcome must have its masks. They are encoded on a worker.
-    pub async fn new(id: u64, name: &RelativePath, outcome: &Outcome) -> Result<Self> {
+    pub async fn new(id: u64, name: &RelativePath, outcome: &Outcome, masks: CocoMasks) -> Result<Self> {
         let segmentation = Arc::clone(&outcome.segmentation);
         let file_name = name.path().to_string_lossy();
         let size = segmentation.size;
         let image = json!({"id": id, "file_name": file_name, "width": size.width, "height": size.height});
         let class_count = segmentation.instances.iter().map(|found| found.class_id + 1).max().unwrap_or(0);
-        let results = move |permit: &Permit| CocoResult::list(&segmentation, id, permit);
+        let results = move |permit: &Permit| {
+            let result = |found: &Instance| Ok(CocoResult::new(found, id, Some(masks.shape(found, size, permit)?)));
+            segmentation.instances.iter().map(result).collect()
+        };
         Ok(Self { image, results: outcome.permit.on_worker(results).await?, class_count })
     }
 }

@@ -1,6 +1,7 @@
 //! JSON that several formats share.
 
-use serde::Serialize;
+use serde::de::{self, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::error::{Code, Error, Result};
@@ -9,6 +10,38 @@ pub const JSON: &str = "application/json";
 
 pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(|cause| Code::Internal.because(cause.to_string()))
+}
+
+pub fn from_json<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(body)
+        .map_err(|why| Code::BadRequest.because(format!("the JSON body cannot be read: {:.300}", why.to_string())))
+}
+
+/// A list that is refused as soon as it is too long, because short items take far more memory than their text.
+pub struct AtMost<T, const COUNT: usize>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>, const COUNT: usize> Deserialize<'de> for AtMost<T, COUNT> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>, const COUNT: usize> Visitor<'de> for AtMost<T, COUNT> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        while let Some(item) = list.next_element()? {
+            if self.0.len() == COUNT {
+                return Err(de::Error::custom(format!("a list takes {COUNT} items at most")));
+            }
+            self.0.push(item);
+        }
+        Ok(self)
+    }
 }
 
 /// The fields of both, as one object on one line.

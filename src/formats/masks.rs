@@ -4,8 +4,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::error::Result;
+use crate::options::Options;
 use crate::pipeline::Permit;
-use crate::vision::{self, Mask, Polygon, Size};
+use crate::vision::{self, Instance, Mask, Polygon, Rect, Size};
 
 /// COCO's compressed run-length encoding, as pycocotools reads it.
 #[derive(Serialize, ToSchema)]
@@ -26,4 +27,20 @@ pub fn polygons(mask: &Mask, tolerance: f32, permit: &Permit) -> Result<Vec<Poly
     let polygons = vision::polygons(mask, tolerance);
     permit.count_mask(polygons.iter().flatten().map(|ring| 64 + 32 * ring.len() as u64).sum())?;
     Ok(polygons)
+}
+
+/// One ring around the whole instance, for formats that know neither parts nor holes. It does not repeat its first
+/// point, and has three or more: the box stands in for an empty or missing mask.
+pub fn outline(instance: &Instance, tolerance: f32, permit: &Permit) -> Result<Vec<[f32; 2]>> {
+    let Rect { x1, y1, x2, y2 } = instance.rect;
+    let polygons = instance.mask.as_ref().map(|mask| polygons(mask, tolerance, permit)).transpose()?;
+    Ok(match polygons.as_deref().and_then(vision::joined) {
+        Some(ring) => ring[1..].iter().map(|point| point.map(|value| value as f32)).collect(),
+        None => vec![[x1, y1], [x2, y1], [x2, y2], [x1, y2]],
+    })
+}
+
+/// The tolerance for outlines that people will edit, which an exact one has far too many corners for.
+pub fn editing_tolerance(options: &Options) -> f32 {
+    if options.simplify > 0.0 { options.simplify } else { 1.0 }
 }

@@ -1,9 +1,11 @@
 //! The result picture, drawn and encoded.
 
-use crate::error::Result;
+use std::sync::Arc;
+
+use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Options};
-use crate::pipeline::{Permit, Segmentation};
-use crate::vision::{self, ColorBy, Encoding, Fonts, Picture, Style};
+use crate::pipeline::{Outcome, Permit, Segmentation};
+use crate::vision::{self, ColorBy, Encoding, Fonts, Picture, Render, Style};
 
 /// Gives `None` if the options ask for no picture.
 pub fn encoding(options: &Options) -> Option<Encoding> {
@@ -34,4 +36,20 @@ pub fn render(
     let drawing = vision::draw(picture, &found.instances, options.render, &style, &|| permit.go_on())?;
     permit.go_on()?;
     vision::encode(drawing, encoding)
+}
+
+/// The outcome's overlay in the usual look, as a JPEG that is small enough to be one of many in a page.
+pub async fn small_overlay(outcome: Outcome, fonts: Arc<Fonts>) -> Result<Vec<u8>> {
+    let Outcome { segmentation: found, picture, permit, .. } = outcome;
+    let draw = move |permit: &Permit| {
+        let style = style(&found, &Options::default(), &fonts);
+        let drawing = vision::draw(kept(picture)?, &found.instances, Render::Overlay, &style, &|| permit.go_on())?;
+        vision::encode(drawing.shrunk_to(1024), Encoding::Jpeg(80))
+    };
+    permit.on_worker(draw).await
+}
+
+/// The pixels of an outcome for which they were asked.
+pub fn kept(picture: Option<Picture>) -> Result<Picture> {
+    picture.ok_or_else(|| Code::Internal.because("the pixels were not kept; please report this"))
 }

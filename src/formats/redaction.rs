@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 
-use super::picture::style;
+use super::picture::{kept, style};
 use crate::error::{Code, Error, Result};
 use crate::options::Options;
 use crate::pipeline::{Outcome, Permit, Segmentation, VideoJob};
@@ -36,7 +36,7 @@ impl Painter {
         let Outcome { segmentation: found, picture, permit, .. } = outcome;
         let mut summary = Summary::default();
         summary.add(&found)?;
-        let picture = picture.ok_or_else(|| Code::Internal.because("the pixels were not kept; please report this"))?;
+        let picture = kept(picture)?;
         let rewrite = move |permit: &Permit| {
             let picture = self.paint(picture, &found.instances, &found, permit)?;
             let redacted = Redacted { picture, instances: &found.instances, margin: self.options.margin };

@@ -92,7 +92,7 @@ impl ResultWriter {
 
     fn render(&self, picture: Option<Picture>, found: &Segmentation, permit: &Permit) -> Result<Option<Vec<u8>>> {
         let Some(encoding) = picture::encoding(&self.options) else { return Ok(None) };
-        let picture = picture.ok_or_else(|| Code::Internal.because("the pixels were not kept; please report this"))?;
+        let picture = picture::kept(picture)?;
         picture::render(picture, encoding, found, &self.options, &self.fonts, permit).map(Some)
     }
 

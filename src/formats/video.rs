@@ -14,7 +14,7 @@ use super::picture;
 use super::report::{self, Report};
 use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Options};
-use crate::pipeline::{Permit, Timings, TrackedFrame, VideoJob, timed};
+use crate::pipeline::{Permit, Segmentation, Timings, TrackedFrame, VideoJob, timed};
 use crate::video::{Encoder, Frame};
 use crate::vision::{self, Encoding, Fonts, Picture};
 
@@ -41,6 +41,7 @@ pub struct FrameText {
     pub line: Vec<u8>,
     /// With `format=mot`, the rows that this frame has made certain.
     pub mot_rows: String,
+    pub found: Arc<Segmentation>,
     pub timings: Timings,
 }
 
@@ -84,7 +85,7 @@ impl VideoWriter {
             mot.rows(false)
         });
         self.frames_done += 1;
-        Ok(Some(FrameText { line, mot_rows, timings: tracked.timings }))
+        Ok(Some(FrameText { line, mot_rows, found: tracked.segmentation, timings: tracked.timings }))
     }
 
     /// Completes the result video, and gives the last rows of `format=mot`.

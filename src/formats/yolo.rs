@@ -3,30 +3,24 @@
 use super::masks;
 use crate::error::Result;
 use crate::pipeline::{Permit, Segmentation};
-use crate::vision::{Instance, Rect, Size, joined};
+use crate::vision::{Instance, Size};
 
 /// The text of `-seg.txt`: `class cx cy w h confidence` on each line.
 pub fn box_lines(Segmentation { instances, size, .. }: &Segmentation) -> String {
-    let line = |Instance { class_id, confidence, rect, .. }: &Instance| {
-        let centre = shares([(rect.x1 + rect.x2) / 2.0, (rect.y1 + rect.y2) / 2.0], *size);
-        let sides = shares([rect.width(), rect.height()], *size);
-        format!("{class_id}{centre}{sides} {confidence:.6}\n")
-    };
-    instances.iter().map(line).collect()
+    instances.iter().map(|instance| format!("{} {:.6}\n", box_label(instance, *size), instance.confidence)).collect()
+}
+
+/// A detector's training label: `class cx cy w h`.
+pub fn box_label(Instance { class_id, rect, .. }: &Instance, picture: Size) -> String {
+    format!("{class_id}{}{}", shares(rect.centre(), picture), shares([rect.width(), rect.height()], picture))
 }
 
 /// YOLO-seg training labels: `class x y x y ...` on each line, one outline for each instance.
 pub fn outline_lines(segmentation: &Segmentation, tolerance: f32, permit: &Permit) -> Result<String> {
-    let line = |Instance { class_id, rect: Rect { x1, y1, x2, y2 }, mask, .. }: &Instance| {
-        let polygons = mask.as_ref().map(|mask| masks::polygons(mask, tolerance, permit)).transpose()?;
-        let points = match polygons.as_deref().and_then(joined) {
-            // The format closes an outline by itself.
-            Some(ring) => ring[1..].iter().map(|point| point.map(|value| value as f32)).collect(),
-            // A line needs three points, so the box stands in for an empty or missing mask.
-            None => vec![[*x1, *y1], [*x2, *y1], [*x2, *y2], [*x1, *y2]],
-        };
+    let line = |instance: &Instance| {
+        let points = masks::outline(instance, tolerance, permit)?;
         let points: String = points.into_iter().map(|point| shares(point, segmentation.size)).collect();
-        Ok(format!("{class_id}{points}\n"))
+        Ok(format!("{}{points}\n", instance.class_id))
     };
     segmentation.instances.iter().map(line).collect()
 }

@@ -10,7 +10,8 @@ use subtle::ConstantTimeEq;
 
 use super::trace::{REQUEST_ID, VIDEO_DURATION, WARNING};
 use crate::backend::message::JSON_LENGTH;
-use crate::error::Code;
+use crate::error::{Code, Result};
+use crate::formats::base64;
 
 /// It has no `Debug`, so that keys cannot reach a log.
 pub struct Access {
@@ -18,15 +19,29 @@ pub struct Access {
     pub keys: Vec<String>,
     /// Each is like `https://app.example`, or `*`. With none, CORS is off.
     pub origins: Vec<String>,
+    /// Whether the routes for CVAT are there. They ask for no key.
+    pub cvat: bool,
 }
 
 impl Access {
-    fn admits(&self, headers: &HeaderMap) -> bool {
+    /// `other` is a key from where another tool's client puts it.
+    pub(super) fn check(&self, headers: &HeaderMap, other: Option<&str>) -> Result<()> {
         let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-        let bearer = text(AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
-        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
+        let authorization = |wanted: &str| {
+            let (scheme, value) = text(AUTHORIZATION.as_str())?.split_once(' ')?;
+            scheme.eq_ignore_ascii_case(wanted).then(|| value.trim())
+        };
+        let login = authorization("basic").and_then(|login| String::from_utf8(base64::decode(login.as_bytes())?).ok());
+        let password = login.as_deref().and_then(|login| Some(login.split_once(':')?.1));
         let is_known = |given: &str| self.keys.iter().any(|key| key.as_bytes().ct_eq(given.as_bytes()).into());
-        self.keys.is_empty() || bearer.into_iter().chain(text("x-api-key")).any(is_known)
+        if self.keys.is_empty()
+            || [authorization("bearer"), text("x-api-key"), password, other].into_iter().flatten().any(is_known)
+        {
+            return Ok(());
+        }
+        Err(Code::Unauthorized.because(
+            "a valid API key is needed; send it as `Authorization: Bearer KEY`, as `X-API-Key: KEY`, or as Basic's password",
+        ))
     }
 
     pub(super) fn cors(&self) -> Condition<Cors> {
@@ -53,9 +68,8 @@ pub async fn require_key(
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
-    if access.admits(request.headers()) {
-        return Ok(next.call(request).await?.map_into_boxed_body());
+    match access.check(request.headers(), None) {
+        Ok(()) => Ok(next.call(request).await?.map_into_boxed_body()),
+        Err(refusal) => Ok(request.error_response(refusal)),
     }
-    let advice = "a valid API key is needed; send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`";
-    Ok(request.error_response(Code::Unauthorized.because(advice)))
 }

@@ -8,13 +8,14 @@ use utoipa::ToSchema;
 
 use super::form::UploadedPicture;
 use super::inference::{InferenceRequest, query};
-use super::reply_body::reply_body;
+use super::json_list::JsonList;
+use super::reply_body::json_reply;
 use super::request_body::RequestBody;
 use super::service::Service;
 use super::trace::Trace;
 use super::upload::{self, PictureFile};
 use crate::error::{Code, Error, Result};
-use crate::formats::{ErrorBody, JSON, Report, to_json};
+use crate::formats::{ErrorBody, Report};
 use crate::options::Format;
 use crate::pipeline::{Input, Job};
 
@@ -76,22 +77,12 @@ pub async fn batch(
     let batch =
         Batch { job: Job::open(&service.pipeline, inference.options.clone())?, inference, turn: RwLock::new(None) };
     let results = stream::iter(upload.pictures).map(|picture| batch.result(picture));
-    let mut results = results.buffered(service.pipeline.limits.share_of_running()).enumerate();
-
-    let mut reply = br#"{"results":["#.to_vec();
-    let mut memory = service.pipeline.reserve_scratch(0)?;
-    while let Some((index, result)) = results.next().await {
-        if index > 0 {
-            reply.push(b',');
-        }
-        match result.and_then(|json| memory.grow_to((reply.len() + json.len()) as u64).map(|()| json)) {
-            Ok(json) => reply.extend_from_slice(&json),
-            Err(error) => reply.extend(to_json(&ErrorBody::from(&error))?),
-        }
+    let mut results = results.buffered(service.pipeline.limits.share_of_running());
+    let mut list = JsonList::new(&service.pipeline)?;
+    while let Some(result) = results.next().await {
+        list.push_or_error(result)?;
     }
-    reply.extend_from_slice(b"]}");
-    let body = reply_body(memory.attach(reply), &service.outgoing);
-    Ok(HttpResponse::Ok().content_type(JSON).insert_header(("Cache-Control", "no-store")).body(body))
+    Ok(json_reply(list.finish_as_results(), &service.outgoing))
 }
 
 struct Batch {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use serde::Serialize;
-use url::{Position, Url};
+use url::Position;
 use utoipa::ToSchema;
 
 use super::form::{Upload, UploadedPicture};
@@ -19,7 +19,7 @@ use crate::error::{Code, Result};
 use crate::formats::{self, CocoResult, Document, JSON, Report, ResultFile, ResultWriter, Written, to_json};
 use crate::options::Options;
 use crate::pipeline::{Input, Job, Timings};
-use crate::storage::{RelativePath, ResultPair};
+use crate::storage::{RelativePath, ResultPair, parse_url};
 
 const DEFAULT_FILE_ID: &str = "test.png";
 
@@ -141,7 +141,6 @@ pub(super) struct Reply {
 pub(super) struct InferenceRequest {
     service: web::Data<Service>,
     trace: Trace,
-    model: String,
     pub options: Options,
 }
 
@@ -150,19 +149,16 @@ impl InferenceRequest {
         let catalog = &service.pipeline.catalog;
         let options = catalog.options(pairs)?;
         formats::check_for_pictures(&options)?;
-        let model = catalog.find(options.model.as_deref())?.name.clone();
-        trace.set_model(&model);
-        Ok(Self { service, trace, model, options })
+        trace.set_model(&catalog.find(options.model.as_deref())?.name);
+        Ok(Self { service, trace, options })
     }
 
     async fn fetch(self, url: &str) -> Result<HttpResponse> {
-        let url = Url::parse(url)
-            .map_err(|why| Code::BadOption.because(format!("url must be like https://host/a.jpg: {why}")))?;
+        let url = parse_url(url)?;
         // The password and the query are left out, because the query may be a signature.
         let file_id = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);
-        let mut intake = self.service.pipeline.intake();
-        let file = self.service.downloads.fetch(url, |length| intake.grow_to(length)).await?;
-        self.answer(Input::Bytes(intake.finish(file)), file_id, None).await
+        let file = self.service.download(url).await?;
+        self.answer(Input::Bytes(file), file_id, None).await
     }
 
     async fn answer(self, input: Input, file_id: String, path: Option<RelativePath>) -> Result<HttpResponse> {
@@ -182,9 +178,10 @@ impl InferenceRequest {
     /// `path` is the picture's place under the inputs folder, if it is from there.
     pub async fn reply(&self, job: &Job, input: Input, file_id: String, path: Option<RelativePath>) -> Result<Reply> {
         let outcome = job.run(input, formats::needs(&self.options), &self.trace.id).await?;
+        let found = Arc::clone(&outcome.segmentation);
         let writer = ResultWriter { options: self.options.clone(), fonts: Arc::clone(&self.service.fonts), file_id };
         let Written { report, file, timings, permit } = writer.write(outcome).await?;
-        self.service.metrics.observe_stages(&self.model, timings);
+        self.service.metrics.observe_picture(&found, timings);
 
         let overlay_url = match file {
             Some(ResultFile::Document(Document { media_type, bytes })) => {

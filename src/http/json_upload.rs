@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserializer;
+use serde::de::{self, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::form::{Form, MAX_FIELD_BYTES, MAX_PICTURES};
 use crate::error::{Code, Result};
-use crate::formats::base64;
+use crate::formats::{AtMost, base64};
 use crate::options::as_query_text;
 
 const NOT_BASE64: &str = "an image must be a string: a picture file as base64, or a data URL. \
@@ -45,7 +45,9 @@ impl<'de> Visitor<'de> for Body {
             match name.as_str() {
                 "image" => add_image(&mut form, members.next_value()?),
                 "images" => {
-                    members.next_value::<Images>()?.0.into_iter().try_for_each(|image| add_image(&mut form, image))
+                    // One too many is let through, for the form to refuse in its own words.
+                    let AtMost::<_, { MAX_PICTURES + 1 }>(images) = members.next_value()?;
+                    images.into_iter().try_for_each(|image| add_image(&mut form, image))
                 }
                 _ => add_option(&mut form, name, members.next_value()?),
             }
@@ -67,31 +69,5 @@ fn add_option(form: &mut Form, name: String, value: &RawValue) -> Result<()> {
     match serde_json::from_str(value.get()).map_err(|why| Code::BadRequest.because(why.to_string()))? {
         Value::Null => Ok(()),
         value => form.add_field(name, as_query_text(&value)),
-    }
-}
-
-struct Images<'de>(Vec<&'de RawValue>);
-
-impl<'de> Deserialize<'de> for Images<'de> {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_seq(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Images<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list of images")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        while let Some(image) = list.next_element()? {
-            // One too many is kept, for the form to refuse.
-            if self.0.len() <= MAX_PICTURES {
-                self.0.push(image);
-            }
-        }
-        Ok(self)
     }
 }

@@ -1,4 +1,4 @@
-//! What `/metrics` gives. Every label's values come from seggate or its operator, never from a request.
+//! What `/metrics` gives. Every label's values come from seggate, its operator or a backend, never from a request.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
 use crate::error::{Code, Result};
-use crate::pipeline::{Pipeline, Timings};
+use crate::pipeline::{Pipeline, Segmentation, Timings};
 
 type Labels = Vec<(&'static str, String)>;
 type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
@@ -19,6 +19,9 @@ pub struct Metrics {
     requests: Family<Labels, Counter>,
     request_seconds: Histograms,
     stage_seconds: Histograms,
+    pictures: Family<Labels, Counter>,
+    detections: Family<Labels, Counter>,
+    inference_seconds: Histograms,
     backend_errors: Family<Labels, Counter>,
     model_ready: Family<Labels, Gauge>,
     queue_depth: Gauge,
@@ -48,6 +51,14 @@ impl Metrics {
             requests: add(to, "requests", "Requests answered, or with status 499 abandoned", Family::default()),
             request_seconds: add(to, "request_duration_seconds", "Time to answer a request", seconds()),
             stage_seconds: add(to, "stage_duration_seconds", "Time that a picture spends in a stage", seconds()),
+            pictures: add(to, "pictures", "Pictures and frames that a version has answered", Family::default()),
+            detections: add(to, "detections", "Objects that a version has found", Family::default()),
+            inference_seconds: add(
+                to,
+                "inference_duration_seconds",
+                "Time that a version takes over a picture",
+                seconds(),
+            ),
             backend_errors: add(
                 to,
                 "backend_errors",
@@ -82,7 +93,15 @@ impl Metrics {
         }
     }
 
-    pub fn observe_stages(&self, model: &str, timings: Timings) {
+    pub fn observe_picture(&self, found: &Segmentation, timings: Timings) {
+        let model = found.model.as_str();
+        // The version is the backend's word, and a label's value is written as it is.
+        let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "-_.".contains(*letter);
+        let version: String = found.version.chars().filter(is_plain).take(64).collect();
+        let by_version = labels([("model", model), ("version", &version)]);
+        self.pictures.get_or_create(&by_version).inc();
+        self.detections.get_or_create(&by_version).inc_by(found.instances.len() as u64);
+        self.inference_seconds.get_or_create(&by_version).observe(timings.inference.as_secs_f64());
         for (stage, time) in timings.by_name() {
             self.stage_seconds.get_or_create(&labels([("model", model), ("stage", stage)])).observe(time.as_secs_f64());
         }

@@ -2,17 +2,21 @@
 
 mod access;
 mod batch;
+mod cvat;
 mod docs;
 mod error;
 mod form;
 mod inference;
+mod json_list;
 mod json_upload;
+mod label_studio;
 mod metrics;
 mod multipart;
 mod outputs;
 mod page;
 mod reply_body;
 mod request_body;
+mod roboflow;
 mod server;
 mod service;
 mod status;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use actix_web::HttpResponse;
 use actix_web::body::{BoxBody, SizedStream};
 use bytes::Bytes;
 use tokio::time::sleep_until;
@@ -10,8 +11,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::transfer::Transfers;
 use crate::error::Code;
+use crate::formats::JSON;
 
 const PIECE_BYTES: usize = 64 << 10;
+
+pub fn json_reply(json: Bytes, transfers: &Transfers) -> HttpResponse {
+    HttpResponse::Ok().content_type(JSON).insert_header(("Cache-Control", "no-store")).body(reply_body(json, transfers))
+}
 
 pub fn reply_body(bytes: Bytes, transfers: &Transfers) -> BoxBody {
     let length = bytes.len();

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 use super::service::Service;
 use super::transfer::{Transfer, Transfers};
 use crate::error::{Code, Error, Result};
-use crate::pipeline::Intake;
+use crate::pipeline::{Intake, Pipeline, Reservation};
 
 /// A client has `--client-timeout` for each so many bytes, so a large file on a slow link still gets through.
 pub const PACE_BYTES: u64 = 64 << 10;
@@ -70,6 +70,18 @@ impl RequestBody {
             bytes.extend_from_slice(&chunk);
         }
         Ok(self.keep(bytes))
+    }
+
+    /// Gives the whole body to `parse`, on a worker. What that makes of it stays counted with the reservation.
+    pub async fn parsed<T: Send + 'static>(
+        self,
+        pipeline: &Pipeline,
+        parse: impl FnOnce(&[u8]) -> Result<T> + Send + 'static,
+    ) -> Result<(T, Reservation)> {
+        let bytes = self.read_whole().await?;
+        // A string is unescaped, and then copied without its line breaks, before it is decoded.
+        let memory = pipeline.reserve_scratch(3 * bytes.len() as u64)?;
+        pipeline.on_worker(move || Ok((parse(&bytes)?, memory))).await
     }
 
     /// Moves the body's memory over to the part of it that is kept.

@@ -9,7 +9,9 @@ use actix_web::{App, HttpServer, Resource, web};
 
 use super::access::{self, Access};
 use super::service::Service;
-use super::{batch, docs, error, inference, outputs, page, status, trace, unread_body, v2, video};
+use super::{
+    batch, cvat, docs, error, inference, label_studio, outputs, page, roboflow, status, trace, unread_body, v2, video,
+};
 
 /// These threads move bytes and read options; the pipeline has its own for the work.
 const MAX_HTTP_THREADS: usize = 4;
@@ -41,6 +43,9 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
             .wrap(from_fn(trace::record))
             .wrap(from_fn(unread_body::close_if_unread))
             .configure(routes)
+            .configure(roboflow::routes)
+            .configure(label_studio::routes)
+            .configure(if access.cvat { cvat::routes } else { |_: &mut web::ServiceConfig| {} })
     };
     let server = HttpServer::new(app)
         .workers(std::thread::available_parallelism()?.get().min(MAX_HTTP_THREADS))

@@ -163,13 +163,13 @@ async fn segment(
     let job = Job::open(&service.pipeline, options)?;
     let mut outcome = job.run(input, selection.needs(), request_id).await?;
 
-    let found = outcome.segmentation;
+    let found = Arc::clone(&outcome.segmentation);
     let (body, writing) = outcome
         .permit
         .on_worker(move |permit| timed(|| envelope.write(&selection.reply(&found, permit)?, permit)))
         .await?;
     outcome.timings.postprocess += writing;
-    service.metrics.observe_stages(&model.name, outcome.timings);
+    service.metrics.observe_picture(&outcome.segmentation, outcome.timings);
     Ok(body)
 }
 

@@ -132,7 +132,7 @@ async fn answer(
 
     let (sender, mut receiver) = mpsc::channel(1);
     let job = VideoJob::open(&service.pipeline, slot, options, &trace.id)?;
-    let work = Work { service: service.clone().into_inner(), model: model.name.clone(), job, clip, source, sender };
+    let work = Work { service: service.clone().into_inner(), job, clip, source, sender };
     // When the client leaves, the body is dropped, and with it this task, its ffmpeg and its files.
     let task = AbortOnDropHandle::new(service.pipeline.spawn(work.run(trace.id)));
     let first =
@@ -152,7 +152,6 @@ async fn answer(
 
 struct Work {
     service: Arc<Service>,
-    model: String,
     job: Arc<VideoJob>,
     clip: Clip,
     source: Source,
@@ -183,8 +182,8 @@ impl Work {
         let (fonts, file_id) = (Arc::clone(&service.fonts), self.source.file_id.clone());
 
         let mut writer = VideoWriter::start(Arc::clone(job), stream, encoder, fonts, file_id, Map::new()).await?;
-        while let Some(FrameText { line, mot_rows, timings }) = writer.next().await? {
-            service.metrics.observe_stages(&self.model, timings);
+        while let Some(FrameText { line, mot_rows, found, timings }) = writer.next().await? {
+            service.metrics.observe_picture(&found, timings);
             self.send(if is_mot { mot_rows.into() } else { line }).await?;
         }
         let frames = writer.frames_done;

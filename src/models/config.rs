@@ -22,6 +22,8 @@ pub struct ModelSettings {
     pub server: ServerSettings,
     /// These are names on the server, or without one files, URLs and official names.
     pub models: Vec<String>,
+    /// Whether files are named by their whole paths, and not by their stems.
+    pub names_by_path: bool,
     pub passthrough: Vec<String>,
     pub config: Option<PathBuf>,
     pub overrides: Overrides,
@@ -77,7 +79,8 @@ impl ModelSettings {
                 on_server(model, Purpose::Tensors)
             } else {
                 let location = ModelLocation::new(model, Path::new(""), self.mirror.as_ref())?;
-                config(&location.name(), Origin::File(location), Purpose::Tensors)
+                let name = if self.names_by_path && !model.contains("://") { model.clone() } else { location.name() };
+                config(&name, Origin::File(location), Purpose::Tensors)
             });
         }
         ensure!(has_server || self.passthrough.is_empty(), "--passthrough needs --backend");

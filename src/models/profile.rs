@@ -142,6 +142,8 @@ impl Profile {
             other_classes,
             iou: options.iou,
             agnostic: options.agnostic,
+            multi_label: options.multi_label,
+            refine: options.refine,
             max_detections: options.max_det,
             mask_threshold: with_masks.then_some(options.mask_threshold),
         })

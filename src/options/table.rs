@@ -59,6 +59,10 @@ options! {
     classes: Vec<String> = { default: Vec::new(), kind: List, v2: true }
     /// Whether a box also hides boxes of other classes
     agnostic: bool = { default: false, kind: Flag, v2: true }
+    /// Whether a box is reported for each class that passes, as in YOLO's validation, and not only for its best
+    multi_label: bool = { default: false, kind: Flag, v2: true }
+    /// Better masks from the same YOLO weights, at the price of differing from the official decoder
+    refine: bool = { default: false, kind: Flag, v2: true }
     /// How the picture is fitted to the model's input; rect pads least, and needs a model with free sides
     resize: Resize = { default: Resize::Letterbox, kind: Choice, v2: true }
     /// For a picture of over 8 bits: whether to scale its type's full range, or stretch the range that it uses

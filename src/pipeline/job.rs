@@ -60,8 +60,8 @@ impl Job {
 
         let segment = |profile: Arc<Profile>| async move {
             let tiles = self.tiling(file.size(), &profile)?.tiles();
-            // Pieces are matched by their masks, so the answer does not depend on whether masks were asked for.
-            let needs = Needs { masks: needs.masks || tiles > 0, ..needs };
+            // Tiles and `refine` both go by the masks. The answer must not depend on whether those were asked for.
+            let needs = Needs { masks: needs.masks || tiles > 0 || self.options.refine, ..needs };
             let filter = profile.filter(&self.options, needs.masks)?;
             let plan = memory::plan(file.size(), file.decoding_bytes(), &profile, needs, tiles, &self.pipeline.limits);
             let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived).await?;

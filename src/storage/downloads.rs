@@ -3,20 +3,31 @@
 use std::time::Duration;
 
 use reqwest::dns::{Name, Resolve, Resolving};
-use reqwest::header::LOCATION;
-use reqwest::{Client, Response, redirect};
-use url::Url;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
+use reqwest::{Client, Response, StatusCode, redirect};
+use url::{Origin, Url};
 
 use super::url_rules::{Reach, UrlRules};
 use crate::error::{Code, Error, Result};
 
 const MAX_REDIRECTS: usize = 5;
+const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 pub struct Downloads {
     rules: UrlRules,
     timeout: Duration,
     /// The clients for [`Reach::Private`] and [`Reach::Public`]; `None` while nothing is allowed.
     clients: Option<(Client, Client)>,
+}
+
+/// An `Authorization` header, which is sent to this origin and to no other.
+pub struct Credential {
+    pub origin: Origin,
+    pub header: HeaderValue,
+}
+
+pub fn parse_url(text: &str) -> Result<Url> {
+    Url::parse(text).map_err(|why| Code::BadOption.because(format!("url must be like https://host/a.jpg: {why}")))
 }
 
 impl Downloads {
@@ -32,9 +43,14 @@ impl Downloads {
     }
 
     /// `admit` is told each length that the file is about to reach, and may refuse it.
-    pub async fn fetch(&self, url: Url, mut admit: impl FnMut(u64) -> Result<()>) -> Result<Vec<u8>> {
+    pub async fn fetch(
+        &self,
+        url: Url,
+        credential: Option<&Credential>,
+        mut admit: impl FnMut(u64) -> Result<()>,
+    ) -> Result<Vec<u8>> {
         let download = async {
-            let mut response = self.follow(url).await?;
+            let mut response = self.follow(url, credential).await?;
             let mut file = Vec::new();
             admit(response.content_length().unwrap_or(0))?;
             while let Some(chunk) = response.chunk().await.map_err(explain)? {
@@ -47,22 +63,41 @@ impl Downloads {
         tokio::time::timeout(self.timeout, download).await.map_err(late)?
     }
 
+    /// Posts a little JSON, and gives the start of the answer. It follows no redirect.
+    pub(super) async fn post(&self, url: Url, json: String) -> Result<(StatusCode, Vec<u8>)> {
+        let request = self.client_for(&url)?.post(url).header(CONTENT_TYPE, "application/json").body(json);
+        let mut response = request.timeout(self.timeout).send().await.map_err(explain)?;
+        let mut body = Vec::new();
+        while body.len() < MAX_ANSWER_BYTES
+            && let Some(chunk) = response.chunk().await.map_err(explain)?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        Ok((response.status(), body))
+    }
+
+    fn client_for(&self, url: &Url) -> Result<&Client> {
+        match (&self.clients, self.rules.reach(url)) {
+            (Some((private, _)), Some(Reach::Private)) => Ok(private),
+            (Some((_, public)), Some(Reach::Public)) => Ok(public),
+            _ => Err(not_allowed(&origin_of(url))),
+        }
+    }
+
     /// Follows redirects itself, so that each step meets the rules anew.
-    async fn follow(&self, mut url: Url) -> Result<Response> {
+    async fn follow(&self, mut url: Url, credential: Option<&Credential>) -> Result<Response> {
         for _ in 0..=MAX_REDIRECTS {
-            let origin = format!("{}://{}", url.scheme(), url.authority().rsplit('@').next().unwrap_or_default());
-            let client = match (&self.clients, self.rules.reach(&url)) {
-                (Some((private, _)), Some(Reach::Private)) => private,
-                (Some((_, public)), Some(Reach::Public)) => public,
-                _ => return Err(not_allowed(&origin)),
-            };
-            let response = client.get(url.clone()).send().await.map_err(explain)?;
+            let mut request = self.client_for(&url)?.get(url.clone());
+            if let Some(credential) = credential.filter(|credential| credential.origin == url.origin()) {
+                request = request.header(AUTHORIZATION, &credential.header);
+            }
+            let response = request.send().await.map_err(explain)?;
             let status = response.status();
             let location = response.headers().get(LOCATION);
             match location.and_then(|location| url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
                 Some(next) if status.is_redirection() => url = next,
                 _ if status.is_success() => return Ok(response),
-                _ => return Err(Code::UrlFailed.because(format!("{origin} answered {status}"))),
+                _ => return Err(Code::UrlFailed.because(format!("{} answered {status}", origin_of(&url)))),
             }
         }
         Err(Code::UrlFailed.because(format!("the URL redirects more than {MAX_REDIRECTS} times")))
@@ -82,6 +117,10 @@ impl Resolve for Reach {
             Ok(Box::new(allowed.into_iter()) as _)
         })
     }
+}
+
+fn origin_of(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), url.authority().rsplit('@').next().unwrap_or_default())
 }
 
 fn not_allowed(what: &str) -> Error {

@@ -5,6 +5,7 @@
 mod downloads;
 mod folders;
 mod inputs;
+mod label_studio;
 mod model_location;
 mod outputs;
 mod pictures;
@@ -14,9 +15,10 @@ mod uploads;
 mod url_rules;
 mod walk;
 
-pub use downloads::Downloads;
+pub use downloads::{Downloads, parse_url};
 pub use folders::{Folders, VideoDraft};
 pub use inputs::Inputs;
+pub use label_studio::LabelStudioFiles;
 pub use model_location::ModelLocation;
 pub use outputs::{BOXES_SUFFIX, Draft, Outputs, PNG_SUFFIX, ResultPair, write_whole};
 pub use pictures::{has_picture_extension, has_video_extension};

@@ -18,8 +18,8 @@ pub struct FoundFile {
 }
 
 /// Every file in `paths`, or under them in the order of their names. It holds one listing for each level.
-/// Hidden files and folders are passed over, and so is the folder `except` unless it is asked for.
-pub fn walk(paths: Vec<PathBuf>, except: PathBuf) -> impl Iterator<Item = FoundFile> + Send {
+/// Hidden files and folders are passed over, and so are the folders in `except` unless they are asked for.
+pub fn walk(paths: Vec<PathBuf>, except: Vec<PathBuf>) -> impl Iterator<Item = FoundFile> + Send {
     let mut roots: Vec<(PathBuf, PathBuf)> = paths.into_iter().map(|path| (resolved(&path), path)).collect();
     // What lies inside another path is found there.
     roots.sort();
@@ -35,8 +35,8 @@ pub fn walk(paths: Vec<PathBuf>, except: PathBuf) -> impl Iterator<Item = FoundF
         let below_base = root.strip_prefix(&base).unwrap_or(&root).to_owned();
         let except = except.clone();
         let wanted = move |entry: &walkdir::DirEntry| {
-            let is_excepted =
-                || entry.file_type().is_dir() && same_file::is_same_file(entry.path(), &except).unwrap_or(false);
+            let is_this = |folder: &PathBuf| same_file::is_same_file(entry.path(), folder).unwrap_or(false);
+            let is_excepted = || entry.file_type().is_dir() && except.iter().any(is_this);
             entry.depth() == 0 || !(entry.file_name().as_encoded_bytes().starts_with(b".") || is_excepted())
         };
         let entries = WalkDir::new(&typed).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted);

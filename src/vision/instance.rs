@@ -25,7 +25,7 @@ impl Instance {
     }
 
     /// Its mask, or its whole box if the model only detects.
-    pub(super) fn region(&self) -> Cow<'_, Mask> {
+    pub fn region(&self) -> Cow<'_, Mask> {
         self.mask.as_ref().map_or_else(|| Cow::Owned(Mask::filling(self.rect)), Cow::Borrowed)
     }
 

@@ -49,13 +49,23 @@ impl Mask {
     }
 
     /// The smallest box around its pixels; `None` if it has none.
-    pub(super) fn bounds(&self) -> Option<Rect> {
+    pub fn bounds(&self) -> Option<Rect> {
         let rect = |&Span { y, x1, x2 }: &Span| Rect { x1: x1 as f32, y1: y as f32, x2: x2 as f32, y2: (y + 1) as f32 };
         self.0.iter().map(rect).reduce(Rect::union)
     }
 
     pub fn area(&self) -> u64 {
         self.0.iter().map(|span| u64::from(span.x2 - span.x1)).sum()
+    }
+
+    /// Its runs in a picture that is read row by row, as ranges of `y * width + x`. `rect` is that picture's place.
+    pub fn runs_in(&self, rect: Rect) -> impl Iterator<Item = Range<u64>> {
+        let (columns, rows) = rect.pixels();
+        let (left, top, width) = (columns.start, rows.start, columns.len() as u64);
+        self.0.iter().filter(move |span| rows.contains(&span.y)).filter_map(move |span| {
+            let at = |x: u32| u64::from(span.y - top) * width + u64::from(x.saturating_sub(left)).min(width);
+            Some(at(span.x1)..at(span.x2)).filter(|run| !run.is_empty())
+        })
     }
 
     pub(super) fn contains(&self, x: u32, y: u32) -> bool {
@@ -172,7 +182,7 @@ impl Mask {
 
 #[cfg(test)]
 impl Mask {
-    pub(super) fn from_fn(size: super::Size, mut inside: impl FnMut(u32, u32) -> bool) -> Self {
+    pub fn from_fn(size: super::Size, mut inside: impl FnMut(u32, u32) -> bool) -> Self {
         let mut mask = Self::default();
         for y in 0..size.height {
             (0..size.width).filter(|&x| inside(x, y)).for_each(|x| mask.push(y, x..x + 1));

@@ -3,6 +3,7 @@
 //! Three coordinate spaces occur. *Source* is the upright original picture, *input* is the model's input tensor,
 //! and *grid* is the model's coarse grid of mask logits. In each, pixel `i` covers `i..i + 1`.
 
+mod column_mask;
 mod decode;
 mod encode;
 mod geometry;
@@ -22,6 +23,7 @@ mod rle;
 mod tiles;
 mod tracking;
 
+pub use column_mask::ColumnMask;
 pub use decode::{Decoded, Header, Levels, looks_like_picture};
 pub use encode::{Encoding, encode};
 pub use geometry::{Placement, Rect, Resize, Size, Window};
@@ -33,8 +35,8 @@ pub use mask::Mask;
 pub use picture::Picture;
 pub use polygon::{Polygon, joined, polygons};
 pub use preprocess::{IMAGENET_DEVIATION, IMAGENET_MEAN, InputFormat, MAX_INPUT_SIDE};
-pub use render::{ColorBy, Fonts, Render, Style, class_colour, draw, draw_frame};
+pub use render::{ColorBy, Drawing, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rewrite::{Redacted, rewrite};
-pub use rle::coco_rle;
+pub use rle::{coco_rle, coco_runs};
 pub use tiles::{Tile, Tiling, merge};
 pub use tracking::{Hindsight, TrackRef, Tracker, cover};

@@ -15,7 +15,7 @@ pub fn coco_rle(mask: &Mask, size: Size) -> String {
 }
 
 /// Lengths of alternating runs down each column in turn, starting with background.
-fn column_runs(mask: &Mask, size: Size) -> Vec<i64> {
+pub(super) fn column_runs(mask: &Mask, size: Size) -> Vec<i64> {
     let height = i64::from(size.height);
     let edges = mask.horizontal_edges();
     let mut changes: Vec<i64> =
@@ -34,6 +34,23 @@ fn push_number(text: &mut String, mut number: i64) {
         number >>= 5;
     }
     text.push(char::from(b'0' + (number & 31) as u8));
+}
+
+/// The runs in a `counts` string; `None` if it is malformed.
+pub fn coco_runs(counts: &str) -> Option<Vec<u64>> {
+    let groups: Vec<i64> = counts.bytes().map(|byte| i64::from(byte) - i64::from(b'0')).collect();
+    let mut runs: Vec<u64> = Vec::new();
+    for number in groups.split_inclusive(|group| group & 32 == 0) {
+        let last = number.last().filter(|&last| last & 32 == 0 && number.len() <= 8)?;
+        let sign = if last & 16 == 0 { 0 } else { -1 };
+        let value = number
+            .iter()
+            .rev()
+            .try_fold(sign, |high, group| (0..64).contains(group).then_some(high << 5 | group & 31))?;
+        let base = if runs.len() > 2 { runs[runs.len() - 2] } else { 0 };
+        runs.push(base.checked_add_signed(value)?);
+    }
+    Some(runs)
 }
 
 #[cfg(test)]
@@ -59,6 +76,7 @@ mod tests {
             let pixels: Vec<bool> =
                 runs.iter().enumerate().flat_map(|(i, &run)| vec![i % 2 == 1; run as usize]).collect();
             assert_eq!(pixels.len() as u64, size.pixels());
+            assert_eq!(coco_runs(&coco_rle(&mask, size)), Some(runs.iter().map(|&run| run as u64).collect()));
             assert_eq!(Mask::from_fn(size, |x, y| pixels[(x * size.height + y) as usize]), mask);
         }
     }

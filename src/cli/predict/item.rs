@@ -19,10 +19,21 @@ pub struct Finds {
     pub earlier_results: u64,
 }
 
+/// Where a run looks, and where it writes.
+#[derive(Clone)]
+pub struct Search {
+    pub paths: Vec<PathBuf>,
+    pub outputs: PathBuf,
+    pub dataset: Option<PathBuf>,
+}
+
 /// The pictures, one by one. `finds` is complete once they all have been taken.
-pub fn find(mut paths: Vec<PathBuf>, outputs: PathBuf, finds: &mut Finds) -> impl Iterator<Item = Item> + Send {
+pub fn find(Search { mut paths, outputs, dataset }: Search, finds: &mut Finds) -> impl Iterator<Item = Item> + Send {
+    let written =
+        dataset.iter().flat_map(|dataset| [dataset.clone(), dataset.join("images/train"), dataset.join("images/val")]);
+    let written = written.chain([outputs.clone()]).collect();
     let piped = paths.extract_if(.., |path| path == Path::new("-")).last().map(|_| Item::StandardInput);
-    let pictures = storage::walk(paths, outputs.clone()).filter_map(move |found| {
+    let pictures = storage::walk(paths, written).filter_map(move |found| {
         let media = match media_of(&found) {
             media if found.named => media.unwrap_or(Media::Picture),
             // Labels, notes and the like lie among pictures, and are no mistake.

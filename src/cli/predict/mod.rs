@@ -7,7 +7,7 @@ mod results;
 mod shard;
 mod video;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::item::{Finds, Item};
+use self::item::{Finds, Item, Search};
 use self::picture::Run;
 use self::results::Results;
 use self::shard::Shard;
@@ -27,7 +27,7 @@ use super::flags::PipelineFlags;
 use super::interruption;
 use super::seconds::seconds;
 use super::tally::{Tally, print};
-use crate::formats::{self, CocoDataset};
+use crate::formats::{self, CocoDataset, CocoMasks, YoloDataset};
 use crate::pipeline::{Job, Patience};
 use crate::storage::{FoundFile, Outputs};
 use crate::video::StreamAddress;
@@ -54,12 +54,27 @@ pub struct Predict {
     #[arg(long, env = "SEGGATE_COCO", value_name = "FILE")]
     coco: Option<PathBuf>,
 
+    /// The form of that dataset's masks; Label Studio's importer takes only polygons
+    #[arg(long, env = "SEGGATE_COCO_MASKS", value_name = "FORM", default_value = "rle", ignore_case = true)]
+    coco_masks: MaskForm,
+
+    /// Also write the whole run as a YOLO dataset: images, labels, a split and data.yaml
+    #[arg(long, env = "SEGGATE_DATASET", value_name = "DIR")]
+    dataset: Option<PathBuf>,
+
     /// How long to go on reconnecting to a live stream that has stopped
     #[arg(long, env = "SEGGATE_STREAM_WAIT", value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
     stream_wait: Duration,
 
     #[command(flatten)]
     pub pipeline: PipelineFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum MaskForm {
+    Rle,
+    #[value(alias = "polygons")]
+    Polygon,
 }
 
 impl Predict {
@@ -81,13 +96,19 @@ impl Predict {
         let mut dataset =
             self.coco.as_deref().map(CocoDataset::create).transpose().context("cannot write the --coco file")?;
         let patience = Patience::new(pipeline.limits.backend_wait);
+        let profile = patience.until_ready(model).await?;
+        let yolo_dataset = self.dataset.as_deref().map(|folder| YoloDataset::open(folder, &profile.names));
         let run = Arc::new(Run {
             job: Job::open(&pipeline, options.clone())?,
-            profile: patience.until_ready(model).await?,
+            profile,
             limits: pipeline.limits,
             patience,
             fonts,
-            has_dataset: dataset.is_some(),
+            coco_masks: dataset.is_some().then_some(match self.coco_masks {
+                MaskForm::Rle => CocoMasks::Rle,
+                MaskForm::Polygon => CocoMasks::Polygons { tolerance: options.simplify },
+            }),
+            yolo_dataset: yolo_dataset.transpose().context("cannot use the --dataset folder")?,
             results: Results { outputs: Outputs::new(folder.clone()), options, model: model.id(None).name },
             skip_existing: self.skip_existing,
         });
@@ -95,15 +116,19 @@ impl Predict {
         let mut tally = Tally::default();
         let mut finds = Finds::default();
         let mut pictures = 0;
-        let progress = progress_bar(&self.paths, &folder, self.shard)?;
+        let search = Search { paths: self.paths, outputs: folder, dataset: self.dataset };
+        let progress = progress_bar(search.clone(), self.shard)?;
         // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
-        let items = item::find(self.paths, folder, &mut finds).inspect(|_| pictures += 1).zip(1..);
+        let items = item::find(search, &mut finds).inspect(|_| pictures += 1).zip(1..);
         run_pictures(&run, items.filter(|(item, _)| item.is_in(self.shard)), &progress, &mut dataset, &mut tally)
             .await?;
         let mut files = wanted_videos(finds, self.videos);
         let has_found_any = pictures > 0 || !files.is_empty() || !streams.is_empty();
         if let Some(dataset) = dataset.filter(|_| pictures > 0) {
             dataset.finish(&run.profile.names, tally.failed > 0).context("cannot write the --coco file")?;
+        }
+        if let Some(dataset) = &run.yolo_dataset {
+            dataset.finish(&run.profile.names)?;
         }
 
         files.retain(|file| self.shard.is_none_or(|shard| shard.has(file)));
@@ -176,13 +201,13 @@ async fn run_videos(
 }
 
 /// It shows only on a terminal. The pictures are counted beside the run, which need not wait for the total.
-fn progress_bar(paths: &[PathBuf], outputs: &Path, shard: Option<Shard>) -> anyhow::Result<ProgressBar> {
+fn progress_bar(search: Search, shard: Option<Shard>) -> anyhow::Result<ProgressBar> {
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} pictures, {eta} left")?);
     if !bar.is_hidden() {
-        let (bar, paths, outputs) = (bar.clone(), paths.to_vec(), outputs.to_owned());
+        let bar = bar.clone();
         std::thread::spawn(move || {
-            let count = item::find(paths, outputs, &mut Finds::default()).filter(|item| item.is_in(shard)).count();
+            let count = item::find(search, &mut Finds::default()).filter(|item| item.is_in(shard)).count();
             bar.set_length(count as u64);
         });
     }

@@ -62,6 +62,20 @@ impl OpenedItem {
         Header::read(bytes).is_ok_and(|header| header.has_more_pictures(bytes))
     }
 
+    /// The whole file, if it is a JPEG. This blocks.
+    pub fn jpeg(&self) -> io::Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::new();
+        match &self.contents {
+            Contents::Piped(piped) => bytes.extend_from_slice(piped),
+            Contents::File(file) => {
+                let mut file = file;
+                file.rewind()?;
+                file.read_to_end(&mut bytes)?;
+            }
+        }
+        Ok(bytes.starts_with(b"\xff\xd8\xff").then_some(bytes))
+    }
+
     /// The picture from its start.
     pub fn input(&self) -> Result<Input> {
         match &self.contents {

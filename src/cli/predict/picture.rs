@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::json;
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
 
 use super::item::Item;
 use super::opened::OpenedItem;
 use super::results::Results;
 use crate::cli::tally::{Status, error_line};
 use crate::error::{Code, Result};
-use crate::formats::{self, DatasetEntry, ResultWriter, Written, json_line};
+use crate::formats::{self, CocoMasks, DatasetEntry, ResultWriter, Sample, Written, YoloDataset, json_line};
 use crate::models::Profile;
-use crate::pipeline::{Job, Limits, Needs, Outcome, Patience};
+use crate::pipeline::{Job, Limits, Needs, Outcome, Patience, unreadable};
 use crate::vision::Fonts;
 use crate::warning::Warning;
 
@@ -26,7 +26,9 @@ pub struct Run {
     pub fonts: Arc<Fonts>,
     pub results: Results,
     pub skip_existing: bool,
-    pub has_dataset: bool,
+    /// The form of the masks, if there is a COCO dataset.
+    pub coco_masks: Option<CocoMasks>,
+    pub yolo_dataset: Option<YoloDataset>,
 }
 
 /// One picture of the run.
@@ -44,6 +46,10 @@ pub struct PictureResult {
 }
 
 impl Run {
+    pub fn has_dataset(&self) -> bool {
+        self.coco_masks.is_some() || self.yolo_dataset.is_some()
+    }
+
     /// A picture that fails is a line like any other.
     pub async fn picture(self: Arc<Self>, item: Item, image_id: u64) -> Result<PictureResult> {
         let file_id = item.file_id();
@@ -68,10 +74,7 @@ impl Run {
 
     async fn segment(self: &Arc<Self>, task: &Arc<Task>) -> Result<PictureResult> {
         let options = &self.results.options;
-        let mut needs = formats::needs(options);
-        needs.masks |= self.has_dataset;
-        let outcome = self.job.run(task.item.input()?, needs, &task.image_id.to_string()).await?;
-        let entry = self.dataset_entry(task, &outcome).await?;
+        let (outcome, entry) = self.label(task, formats::needs(options)).await?;
         let profile = Arc::clone(&outcome.segmentation.profile);
 
         let writer =
@@ -96,26 +99,31 @@ impl Run {
 
     async fn skip(&self, task: &Task) -> Result<PictureResult> {
         // A dataset must be whole, so the model still sees the picture; nothing is drawn or written.
-        let entry = || async move {
-            let needs = Needs { masks: true, pixels: false };
-            let outcome = self.job.run(task.item.input()?, needs, &task.image_id.to_string()).await?;
-            self.dataset_entry(task, &outcome).await
-        };
-        let entry = if self.has_dataset { self.patience.persist(entry).await? } else { None };
+        let entry = || async { Ok(self.label(task, Needs { masks: false, pixels: false }).await?.1) };
+        let entry = if self.has_dataset() { self.patience.persist(entry).await? } else { None };
         let line =
             json_line(json!({"request_info": {"file_id": task.file_id}, "skipped": true}), self.output_note(task))?;
         Ok(PictureResult { status: Status::Skipped, line, entry })
     }
 
-    async fn dataset_entry(&self, task: &Task, outcome: &Outcome) -> Result<Option<DatasetEntry>> {
-        if !self.has_dataset {
-            return Ok(None);
-        }
-        if *outcome.segmentation.profile.names != *self.profile.names {
+    /// Runs the model, and adds what it finds to the YOLO dataset. The COCO dataset takes its entries in order, later.
+    async fn label(&self, task: &Task, mut needs: Needs) -> Result<(Outcome, Option<DatasetEntry>)> {
+        needs.masks |= self.has_dataset();
+        needs.pixels |= self.yolo_dataset.is_some();
+        let outcome = self.job.run(task.item.input()?, needs, &task.image_id.to_string()).await?;
+        if self.has_dataset() && *outcome.segmentation.profile.names != *self.profile.names {
             let why = "the model's classes have changed since the run began, and a dataset has one list of them";
             return Err(Code::UnsupportedModel.because(why));
         }
-        DatasetEntry::new(task.image_id, &task.item.name, outcome).await.map(Some)
+        if let Some(dataset) = &self.yolo_dataset {
+            let jpeg = block_in_place(|| task.item.jpeg()).map_err(unreadable)?;
+            let sample = Sample::new(&outcome, jpeg, self.results.options.simplify).await?;
+            let recipe = self.results.recipe(&task.item.sha256, &outcome.segmentation.profile);
+            block_in_place(|| dataset.add(task.image_id, &task.item.stem, &sample, &recipe))?;
+        }
+        let Some(masks) = self.coco_masks else { return Ok((outcome, None)) };
+        let entry = DatasetEntry::new(task.image_id, &task.item.name, &outcome, masks).await?;
+        Ok((outcome, Some(entry)))
     }
 
     fn output_note(&self, task: &Task) -> serde_json::Value {

@@ -85,7 +85,7 @@ impl Videos {
 
     /// Gives `None` if the options store nothing.
     fn result_name(&self, stem: RelativePath) -> Result<Option<RelativePath>, Error> {
-        if self.run.has_dataset {
+        if self.run.has_dataset() {
             return Err(Code::BadOption.because("a dataset takes pictures, and this is a video"));
         }
         Ok(video_suffix(&self.run.results.options)?.map(|suffix| stem.with_suffix(suffix)))

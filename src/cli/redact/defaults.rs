@@ -4,7 +4,7 @@ use anyhow::ensure;
 use clap::Arg;
 
 use crate::cli::media::Media;
-use crate::cli::option_flags::OptionFlags;
+use crate::cli::option_flags::{OptionFlags, with_default};
 use crate::options::{Format, Options};
 use crate::vision::{Levels, Render, Tile};
 
@@ -45,6 +45,5 @@ pub fn describe(flag: Arg) -> Arg {
         id if UNUSED_FLAGS.contains(&id) => return flag.hide(true),
         _ => return flag,
     };
-    let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
-    flag.help(format!("{} [default: {default}]", help.split(" [default").next().unwrap_or_default()))
+    with_default(flag, default)
 }

@@ -67,7 +67,7 @@ impl Redact {
         });
 
         let interrupted = interruption::catch()?;
-        let finished = interrupted.run_until_cancelled(redact_all(&run, storage::walk(self.paths, folder))).await;
+        let finished = interrupted.run_until_cancelled(redact_all(&run, storage::walk(self.paths, vec![folder]))).await;
         pipeline.catalog.close().await;
         finished.context("interrupted; the files that have no line yet have not been redacted")?
     }

@@ -10,6 +10,7 @@ use super::head::{find_output, with_free_axes};
 use super::reader::{Candidate, Candidates, Evidence, MAX_KEPT_ROWS, Reader};
 use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
+use crate::warning::Warning;
 
 pub const COMPACT_CANDIDATES: &str = "compact_candidates";
 
@@ -75,13 +76,18 @@ impl Reader for EndToEnd {
             list: list.collect(),
             unit,
             truncated: rows.iter().all(|row| row[CONFIDENCE] > lowest),
-            warning: None,
+            warning: (filter.multi_label && !self.has_suppressed).then(one_class_each),
         })
     }
 
     fn coefficients(&self, reply: &[Tensor], row: usize) -> Result<Vec<f32>> {
         Ok(self.table(reply)?.slice(s![row, FIRST_COEFFICIENT..]).to_vec())
     }
+}
+
+fn one_class_each() -> Warning {
+    let message = "a compact model keeps only the best class of each box, so multi_label has no effect".into();
+    Warning { code: "multi_label_ignored", message }
 }
 
 fn check(&[x1, y1, x2, y2, confidence, class]: &[f32; FIRST_COEFFICIENT], unit: BoxUnit) -> Result<()> {

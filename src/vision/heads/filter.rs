@@ -13,6 +13,10 @@ pub struct Filter {
     pub iou: f32,
     /// Whether a box also hides boxes of other classes.
     pub agnostic: bool,
+    /// Whether a row is a candidate for each class that passes, and not only for its best.
+    pub multi_label: bool,
+    /// Whether YOLO's boxes, masks and confidences are improved after NMS.
+    pub refine: bool,
     pub max_detections: usize,
     /// The probability that a mask's pixel must exceed. With `None`, no masks are decoded.
     pub mask_threshold: Option<f32>,
@@ -26,6 +30,8 @@ impl Filter {
             other_classes: conf,
             iou: 0.45,
             agnostic: false,
+            multi_label: false,
+            refine: false,
             max_detections: 300,
             mask_threshold: Some(0.5),
         }
@@ -47,7 +53,20 @@ impl Filter {
         self.thresholds.iter().copied().fold(self.other_classes, f32::min)
     }
 
+    /// The classes that a row is a candidate for, with their confidences, which are its `scores` times `objectness`.
+    pub(super) fn classes_of<'a>(&'a self, scores: &'a [f32], objectness: f32) -> impl Iterator<Item = (usize, f32)> {
+        let (best, _) = best_class(scores);
+        let classes = if self.multi_label { 0..scores.len() } else { best..best + 1 };
+        let confidences = classes.filter_map(move |class_id| Some((class_id, objectness * scores.get(class_id)?)));
+        confidences.filter(|&(class_id, confidence)| self.admits(class_id, confidence))
+    }
+
     pub fn admits(&self, class_id: usize, confidence: f32) -> bool {
         confidence.is_finite() && confidence > *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
     }
+}
+
+/// The first class with the highest score, and that score. NaN never wins.
+pub fn best_class(scores: &[f32]) -> (usize, f32) {
+    scores.iter().copied().enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best })
 }

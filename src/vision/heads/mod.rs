@@ -11,6 +11,7 @@ mod nms;
 mod prototypes;
 mod reader;
 mod recognise;
+mod refine;
 mod rf_detr;
 mod rt_detr;
 mod yolo;

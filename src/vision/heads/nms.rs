@@ -4,11 +4,12 @@ use super::filter::Filter;
 use super::reader::Candidate;
 
 /// Only this many of the best candidates are compared. A 640x640 YOLOv5 has 25,200 rows in all.
-const MAX_CANDIDATES: usize = 30_000;
+pub const MAX_CANDIDATES: usize = 30_000;
 
-/// The survivors, best first, and whether a cap left any out.
-pub fn suppress(mut candidates: Vec<Candidate>, filter: &Filter) -> (Vec<Candidate>, bool) {
-    candidates.sort_unstable_by(|a, b| b.confidence.total_cmp(&a.confidence).then(a.row.cmp(&b.row)));
+/// The survivors, best first, and whether a cap left any out. The candidates are left in that order too.
+pub fn suppress(candidates: &mut [Candidate], filter: &Filter) -> (Vec<Candidate>, bool) {
+    let place = |candidate: &Candidate| (candidate.row, candidate.class_id);
+    candidates.sort_unstable_by(|a, b| b.confidence.total_cmp(&a.confidence).then(place(a).cmp(&place(b))));
     let hides = |winner: &Candidate, other: &Candidate| {
         (filter.agnostic || winner.class_id == other.class_id) && {
             let shared = winner.rect.shared_area(other.rect);
@@ -43,7 +44,7 @@ mod tests {
             confidence,
             rect: Rect::around(cx, 0.0, 10.0, 10.0),
         });
-        let (kept, truncated) = suppress(candidates.collect(), &filter);
+        let (kept, truncated) = suppress(&mut candidates.collect::<Vec<_>>(), &filter);
         (kept.iter().map(|candidate| candidate.row).collect(), truncated)
     }
 

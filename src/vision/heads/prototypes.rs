@@ -1,9 +1,12 @@
 //! YOLO's masks. A model gives a few coarse prototypes for the whole input, and each instance's mask logits are
 //! their sum, weighted by its coefficients.
 
+use std::ops::Range;
+
 use ndarray::{Array2, Ix3, s};
 
 use super::floats::Floats;
+use super::refine;
 use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::{Placement, Rect};
@@ -39,14 +42,51 @@ impl<'a> Prototypes<'a> {
 
     /// `rect` is in source space. Only the cells under it are converted and summed.
     pub fn mask(&self, coefficients: &[f32], rect: Rect) -> Mask {
-        let (planes, height, width) = self.planes.dim();
-        let sampler = Sampler::new(rect, self.placement, [height, width]);
-        let under_box = self.planes.slice(s![.., sampler.down.clone(), sampler.across.clone()]);
-        let mut logits = Array2::zeros((sampler.down.len(), sampler.across.len()));
-        for (plane, &coefficient) in (0..planes).zip(coefficients) {
+        let sampler = self.sampler(rect);
+        sampler.mask(self.logits(coefficients, &sampler.down, &sampler.across).view(), self.threshold)
+    }
+
+    /// As [`Self::mask`], for `refine`.
+    pub fn refined_mask(&self, coefficients: &[f32], rect: Rect) -> Mask {
+        let sampler = self.sampler(rect);
+        let logits = self.sharp_logits(coefficients, &sampler.down, &sampler.across) - refine::LOGIT_TRIM;
+        sampler.mask(logits.view(), self.threshold)
+    }
+
+    /// The sharpened logits of the cells whose centres lie in a box in input space.
+    pub fn sharp_logits_in(&self, coefficients: &[f32], rect: Rect) -> Array2<f32> {
+        let (_, height, width) = self.planes.dim();
+        let cells = |from: f32, to: f32, cells: usize, input: u32| {
+            let first_from = |edge: f32| ((edge * cells as f32 / input as f32 - 0.5).ceil() as usize).min(cells);
+            first_from(from)..first_from(to).max(first_from(from))
+        };
+        let input = self.placement.input();
+        let down = cells(rect.y1, rect.y2, height, input.height);
+        self.sharp_logits(coefficients, &down, &cells(rect.x1, rect.x2, width, input.width))
+    }
+
+    fn sampler(&self, rect: Rect) -> Sampler {
+        let (_, height, width) = self.planes.dim();
+        Sampler::new(rect, self.placement, [height, width])
+    }
+
+    fn logits(&self, coefficients: &[f32], down: &Range<usize>, across: &Range<usize>) -> Array2<f32> {
+        let under_box = self.planes.slice(s![.., down.clone(), across.clone()]);
+        let mut logits = Array2::zeros((down.len(), across.len()));
+        for (plane, &coefficient) in (0..under_box.dim().0).zip(coefficients) {
             logits.scaled_add(coefficient, &under_box.at(plane).to_array());
         }
-        sampler.mask(logits.view(), self.threshold)
+        logits
+    }
+
+    /// Sharpening looks one cell further each way.
+    fn sharp_logits(&self, coefficients: &[f32], down: &Range<usize>, across: &Range<usize>) -> Array2<f32> {
+        let (_, height, width) = self.planes.dim();
+        let widened = |cells: &Range<usize>, limit: usize| cells.start.saturating_sub(1)..limit.min(cells.end + 1);
+        let (rows, columns) = (widened(down, height), widened(across, width));
+        let within = |cells: &Range<usize>, wide: &Range<usize>| cells.start - wide.start..cells.end - wide.start;
+        let logits = refine::sharpened(self.logits(coefficients, &rows, &columns));
+        logits.slice_move(s![within(down, &rows), within(across, &columns)])
     }
 }
 

@@ -61,11 +61,6 @@ impl Candidate {
     }
 }
 
-/// The first class with the highest score, and that score. NaN never wins.
-pub fn best_class(scores: &[f32]) -> (usize, f32) {
-    scores.iter().copied().enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best })
-}
-
 /// What a reader looks at to see whether a model is one of its own.
 pub struct Evidence<'a> {
     pub input: Size,

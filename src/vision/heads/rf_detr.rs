@@ -88,7 +88,7 @@ impl Head for RfDetr {
     }
 
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>> {
-        let (survivors, truncated) = suppress(self.candidates(reply, placement, filter)?, &filter.after_own_nms());
+        let (survivors, truncated) = suppress(&mut self.candidates(reply, placement, filter)?, &filter.after_own_nms());
         let masks = match (&self.masks, filter.mask_threshold) {
             (Some(spec), Some(threshold)) => Some((Floats::<Ix3>::of(find_output(reply, spec)?)?, threshold)),
             _ => None,

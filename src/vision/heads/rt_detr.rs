@@ -7,7 +7,7 @@ use super::checks::{BoxUnit, is_no_probability, unsupported};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
-use super::reader::{Candidate, Candidates, Evidence, MAX_KEPT_ROWS, Reader, best_class};
+use super::reader::{Candidate, Candidates, Evidence, MAX_KEPT_ROWS, Reader};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
@@ -53,18 +53,22 @@ impl Reader for RtDetr {
             return Err(unsupported("its boxes and scores do not go from 0 to 1, as RT-DETR's do"));
         }
         let values = table.to_vec();
-        let rows = values.chunks_exact(FIRST_SCORE + self.scores).enumerate();
-        let list = rows.filter_map(|(row, values)| {
-            let (&[cx, cy, width, height], scores) = values.split_first_chunk()?;
-            let (class, confidence) = match scores {
-                &[confidence, class] if names_its_class => (class, confidence),
-                _ => (best_class(scores).0 as f32, best_class(scores).1),
-            };
-            let Rect { x1, y1, x2, y2 } = Rect::around(cx, cy, width, height);
-            Candidate::from_xyxy_row(row, [x1, y1, x2, y2, confidence, class], filter)
-        });
-        let list: Vec<Candidate> = list.collect();
-        Ok(Candidates { truncated: list.len() == table.dim().0, list, unit: BoxUnit::Shares, warning: None })
+        let mut list = Vec::new();
+        for (row, values) in values.chunks_exact(FIRST_SCORE + self.scores).enumerate() {
+            let Some((&[cx, cy, width, height], scores)) = values.split_first_chunk() else { continue };
+            let rect @ Rect { x1, y1, x2, y2 } = Rect::around(cx, cy, width, height);
+            match *scores {
+                [confidence, class] if names_its_class => {
+                    list.extend(Candidate::from_xyxy_row(row, [x1, y1, x2, y2, confidence, class], filter));
+                }
+                _ => {
+                    let classes = filter.classes_of(scores, 1.0);
+                    list.extend(classes.map(|(class_id, confidence)| Candidate { row, class_id, confidence, rect }));
+                }
+            }
+        }
+        let truncated = list.chunk_by(|one, next| one.row == next.row).count() == table.dim().0;
+        Ok(Candidates { list, unit: BoxUnit::Shares, truncated, warning: None })
     }
 
     fn coefficients(&self, _: &[Tensor], _: usize) -> Result<Vec<f32>> {

@@ -2,13 +2,15 @@
 
 use super::filter::Filter;
 use super::head::{Decoding, Head, Layout, find_output, with_free_axes};
-use super::nms::suppress;
+use super::nms::{MAX_CANDIDATES, suppress};
 use super::prototypes::{PrototypeOutput, Prototypes};
-use super::reader::Reader;
+use super::reader::{Candidate, Candidates, Reader};
+use super::refine;
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Placement;
 use crate::vision::instance::Instance;
+use crate::warning::Warning;
 
 #[derive(Debug)]
 pub struct YoloHead {
@@ -48,32 +50,74 @@ impl Head for YoloHead {
     }
 
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>> {
-        let mut candidates = self.reader.candidates(reply, filter)?;
-        for candidate in &mut candidates.list {
-            candidate.rect = candidates.unit.to_pixels(candidate.rect, placement.input());
-        }
-        candidates.list.retain(|candidate| placement.shows(candidate.rect));
-        let filter = &if self.reader.has_suppressed() { filter.after_own_nms() } else { filter.clone() };
-        let (survivors, capped) = suppress(candidates.list, filter);
-
-        let coefficients = survivors.iter().map(|survivor| self.reader.coefficients(reply, survivor.row));
-        let coefficients = coefficients.collect::<Result<Vec<_>>>()?;
         let prototypes = match (&self.prototypes, filter.mask_threshold) {
             (Some(output), Some(threshold)) => {
                 Some(Prototypes::new(find_output(reply, &output.spec)?, output.channels_last, placement, threshold)?)
             }
             _ => None,
         };
-        let instances = survivors.into_iter().zip(coefficients).map(move |(survivor, coefficients)| {
+        let Survivors { list, truncated, warning } = match prototypes.as_ref().filter(|_| filter.refine) {
+            Some(prototypes) => self.rescored_survivors(reply, placement, filter, prototypes)?,
+            None => self.survivors(reply, placement, filter)?,
+        };
+        let refine = filter.refine;
+        let instances = list.into_iter().map(move |(survivor, coefficients)| {
             let rect = placement.to_source(survivor.rect);
-            let mask = prototypes.as_ref().map(|prototypes| prototypes.mask(&coefficients, rect));
+            let mask = prototypes.as_ref().map(|prototypes| match refine {
+                true => prototypes.refined_mask(&coefficients, placement.to_source(refine::trimmed(survivor.rect))),
+                false => prototypes.mask(&coefficients, rect),
+            });
             Instance { class_id: survivor.class_id, confidence: survivor.confidence, rect, mask }
         });
-        Ok(Decoding {
-            instances: Box::new(instances),
-            truncated: capped || candidates.truncated,
-            warning: candidates.warning,
-        })
+        Ok(Decoding { instances: Box::new(instances), truncated, warning })
+    }
+}
+
+/// What NMS has left.
+struct Survivors {
+    /// The best comes first, and each has its mask coefficients.
+    list: Vec<(Candidate, Vec<f32>)>,
+    truncated: bool,
+    warning: Option<Warning>,
+}
+
+impl YoloHead {
+    fn survivors(&self, reply: &[Tensor], placement: Placement, filter: &Filter) -> Result<Survivors> {
+        let Candidates { list: mut candidates, unit, truncated, warning } = self.reader.candidates(reply, filter)?;
+        for candidate in &mut candidates {
+            candidate.rect = unit.to_pixels(candidate.rect, placement.input());
+        }
+        candidates.retain(|candidate| placement.shows(candidate.rect));
+        let filter = &if self.reader.has_suppressed() { filter.after_own_nms() } else { filter.clone() };
+        let (mut survivors, capped) = suppress(&mut candidates, filter);
+        if filter.refine && !self.reader.has_suppressed() {
+            candidates.truncate(MAX_CANDIDATES);
+            survivors.iter_mut().for_each(|survivor| survivor.rect = refine::voted(survivor, &candidates));
+            survivors.retain(|survivor| placement.shows(survivor.rect));
+        }
+        let list = survivors.into_iter().map(|survivor| Ok((survivor, self.reader.coefficients(reply, survivor.row)?)));
+        Ok(Survivors { list: list.collect::<Result<_>>()?, truncated: truncated || capped, warning })
+    }
+
+    /// The filter's thresholds hold for the new confidences, so that they mean what the reply shows.
+    fn rescored_survivors(
+        &self,
+        reply: &[Tensor],
+        placement: Placement,
+        filter: &Filter,
+        prototypes: &Prototypes,
+    ) -> Result<Survivors> {
+        let mut survivors = self.survivors(reply, placement, &refine::hopeful(filter))?;
+        let passes = |(survivor, _): &(Candidate, _)| filter.admits(survivor.class_id, survivor.confidence);
+        // A cap drops the worst first, so it has dropped nothing of note if a merely hopeful one is left.
+        survivors.truncated &= survivors.list.last().is_none_or(passes);
+        for (survivor, coefficients) in &mut survivors.list {
+            let logits = prototypes.sharp_logits_in(coefficients, refine::trimmed(survivor.rect));
+            survivor.confidence = refine::rescored(survivor.confidence, logits.view());
+        }
+        survivors.list.retain(passes);
+        survivors.list.sort_by(|one, other| other.0.confidence.total_cmp(&one.0.confidence));
+        Ok(survivors)
     }
 }
 
@@ -125,6 +169,17 @@ mod tests {
         assert_eq!(found.rect, Rect { x1: 12.0, y1: 24.0, x2: 28.0, y2: 32.0 });
         assert_eq!(area(found), 16 * 8);
         assert_eq!(instances(&rows, [0.2, f32::INFINITY])[0].class_id, 0);
+    }
+
+    #[test]
+    fn with_multi_label_a_row_is_reported_for_each_class_that_passes() {
+        let reply = reply(&[[10.0, 30.0, 8.0, 4.0, 0.5, 0.625, 0.75, 1.0]]);
+        let head =
+            recognise(INPUT, &reply.iter().map(Tensor::spec).collect::<Vec<_>>(), Hints::default(), None).unwrap();
+        let filter = Filter { multi_label: true, ..filter([0.25; 2]) };
+        let decoding = head.decode(&reply, Placement::new(PICTURE, INPUT, Resize::Letterbox), &filter).unwrap();
+        let found: Vec<_> = decoding.instances.map(|found| (found.class_id, found.confidence)).collect();
+        assert_eq!(found, [(1, 0.375), (0, 0.3125)]);
     }
 
     #[test]
@@ -198,7 +253,12 @@ mod tests {
             let Ok(head) = recognise(INPUT, &reply.each_ref().map(Tensor::spec), hints, None) else { continue };
             let size = Size::new(rng.u32(1..99), rng.u32(1..99));
             let placement = Placement::new(Window::whole(size), INPUT, Resize::Letterbox);
-            let filter = Filter { mask_threshold: Some(rng.f32()), ..filter([0.0; 2]) };
+            let filter = Filter {
+                mask_threshold: Some(rng.f32()),
+                refine: rng.bool(),
+                multi_label: rng.bool(),
+                ..filter([0.0; 2])
+            };
             match head.decode(&reply, placement, &filter) {
                 Ok(decoding) => {
                     assert!(decoding.instances.filter_map(|found| found.mask).all(|mask| mask.area() <= size.pixels()));

@@ -5,10 +5,10 @@ use std::ops::Range;
 use ndarray::{Ix2, s};
 
 use super::checks::{BoxUnit, is_no_probability, not_scores, undecoded_yolox};
-use super::filter::Filter;
+use super::filter::{Filter, best_class};
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output, with_free_axes};
-use super::reader::{Candidate, Candidates, Evidence, Reader, best_class};
+use super::reader::{Candidate, Candidates, Evidence, Reader};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
@@ -96,12 +96,10 @@ impl Reader for YoloV5 {
                 let odd = scores.iter().copied().enumerate().filter(|&(_, score)| is_no_probability(score));
                 return Err(not_scores(odd, self.classes));
             }
-            let (class_id, score) = best_class(scores);
-            looks_untrained &= UNTRAINED_SCORE.contains(&score);
-            let confidence = if self.ignores_class_score { objectness } else { objectness * score };
-            if filter.admits(class_id, confidence) {
-                list.push(Candidate { row, class_id, confidence, rect: Rect::around(cx, cy, width, height) });
-            }
+            looks_untrained = looks_untrained && UNTRAINED_SCORE.contains(&best_class(scores).1);
+            let rect = Rect::around(cx, cy, width, height);
+            let classes = filter.classes_of(if self.ignores_class_score { &[1.0] } else { scores }, objectness);
+            list.extend(classes.map(|(class_id, confidence)| Candidate { row, class_id, confidence, rect }));
         }
         Ok(Candidates { list, unit, truncated: false, warning: looks_untrained.then(one_class_yolov7) })
     }

@@ -6,7 +6,7 @@ use super::checks::{BoxUnit, is_no_probability, not_scores, undecoded_yolox};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output, with_free_axes};
-use super::reader::{Candidate, Candidates, Evidence, Reader, best_class};
+use super::reader::{Candidate, Candidates, Evidence, Reader};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
@@ -98,15 +98,15 @@ impl Reader for YoloV8 {
         if self.transposed && unit == BoxUnit::Shares && table.slice(s![..FIRST_CLASS, ..]).any(is_no_probability) {
             return Err(undecoded_yolox());
         }
-        let promising = (0..highest.len()).filter(|&cell| highest[cell] > lowest);
-        let list = promising.filter_map(|cell| {
-            let values = table.slice(s![..FIRST_CLASS + self.classes, cell]).to_vec();
-            let (&[cx, cy, width, height], scores) = values.split_first_chunk()?;
-            let (class_id, confidence) = best_class(scores);
+        let mut list = Vec::new();
+        for row in (0..highest.len()).filter(|&cell| highest[cell] > lowest) {
+            let values = table.slice(s![..FIRST_CLASS + self.classes, row]).to_vec();
+            let Some((&[cx, cy, width, height], scores)) = values.split_first_chunk() else { continue };
             let rect = Rect::around(cx, cy, width, height);
-            filter.admits(class_id, confidence).then_some(Candidate { row: cell, class_id, confidence, rect })
-        });
-        Ok(Candidates { list: list.collect(), unit, truncated: false, warning: None })
+            let classes = filter.classes_of(scores, 1.0);
+            list.extend(classes.map(|(class_id, confidence)| Candidate { row, class_id, confidence, rect }));
+        }
+        Ok(Candidates { list, unit, truncated: false, warning: None })
     }
 
     fn coefficients(&self, reply: &[Tensor], cell: usize) -> Result<Vec<f32>> {

@@ -36,6 +36,22 @@ impl Render {
 /// A finished picture, ready for its encoder.
 pub struct Drawing(pub(in crate::vision) DynamicImage);
 
+impl Drawing {
+    pub fn shrunk_to(self, longer_side: u32) -> Self {
+        if self.0.width().max(self.0.height()) <= longer_side {
+            self
+        } else {
+            Self(self.0.thumbnail(longer_side, longer_side))
+        }
+    }
+}
+
+impl From<Picture> for Drawing {
+    fn from(picture: Picture) -> Self {
+        Self(picture.0.into())
+    }
+}
+
 /// `instances` has the best first. `go_on` is asked before each one, and its error stops the work.
 pub fn draw(
     picture: Picture,

@@ -1,0 +1,161 @@
+//! Labels in COCO's JSON.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+
+use super::truth::{Label, LabelledPicture, Outline, Truth, Unit, bounds, some_of};
+use crate::storage::{has_picture_extension, walk};
+use crate::vision::Size;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with images, annotations and categories")]
+struct Dataset {
+    images: Vec<Image>,
+    annotations: Vec<Annotation>,
+    categories: Vec<Category>,
+}
+
+#[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(untagged, expecting = "an id is a whole number, or text")]
+enum Id {
+    Number(i64),
+    Text(String),
+}
+
+#[derive(Deserialize)]
+struct Image {
+    id: Id,
+    file_name: String,
+    width: Option<f64>,
+    height: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct Category {
+    id: Id,
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Annotation {
+    image_id: Id,
+    category_id: Id,
+    bbox: Option<[f64; 4]>,
+    iscrowd: Option<Flag>,
+    segmentation: Option<Segmentation>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "iscrowd is 0 or 1")]
+enum Flag {
+    Number(u8),
+    Word(bool),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a segmentation is a list of polygons, or RLE")]
+enum Segmentation {
+    Polygons(Vec<Box<[f64]>>),
+    Runs { counts: Box<[u64]> },
+    Counts { counts: Box<str> },
+}
+
+/// The pictures are looked for under `images`, or else under the file's own folder.
+pub fn read_coco(path: &Path, images: Option<&Path>) -> anyhow::Result<Truth> {
+    let mut file = BufReader::new(File::open(path)?);
+    if file.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+        file.consume(BYTE_ORDER_MARK.len());
+    }
+    let mut dataset: Dataset = serde_json::from_reader(file).context("it is not COCO's JSON, in UTF-8")?;
+    dataset.categories.sort_by(|one, other| one.id.cmp(&other.id));
+    let class_of: BTreeMap<&Id, usize> = dataset.categories.iter().map(|category| &category.id).zip(0..).collect();
+
+    let count = dataset.images.len();
+    let mut pictures: BTreeMap<Id, (String, LabelledPicture)> = dataset.images.into_iter().map(unlabelled).collect();
+    ensure!(pictures.len() == count, "two of its images have the same id");
+    for annotation in dataset.annotations {
+        let Annotation { image_id, category_id, .. } = &annotation;
+        let (_, picture) = pictures.get_mut(image_id).with_context(|| format!("no image has the id {image_id:?}"))?;
+        let class = *class_of.get(category_id).with_context(|| format!("no category has the id {category_id:?}"))?;
+        picture.labels.push(annotation.into_label(class)?);
+    }
+
+    let folder = images.map_or_else(|| path.with_file_name("."), Path::to_owned);
+    let pictures = locate(pictures.into_values().collect(), &folder)?;
+    let classes = dataset.categories.into_iter().map(|category| category.name).collect();
+    Ok(Truth { classes, missing: count - pictures.len(), pictures })
+}
+
+fn unlabelled(Image { id, file_name, width, height }: Image) -> (Id, (String, LabelledPicture)) {
+    let size = width.zip(height).map(|(width, height)| Size::new(width as u32, height as u32));
+    let unit = Unit::Pixels(size.filter(|size| size.pixels() > 0));
+    (id, (file_name.replace('\\', "/"), LabelledPicture { path: PathBuf::new(), unit, labels: Vec::new() }))
+}
+
+impl Annotation {
+    fn into_label(self, class: usize) -> anyhow::Result<Label> {
+        let outline = match self.segmentation {
+            Some(Segmentation::Polygons(mut polygons)) => {
+                polygons.retain(|polygon| polygon.len() >= 6);
+                if polygons.is_empty() { Outline::None } else { Outline::Polygons(polygons.into()) }
+            }
+            Some(Segmentation::Runs { counts }) => Outline::Runs(counts),
+            Some(Segmentation::Counts { counts }) => Outline::Counts(counts),
+            None => Outline::None,
+        };
+        let bbox = match &outline {
+            Outline::Polygons(polygons) => self.bbox.or_else(|| Some(bounds(&polygons.concat()))),
+            _ => self.bbox,
+        };
+        let bbox = bbox.with_context(|| format!("an annotation of the image {:?} has no bbox", self.image_id))?;
+        Ok(Label { class, is_crowd: matches!(self.iscrowd, Some(Flag::Number(1..) | Flag::Word(true))), bbox, outline })
+    }
+}
+
+/// Gives each picture its path: its name under `folder`, or else the only file there that ends as its name does.
+/// Those that have neither are left out, and the log says so.
+fn locate(named: Vec<(String, LabelledPicture)>, folder: &Path) -> anyhow::Result<Vec<LabelledPicture>> {
+    ensure!(folder.is_dir(), "there is no folder {folder:?} (--images)");
+    let mut by_file_name: HashMap<_, Vec<PathBuf>> = HashMap::new();
+    for found in walk(vec![folder.into()], Vec::new()).filter(|found| has_picture_extension(&found.path)) {
+        by_file_name.entry(found.path.file_name().map(ToOwned::to_owned)).or_default().push(found.path);
+    }
+    let mut claims: HashMap<_, usize> = HashMap::new();
+    named.iter().for_each(|(name, _)| *claims.entry(Path::new(name).file_name()).or_default() += 1);
+    let find = |name: &str| {
+        let file_name = Path::new(name).file_name();
+        let alike = by_file_name.get(&file_name.map(ToOwned::to_owned));
+        let only = alike.filter(|paths| paths.len() == 1 && claims.get(&file_name) == Some(&1));
+        Some(folder.join(name)).filter(|path| path.is_file()).or_else(|| only?.first().cloned())
+    };
+    let paths: Vec<Option<PathBuf>> = named.iter().map(|(name, _)| find(name)).collect();
+
+    let missing: Vec<&String> =
+        named.iter().zip(&paths).filter(|(_, path)| path.is_none()).map(|((name, _), _)| name).collect();
+    ensure!(
+        missing.len() < named.len(),
+        "none of its pictures ({}) is under {folder:?}; give their folder with --images",
+        some_of(&missing)
+    );
+    if !missing.is_empty() {
+        tracing::warn!(
+            "{} labelled pictures are not under {folder:?}, and are left out: {}",
+            missing.len(),
+            some_of(&missing)
+        );
+    }
+    let labelled: HashSet<&PathBuf> = paths.iter().flatten().collect();
+    let others: Vec<&PathBuf> = by_file_name.values().flatten().filter(|path| !labelled.contains(path)).collect();
+    if !others.is_empty() {
+        tracing::warn!("{} pictures under {folder:?} are not in the labels: {}", others.len(), some_of(&others));
+    }
+    let located = named.into_iter().zip(paths);
+    Ok(located.filter_map(|((_, picture), path)| Some(LabelledPicture { path: path?, ..picture })).collect())
+}

@@ -1,0 +1,10 @@
+//! What Label Studio sends to an ML backend, and the predictions that it takes.
+
+mod brush;
+mod config;
+mod prediction;
+mod request;
+
+pub use config::Config;
+pub use prediction::{model_version, prediction};
+pub use request::{PredictRequest, Task};
