@@ -35,3 +35,12 @@ export function save(blob, name) {
   element("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+/** Shows it in a picture or a video, unless `signal` has ended first. @type {(node: any, blob: Blob, signal: AbortSignal) => Promise<void>} */
+export async function showBlob(node, blob, signal) {
+  signal.throwIfAborted();
+  URL.revokeObjectURL(node.src);
+  node.src = URL.createObjectURL(blob);
+  await node.decode?.();
+  signal.throwIfAborted();
+}

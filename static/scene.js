@@ -1,43 +1,61 @@
 // The detections, over the picture and in the list beside it.
 
 import { byId, element } from "./dom.js";
+import { chosenModel } from "./models.js";
 
 /**
  * @typedef {import("./api.js").Detection} Detection
  * @typedef {import("./api.js").Size} Size
+ * @typedef {{detection: Detection, shape: SVGElement, tag: HTMLElement, row: HTMLElement}} Drawn
  */
 
-/** A model that names no classes lists no colours either. @type {(id: number, colours: string[]) => string} */
-export const colourOf = (id, colours) => colours[id] ?? "#2f7bff";
+/** The best comes first. @type {Drawn[]} */
+let drawn = [];
+
+/** A model that names no classes lists no colours either. @type {(id: number) => string} */
+export const colourOf = (id) => chosenModel()?.class_colors[id] ?? "#2f7bff";
 
 /** Of the mask, or of the box if the model only detects. @type {(detection: Detection) => number} */
 const area = ({ mask, box }) => mask?.area ?? Math.round((box.x2 - box.x1) * (box.y2 - box.y1));
 
-/**
- * Draws every detection, and returns a function that shows only some of them.
- * @param {import("./api.js").Report} report
- * @param {string[]} colours by class id
- * @returns {(shown: Detection[]) => void}
- */
-export function drawScene({ image, detections }, colours) {
-  const drawn = detections.map((detection) => draw(detection, image, colourOf(detection.class_id, colours)));
+/** With any `render` but the overlay, the style shows only what is pointed at. @type {(image: Size, detections: Detection[], render: string) => void} */
+export function drawScene(image, detections, render) {
+  drawn = detections.map((detection) => draw(detection, image));
+  byId("frame").dataset.render = render;
   byId("frame").style.setProperty("--aspect", image.width / image.height);
   byId("shapes").setAttribute("viewBox", `0 0 ${image.width} ${image.height}`);
-  // Small masks lie on top, where the pointer can reach them; so do the best detections' tags.
+  // Small masks lie on top, where the pointer can reach them.
   const largestFirst = drawn.toSorted((a, b) => area(b.detection) - area(a.detection));
-
-  return (shown) => {
-    const wanted = new Set(shown);
-    const nodes = (entries, part) => entries.filter((entry) => wanted.has(entry.detection)).map((entry) => entry[part]);
-    byId("shapes").replaceChildren(...nodes(largestFirst, "shape"));
-    byId("tags").replaceChildren(...nodes(drawn, "tag").reverse());
-    byId("list").replaceChildren(...nodes(drawn, "row"));
-  };
+  byId("shapes").replaceChildren(...largestFirst.map(({ shape }) => shape));
+  byId("tags").replaceChildren(...drawn.map(({ tag }) => tag));
+  byId("list").replaceChildren(...drawn.map(({ row }) => row));
+  drawn[0]?.row.setAttribute("tabindex", 0);
+  thinTags();
 }
 
-/** @param {Detection} detection @param {Size} image @param {string} colour */
-function draw(detection, image, colour) {
+/** A tag that would cover a better one shows only while its detection is pointed at. */
+function thinTags() {
+  const placed = [];
+  const places = drawn.map(({ tag }) => tag.getBoundingClientRect());
+  for (const [index, place] of places.entries()) {
+    const covers = (other) => place.left < other.right && other.left < place.right && place.top < other.bottom && other.top < place.bottom;
+    const isCovering = placed.some(covers);
+    drawn[index].tag.classList.toggle("crowded", isCovering);
+    if (!isCovering) placed.push(place);
+  }
+}
+
+/** At most one is highlighted. @param {Drawn | undefined} chosen */
+function highlight(chosen) {
+  for (const entry of drawn) {
+    [entry.shape, entry.tag, entry.row].forEach((node) => node.classList.toggle("active", entry === chosen));
+  }
+}
+
+/** @type {(detection: Detection, image: Size) => Drawn} */
+function draw(detection, image) {
   const { class_name: name, box, mask } = detection;
+  const colour = colourOf(detection.class_id);
   const score = detection.confidence.toFixed(2);
   const percent = (length, whole) => `${(100 * length) / whole}%`;
 
@@ -61,21 +79,25 @@ function draw(detection, image, colour) {
   );
   const row = element(
     "li",
-    { tabindex: 0, "--colour": colour },
+    { tabindex: -1, "--colour": colour },
     element("span", { class: "name" }, name),
     element("span", { class: "area" }, `${area(detection).toLocaleString()} px`),
     element("span", { class: "score" }, score),
   );
 
-  const highlight = (on) => () => [shape, tag, row].forEach((node) => node.classList.toggle("active", on));
+  const entry = { detection, shape, tag, row };
   for (const node of [shape, row]) {
-    node.addEventListener("pointerenter", highlight(true));
-    node.addEventListener("pointerleave", highlight(false));
+    node.addEventListener("pointerenter", () => highlight(entry));
+    node.addEventListener("pointerleave", () => highlight());
   }
-  row.addEventListener("focus", highlight(true));
-  row.addEventListener("blur", highlight(false));
+  row.addEventListener("focus", () => {
+    // The list is one tab stop, and the arrow keys move within it.
+    drawn.forEach((other) => other.row.setAttribute("tabindex", other === entry ? 0 : -1));
+    highlight(entry);
+  });
+  row.addEventListener("blur", () => highlight());
   shape.addEventListener("click", () => row.focus());
-  return { detection, shape, tag, row };
+  return entry;
 }
 
 /** @param {string} colour as #rrggbb */
@@ -83,3 +105,12 @@ function inkOn(colour) {
   const [red, green, blue] = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
   return 0.299 * red + 0.587 * green + 0.114 * blue > 140 ? "#101218" : "#fff";
 }
+
+new ResizeObserver(thinTags).observe(byId("frame"));
+byId("list").addEventListener("keydown", (event) => {
+  const { target: row, currentTarget: list } = event;
+  const next = { ArrowDown: row.nextSibling, ArrowUp: row.previousSibling, Home: list.firstChild, End: list.lastChild }[event.key];
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
+});

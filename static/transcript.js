@@ -1,16 +1,19 @@
 // The request and its reply, written out: the curl command, the JSON and the timings.
 
-import { hasKey, inferencePath } from "./api.js";
+import { hasKey, pathOf } from "./api.js";
 import { byId, element } from "./dom.js";
+
+/** @type {import("./api.js").Report | undefined} */
+let shownReport;
 
 /** @type {(text: string) => string} */
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-/** @type {(fileName: string, options: import("./api.js").Options) => void} */
-export function showCommand(fileName, options) {
+/** @type {(route: string, fileName: string, options: import("./api.js").Options) => void} */
+export function showCommand(route, fileName, options) {
   // curl has quoting of its own, inside the shell's: a bare `;` or `,` would end the file's name.
-  const name = /^\w[\w.-]*$/.test(fileName) ? fileName : `"${fileName.replace(/["\\]/g, "\\$&")}"`;
-  const url = new URL(inferencePath(options), location.href).href;
+  const name = /^\w[\w./-]*$/.test(fileName) ? fileName : `"${fileName.replace(/["\\]/g, "\\$&")}"`;
+  const url = new URL(pathOf(route, options), location.href).href;
   const key = hasKey() ? ' -H "X-API-Key: $API_KEY"' : "";
   byId("curl").textContent = `curl${key} -F ${shellQuoted(`file=@${name}`)} ${shellQuoted(url)}`;
   byId("copy").textContent = "Copy";
@@ -18,6 +21,9 @@ export function showCommand(fileName, options) {
 
 /** @param {import("./api.js").Report} report */
 export function showJson(report) {
+  shownReport = report;
+  // It can be megabytes long, so it is written out only while it is open.
+  if (!byId("reply").open) return;
   // One line for each mask's points, not thousands. A string in JSON holds no raw line break, so none is touched.
   const flatten = (points) => points.replace(/\s/g, "").replace(":", ": ");
   const text = JSON.stringify(report, null, 2).replace(/"polygons": \[\n[\s\d,[\]]*\]/g, flatten);
@@ -34,6 +40,7 @@ export function showTimings(timings) {
   byId("timings").replaceChildren(...rows);
 }
 
+byId("reply").addEventListener("toggle", () => shownReport && showJson(shownReport));
 byId("copy").addEventListener("click", async () => {
   // Plain HTTP from another machine has no clipboard; the text is then left selected.
   getSelection().selectAllChildren(byId("curl"));

@@ -3,7 +3,7 @@
 use actix_web::{HttpRequest, HttpResponse};
 
 /// The page loads nothing from elsewhere and runs no inline script, so a name that slipped into markup is inert.
-const POLICY: &str = "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'none'";
+const POLICY: &str = "default-src 'self'; img-src 'self' blob:; media-src blob:; base-uri 'none'; form-action 'none'";
 
 macro_rules! assets {
     ($($folder:literal / $file:literal),* $(,)?) => {
@@ -17,7 +17,14 @@ const ASSETS: &[(&str, &[u8])] = assets![
     "static" / "icon.svg",
     "static" / "app.js",
     "static" / "api.js",
+    "static" / "advice.js",
+    "static" / "camera.js",
     "static" / "dom.js",
+    "static" / "filters.js",
+    "static" / "findings.js",
+    "static" / "models.js",
+    "static" / "picture.js",
+    "static" / "video.js",
     "static" / "intake.js",
     "static" / "scene.js",
     "static" / "transcript.js",

@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
-import { readFile } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
 import { test } from "node:test";
-import { heading, open, testPng, upload } from "./support.js";
-
-const names = async (page) => (await page.locator("#list .name").allTextContents()).sort();
+import { download, heading, inRepo, names, open, settled, shownColour, testPng, upload } from "./support.js";
 
 test("upload, see, filter, download, and then a file that is no picture", async (t) => {
   const { page } = await open(t);
@@ -31,13 +30,13 @@ test("upload, see, filter, download, and then a file that is no picture", async 
   assert.deepEqual(await names(page), ["ring", "star", "star", "triangle"]);
   assert.equal(inferences, 1);
 
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Cut-out").click()]);
-  assert.equal(download.suggestedFilename(), "shapes-cutout.png");
+  const [cutout] = await Promise.all([page.waitForEvent("download"), page.getByText("Cut-out").click()]);
+  assert.equal(cutout.suggestedFilename(), "shapes-cutout.png");
   const alphas = await page.evaluate(async ([bytes, points]) => {
     const canvas = new OffscreenCanvas(960, 640).getContext("2d");
     canvas.drawImage(await createImageBitmap(new Blob([Uint8Array.from(bytes)])), 0, 0);
     return points.map(([x, y]) => canvas.getImageData(x, y, 1, 1).data[3]);
-  }, [[...(await readFile(await download.path()))], [centre("star"), centre("circle"), [5, 5]]]);
+  }, [[...(await readFile(await cutout.path()))], [centre("star"), centre("circle"), [5, 5]]]);
   assert.deepEqual(alphas, [255, 0, 0]);
 
   await upload(page, "notes.png", Buffer.from("these are words"));
@@ -144,4 +143,184 @@ test("the page and Swagger UI can send an API key", async (t) => {
   await page.getByRole("button", { name: "Try it out" }).click();
   const [response] = await Promise.all([page.waitForResponse(/\/inference/), page.getByText("Execute").click()]);
   assert.equal(response.status(), 200, `${response.url()}: ${await response.text()}`);
+});
+
+test("behind nginx, Swagger UI, overlay_url and the page keep the prefix", async (t) => {
+  const options = { files: { "test.png": testPng }, flags: ["--inputs=."], behindProxy: true, path: "/seg/docs" };
+  const { page } = await open(t, options);
+  await page.getByText("Segment a picture from the inputs folder").click();
+  await page.getByRole("button", { name: "Try it out" }).click();
+  const [response] = await Promise.all([page.waitForResponse(/\/inference/), page.getByText("Execute").click()]);
+  assert.match(response.url(), /\/seg\/inference$/, "it sends no option that the user did not give");
+  assert.equal((await fetch(new URL((await response.json()).overlay_url, page.url()))).status, 200);
+  await page.locator(".live-responses-table").getByText("detections").waitFor();
+  assert.equal(await page.locator(".live-responses-table .highlight-code pre span").count(), 0, "the reply is not highlighted");
+
+  await page.goto(new URL("/seg/", page.url()).href);
+  await page.getByAltText("Sample: shapes").click();
+  await heading(page, "6 detections");
+});
+
+test("a restart with another model replaces the result, and cures an error", async (t) => {
+  const { page, stop, start } = await open(t, { files: { "labels.txt": "a\nb\nc\nd" } });
+  await page.getByAltText("Sample: shapes").click();
+  await heading(page, "6 detections");
+  await stop();
+  await start(["--labels=labels.txt"]);
+  await page.locator("#list .name").getByText("d", { exact: true }).waitFor();
+  assert.equal(await page.locator("#samples").isVisible(), false);
+
+  await stop();
+  await upload(page, "other.png", testPng);
+  await page.getByRole("alert").getByText("cannot be reached").waitFor();
+  await start(["--labels=labels.txt"]);
+  await page.getByText("other.png · 960 × 640").waitFor();
+});
+
+test("trying again takes the latest choice, and a hung gateway is given up", async (t) => {
+  const { page, signal } = await open(t);
+  await upload(page, "first.png", testPng);
+  await heading(page, "6 detections");
+  await page.route("**/static/test.png", (route) => route.fulfill({ status: 404 }), { times: 1 });
+  await page.getByAltText("Sample: shapes").click();
+  await page.getByRole("button", { name: "Try again" }).click();
+  await page.getByText("test.png · 960 × 640").waitFor();
+  const command = `${await page.locator("#curl").textContent()} -sS`;
+  assert.equal(JSON.parse(execSync(command, { cwd: inRepo("") })).detections.length, 6);
+
+  signal("SIGSTOP");
+  await upload(page, "last.png", testPng);
+  await page.getByRole("alert").getByText("stopped answering").waitFor();
+  signal("SIGCONT");
+  await page.getByText("last.png · 960 × 640").waitFor();
+});
+
+test("downloads hold what is on screen, whatever the model's defaults", async (t) => {
+  for (const flag of ["--max-det=3", "--agnostic", "--class-conf=star:0.999"]) {
+    const { page } = await open(t, { flags: [flag, "--conf=0.375"] });
+    await upload(page, "shapes.png", testPng);
+    await page.getByRole("button", { name: "circle" }).click();
+    await settled(page);
+    const saved = JSON.parse(await download(page, "JSON")).detections.map((found) => found.class_name);
+    assert.deepEqual(saved.sort(), await names(page), flag);
+    assert.ok(saved.length > 0 && !saved.includes("circle"));
+    assert.equal(await page.locator("#threshold").textContent(), "0.375");
+    assert.equal(await page.getByText("their own thresholds: star:0.999").isVisible(), flag.includes("star"));
+    assert.equal(saved.includes("star"), !flag.includes("star"));
+  }
+});
+
+test("a file may go from the disk, and each refusal says what to do", async (t) => {
+  const { page, folder } = await open(t, { files: { "mine.png": testPng }, flags: ["--max-body-mib=1"] });
+  await upload(page, join(folder, "mine.png"));
+  await heading(page, "6 detections");
+  await rm(join(folder, "mine.png"));
+  assert.equal(JSON.parse(await download(page, "JSON")).detections.length, 6);
+
+  let uploads = 0;
+  page.on("request", (request) => (uploads += request.method() === "POST"));
+  for (const [bytes, words] of [
+    [Buffer.alloc(0), "This file is empty"],
+    [Buffer.alloc(2 << 20), "the limit is 1 MiB"],
+    [testPng.subarray(0, 900), "Copy or download it again"],
+  ]) {
+    await upload(page, "bad.png", bytes);
+    await page.getByRole("alert").getByText(words).waitFor();
+  }
+  assert.equal(uploads, 1);
+});
+
+test("a turned WebP that is named .jpg is shown as the gateway reads it", async (t) => {
+  const { page } = await open(t);
+  const encoded = await page.evaluate(async () => {
+    const canvas = new OffscreenCanvas(64, 64).getContext("2d");
+    for (const [colour, height] of [["#00f", 64], ["#f00", 32]]) Object.assign(canvas, { fillStyle: colour }).fillRect(0, 0, 64, height);
+    return [...new Uint8Array(await (await canvas.canvas.convertToBlob({ type: "image/webp" })).arrayBuffer())];
+  });
+  // An EXIF chunk with orientation 3, which is half a turn, and its flag in the extended header.
+  const exif = Buffer.from("455849461a00000049492a0008000000010012010300010000000300000000000000", "hex");
+  const webp = Buffer.concat([Buffer.from(encoded), exif]);
+  assert.equal(webp.toString("latin1", 12, 16), "VP8X");
+  webp[20] |= 8;
+  webp.writeUInt32LE(webp.length - 8, 4);
+  await upload(page, "turned.jpg", webp, "image/jpeg");
+  await settled(page);
+  assert.ok((await shownColour(page, 0.5, 0.1))[2] > 200, "blue is on top");
+});
+
+test("the demo offers no photo, says that it cannot know one, and its labels do not cover each other", async (t) => {
+  const { page } = await open(t);
+  await upload(page, inRepo("inputs/astronaut.jpg"));
+  await page.getByText("Whatever it finds in a photo is a mistake").waitFor();
+  assert.equal(await page.getByAltText("Sample: astronaut").isVisible(), false);
+  await page.getByRole("slider").fill("0.05");
+  const places = await page.locator(".tag:not(.crowded)").evaluateAll((tags) => tags.map((tag) => tag.getBoundingClientRect().toJSON()));
+  const areApart = (a, b) => a === b || a.right <= b.left || b.right <= a.left || a.bottom <= b.top || b.bottom <= a.top;
+  assert.ok(places.every((one) => places.every((other) => areApart(one, other))));
+  assert.ok(places.length > 1 && (await page.locator(".tag.crowded").count()) > 0);
+});
+
+test("filters outlast a change of model, the list is one tab stop, and a phone has room for its fingers", async (t) => {
+  const demo = await readFile(inRepo("models/demo.onnx"));
+  const files = { "one.onnx": demo, "parts-of-the-third-line.onnx": demo };
+  const { page } = await open(t, { files, flags: [`--model=${Object.keys(files)}`], viewport: { width: 360, height: 740 } });
+  await upload(page, "shapes.png", testPng);
+  await settled(page);
+  await page.getByRole("slider").fill("0.6");
+  await page.locator("#list li").first().focus();
+  await page.keyboard.press("ArrowDown");
+  assert.equal(await page.locator('#list li[tabindex="0"]').count(), 1);
+  assert.equal(await page.locator("#list li:nth-child(2).active").count(), 1);
+  await page.getByRole("button", { name: "circle" }).evaluate((button) => button.click());
+  assert.equal(await page.locator(".active").count(), 0, "no highlight is left behind");
+
+  await Promise.all([page.waitForResponse(/model=parts/), page.getByLabel("Model").selectOption({ index: 1 })]);
+  await settled(page);
+  assert.deepEqual([await names(page), await page.getByRole("slider").inputValue()], [["ring", "star", "star", "triangle"], "0.6"]);
+  assert.ok((await page.getByLabel("Model").boundingBox()).width > 250);
+  const heights = await page.locator("button:visible").evaluateAll((buttons) => buttons.map((button) => button.offsetHeight));
+  assert.ok(Math.min(...heights) >= 44);
+});
+
+test("a render is shown in place", async (t) => {
+  const { page } = await open(t);
+  await page.getByAltText("Sample: shapes").click();
+  await heading(page, "6 detections");
+  for (const [render, isBlack] of [["Fill", true], ["Overlay", false]]) {
+    await page.locator("#render").selectOption({ label: render });
+    await settled(page);
+    assert.equal(Math.max(...(await shownColour(page, 0.375, 0.72))) < 20, isBlack);
+  }
+});
+
+test("a video shows its progress, and its result plays", async (t) => {
+  const { page, folder } = await open(t, { flags: ["--api-keys=secret", "--conf=0.6"] });
+  await page.getByLabel("needs an API key").fill("secret");
+  await page.keyboard.press("Enter");
+  await page.getByText("This is the demo model").waitFor();
+  execSync(`ffmpeg -v error -loop 1 -i "${inRepo("inputs/test.png")}" -f lavfi -i sine -t 3 -s 480x320 clip.mov`, { cwd: folder });
+  await upload(page, join(folder, "clip.mov"));
+  await page.getByRole("progressbar").waitFor();
+  await heading(page, "6 tracks");
+  const played = await page.locator("#player").evaluate(async (player) => {
+    await Object.assign(player, { muted: true }).play();
+    await new Promise((resolve) => player.addEventListener("timeupdate", () => player.currentTime > 0.5 && resolve()));
+    return [player.videoWidth, Math.round(player.duration), player.webkitAudioDecodedByteCount > 0];
+  });
+  assert.deepEqual(played, [480, 3, true]);
+  assert.equal((await download(page, "Video")).toString("latin1", 4, 8), "ftyp");
+});
+
+test("the camera is shown live until it is stopped", async (t) => {
+  const { page } = await open(t);
+  await page.evaluate(() => {
+    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+    navigator.mediaDevices.getUserMedia = async (wanted) => (globalThis.camera = await open(wanted));
+  });
+  await page.getByRole("button", { name: "Live camera" }).click();
+  for (let frame = 0; frame < 3; frame++) assert.equal((await page.waitForResponse(/\/inference/)).status(), 200);
+  await page.getByText(/Live · \d+ frames a second/).waitFor();
+  await page.getByRole("button", { name: "Stop the camera" }).click();
+  await page.getByText(/camera.jpg · \d+ × \d+/).waitFor();
+  assert.equal(await page.evaluate(() => globalThis.camera.active), false);
 });

@@ -2,28 +2,54 @@
 
 import assert from "node:assert/strict";
 import { execSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
-export const testPng = await readFile(new URL("../../inputs/test.png", import.meta.url));
+export const inRepo = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+export const testPng = await readFile(inRepo("inputs/test.png"));
 
-/** Starts a gateway in a new folder that holds `files`, and opens `path`. Any outside request fails the test. */
-export async function open(t, { flags = [], files = {}, path = "/", ...context } = {}) {
-  const folder = await mkdtemp(join(tmpdir(), "seggate-page-"));
-  for (const [name, content] of Object.entries(files)) await writeFile(join(folder, name), content);
-  const gateway = spawn(process.env.SEGGATE_TEST_BINARY, ["--listen", "127.0.0.1:0", ...flags], { cwd: folder, env: {} });
-  t.after(() => gateway.kill("SIGKILL") && rm(folder, { recursive: true }));
-  let url;
+async function startGateway(folder, address, flags) {
+  const gateway = spawn(process.env.SEGGATE_TEST_BINARY, ["--listen", address, ...flags], { cwd: folder, env: {} });
   for await (const line of createInterface(gateway.stderr)) {
-    if ((url = line.split("listening on ")[1])) break;
+    if ((gateway.url = line.split("listening on ")[1])) break;
   }
   gateway.stderr.resume();
+  return gateway;
+}
+
+/** A real nginx that offers the gateway under /seg/. Gives its address. */
+async function startProxy(t, folder, gateway) {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address();
+  await once(probe.close(), "close");
+  const settings = await readFile(inRepo("tests/clients/prefix.conf"), "utf8");
+  await writeFile(join(folder, "nginx.conf"), settings.replace("PORT", port).replace("GATEWAY", gateway.url));
+  const nginx = spawn("nginx", ["-e", "stderr", "-c", "nginx.conf", "-p", folder], { stdio: "ignore" });
+  t.after(() => nginx.kill("SIGKILL"));
+  const url = `http://127.0.0.1:${port}`;
+  while (!(await fetch(url).catch(() => assert.equal(nginx.exitCode, null)))) await sleep(20);
+  return url;
+}
+
+/** Starts a gateway in a new folder that holds `files`, and opens `path`. Any outside request fails the test. */
+export async function open(t, { flags = [], files = {}, path = "/", behindProxy = false, ...context } = {}) {
+  const folder = await mkdtemp(join(tmpdir(), "seggate-page-"));
+  for (const [name, content] of Object.entries(files)) await writeFile(join(folder, name), content);
+  let gateway = await startGateway(folder, "127.0.0.1:0", flags);
+  t.after(() => gateway.kill("SIGKILL") && rm(folder, { recursive: true }));
+  const url = behindProxy ? await startProxy(t, folder, gateway) : gateway.url;
 
   const executablePath = process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim();
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const args = ["--disable-gpu", "--disable-quic", "--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"];
+  const browser = await chromium.launch({ executablePath, args });
   const page = await browser.newPage(context);
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
@@ -33,12 +59,35 @@ export async function open(t, { flags = [], files = {}, path = "/", ...context }
     assert.deepEqual(problems, []);
   });
   await page.goto(url + path);
-  return { page, folder };
+
+  const signal = (name) => gateway.kill(name);
+  const stop = () => Promise.all([once(gateway, "exit"), signal("SIGKILL")]);
+  const start = async (newFlags) => (gateway = await startGateway(folder, new URL(gateway.url).host, newFlags));
+  return { page, folder, signal, stop, start };
 }
 
 export async function upload(page, name, buffer, mimeType = "image/png") {
   const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.locator("#choose").press("Enter")]);
-  await chooser.setFiles({ name, buffer, mimeType });
+  await chooser.setFiles(buffer ? { name, buffer, mimeType } : name);
 }
 
 export const heading = (page, name) => page.getByRole("heading", { name, exact: true }).waitFor();
+
+export const names = async (page) => (await page.locator("#list .name").allTextContents()).sort();
+
+/** Waits until the result on screen is that of the controls. */
+export const settled = (page) => page.locator('body[data-state="done"]:not(.stale)').waitFor();
+
+export async function download(page, label) {
+  const button = page.getByRole("button", { name: label, exact: true });
+  const [file] = await Promise.all([page.waitForEvent("download"), button.click()]);
+  return readFile(await file.path());
+}
+
+/** The red, green and blue that the page's picture has at these shares of its sides. */
+export const shownColour = (page, x, y) =>
+  page.locator("#picture").evaluate((picture, [x, y]) => {
+    const canvas = new OffscreenCanvas(100, 100).getContext("2d");
+    canvas.drawImage(picture, 0, 0, 100, 100);
+    return [...canvas.getImageData(100 * x, 100 * y, 1, 1).data.slice(0, 3)];
+  }, [x, y]);

@@ -1,0 +1,35 @@
+// The state that the page is in, and what it says about a result.
+
+import { adviceFor } from "./advice.js";
+import { byId, say } from "./dom.js";
+import { chosenModel } from "./models.js";
+
+/** @type {(state: "working" | "done" | "failed", error?: Error) => void} */
+export function enter(state, error) {
+  document.body.dataset.state = state;
+  document.body.classList.remove("stale");
+  byId("working").textContent = state === "working" ? "Working…" : "";
+  byId("progress").hidden = true;
+  say("advice", error ? adviceFor(error) : "");
+  say("error", error?.message ?? "");
+  byId("download-error").textContent = "";
+  if (state !== "done") {
+    byId("player").pause();
+    say("count", "Detections");
+    say("hint", "They will be listed here.");
+  }
+}
+
+/** @type {(count: number, noun: string) => void} */
+export const showCount = (count, noun) => say("count", ["Nothing found", `1 ${noun}`][count] ?? `${count} ${noun}s`);
+
+/** @param {{count: number, isSample?: boolean, truncated?: boolean, warnings?: import("./api.js").Warning[]}} result */
+export function showHint({ count, isSample, truncated, warnings = [] }) {
+  const hints = [
+    ...warnings.map(({ message }) => `Warning: ${message}.`),
+    chosenModel()?.demo && !isSample && "The demo model knows only drawn shapes. Whatever it finds in a photo is a mistake.",
+    truncated && "There are more than the server's max_det; these are the best.",
+    count === 0 && "A lower confidence, more classes or tiles may show more.",
+  ];
+  say("hint", hints.filter(Boolean).join(" "));
+}

@@ -1,0 +1,71 @@
+// What the gateway serves. It is asked again and again, because it may be restarted with anything else.
+
+import { call, hasKey, useKey } from "./api.js";
+import { byId, element, say } from "./dom.js";
+
+const POLL_MILLISECONDS = 2000;
+/** The list never waits for a model, so a gateway that takes this long over it is hung. */
+const PATIENCE_MILLISECONDS = 10_000;
+
+/** @type {import("./api.js").Model[]} */
+let models = [];
+/** The largest picture and video, in bytes. */
+export const limits = { picture: Infinity, video: Infinity };
+/** It has `change` when results could now differ, `answer` for each list that arrives, and `silence` with its error. */
+export const gateway = new EventTarget();
+let known = "";
+
+export const chosenModel = () => models.find((model) => model.name === byId("model").value);
+export const hasSeveralModels = () => models.length > 1;
+
+/** Gives whether the chosen model has changed. */
+export async function refreshModels() {
+  try {
+    const list = await (await call("models", { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) })).json();
+    models = list.models;
+    Object.assign(limits, list.limits);
+  } catch (error) {
+    const needsKey = error.code === "unauthorized";
+    byId("key-form").hidden = !needsKey;
+    say("key-label", hasKey() ? "That key was refused; try another" : "This server needs an API key");
+    say("unready", needsKey ? "" : error.message);
+    gateway.dispatchEvent(new CustomEvent("silence", { detail: error }));
+    return false;
+  }
+  byId("key-form").hidden = true;
+  const select = byId("model");
+  if (models.map((model) => model.name).join() !== [...select.options].map((option) => option.value).join()) {
+    const chosen = select.value;
+    select.replaceChildren(...models.map(({ name }) => element("option", { value: name }, name)));
+    if (models.some((model) => model.name === chosen)) select.value = chosen;
+  }
+  const hasChanged = adoptChoice();
+  if (!hasChanged) gateway.dispatchEvent(new Event("answer"));
+  return hasChanged;
+}
+
+function adoptChoice() {
+  const model = chosenModel();
+  const unready = model ? `The model is not ready; this page keeps checking. The reason: ${model.note}` : "This server has no segmentation model.";
+  say("unready", model?.ready ? "" : unready);
+  byId("demo").hidden = !model?.demo;
+  // Why it is not ready may change at each look.
+  const now = JSON.stringify([{ ...model, note: null }, limits]);
+  if (now === known) return false;
+  known = now;
+  gateway.dispatchEvent(new Event("change"));
+  return true;
+}
+
+/** It resolves after the first look. */
+export async function keepRefreshing() {
+  await refreshModels();
+  setTimeout(keepRefreshing, POLL_MILLISECONDS);
+}
+
+byId("model").addEventListener("change", adoptChoice);
+byId("key-form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  useKey(byId("key").value.trim());
+  refreshModels();
+});
