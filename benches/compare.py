@@ -34,11 +34,16 @@ class Service:
 
 
 @contextlib.contextmanager
-def start(model: Path, folder: Path, grpc_port: int) -> Iterator[list[Service]]:
+def start(model: Path, dynamic_model: Path, folder: Path, grpc_port: int) -> Iterator[list[Service]]:
     """The Python service comes first."""
     entries = []
-    for (prefix, flags), backend in itertools.product([("", []), ("compact-", ["--compact"])], BACKENDS):
-        command = [harness.binary(), "package", str(model), f"--name={prefix}{backend}", f"--repository={folder}"]
+    forms = [
+        ("", model, []),
+        ("compact-", model, ["--compact"]),
+        ("rect-", dynamic_model, ["--compact", "--resize=rect"]),
+    ]
+    for (prefix, file, flags), backend in itertools.product(forms, BACKENDS):
+        command = [harness.binary(), "package", str(file), f"--name={prefix}{backend}", f"--repository={folder}"]
         subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
         entries.append(f"{prefix}{backend}" + (",replay" if backend == "replay" else ""))
     with contextlib.ExitStack() as stack:
@@ -50,6 +55,7 @@ def start(model: Path, folder: Path, grpc_port: int) -> Iterator[list[Service]]:
             ("seggate", "", []),
             ("shared", "", ["--shared-memory"]),
             ("compact", "compact-", []),
+            ("rect", "rect-", ["--resize=rect"]),
         ]:
             gateway = harness.gateway(grpc_port, f"--model={prefix}replay,{prefix}infer", *flags)
             services.append(Service(name, stack.enter_context(gateway), prefix))
@@ -57,11 +63,12 @@ def start(model: Path, folder: Path, grpc_port: int) -> Iterator[list[Service]]:
 
 
 def check_agreement(services: list[Service], picture: bytes) -> None:
-    """Every clear detection of each service is one of the Python service's, and the other way round."""
+    """Every clear detection of each service is one of the Python service's, and the other way round.
+    With less padding, the model itself answers a little differently, so that service need only find about as much."""
     for backend in BACKENDS:
         replies = [service.server.request(service.path(backend, "json"), picture)[1] for service in services]
-        theirs, *others = (json.loads(reply)["detections"] for reply in replies)
-        assert theirs, "the photo must show something"
+        theirs, *others, rect = (json.loads(reply)["detections"] for reply in replies)
+        assert theirs and abs(len(rect) - len(theirs)) < len(theirs) / 2, "the photo must show something"
         for some, all_of in itertools.chain.from_iterable(itertools.permutations([theirs, ours]) for ours in others):
             for found in (found for found in some if found["confidence"] > 0.28):
                 slack = 0.02 * max(found["box"].values())
@@ -104,6 +111,7 @@ def report(case: str, samples: dict[str, list[Sample]], steps: dict[str, list[fl
 
 def arguments() -> argparse.Namespace:
     parser = harness.parser(__doc__)
+    parser.add_argument("dynamic_model", type=Path, help="the same model, exported with free sides")
     axes = {"megapixels": list(SIZES), "result": list(OVERLAYS), "backend": BACKENDS, "clients": CLIENTS}
     for name, choices in axes.items():
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
@@ -117,7 +125,7 @@ def main() -> None:
     floor_command = [harness.build("floor"), str(grpc_port)]
     with (
         tempfile.TemporaryDirectory() as folder,
-        start(args.model, Path(folder, "models"), grpc_port) as services,
+        start(args.model, args.dynamic_model, Path(folder, "models"), grpc_port) as services,
         subprocess.Popen(floor_command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as floor,
     ):
         for size in args.megapixels:

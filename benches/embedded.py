@@ -1,57 +1,58 @@
-"""seggate on ONNX Runtime against the ultralytics package, from one model file and one JPEG.
+"""`seggate predict` against the ultralytics package: one folder, one ONNX file, overlays stored by both, in turns."""
 
-Run it with a Python that has `ultralytics` and the same `onnxruntime`; that package is not among the project's tools.
-"""
-
-import json
-import os
+import argparse
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import harness
 
-ROUNDS, REQUESTS = 7, 10
-
-
-def milliseconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return (time.perf_counter() - started) * 1000
+# It prints its own seconds, which leave out importing the package and loading the model.
+ULTRALYTICS = """
+import sys, time
+from ultralytics import YOLO
+model, folder, results = YOLO(sys.argv[1], task="segment"), sys.argv[2], sys.argv[3]
+next(model.predict(folder, stream=True))
+started = time.monotonic()
+for _ in model.predict(folder, stream=True, save=True, project=results, iou=0.45, retina_masks=sys.argv[4] == "full"):
+    pass
+print(time.monotonic() - started)
+"""
 
 
 def main() -> None:
-    # Or importing it would look for the internet, and send usage figures.
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
-    from ultralytics import YOLO
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", help="an ONNX file from Ultralytics")
+    parser.add_argument("folder", help="pictures, and nothing else")
+    parser.add_argument("--python", required=True, help="a Python that has ultralytics and onnxruntime")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    count = len(list(Path(args.folder).iterdir()))
 
-    args, port = harness.parser(__doc__).parse_args(), harness.free_port()
-    picture, model = harness.jpeg(args.photo, 1366, 768), YOLO(args.model, task="segment")
-    flags = [f"--listen=127.0.0.1:{port}", f"--model={args.model.resolve()}", "--engine=onnxruntime"]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        harness.running([harness.binary(), *flags], port, "/readyz") as gateway,
-    ):
-        file = Path(folder, "photo.jpg")
-        file.write_bytes(picture)
-        ours = json.loads(gateway.request("/inference", picture)[1])["detections"]
-        print(f"detections: seggate {len(ours)}, ultralytics {len(model.predict(file, verbose=False)[0])}")
-        contenders: dict[str, Callable[[], object]] = {
-            "seggate, from upload to a stored PNG": lambda: json.loads(gateway.request("/inference", picture)[1])[
-                "image"
-            ],
-            "ultralytics, predict and plot in memory": lambda: model.predict(file, verbose=False)[0].plot(),
-        }
-        times: dict[str, list[float]] = {name: [] for name in contenders}
-        for _ in range(ROUNDS):
-            for name, work in contenders.items():
-                # ONNX Runtime's threads spin for a while after a run.
-                time.sleep(0.5)
-                times[name] += [milliseconds(work) for _ in range(REQUESTS)]
-        for name, samples in times.items():
-            print(f"{name}: {statistics.median(samples):.0f} ms")
+    def ultralytics(results: str, masks: str) -> float:
+        command = [args.python, "-c", ULTRALYTICS, args.model, args.folder, results, masks]
+        return float(harness.cost_of(command, harness.OFFLINE).output.split()[-1])
+
+    def seggate(results: str, *flags: str) -> float:
+        """Its seconds include starting up."""
+        command = [harness.binary(), "predict", args.folder, f"--model={args.model}", f"--outputs={results}"]
+        return harness.cost_of([*command, "--format=jpeg", *flags]).seconds
+
+    rounds = []
+    for _ in range(args.rounds):
+        with tempfile.TemporaryDirectory() as results:
+            rounds.append(
+                {
+                    "ultralytics": ultralytics(results, "coarse"),
+                    "ultralytics, full-size masks": ultralytics(results, "full"),
+                    "seggate": seggate(results, "--engine=onnxruntime"),
+                    "seggate, all cores for each picture": seggate(results, "--engine-threads=999"),
+                    "seggate on rten": seggate(results, "--engine=rten"),
+                }
+            )
+    rates = {name: count / statistics.median(seconds[name] for seconds in rounds) for name in rounds[0]}
+    for name, rate in rates.items():
+        print(f"{name:40}{rate:6.1f} pictures a second{rate / rates['ultralytics']:6.2f} times")
 
 
 if __name__ == "__main__":

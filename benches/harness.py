@@ -19,6 +19,8 @@ from pathlib import Path
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
+# With these, Ultralytics neither reports home nor installs anything.
+OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -113,3 +115,33 @@ def gateway(grpc_port: int, *flags: str, program: str | None = None) -> contextl
     port = free_port()
     addresses = [f"--listen=127.0.0.1:{port}", f"--backend=grpc://127.0.0.1:{grpc_port}"]
     return running([program or binary(), *addresses, *flags], port, "/readyz")
+
+
+@dataclass
+class Cost:
+    seconds: float
+    own_cpu_seconds: float
+    children_cpu_seconds: float
+    # Without its children's.
+    peak_mib: int
+    output: str
+
+
+def cost_of(command: list[str], environment: dict[str, str] | None = None) -> Cost:
+    """Runs a program to its end, which must be a success."""
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.monotonic()
+        process = subprocess.Popen(command, stdout=output, env=os.environ | {"RUST_LOG": "warn"} | (environment or {}))
+        peak = 0
+        # It is left unreaped, so that its own time can still be told from its children's.
+        while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+            with contextlib.suppress(IndexError):
+                peak = Server(process, 0).mebibytes("VmHWM")
+            time.sleep(0.02)
+        seconds = time.monotonic() - started
+        ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        user, system, children_user, children_system = (int(tick) / os.sysconf("SC_CLK_TCK") for tick in ticks)
+        if process.wait() != 0:
+            raise SystemExit(f"{command} failed")
+        output.seek(0)
+        return Cost(seconds, user + system, children_user + children_system, peak, output.read())

@@ -4,9 +4,6 @@ import argparse
 import contextlib
 import io
 import json
-import os
-import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,16 +13,6 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-# Ultralytics neither reports home nor installs anything.
-OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
-
-
-@dataclass
-class Run:
-    output: str
-    cpu_seconds: float
-    peak_mib: int
-
 
 @dataclass
 class Finding:
@@ -33,16 +20,6 @@ class Finding:
     class_name: str
     score: float
     rle: dict[str, Any]
-
-
-def run(command: list[str]) -> Run:
-    with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(command, stdout=output, env=os.environ | OFFLINE)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            raise SystemExit(f"{command[0]} failed")
-        output.seek(0)
-        return Run(output.read(), usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
 
 
 def from_seggate(output: str) -> list[Finding]:
@@ -92,16 +69,17 @@ def main() -> None:
         truth = COCO(args.folder / "instances.json")
     pictures = sorted(map(str, args.folder.glob("*.jpg")))
 
-    def show(name: str, cost: Run, findings: list[Finding]) -> None:
-        print(f"{name:20}{mask_ap(findings, truth):8.1f}{len(findings):9}{cost.cpu_seconds:7.1f}{cost.peak_mib:10}")
+    def show(name: str, cost: harness.Cost, findings: list[Finding]) -> None:
+        print(f"{name:20}{mask_ap(findings, truth):8.1f}{len(findings):9}{cost.own_cpu_seconds:7.1f}{cost.peak_mib:10}")
 
     print(f"{'':20} mask AP  objects  CPU s  peak MiB")
     for tile in ["off", "auto"]:
         flags = [f"--model={args.model}", f"--tile={tile}", "--masks=rle", "--overlay=none", "--deadline=600"]
-        cost = run([harness.binary(), "predict", *flags, *pictures])
+        cost = harness.cost_of([harness.binary(), "predict", *flags, *pictures])
         show(f"seggate, tile={tile}", cost, from_seggate(cost.output))
     if args.sahi_python:
-        cost = run([args.sahi_python, str(harness.ROOT / "benches/sahi_results.py"), args.model, *pictures])
+        script = str(harness.ROOT / "benches/sahi_results.py")
+        cost = harness.cost_of([args.sahi_python, script, args.model, *pictures], harness.OFFLINE)
         show("SAHI", cost, from_sahi(cost.output, truth))
 
 
