@@ -28,8 +28,14 @@ jobs:
         env:
           URL: ${{ secrets.TEST_DATA_URL }}
         run: |
-          mkdir ../shared
-          curl -fsSL "${URL:?set the secret TEST_DATA_URL, as docs/development.md says}" | tar -xz -C ../shared
+          if [[ -n $URL ]]; then
+            mkdir ../shared
+            curl -fsSL "$URL" | tar -xz -C ../shared
+          else
+            # A fork has no secrets.
+            echo SEGGATE_TEST_DATA=none >>"$GITHUB_ENV"
+            echo "::warning::There is no secret TEST_DATA_URL, so the real_data tests are skipped (docs/development.md)."
+          fi
       - run: PATH=$RUNNER_TEMP/bin:$PATH .ci/run
         env:
           CHROMIUM: google-chrome
@@ -50,8 +56,10 @@ jobs:
           image=ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}
           docker build --tag "$image" .
           docker run --rm "$image" predict inputs/test.png | grep -q star
+          docker build --target video --tag "$image-video" .
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           docker push "$image"
+          docker push "$image-video"
 
   binaries:
     if: github.ref_type == 'tag'

@@ -115,6 +115,10 @@ def main() -> None:
     exports = {name: rf_detr(name, folder) for name in ("RFDETRSegNano", "RFDETRNano")}
     exports["RT-DETR"] = rt_detr(folder)
     results = [agrees(name, seggate, *export) for name, export in exports.items()]
+    for name, (model, picture, theirs) in exports.items():
+        package = [seggate, "package", str(model), f"--name={name}", f"--repository={folder}", "--compact"]
+        compact = Path(subprocess.check_output(package, text=True).strip(), "model.onnx")
+        results.append(agrees(f"{name}, compact", seggate, compact, picture, theirs))
     sys.exit(0 if all(results) else "seggate differs from a package")
 
 

@@ -20,13 +20,24 @@ mod tally;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-/// Instance segmentation over HTTP, in front of Triton, KServe or an ONNX file.
-///
-/// With no command, seggate serves; with no flags either, it serves a built-in demo model.
+const ABOUT: &str = "\
+Instance segmentation over HTTP, in front of Triton, KServe or an ONNX file.
+
+  seggate                                       serve the demo at http://localhost:8080
+  seggate --model best.onnx                     serve your own model
+  seggate --backend grpc://HOST:8001 --model M  serve a model that runs on Triton
+  seggate predict photos/ --model best.onnx     segment a folder, a video or a stream
+  seggate redact in/ --outputs out/ --model best.onnx
+                                                hide what the model finds
+  seggate eval data.yaml --model best.onnx      score it, and find its best threshold
+
+With no command, seggate serves. `seggate COMMAND -h` lists a command's flags.";
+
 #[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true)]
+#[command(version, about = ABOUT, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -52,7 +63,7 @@ enum Command {
 
 /// Runs the `seggate` command with this process's arguments.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_advice(error).exit());
     let command = cli.command.unwrap_or(Command::Serve(cli.serve.into()));
     let log = logging::start(match &command {
         Command::Serve(serve) => serve.pipeline.log_format,
@@ -79,6 +90,17 @@ pub fn run() -> ExitCode {
     });
     log.finish();
     status
+}
+
+/// Most servers have --host and --port, so people try those first.
+fn with_advice(mut error: clap::Error) -> clap::Error {
+    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    if ["--port", "--host", "--bind", "-p"].contains(&flag.as_str()) {
+        let advice = "--listen takes both the address and the port, as in `--listen 127.0.0.1:9000`";
+        error.remove(ContextKind::SuggestedArg);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![advice.into()]));
+    }
+    error
 }
 
 #[cfg(test)]

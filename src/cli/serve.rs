@@ -24,6 +24,10 @@ pub struct Serve {
     #[arg(long, env = "SEGGATE_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_LISTEN)]
     listen: String,
 
+    /// The path under which a proxy offers the server, such as /seg, if it sends no X-Forwarded-Prefix
+    #[arg(long, env = "SEGGATE_PATH_PREFIX", value_name = "PATH", value_parser = http::parse_prefix)]
+    path_prefix: Option<String>,
+
     /// The folder that file_id reads from
     #[arg(long, env = "SEGGATE_INPUTS", value_name = "DIR", default_value = "inputs")]
     inputs: PathBuf,
@@ -75,6 +79,12 @@ impl Serve {
         let pipeline = self.pipeline.start(Some(self.max_queue as usize), self.max_videos.into()).await?;
         let uploads = Arc::new(Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB));
         uploads.keep_expiring();
+        if !self.inputs.is_dir() {
+            tracing::warn!(
+                "there is no folder {:?} (--inputs), so file_id finds nothing; uploads still work",
+                self.inputs
+            );
+        }
         let folders = Arc::new(Folders { inputs: Inputs::new(self.inputs), outputs, uploads });
 
         let listener = TcpListener::bind(&self.listen);
@@ -91,6 +101,7 @@ impl Serve {
             incoming,
             outgoing,
             ffmpeg,
+            prefix: self.path_prefix,
             max_video_bytes: u64::from(self.max_video_mib) * MIB,
         };
         let server = http::server(listener, service, access)?;

@@ -17,11 +17,13 @@ use super::trace::{Trace, WARNING};
 use super::upload::{self, PictureFile, PictureForm, PictureJson};
 use crate::error::{Code, Result};
 use crate::formats::{self, CocoResult, Document, JSON, Report, ResultFile, ResultWriter, Written, to_json};
-use crate::options::Options;
+use crate::options::{Format, Options};
 use crate::pipeline::{Input, Job, Timings};
 use crate::storage::{RelativePath, ResultPair, parse_url};
 
 const DEFAULT_FILE_ID: &str = "test.png";
+/// `/inference/FORMAT` is the same as `/inference?format=FORMAT`.
+pub const FORMATS_WITH_PATHS: [Format; 3] = [Format::Png, Format::Jpeg, Format::Yolo];
 
 type Pairs = Vec<(String, String)>;
 
@@ -111,7 +113,8 @@ pub async fn by_upload(
 }
 
 pub(super) fn query(request: &HttpRequest) -> Pairs {
-    url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned().collect()
+    let by_path = request.app_data::<Format>().map(|format| ("format".into(), format.to_string()));
+    url::form_urlencoded::parse(request.query_string().as_bytes()).into_owned().chain(by_path).collect()
 }
 
 /// Removes a parameter that says where the picture is, and so is none of the pipeline's options.
@@ -203,6 +206,6 @@ impl InferenceRequest {
         let folders = Arc::clone(&self.service.folders);
         let is_private = self.options.render.redacts();
         let stored = web::block(move || folders.store(input.as_ref(), &pair, is_private)).await??;
-        Ok(outputs::url(&stored))
+        Ok(outputs::url(&self.trace.prefix, &stored))
     }
 }

@@ -83,7 +83,7 @@ async fn predict(
     };
 
     let count = tasks.len();
-    let mut results = stream::iter(tasks).map(|task| run(task)).buffered(service.pipeline.limits.share_of_running());
+    let mut results = stream::iter(tasks).map(&run).buffered(service.pipeline.limits.share_of_running());
     let mut list = JsonList::new(&service.pipeline)?;
     let mut failures = Vec::new();
     while let Some(result) = results.next().await {

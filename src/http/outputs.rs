@@ -13,9 +13,10 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 /// What seggate writes. Whatever else is in the folder is not its to hand out.
 const SERVED_EXTENSIONS: [&str; 5] = ["png", "txt", "jpg", "json", "mp4"];
 
-pub fn url(name: &RelativePath) -> String {
-    name.parts()
-        .fold("/outputs".into(), |url, part| format!("{url}/{}", percent_encode(part.as_encoded_bytes(), ESCAPED)))
+/// `prefix` is that of a proxy, or empty.
+pub fn url(prefix: &str, name: &RelativePath) -> String {
+    let parts = name.parts().map(|part| format!("/{}", percent_encode(part.as_encoded_bytes(), ESCAPED)));
+    format!("{prefix}/outputs{}", parts.collect::<String>())
 }
 
 /// Fetch a stored result

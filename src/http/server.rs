@@ -10,7 +10,8 @@ use actix_web::{App, HttpServer, Resource, web};
 use super::access::{self, Access};
 use super::service::Service;
 use super::{
-    batch, cvat, docs, error, inference, label_studio, outputs, page, roboflow, status, trace, unread_body, v2, video,
+    batch, cvat, error, inference, label_studio, outputs, page, roboflow, spec, status, swagger, trace, unread_body,
+    v2, video,
 };
 
 /// These threads move bytes and read options; the pipeline has its own for the work.
@@ -29,7 +30,7 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(client_timeout + deadline))?;
 
-    let spec = web::Data::new(docs::spec(&service.pipeline.catalog.defaults, !access.keys.is_empty()));
+    let spec = web::Data::new(spec::spec(!access.keys.is_empty()));
     let service = web::Data::new(service);
     let access = web::Data::new(access);
     let app = move || {
@@ -71,14 +72,18 @@ fn routes(app: &mut web::ServiceConfig) {
         .service(guarded(readable("/metrics", status::metrics)))
         .service(readable("/healthz", status::alive))
         .service(readable("/readyz", status::ready))
-        .service(readable("/openapi.json", docs::openapi))
-        .service(readable("/docs", docs::swagger_ui))
-        .service(readable("/docs/{file:.*}", docs::swagger_ui))
+        .service(readable("/openapi.json", spec::openapi))
+        .service(readable("/docs", swagger::asset))
+        .service(readable("/docs/{file:.*}", swagger::asset))
         .service(readable("/", page::asset))
         .service(readable("/static/{file}", page::asset))
         .service(guarded(readable("/v2", v2::server)))
         .service(readable("/v2/health/live", v2::live))
         .service(readable("/v2/health/ready", v2::ready));
+    for format in inference::FORMATS_WITH_PATHS {
+        let resource = web::resource(format!("/inference/{format}")).app_data(format);
+        app.service(guarded(resource.get(inference::by_file_id).post(inference::by_upload)));
+    }
     for model in v2::MODEL_PATHS {
         app.service(guarded(readable(model, v2::metadata)))
             .service(guarded(readable(&format!("{model}/ready"), v2::model_ready)))

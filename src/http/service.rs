@@ -27,6 +27,8 @@ pub struct Service {
     pub ffmpeg: Ffmpeg,
     /// The limit for an uploaded video.
     pub max_video_bytes: u64,
+    /// The operator's word on the path under which a proxy offers the gateway.
+    pub prefix: Option<String>,
 }
 
 impl Service {

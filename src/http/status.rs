@@ -16,12 +16,23 @@ use crate::vision::class_colour;
 pub struct Models {
     /// The first is the default.
     models: Vec<ModelInfo>,
+    limits: UploadLimits,
+}
+
+/// In bytes.
+#[derive(Serialize, ToSchema)]
+struct UploadLimits {
+    picture: u64,
+    video: u64,
 }
 
 #[derive(Serialize, ToSchema)]
 struct ModelInfo {
     name: String,
     versions: Vec<String>,
+    /// It changes with the weights and the class names. It is null until the model is ready.
+    #[schema(required)]
+    revision: Option<String>,
     ready: bool,
     /// Null until the model is ready.
     #[schema(required, example = "yolov5-seg")]
@@ -53,6 +64,7 @@ impl From<&Model> for ModelInfo {
         Self {
             name: model.name.clone(),
             versions: profile.map(|profile| profile.description.versions.clone()).unwrap_or_default(),
+            revision: profile.map(|profile| profile.revision()),
             ready: profile.is_some(),
             layout: profile.map(|profile| profile.head.name()),
             input_size: profile.map(|profile| profile.input.size.into()),
@@ -80,7 +92,9 @@ pub struct Health {
 /// List the models on offer
 #[utoipa::path(get, path = "/models", tag = "status", responses((status = OK, description = "Every model", body = Models)))]
 pub async fn models(service: Data<Service>) -> Json<Models> {
-    Json(Models { models: service.pipeline.catalog.models().iter().map(|model| model.as_ref().into()).collect() })
+    let models = service.pipeline.catalog.models().iter().map(|model| model.as_ref().into()).collect();
+    let limits = UploadLimits { picture: service.pipeline.limits.body_bytes, video: service.max_video_bytes };
+    Json(Models { models, limits })
 }
 
 /// Whether the gateway is alive
@@ -103,7 +117,10 @@ pub async fn ready(service: Data<Service>) -> Result<Json<Health>> {
 
 /// Metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "status", operation_id = "scrape", responses(
-    (status = OK, description = "In the OpenMetrics text format", body = String, content_type = "application/openmetrics-text"),
+    (status = OK, description = "In the OpenMetrics text format", content(
+        // Generated clients know only the second.
+        (String = "application/openmetrics-text"), (String = "text/plain"),
+    )),
 ))]
 pub async fn metrics(service: Data<Service>) -> Result<HttpResponse> {
     let text = service.metrics.text(&service.pipeline)?;

@@ -11,6 +11,7 @@ use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::middleware::Next;
 use actix_web::{FromRequest, HttpMessage, HttpRequest, web};
 
+use super::prefix;
 use super::service::Service;
 use crate::error::{Code, Error};
 
@@ -26,6 +27,8 @@ const POLLED_ROUTES: [&str; 6] = ["/healthz", "/readyz", "/v2/health/live", "/v2
 pub struct Trace {
     pub id: String,
     pub started: Instant,
+    /// What a link to the gateway must start with; empty unless a proxy offers it under a path.
+    pub prefix: String,
     model: Rc<OnceCell<String>>,
 }
 
@@ -55,7 +58,8 @@ pub async fn record(
     };
     let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(is_plain);
     let id = given.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), str::to_owned);
-    let trace = Trace { id, started: Instant::now(), model: Rc::default() };
+    let prefix = service.prefix.clone().or_else(|| prefix::forwarded(request.headers())).unwrap_or_default();
+    let trace = Trace { id, started: Instant::now(), prefix, model: Rc::default() };
     request.extensions_mut().insert(trace.clone());
     // The route's pattern, never the path or the query: they hold unguessable names and signed URLs.
     let route = request.match_pattern().map_or("other".into(), |pattern| pattern.replace(":.*", ""));

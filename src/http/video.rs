@@ -132,7 +132,7 @@ async fn answer(
 
     let (sender, mut receiver) = mpsc::channel(1);
     let job = VideoJob::open(&service.pipeline, slot, options, &trace.id)?;
-    let work = Work { service: service.clone().into_inner(), job, clip, source, sender };
+    let work = Work { service: service.clone().into_inner(), prefix: trace.prefix, job, clip, source, sender };
     // When the client leaves, the body is dropped, and with it this task, its ffmpeg and its files.
     let task = AbortOnDropHandle::new(service.pipeline.spawn(work.run(trace.id)));
     let first =
@@ -152,6 +152,7 @@ async fn answer(
 
 struct Work {
     service: Arc<Service>,
+    prefix: String,
     job: Arc<VideoJob>,
     clip: Clip,
     source: Source,
@@ -193,7 +194,8 @@ impl Work {
         }
         let folders = Arc::clone(&service.folders);
         let stored = spawn_blocking(move || draft.map(|draft| folders.keep_video(draft)).transpose()).await??;
-        let done = json!({"done": true, "frames": frames, "overlay_url": stored.as_ref().map(outputs::url)});
+        let overlay_url = stored.map(|name| outputs::url(&self.prefix, &name));
+        let done = json!({"done": true, "frames": frames, "overlay_url": overlay_url});
         let warnings = warnings.lock();
         json_line(done, (!warnings.is_empty()).then(|| json!({"warnings": *warnings})))
     }

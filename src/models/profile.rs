@@ -10,6 +10,7 @@ use super::trial::{self, Trial, Unlearned};
 use crate::backend::{Backend, Description, ModelId, RequestedOutput};
 use crate::error::{Code, Result};
 use crate::options::{ClassConf, Options};
+use crate::storage::sha256;
 use crate::tensor::{DataType, Tensor, TensorSpec};
 use crate::vision::{self, Filter, Head, Hints, InputFormat, Placement, Resize, Size, Window};
 
@@ -71,6 +72,13 @@ impl Profile {
 
     pub fn has_masks(&self) -> bool {
         self.head.mask_output().is_some()
+    }
+
+    /// Eight digits that change with the weights, as far as the backend shows it, and with the class names.
+    pub fn revision(&self) -> String {
+        let Description { digest, versions, metadata, .. } = &*self.description;
+        let facts = serde_json::json!([digest, versions, metadata, *self.names]);
+        format!("{:.8}", sha256(facts.to_string().as_bytes()).unwrap_or_default())
     }
 
     /// The outputs to ask for. Without masks, the prototypes are a fifth of the reply that need not travel.

@@ -33,6 +33,8 @@ struct Columns {
 }
 
 /// `profile` is that of `model`. A free batch axis stays free.
+///
+/// `--skip-unchanged` compares files, so a form that has been released must keep its nodes and their order.
 pub fn rewrite(model: &mut Onnx, profile: &Profile, form: &Compact) -> anyhow::Result<()> {
     let opset = model.opset();
     let [input] = &model.inputs()[..] else { bail!("--compact needs a model with one input") };
@@ -119,19 +121,19 @@ fn best_candidates(graph: &mut Builder, head: &dyn Head, top_k: usize) -> anyhow
     if !has_rows_first {
         rows = graph.transpose(&rows, &[0, 2, 1]);
     }
-    // With free sides, a narrow picture may have fewer rows than are wanted.
     let kept = table.shape[if has_rows_first { 1 } else { 2 }].map(|rows| rows.min(top_k));
-    let top_k = match kept {
+    let columns = Columns { first_class, first_coefficient, count, ignores_class_score };
+    keep_best(graph, &rows, &columns, |graph| match kept {
         Some(kept) => graph.integers(&[kept as i64]),
+        // With free sides, a narrow picture may have fewer rows than are wanted.
         None => graph.row_count_up_to(&rows, top_k),
-    };
-    keep_best(graph, &rows, &Columns { first_class, first_coefficient, count, ignores_class_score }, &top_k);
+    });
     let shape = vec![Some(1), kept, Some(6 + head.coefficient_count())];
     Ok(TensorSpec { name: COMPACT_CANDIDATES.into(), data_type: DataType::Fp32, shape })
 }
 
 /// From `[batch, rows, columns]` to `[batch, top_k, 6 + M]`: `x1, y1, x2, y2, confidence, class, coefficients`.
-fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: &str) {
+fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: impl FnOnce(&mut Builder) -> String) {
     let classes = columns.first_class..columns.first_coefficient;
     let scores = graph.columns(rows, classes.clone());
     let mut confidences = graph.row_maxima(&scores);
@@ -140,7 +142,8 @@ fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: &str) {
         confidences =
             if columns.ignores_class_score { objectness } else { graph.apply("Mul", &[&confidences, &objectness]) };
     }
-    let [confidences, indices] = graph.top(&confidences, top_k);
+    let top_k = top_k(graph);
+    let [confidences, indices] = graph.top(&confidences, &top_k);
     let repeats = graph.integers(&[1, 1, columns.count as i64]);
     let indices = graph.apply("Tile", &[&indices, &repeats]);
     let best = graph.along(1, "GatherElements", &[rows, &indices]);

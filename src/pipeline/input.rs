@@ -95,5 +95,8 @@ async fn read(file: File, pipeline: &Pipeline, arrived: Instant) -> Result<Bytes
 }
 
 pub fn unreadable(cause: std::io::Error) -> Error {
+    if cause.kind() == std::io::ErrorKind::NotFound {
+        return Code::FileNotFound.because("there is no such file or folder");
+    }
     Code::FileNotFound.because(format!("the file cannot be read: {cause}")).unless_out_of_files(&cause)
 }

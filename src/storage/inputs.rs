@@ -31,6 +31,9 @@ impl Inputs {
     pub fn open(&self, name: &RelativePath) -> Result<File> {
         open_inside(&self.0, name).map_err(|cause| {
             let why = match cause.kind() {
+                ErrorKind::NotFound if !self.0.is_dir() => {
+                    format!("there is no {name}, because there is no inputs folder (--inputs); POST uploads a file")
+                }
                 ErrorKind::NotFound => {
                     format!("there is no {name} in the inputs folder (--inputs); POST uploads one")
                 }

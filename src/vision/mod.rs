@@ -35,7 +35,7 @@ pub use mask::Mask;
 pub use picture::Picture;
 pub use polygon::{Polygon, joined, polygons};
 pub use preprocess::{IMAGENET_DEVIATION, IMAGENET_MEAN, InputFormat, MAX_INPUT_SIDE};
-pub use render::{ColorBy, Drawing, Fonts, Render, Style, class_colour, draw, draw_frame};
+pub use render::{ColorBy, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rewrite::{Redacted, rewrite};
 pub use rle::{coco_rle, coco_runs};
 pub use tiles::{Tile, Tiling, merge};

@@ -8,7 +8,7 @@ use tonic::Status;
 
 use crate::support::fake::{self, Backend};
 use crate::support::onnx::ConstantModel;
-use crate::support::{Gateway, class_names, corners, detections, masks, pixels, png, seggate};
+use crate::support::{Gateway, class_names, corners, detections, masks, package, pixels, png, seggate};
 
 const INPUT: [i64; 4] = [1, 3, 640, 640];
 const NAMES: &str = "{0: 'a', 1: 'b', 2: 'c'}";
@@ -235,5 +235,22 @@ fn a_name_with_a_comma_can_be_chosen_and_numbered_labels_give_the_names() {
     }
     for labels in ["0 nut\n1 bolt\n2 pin\n", r#"["nut", "bolt", "pin"]"#] {
         assert_eq!(class_names(&predict(bolts(), labels, &["--labels=labels", "--classes=bolt"]).unwrap()), ["bolt"]);
+    }
+}
+
+#[test]
+fn a_compact_detr_answers_as_the_plain_one_does() {
+    let with_masks = || rf_detr(3, &[1]).output("masks", &[1, 100, 78, 78], |logits| logits.fill(5.0));
+    let rt_detr = || model().rows("out", [300, 6], &[&[&STRETCHED[..], &[0.9, 1.0]].concat()]);
+    for model in [with_masks, rt_detr] as [fn() -> ConstantModel; 2] {
+        let folder = tempfile::tempdir().unwrap();
+        let plain = folder.path().join("plain.onnx").display().to_string();
+        fs::write(&plain, model().file()).unwrap();
+        let version = package(&folder.path().join("models"), &plain, "m", &["--compact"]);
+        assert!(fs::read_to_string(folder.path().join("models/m/config.pbtxt")).unwrap().contains("UINT8"));
+        let gateway = Gateway::start(&["--model", &plain, "--model", &format!("{}/model.onnx", version.trim())]);
+        let [plain, compact] =
+            ["plain", "model"].map(|name| gateway.get(&format!("/inference?masks=rle&model={name}")).json());
+        assert!(detections(&plain).len() == 1 && detections(&plain) == detections(&compact));
     }
 }

@@ -120,7 +120,7 @@ fn results_in_subfolders_of_the_outputs_are_not_taken_for_pictures() {
         let lines = predict(&folder, &["f/train", "f/val", "--outputs=f", "--skip-existing", "--format", format]).1;
         assert_eq!(file_ids(&lines), ["f/train/a.png", "f/val/b.png"]);
     }
-    assert!(logged(&folder, &["f", "--outputs=f"]).1.contains("passed over 4 pictures"));
+    assert!(logged(&folder, &["f", "--outputs=f"]).1.contains("passed over 4 files"));
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! The routes that describe the service.
 
+use reqwest::Method;
 use serde_json::json;
 
-use crate::support::{Gateway, free_port, in_repo, seggate};
+use crate::support::{Gateway, Reply, free_port, in_repo, seggate};
 
 #[test]
 fn models_lists_each_model_in_order() {
@@ -23,7 +24,11 @@ fn models_lists_each_model_in_order() {
             },
         })
     };
-    assert_eq!(gateway.get("/models").json(), json!({"models": [model("demo"), model("second")]}));
+    let mut listed = gateway.get("/models").json();
+    let revisions = [0, 1].map(|index| listed["models"][index].as_object_mut().unwrap().remove("revision").unwrap());
+    assert!(revisions[0].is_string() && revisions[0] == revisions[1]);
+    let limits = json!({"picture": 64 << 20, "video": 4096u64 << 20});
+    assert_eq!(listed, json!({"models": [model("demo"), model("second")], "limits": limits}));
     assert_eq!(gateway.get("/inference?model=second").json()["model"]["name"], "second");
     assert_eq!(
         [gateway.get("/healthz").json(), gateway.get("/readyz").json()],
@@ -32,11 +37,16 @@ fn models_lists_each_model_in_order() {
 }
 
 #[test]
-fn the_spec_has_this_servers_defaults_and_a_file_field() {
+fn the_spec_has_no_default_that_a_model_could_override_and_a_file_field_first() {
     let spec = Gateway::start(&["--conf", "0.03"]).get("/openapi.json").json();
     let post = &spec["paths"]["/inference"]["post"];
     let conf = post["parameters"].as_array().unwrap().iter().find(|parameter| parameter["name"] == "conf").unwrap();
-    assert_eq!(conf["schema"], json!({"type": "number", "minimum": 0, "maximum": 1, "default": 0.03}));
+    assert_eq!(conf["schema"], json!({"type": "number", "minimum": 0, "maximum": 1}));
+    assert!(spec["paths"]["/v2/models/{name}/infer"]["post"].is_object());
+    assert!(
+        post["parameters"].as_array().unwrap().iter().all(|parameter| parameter["schema"].get("default").is_none())
+    );
+    assert_eq!(post["requestBody"]["content"].as_object().unwrap().keys().next().unwrap(), "multipart/form-data");
     assert_eq!(post["responses"]["415"]["description"], "unsupported_picture");
     assert_eq!(spec["components"]["schemas"]["Form"]["properties"]["file"]["format"], "binary");
 }
@@ -48,6 +58,39 @@ fn swagger_ui_needs_nothing_from_outside() {
     assert!(page.contains("<base href=\"/docs/\">") && !page.contains("://"));
     assert!(gateway.get("/docs/swagger-ui-bundle.js").ok("text/javascript").len() > 100_000);
     assert!(gateway.get("/docs/swagger-initializer.js").text("text/javascript").contains("\"validatorUrl\": \"none\""));
+}
+
+#[test]
+fn links_start_with_the_prefix_of_a_proxy_if_it_is_a_plain_path() {
+    let (plain, with_flag) = (Gateway::start(&[]), Gateway::start(&["--path-prefix=/own/"]));
+    for (gateway, sent, prefix) in [
+        (&plain, "/seg/", "/seg"),
+        (&plain, "//other.example", ""),
+        (&plain, "/\"><b>", ""),
+        (&with_flag, "/seg", "/own"),
+    ] {
+        let get = |path| Reply::from(gateway.request(Method::GET, path).header("X-Forwarded-Prefix", sent));
+        assert_eq!(get("/inference").json()["overlay_url"], format!("{prefix}/outputs/test-seg.png"));
+        assert_eq!(get("/openapi.json").json()["servers"][0]["url"].as_str().unwrap_or_default(), prefix);
+        assert!(get("/docs").text("text/html").contains(&format!("<base href=\"{prefix}/docs/\">")));
+    }
+}
+
+#[test]
+fn the_command_line_starts_with_examples_and_names_common_mistakes() {
+    let gateway = Gateway::start(&["--inputs=photos"]);
+    assert!(gateway.log().contains("there is no folder \"photos\" (--inputs)"));
+    gateway.get("/inference").is_error(404, "file_not_found", "there is no inputs folder");
+    for (arguments, words) in [
+        (&["--help"][..], "seggate --model best.onnx"),
+        (&["--port", "9000"], "--listen 127.0.0.1:9000"),
+        (&["serve", "--port=9000"], "--listen 127.0.0.1:9000"),
+        (&["predict", "photos/"], "there is no such file or folder"),
+    ] {
+        let output = seggate(&gateway.path("")).args(arguments).output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(printed.lines().take(6).any(|line| line.contains(words)), "{printed}");
+    }
 }
 
 #[test]

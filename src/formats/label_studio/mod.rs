@@ -5,6 +5,5 @@ mod config;
 mod prediction;
 mod request;
 
-pub use config::Config;
 pub use prediction::{model_version, prediction};
 pub use request::{PredictRequest, Task};

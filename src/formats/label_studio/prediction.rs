@@ -10,7 +10,6 @@ use crate::formats::masks::{self, editing_tolerance};
 use crate::models::Profile;
 use crate::options::Options;
 use crate::pipeline::{Permit, Segmentation};
-use crate::storage::sha256;
 use crate::vision::{Instance, Size};
 
 #[derive(Serialize)]
@@ -36,9 +35,7 @@ struct Region {
 
 /// Label Studio skips the tasks that have a prediction by this version, so it changes with the weights.
 pub fn model_version(name: &str, profile: &Profile) -> String {
-    let description = &profile.description;
-    let facts = json!([description.digest, description.versions, description.metadata, *profile.names]);
-    format!("{name}-{:.8}", sha256(facts.to_string().as_bytes()).unwrap_or_default())
+    format!("{name}-{}", profile.revision())
 }
 
 /// Each of the project's tools gets the instances that it has a label for. `options` are the model's defaults.

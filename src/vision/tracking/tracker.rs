@@ -7,7 +7,7 @@ use crate::vision::instance::Instance;
 use crate::vision::picture::Picture;
 
 /// How many seconds a track that is out of sight is looked for.
-pub const MEMORY: f64 = 3.0;
+pub const MEMORY: f64 = 2.0;
 /// At most so many tracks are looked for. Those that were seen last are kept.
 const MAX_TRACKS: usize = 10_000;
 /// The least overlap at which boxes alone allow a match.
@@ -15,10 +15,12 @@ const LEAST_IOU: f32 = 0.1;
 /// The least overlap for a weak detection, and for one of another class.
 const SURE_IOU: f32 = 0.5;
 /// What a difference in colour costs, beside a lack of overlap.
-const COLOUR_WEIGHT: f32 = 2.0;
+const COLOUR_WEIGHT: f32 = 4.0;
 /// Colours that are closer than this allow a match with no overlap.
 const SAME_COLOURS: f32 = 0.15;
-/// How far such a match may be from where it was expected, in its own longer sides: at once, and more each second.
+/// Colours that are further apart than this allow a match only with a track that is in sight, and overlaps surely.
+const OTHER_COLOURS: f32 = 0.25;
+/// How far a match with no overlap may be from where it was expected, in its own longer sides: at once, and more each second.
 const REACH: f32 = 0.5;
 const REACH_A_SECOND: f32 = 0.5;
 /// How much of a track's colours each clear view replaces.
@@ -151,7 +153,12 @@ impl Track {
         }
         let unlikeness = self.appearance.distance(looks);
         let cost = 1.0 - overlap * instance.confidence + COLOUR_WEIGHT * unlikeness + distance / 2.0;
-        (overlap >= LEAST_IOU || unlikeness < SAME_COLOURS).then_some(cost)
+        let most_unlikeness = match overlap {
+            ..LEAST_IOU => SAME_COLOURS,
+            SURE_IOU.. if self.is_in_sight => f32::INFINITY,
+            _ => OTHER_COLOURS,
+        };
+        (unlikeness < most_unlikeness).then_some(cost)
     }
 
     fn see(&mut self, instance: &Instance, clear_view: Option<&Appearance>, time: f64) {

@@ -4,6 +4,7 @@ mod accuracy;
 mod answers;
 mod batch;
 mod compact;
+mod eval;
 mod formats;
 mod layouts;
 mod models;

@@ -41,7 +41,7 @@ pub fn frame_times(probed: &Value) -> Vec<f64> {
 }
 
 pub fn codecs(probed: &Value) -> Vec<&str> {
-    probed["streams"].as_array().unwrap().iter().map(|stream| stream["codec_name"].as_str().unwrap()).collect()
+    probed["streams"].as_array().unwrap().iter().filter_map(|stream| stream["codec_name"].as_str()).collect()
 }
 
 /// Its frames, upright.

@@ -1,0 +1,145 @@
+//! `/openapi.json`
+
+use std::collections::BTreeMap;
+
+use actix_web::{HttpResponse, web};
+use serde_json::{Value, json};
+use strum::IntoEnumIterator;
+use utoipa::OpenApi;
+
+use super::trace::Trace;
+use super::{batch, error, inference, outputs, prefix, spec_v2, status, video};
+use crate::error::Code;
+use crate::formats::ErrorBody;
+use crate::options::{Format, Options, SETTINGS, Setting};
+
+const MULTIPART: &str = "multipart/form-data";
+
+#[derive(OpenApi)]
+#[openapi(
+    paths(
+        inference::by_file_id,
+        inference::by_upload,
+        batch::batch,
+        video::by_file_id,
+        video::by_upload,
+        outputs::stored,
+        status::models,
+        status::alive,
+        status::ready,
+        status::metrics
+    ),
+    components(schemas(ErrorBody))
+)]
+struct Routes;
+
+pub struct Spec(Value);
+
+/// The routes' own descriptions, with the options and the errors added from their tables.
+pub fn spec(needs_key: bool) -> Spec {
+    let mut spec = json!(Routes::openapi());
+    let routes = [
+        ("/inference", "get"),
+        ("/inference", "post"),
+        ("/inference/batch", "post"),
+        ("/video", "get"),
+        ("/video", "post"),
+    ];
+    for (path, method) in routes {
+        let operation = &mut spec["paths"][path][method];
+        let own = operation["parameters"].as_array().cloned().unwrap_or_default();
+        operation["parameters"] = own.into_iter().chain(SETTINGS.iter().map(parameter)).collect();
+        add_errors(operation, Code::iter().filter(|&code| can_occur(code, path)));
+        // Swagger UI offers the first kind of body, and this one has a button for the file.
+        if let Some(bodies) = operation.pointer_mut("/requestBody/content").and_then(Value::as_object_mut)
+            && let Some(form) = bodies.shift_remove(MULTIPART)
+        {
+            bodies.shift_insert(0, MULTIPART.into(), form);
+        }
+    }
+    for format in inference::FORMATS_WITH_PATHS {
+        spec["paths"][format!("/inference/{format}")] = with_fixed_format(&spec["paths"]["/inference"], format);
+    }
+    for (path, operations) in spec_v2::paths() {
+        spec["paths"][path] = operations;
+    }
+    add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound, Code::TooManyOpenFiles]);
+    add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
+    if needs_key {
+        spec["components"]["securitySchemes"] = json!({
+            "bearer": {"type": "http", "scheme": "bearer"},
+            "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+        });
+        spec["security"] = json!([{"bearer": []}, {"header": []}]);
+        for probe in ["/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"] {
+            spec["paths"][probe]["get"]["security"] = json!([]);
+        }
+        for guarded in ["/outputs/{name}", "/models", "/metrics"] {
+            add_errors(&mut spec["paths"][guarded]["get"], [Code::Unauthorized]);
+        }
+    }
+    Spec(spec)
+}
+
+/// The schema has no default. Clients send the one that they find there, to a model that may have its own.
+fn parameter(setting: &Setting) -> Value {
+    let mut schema = (setting.schema)(&Options::default());
+    let usual = schema.as_object_mut().and_then(|schema| schema.shift_remove("default"));
+    let note = usual.map(|usual| format!(". Unless `/models` gives the model another default, it is {usual}"));
+    json!({"name": setting.name, "in": "query", "description": format!("{}{}", setting.help, note.unwrap_or_default()), "schema": schema})
+}
+
+/// A generated client reads all replies of an operation as one type, so each other type has operations of its own.
+fn with_fixed_format(inference: &Value, format: Format) -> Value {
+    let file = json!({"schema": {"type": "string", "format": "binary"}});
+    let content = match format {
+        Format::Yolo => json!({"text/plain": {"schema": {"type": "string"}}}),
+        // openapi-python-client knows only the second.
+        _ => json!({format!("image/{format}"): file, "application/octet-stream": file}),
+    };
+    let mut operations = inference.clone();
+    for method in ["get", "post"] {
+        let operation = &mut operations[method];
+        operation["operationId"] =
+            format!("{}_as_{format}", operation["operationId"].as_str().unwrap_or_default()).into();
+        operation["summary"] = format!("The same as {} /inference?format={format}", method.to_uppercase()).into();
+        operation["description"] = "For generated clients, which expect JSON from `/inference`.".into();
+        operation["responses"]["200"] = json!({"description": "The result", "content": content});
+        if let Some(parameters) = operation["parameters"].as_array_mut() {
+            parameters.retain(|parameter| parameter["name"] != "format");
+        }
+    }
+    operations
+}
+
+fn can_occur(code: Code, path: &str) -> bool {
+    match code {
+        Code::RouteNotFound | Code::MethodNotAllowed | Code::ModelRefused | Code::ModelFailed | Code::StreamFailed => {
+            false
+        }
+        Code::UnsupportedVideo | Code::DamagedVideo | Code::VideoTooLong | Code::FfmpegMissing => path == "/video",
+        Code::UnsupportedPicture | Code::DamagedPicture | Code::UrlNotAllowed | Code::UrlFailed => path != "/video",
+        _ => true,
+    }
+}
+
+fn add_errors(operation: &mut Value, codes: impl IntoIterator<Item = Code>) {
+    let mut by_status: BTreeMap<u16, Vec<&str>> = BTreeMap::new();
+    for code in codes {
+        by_status.entry(error::status(code).as_u16()).or_default().push(code.into());
+    }
+    for (status, names) in by_status {
+        operation["responses"][status.to_string()] = json!({
+            "description": names.join(", "),
+            "content": {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}},
+        });
+    }
+}
+
+pub async fn openapi(spec: web::Data<Spec>, trace: Trace) -> HttpResponse {
+    let mut spec = spec.0.clone();
+    if !trace.prefix.is_empty() {
+        spec["servers"] = json!([{"url": trace.prefix}]);
+    }
+    HttpResponse::Ok().insert_header(prefix::VARY).json(spec)
+}

@@ -1,0 +1,6 @@
+//! Other tools' clients.
+
+mod cvat;
+mod generated;
+mod label_studio;
+mod roboflow;

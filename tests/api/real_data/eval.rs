@@ -1,0 +1,34 @@
+//! `seggate eval` against pycocotools, and what it says of `refine`.
+
+use serde_json::Value;
+
+use super::answers::model;
+use crate::support::{data, in_repo, onnxruntime, output_of, python, seggate};
+
+#[test]
+#[ignore = "needs ONNX Runtime and SEGGATE_TEST_DATA: run scripts/test"]
+fn its_scores_are_those_of_pycocotools_from_either_form_of_labels() {
+    let mut script = python();
+    script.arg(in_repo("tests/clients/compare_eval.py")).arg(env!("CARGO_BIN_EXE_seggate")).arg(data("coco"));
+    println!("{}", output_of(script.args(["--model", &model("yolov8n-seg"), "--onnxruntime", &onnxruntime()])));
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime and SEGGATE_TEST_DATA: run scripts/test"]
+fn refine_gains_mask_ap() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = seggate(folder.path());
+    let models = ["yolov5n-seg", "yolov8n-seg"];
+    let entry = |name: &str, refine: bool| {
+        format!("[[models]]\nname = '{name} {refine}'\nfile = '{}'\ndefaults = {{ refine = {refine} }}\n", model(name))
+    };
+    let config = models.map(|name| entry(name, false) + &entry(name, true)).concat();
+    std::fs::write(folder.path().join("models.toml"), config).unwrap();
+    command.arg("eval").arg(data("coco/instances.json")).arg("--images").arg(data("coco/images"));
+    command.args(["--config=models.toml", "--json", "--conf=0.25", "--iou=0.45", "--multi-label=false"]);
+    let scores: Value = serde_json::from_str(&output_of(command.args(["--onnxruntime", &onnxruntime()]))).unwrap();
+    let aps: Vec<f64> =
+        scores["models"].as_array().unwrap().iter().map(|one| one["mask_ap"].as_f64().unwrap()).collect();
+    println!("{models:?}, each without and with refine: {aps:?}");
+    assert!(aps[1] - aps[0] > 0.004 && aps[3] - aps[2] > 0.004);
+}
