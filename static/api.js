@@ -37,7 +37,7 @@ export async function call(path, init = {}) {
 }
 
 /** @type {(route: string, options: Options) => string} */
-export const pathOf = (route, options) => `${route}?${new URLSearchParams(options)}`.replaceAll("%2C", ",");
+export const pathOf = (route, options) => `${route}?${new URLSearchParams(options)}`.replaceAll("%2C", ",").replace(/\?$/, "");
 
 /** @type {(route: string, file: File, options: Options, signal?: AbortSignal) => Promise<Response>} */
 export function upload(route, file, options, signal) {

@@ -99,7 +99,7 @@ impl PipelineFlags {
             backend_wait: self.backend_wait,
         };
         let defaults = self.options.over(&Options::default()).map_err(anyhow::Error::msg)?;
-        let mut settings = self.models.settings(queue.is_none())?;
+        let mut settings = self.models.settings()?;
         settings.overrides.max_call_bytes = Some(limits.work_bytes());
         let catalog = Catalog::open(&settings, &defaults).await?;
         Ok(Pipeline::new(catalog, limits)?)

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::storage::{FoundFile, has_picture_extension, has_video_extension};
 use crate::video::Container;
@@ -31,6 +31,11 @@ pub fn media_of(FoundFile { path, .. }: &FoundFile) -> Option<Media> {
         // TypeScript has that extension too.
         (has_video_extension(path) && !is_named("ts")).then_some(Media::Video)
     }
+}
+
+/// Whether these paths are likely to stand for more than one picture or frame at a time.
+pub fn is_batch(paths: &[PathBuf]) -> bool {
+    paths.len() > 1 || paths.iter().any(|path| path.is_dir() || has_video_extension(path))
 }
 
 /// A pipe is left alone, because it can be read only once.

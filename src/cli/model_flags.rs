@@ -70,8 +70,11 @@ impl ModelFlags {
     }
 
     /// A batch gets through more pictures when each has one core, and nobody waits for any one of them.
-    pub fn settings(self, is_batch: bool) -> anyhow::Result<ModelSettings> {
-        let threads = self.engine_threads.or(is_batch.then_some(NonZeroUsize::MIN));
+    pub fn prefer_throughput(&mut self) {
+        self.engine_threads.get_or_insert(NonZeroUsize::MIN);
+    }
+
+    pub fn settings(self) -> anyhow::Result<ModelSettings> {
         Ok(ModelSettings {
             server: self.backend.into(),
             models: self.model,
@@ -81,7 +84,7 @@ impl ModelFlags {
             overrides: self.shared.overrides()?,
             engine: self.engine,
             onnxruntime: self.onnxruntime,
-            hardware: Hardware { device: self.device, threads },
+            hardware: Hardware { device: self.device, threads: self.engine_threads },
             mirror: self.shared.model_mirror,
         })
     }

@@ -1,12 +1,11 @@
 //! A YOLO dataset that trains as it is: `images` and `labels`, each with `train` and `val`, and `data.yaml`.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, ensure};
-use serde::Serialize;
+use serde_json::Value;
 
 use super::{picture, yolo};
 use crate::error::Result;
@@ -32,13 +31,6 @@ pub struct Sample {
     extension: &'static str,
     labels: String,
     class_count: usize,
-}
-
-#[derive(Serialize)]
-struct DataYaml {
-    train: String,
-    val: String,
-    names: BTreeMap<usize, String>,
 }
 
 impl Sample {
@@ -116,10 +108,12 @@ impl YoloDataset {
             tracing::warn!("the dataset has too few pictures to split, so it validates on those that it trains on");
         }
         let unnamed = (class_names.len()..self.class_count.load(Relaxed).max(1)).map(|id| id.to_string());
-        let names = class_names.iter().cloned().chain(unnamed).enumerate().collect();
-        let data =
-            yaml_serde::to_string(&DataYaml { train: format!("images/{train}"), val: format!("images/{val}"), names })?;
-        write_whole(&self.data_yaml(), Some("dataset"), |file| write!(file, "# Model-labelled with seggate\n{data}"))
+        let mut data = format!("# Model-labelled with seggate\ntrain: images/{train}\nval: images/{val}\nnames:\n");
+        for (id, name) in class_names.iter().cloned().chain(unnamed).enumerate() {
+            // JSON's quotes are YAML's too. Without them, PyYAML would read a class called `no` as false.
+            data += &format!("  {id}: {}\n", Value::from(name));
+        }
+        write_whole(&self.data_yaml(), Some("dataset"), |file| file.write_all(data.as_bytes()))
             .context("cannot write the dataset's data.yaml")
     }
 

@@ -14,7 +14,7 @@ fn a_dataset_has_both_splits_and_a_second_run_moves_and_loses_nothing() {
     let set = folder.path().join("in/set");
     assert!(predict(&folder, &["in", "--dataset=in/set"]).0);
     let data = fs::read_to_string(set.join("data.yaml")).unwrap();
-    assert!(data.contains("train: images/train\nval: images/val\nnames:\n  0: circle\n"), "{data}");
+    assert!(data.contains("train: images/train\nval: images/val\nnames:\n  0: \"circle\"\n"), "{data}");
     fs::write(set.join("labels/val/c.txt"), "0 0.1 0.1 0.2 0.1 0.2 0.2\n").unwrap();
 
     fs::copy(in_repo("inputs/astronaut.jpg"), folder.path().join("in/a.jpeg")).unwrap();

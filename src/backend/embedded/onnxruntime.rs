@@ -35,7 +35,8 @@ impl Library {
 
     /// One session for each picture that may run at once.
     pub(super) fn load(&self, file: ModelFile) -> anyhow::Result<Vec<Box<dyn Session>>> {
-        let (sessions, threads) = self.hardware.sessions_and_threads(std::thread::available_parallelism()?.get());
+        let cores = std::thread::available_parallelism()?.get();
+        let (sessions, threads) = self.hardware.sessions_and_threads(cores, file.byte_size()?);
         let session = |_| -> anyhow::Result<Box<dyn Session>> {
             Ok(Box::new(match file {
                 ModelFile::Path(path) => self.builder(threads)?.commit_from_file(path)?,

@@ -14,6 +14,13 @@ pub enum ModelFile<'a> {
 }
 
 impl ModelFile<'_> {
+    pub(super) fn byte_size(self) -> std::io::Result<u64> {
+        match self {
+            Self::Path(path) => path.metadata().map(|metadata| metadata.len()),
+            Self::BuiltIn(bytes) => Ok(bytes.len() as u64),
+        }
+    }
+
     /// The file's SHA-256, in hexadecimal.
     pub fn digest(self) -> std::io::Result<String> {
         Ok(hex::encode(match self {

@@ -59,6 +59,7 @@ impl Eval {
         let report = self.report.as_deref().map(prepare).transpose().context("cannot write the --report file")?;
         let fonts = self.pipeline.fonts()?;
         let flags = self.pipeline.options.clone();
+        self.pipeline.models.prefer_throughput();
         self.pipeline.models.allow_namesakes();
         let pipeline = self.pipeline.start(None, 1).await?;
 

@@ -25,6 +25,7 @@ use self::shard::Shard;
 use self::video::Videos;
 use super::flags::PipelineFlags;
 use super::interruption;
+use super::media::is_batch;
 use super::seconds::seconds;
 use super::tally::{Tally, print};
 use crate::formats::{self, CocoDataset, CocoMasks, YoloDataset};
@@ -80,6 +81,9 @@ enum MaskForm {
 impl Predict {
     /// The pictures come first, and then the videos one by one, with all live streams beside them.
     pub async fn run(mut self) -> anyhow::Result<ExitCode> {
+        if is_batch(&self.paths) {
+            self.pipeline.models.prefer_throughput();
+        }
         let as_stream = |path: &PathBuf| StreamAddress::recognise(&path.to_string_lossy());
         let streams: Vec<StreamAddress> = self.paths.iter().filter_map(as_stream).collect();
         self.paths.retain(|path| as_stream(path).is_none());

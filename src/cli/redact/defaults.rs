@@ -9,7 +9,7 @@ use crate::options::{Format, Options};
 use crate::vision::{Levels, Render, Tile};
 
 const CONF: f32 = 0.1;
-const MARGIN: f32 = 0.1;
+const MARGIN: f32 = 0.08;
 const MAX_DETECTIONS: usize = 10_000;
 /// These shape reports and overlays, of which there are none.
 const UNUSED_FLAGS: [&str; 10] =

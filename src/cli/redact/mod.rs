@@ -14,7 +14,7 @@ use futures_util::{StreamExt, stream};
 use self::file::Run;
 use super::flags::PipelineFlags;
 use super::interruption;
-use super::media::{Media, media_of};
+use super::media::{Media, is_batch, media_of};
 use super::tally::{Tally, print};
 use crate::formats::redaction::Painter;
 use crate::pipeline::{Job, Patience};
@@ -39,13 +39,16 @@ pub struct Redact {
 }
 
 impl Redact {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub async fn run(mut self) -> anyhow::Result<ExitCode> {
         ensure!(
             self.pipeline.models.name_a_model(),
             "redact needs --model or --config: the built-in demo finds only drawn shapes, and would hide nothing"
         );
         let folder = self.pipeline.outputs.clone();
         check_paths(&self.paths, &folder)?;
+        if is_batch(&self.paths) {
+            self.pipeline.models.prefer_throughput();
+        }
         let fonts = self.pipeline.fonts()?;
         let ffmpeg = self.pipeline.ffmpeg();
         let flags = self.pipeline.options.clone();

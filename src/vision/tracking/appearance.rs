@@ -7,7 +7,7 @@ use crate::vision::picture::Picture;
 const LEVELS: usize = 6;
 const BINS: usize = LEVELS.pow(3);
 /// About so many pixels are sampled along each side of a large box.
-const SAMPLES: f32 = 48.0;
+const SAMPLES: f32 = 24.0;
 
 /// A histogram for the upper half of the box, and one for the lower, as the square roots of its shares.
 #[derive(Clone)]

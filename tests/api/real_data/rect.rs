@@ -12,8 +12,7 @@ fn a_compact_model_with_free_sides_keeps_its_mask_ap_and_takes_any_shape() {
     let folder = tempfile::tempdir().unwrap();
     let repository = folder.path().join("models");
     let flags = ["--compact", "--resize=rect", "--top-k=2000", "--onnxruntime", &onnxruntime()];
-    let with_library = ["--compact", "--top-k=2000", "--onnxruntime", &onnxruntime()];
-    package(&repository, &model("yolov5n-seg-dynamic"), "rect", &[&with_library[..], &["--resize=rect"]].concat());
+    package(&repository, &model("yolov5n-seg-dynamic"), "rect", &flags);
     let triton = Triton::start(&["--repository", repository.to_str().unwrap(), "rect"]);
     let gateway = triton.gateway(&["--model=rect", "--resize=rect", "--masks=rle"]);
     let shared = triton.gateway(&["--model=rect", "--resize=rect", "--masks=rle", "--shared-memory"]);
