@@ -32,8 +32,8 @@ class TritonPythonModel:
         produced = efficientnms.NAMES if "efficientnms" in self.traits else self.file_outputs
         self.inputs = own_names(config["input"], [tensor.name for tensor in self.session.get_inputs()])
         self.outputs = own_names(config["output"], produced)
-        # The answer to repeat, by the number of pictures in the request.
-        self.recorded: dict[int, Arrays] = {}
+        # The answer to repeat, by the shape of the input.
+        self.recorded: dict[tuple[int, ...], Arrays] = {}
 
     def execute(self, requests: list[Any]) -> list[Any]:
         answers = map(self.replay, requests) if "replay" in self.traits else self.run_together(requests)
@@ -44,10 +44,10 @@ class TritonPythonModel:
         return triton.InferenceResponse([triton.Tensor(name, arrays[self.outputs[name]]) for name in names])
 
     def replay(self, request: Any) -> Arrays:
-        size = request.inputs()[0].shape()[0]
-        if size not in self.recorded:
-            self.recorded[size] = self.run(self.feed(request))
-        return self.recorded[size]
+        shape = tuple(request.inputs()[0].shape())
+        if shape not in self.recorded:
+            self.recorded[shape] = self.run(self.feed(request))
+        return self.recorded[shape]
 
     def run_together(self, requests: list[Any]) -> list[Arrays]:
         """One run for all. Triton puts requests in a batch only if their shapes agree after the first axis."""
