@@ -10,7 +10,7 @@ fn main() -> std::process::ExitCode {
 }
 
 /// Each picture takes buffers of megabytes. Left to itself, glibc hands them back to the kernel, which must fault them in
-/// again, or keeps a set for each thread. On video these settings save a fifth of the CPU, and two fifths of the memory.
+/// again, or keeps a set for each thread. On video these settings save about a fifth of the CPU, and much memory.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn reuse_large_buffers() {
     const CORES_FOR_AN_ARENA: usize = 4;
