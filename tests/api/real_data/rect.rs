@@ -29,8 +29,7 @@ fn a_compact_model_with_free_sides_keeps_its_mask_ap_and_takes_any_shape() {
         serde_json::from_str::<Value>(&output_of(eval.arg(resize))).unwrap()["mask_ap"].as_f64().unwrap()
     });
     println!("mask AP: {square} square, {rect} rect");
-    // Less padding changes the model's own answers. On so few photos that moves AP by up to a point, either way.
-    assert!(square > 0.25 && (rect - square).abs() < 0.01);
+    assert!(square > 0.25 && rect > square - 0.005);
 }
 
 #[test]
