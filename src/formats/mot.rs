@@ -1,12 +1,12 @@
 //! A video's tracks as MOTChallenge text: `frame, id, left, top, width, height, confidence, -1, -1, -1`.
 
 use crate::pipeline::TrackedFrame;
-use crate::vision::Hindsight;
+use crate::vision::TrackBuffer;
 
 /// A frame's rows come a few seconds late. By then it is known which tracks were only out of sight in it, and their
 /// boxes are filled in.
 #[derive(Default)]
-pub struct Mot(Hindsight);
+pub struct Mot(TrackBuffer);
 
 impl Mot {
     pub fn add(&mut self, TrackedFrame { frame, segmentation, .. }: &TrackedFrame) {
@@ -21,11 +21,11 @@ impl Mot {
     /// The rows that have become certain since the last call.
     pub fn rows(&mut self, has_ended: bool) -> String {
         let mut rows = String::new();
-        while let Some(moment) = self.0.next(has_ended) {
-            for trail in moment.trails() {
-                let Some((id, (rect, instance))) = trail.id.zip(moment.place_of(trail)) else { continue };
+        while let Some(frame) = self.0.next(has_ended) {
+            for history in frame.histories() {
+                let Some((id, (rect, instance))) = history.id.zip(frame.box_of(history)) else { continue };
                 let place = format!("{:.2},{:.2},{:.2},{:.2}", rect.x1, rect.y1, rect.width(), rect.height());
-                rows += &format!("{},{id},{place},{:.4},-1,-1,-1\n", moment.frame + 1, instance.confidence);
+                rows += &format!("{},{id},{place},{:.4},-1,-1,-1\n", frame.index + 1, instance.confidence);
             }
         }
         rows

@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result};
 use crate::options::Options;
 use crate::pipeline::{Outcome, Permit, Segmentation, VideoJob};
 use crate::video::{Clip, Encoder, Ffmpeg, Frame, Frames, Tones};
-use crate::vision::{self, Fonts, Hindsight, Instance, Picture, Redacted};
+use crate::vision::{self, Fonts, Instance, Picture, Redacted, TrackBuffer};
 use crate::warning::Warning;
 
 #[derive(Clone)]
@@ -57,7 +57,7 @@ impl Painter {
         let for_model = Frames::of(ffmpeg, clip, Tones::Ordinary).await?;
         let mut for_painting = Frames::of(ffmpeg, clip, Tones::AsRecorded).await?.stream;
         let mut tracked_frames = job.run(for_model.stream).await?;
-        let mut hindsight = Hindsight::default();
+        let mut buffer = TrackBuffer::default();
         let mut summary = Summary::default();
         let mut next = tracked_frames.try_next().await?;
         while let Some(tracked) = next {
@@ -65,14 +65,14 @@ impl Painter {
             summary.add(&found)?;
             summary.frames = Some(tracked.frame.index + 1);
             let tracks = found.tracks.as_deref().unwrap_or_default();
-            hindsight.add(tracked.frame.index, tracked.frame.time, &found.instances, tracks);
+            buffer.add(tracked.frame.index, tracked.frame.time, &found.instances, tracks);
             drop(tracked.frame);
 
             next = tracked_frames.try_next().await?;
-            while let Some(moment) = hindsight.next(next.is_none()) {
-                let is_same = |frame: &Frame| (frame.time, frame.picture.size()) == (moment.time, found.size);
+            while let Some(buffered) = buffer.next(next.is_none()) {
+                let is_same = |frame: &Frame| (frame.time, frame.picture.size()) == (buffered.time, found.size);
                 let mut frame = for_painting.try_next().await?.filter(is_same).ok_or_else(out_of_step)?;
-                let cover = vision::cover(&moment, found.size);
+                let cover = vision::cover(&buffered, found.size);
                 let (painter, found, picture) = (self.clone(), Arc::clone(&found), Arc::unwrap_or_clone(frame.picture));
                 let painting = job.on_worker(found.size, move |permit| painter.paint(picture, &cover, &found, permit));
                 frame.picture = painting.await?.into();

@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use super::container::Container;
 use super::ffmpeg::Ffmpeg;
-use super::log::{self, Complaints};
+use super::log::{self, FfmpegErrors};
 use crate::error::{Code, Error, Result};
 
 /// This stands in for the rate of a video that gives none.
-pub(super) const USUAL_FRAME_RATE: f64 = 25.0;
+pub(super) const DEFAULT_FRAME_RATE: f64 = 25.0;
 
 #[derive(Clone, Debug)]
 pub struct Clip {
@@ -72,10 +72,10 @@ impl Clip {
         let mut command = ffmpeg.ffprobe();
         let output =
             ffmpeg.output(command.args(["-of", "json", "-show_entries", ENTRIES]).args(ffmpeg.input(path))).await?;
-        let complaints = log::read(&output.stderr[..], None).await;
-        if complaints.is_too_large || !output.status.success() {
-            let is_video = Container::of_start(&start).is_some() && !complaints.is_unknown_format;
-            return Err(if is_video { refusal(&complaints) } else { unsupported() });
+        let errors = log::read(&output.stderr[..], None).await;
+        if errors.is_too_large || !output.status.success() {
+            let is_video = Container::of_start(&start).is_some() && !errors.is_unknown_format;
+            return Err(if is_video { decode_error(&errors) } else { unsupported() });
         }
 
         let Probe { streams, format } = serde_json::from_slice(&output.stdout).map_err(|_| unsupported())?;
@@ -84,7 +84,7 @@ impl Clip {
         let video = video.ok_or_else(|| Code::UnsupportedVideo.because("the file has no video track"))?.clone();
         let sound = streams.iter().find(|track| track.codec_type == "audio");
         let duration = format.duration.and_then(|seconds| seconds.parse().ok());
-        if container.is_cut(&start, length) {
+        if container.is_truncated(&start, length) {
             return Err(truncated());
         }
         if duration.is_some_and(|seconds| seconds > ffmpeg.max_length.as_secs_f64()) {
@@ -104,7 +104,7 @@ impl Track {
     /// The average number of frames in a second.
     pub fn frame_rate(&self) -> f64 {
         fraction(&self.avg_frame_rate)
-            .map_or(USUAL_FRAME_RATE, |(frames, seconds)| f64::from(frames) / f64::from(seconds))
+            .map_or(DEFAULT_FRAME_RATE, |(frames, seconds)| f64::from(frames) / f64::from(seconds))
     }
 
     pub fn is_hdr(&self) -> bool {
@@ -138,9 +138,9 @@ pub(super) fn truncated() -> Error {
 }
 
 /// The error for a video that ffmpeg gave up on.
-pub(super) fn refusal(complaints: &Complaints) -> Error {
-    if complaints.is_too_large {
+pub(super) fn decode_error(errors: &FfmpegErrors) -> Error {
+    if errors.is_too_large {
         return Code::PictureTooLarge.because("the video's frames are over the limit (--max-megapixels)");
     }
-    Code::DamagedVideo.because(format!("the video is truncated or damaged: {}", complaints.reason()))
+    Code::DamagedVideo.because(format!("the video is truncated or damaged: {}", errors.reason()))
 }

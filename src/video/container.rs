@@ -52,7 +52,7 @@ impl Container {
     }
 
     /// Whether a file of this length ends too early, in those kinds in which ffmpeg may not notice.
-    pub(super) fn is_cut(self, start: &[u8], length: u64) -> bool {
+    pub(super) fn is_truncated(self, start: &[u8], length: u64) -> bool {
         match self {
             Self::TransportStream => [0, 4, 16].iter().all(|extra| !length.is_multiple_of(PACKET_BYTES as u64 + extra)),
             // The length after "RIFF" counts from the ninth byte. A writer that cannot seek leaves it at its highest.

@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::clip::{self, Clip};
 use super::container::Container;
 use super::ffmpeg::{self, Ffmpeg};
-use super::log::{self, Complaints, Stamp, Stamps};
+use super::log::{self, FfmpegErrors, FrameInfo, FrameInfoSender};
 use crate::error::{Code, Result};
 use crate::vision::{Picture, Size};
 use crate::warning::Warning;
@@ -22,7 +22,7 @@ use crate::warning::Warning;
 /// A small file can hold millions of frames in one second, so the limit on length counts frames too, at this rate.
 const MAX_FRAME_RATE: f64 = 240.0;
 /// ffmpeg logs a frame before it writes it, and is never this many ahead.
-const MAX_STAMPS_AHEAD: usize = 1024;
+const MAX_FRAMES_LOGGED_AHEAD: usize = 1024;
 /// Diffuse white is at 203 nits in both kinds of HDR, and what is brighter rolls off.
 const TONE_MAPPING: &str = "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,tonemap=mobius:desat=0,\
     zscale=t=bt709:m=bt709:r=tv,format=yuv420p";
@@ -36,7 +36,7 @@ pub struct Frame {
     /// All frames of a video have the size of its first.
     pub picture: Arc<Picture>,
     /// The width of a pixel to its height; 0 to 1 if the video does not say.
-    pub(super) pixel_shape: (u32, u32),
+    pub(super) sample_aspect: (u32, u32),
 }
 
 /// What becomes of the colours of an HDR video.
@@ -81,7 +81,7 @@ impl Frames {
             }
         }));
         let stream = stream::unfold((receiver, Some(task)), |(mut receiver, task)| async {
-            // A reader that stopped short would otherwise pass for the end of the video.
+            // If the task has panicked, that must not look like the end of the video.
             match receiver.recv().await {
                 Some(frame) => Some((frame, (receiver, task))),
                 None => task?.await.err().map(|cause| (Err(cause.into()), (receiver, None))),
@@ -97,35 +97,35 @@ async fn read_file(
     mut decoder: Decoder,
     frames: mpsc::Sender<Result<Frame>>,
 ) -> Result<Option<Warning>> {
-    while let Some(frame) = decoder.next(ffmpeg.deadline).await.map_err(|Stalled| ffmpeg.too_late())? {
+    while let Some(frame) = decoder.next(ffmpeg.deadline).await.map_err(|Stalled| ffmpeg.timed_out())? {
         if frame.time.max(frame.index as f64 / MAX_FRAME_RATE) > ffmpeg.max_length.as_secs_f64() {
             return Err(ffmpeg.too_long());
         }
         _ = frames.send(Ok(frame)).await;
     }
     let is_empty = decoder.frames == 0;
-    let (has_succeeded, complaints) =
-        timeout(ffmpeg.deadline, decoder.finish()).await.map_err(|_| ffmpeg.too_late())??;
+    let (has_succeeded, errors) =
+        timeout(ffmpeg.deadline, decoder.finish()).await.map_err(|_| ffmpeg.timed_out())??;
     // A transport stream loses packets on its way as a matter of course, and goes on after them.
-    if complaints.is_cut && container != Container::TransportStream {
+    if errors.is_truncated && container != Container::TransportStream {
         return Err(clip::truncated());
     }
-    if !has_succeeded || complaints.is_too_large {
-        return Err(clip::refusal(&complaints));
+    if !has_succeeded || errors.is_too_large {
+        return Err(clip::decode_error(&errors));
     }
     if is_empty {
         return Err(Code::DamagedVideo.because("the video has no frame that can be decoded"));
     }
-    let message = format!("some frames are damaged or missing: {}", complaints.reason());
-    Ok((complaints.has_glitch || complaints.is_cut).then_some(Warning { code: "damaged_frames", message }))
+    let message = format!("some frames are damaged or missing: {}", errors.reason());
+    Ok((errors.has_damaged_frames || errors.is_truncated).then_some(Warning { code: "damaged_frames", message }))
 }
 
 /// One run of ffmpeg, which writes bare pixels to its output, and their times to its log.
 pub(super) struct Decoder {
     process: Child,
     pixels: ChildStdout,
-    stamps: mpsc::Receiver<Stamp>,
-    log: AbortOnDropHandle<Complaints>,
+    infos: mpsc::Receiver<FrameInfo>,
+    log: AbortOnDropHandle<FfmpegErrors>,
     /// If the video changes its size, the log says so, but ffmpeg goes on writing this one.
     first_size: Option<Size>,
     frame_rate: f64,
@@ -144,11 +144,13 @@ impl Decoder {
         // Otherwise ffmpeg repeats and drops frames to make the rate even, and writes each in 200 small pieces.
         command.args(["-fps_mode", "passthrough", "-avioflags", "direct", "-f", "rawvideo", "pipe:1"]);
         let mut process = ffmpeg::start(&mut command)?;
-        let (pixels, log) = process.stdout.take().zip(process.stderr.take()).ok_or_else(|| ffmpeg::lost("no pipe"))?;
-        ffmpeg::widen(&pixels);
-        let (sender, stamps) = mpsc::channel(MAX_STAMPS_AHEAD);
-        let log = AbortOnDropHandle::new(tokio::spawn(log::read(log, Some(Stamps { filter: showinfo, sender }))));
-        Ok(Self { process, pixels, stamps, log, first_size: None, frame_rate, time: None, frames: 0 })
+        let (pixels, log) =
+            process.stdout.take().zip(process.stderr.take()).ok_or_else(|| ffmpeg::pipe_error("no pipe"))?;
+        ffmpeg::enlarge_pipe(&pixels);
+        let (sender, infos) = mpsc::channel(MAX_FRAMES_LOGGED_AHEAD);
+        let log =
+            AbortOnDropHandle::new(tokio::spawn(log::read(log, Some(FrameInfoSender { filter: showinfo, sender }))));
+        Ok(Self { process, pixels, infos, log, first_size: None, frame_rate, time: None, frames: 0 })
     }
 
     /// Gives `None` once ffmpeg has stopped. [`Self::finish`] then says why.
@@ -157,8 +159,8 @@ impl Decoder {
     }
 
     async fn read_frame(&mut self) -> Option<Frame> {
-        let stamp = self.stamps.recv().await?;
-        let size = *self.first_size.get_or_insert(stamp.size);
+        let info = self.infos.recv().await?;
+        let size = *self.first_size.get_or_insert(info.size);
         let length = 3 * size.pixels();
         let mut rgb = Vec::with_capacity(length as usize);
         let mut rest = (&mut self.pixels).take(length);
@@ -168,16 +170,16 @@ impl Decoder {
         let picture = Arc::new(Picture::from_rgb(size, rgb)?);
 
         let guess = || self.time.map_or(0.0, |previous| previous + 1.0 / self.frame_rate);
-        let time = stamp.time.map_or_else(guess, |micros| micros as f64 / 1e6).max(self.time.unwrap_or(0.0));
+        let time = info.time.map_or_else(guess, |micros| micros as f64 / 1e6).max(self.time.unwrap_or(0.0));
         self.time = Some(time);
         self.frames += 1;
-        Some(Frame { index: self.frames - 1, time, picture, pixel_shape: stamp.pixel_shape })
+        Some(Frame { index: self.frames - 1, time, picture, sample_aspect: info.sample_aspect })
     }
 
     /// Waits for the process, and says whether it succeeded.
-    pub async fn finish(mut self) -> Result<(bool, Complaints)> {
-        drop((self.pixels, self.stamps));
-        let status = self.process.wait().await.map_err(ffmpeg::lost)?;
+    pub async fn finish(mut self) -> Result<(bool, FfmpegErrors)> {
+        drop((self.pixels, self.infos));
+        let status = self.process.wait().await.map_err(ffmpeg::pipe_error)?;
         Ok((status.success(), self.log.await?))
     }
 }

@@ -9,15 +9,15 @@ use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::clip::{self, Clip, USUAL_FRAME_RATE};
+use super::clip::{self, Clip, DEFAULT_FRAME_RATE};
 use super::container::Container;
 use super::decoder::Frame;
 use super::ffmpeg::{self, Ffmpeg};
-use super::log::{self, Complaints};
+use super::log::{self, FfmpegErrors};
 use crate::error::{Code, Error, Result};
 
 /// At the end, ffmpeg copies the whole file once, to put its index first.
-const FINISHING_TIME: Duration = Duration::from_secs(1800);
+const FINISH_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// What kind of file is written.
 #[derive(Clone)]
@@ -39,7 +39,7 @@ pub struct Encoder {
 struct Running {
     process: Child,
     input: ChildStdin,
-    log: AbortOnDropHandle<Complaints>,
+    log: AbortOnDropHandle<FfmpegErrors>,
     /// The earliest tick that the next frame may have.
     next_tick: u64,
 }
@@ -69,20 +69,20 @@ impl Encoder {
             running.input.write_all(&header).await?;
             running.input.write_all(rgb).await
         };
-        if let Err(cause) = timeout(self.ffmpeg.deadline, write).await.map_err(|_| self.ffmpeg.too_late())? {
-            return running.finish().await.and(Err(ffmpeg::lost(cause)));
+        if let Err(cause) = timeout(self.ffmpeg.deadline, write).await.map_err(|_| self.ffmpeg.timed_out())? {
+            return running.finish().await.and(Err(ffmpeg::pipe_error(cause)));
         }
         self.running = Some(running);
         Ok(())
     }
 
     pub async fn finish(self) -> Result<()> {
-        self.running.ok_or_else(|| unwritten("it has no frames"))?.finish().await
+        self.running.ok_or_else(|| write_error("it has no frames"))?.finish().await
     }
 
     fn file_header(&self, first: &Frame) -> Result<Vec<u8>> {
         let size = first.picture.size();
-        let side = |side: u32| u16::try_from(side).map_err(|_| unwritten(format!("{size} is too large")));
+        let side = |side: u32| u16::try_from(side).map_err(|_| write_error(format!("{size} is too large")));
         let (seconds, ticks) = self.recording.time_base();
         let fields: [&[u8]; 6] = [
             b"DKIF\0\0\x20\0RGB\x18",
@@ -119,8 +119,9 @@ impl Encoder {
         command.args(recording.container().muxer()).arg("-y").arg(ffmpeg::file_address(target));
 
         let mut process = ffmpeg::start(command.stdin(Stdio::piped()).stdout(Stdio::null()))?;
-        let (input, log) = process.stdin.take().zip(process.stderr.take()).ok_or_else(|| ffmpeg::lost("no pipe"))?;
-        ffmpeg::widen(&input);
+        let (input, log) =
+            process.stdin.take().zip(process.stderr.take()).ok_or_else(|| ffmpeg::pipe_error("no pipe"))?;
+        ffmpeg::enlarge_pipe(&input);
         Ok(Running { process, input, log: AbortOnDropHandle::new(tokio::spawn(log::read(log, None))), next_tick: 0 })
     }
 
@@ -139,10 +140,10 @@ impl Encoder {
 impl Running {
     async fn finish(mut self) -> Result<()> {
         drop(self.input);
-        let status = timeout(FINISHING_TIME, self.process.wait()).await.map_err(|_| unwritten("ffmpeg hangs"))?;
-        let complaints = self.log.await?;
-        if !status.map_err(ffmpeg::lost)?.success() || complaints.has_failed_to_write {
-            return Err(unwritten(complaints.reason()));
+        let status = timeout(FINISH_TIMEOUT, self.process.wait()).await.map_err(|_| write_error("ffmpeg hangs"))?;
+        let errors = self.log.await?;
+        if !status.map_err(ffmpeg::pipe_error)?.success() || errors.has_failed_to_write {
+            return Err(write_error(errors.reason()));
         }
         Ok(())
     }
@@ -167,7 +168,7 @@ impl Recording {
     fn time_base(&self) -> (u32, u32) {
         let own = self.source().and_then(|clip| clip::fraction(&clip.video.time_base));
         match self.container() {
-            Container::Avi => own.unwrap_or((1, USUAL_FRAME_RATE as u32)),
+            Container::Avi => own.unwrap_or((1, DEFAULT_FRAME_RATE as u32)),
             Container::Matroska | Container::WebM | Container::Flv => (1, 1000),
             Container::Mp4 | Container::QuickTime | Container::TransportStream => (1, 90_000),
         }
@@ -189,7 +190,7 @@ impl Recording {
         let primaries = named(track.and_then(|track| track.color_primaries.as_ref()));
         let transfer = named(track.and_then(|track| track.color_transfer.as_ref()));
         let (matrix, space) = if primaries == "bt2020" { ("bt2020", "bt2020nc") } else { ("bt709", "bt709") };
-        let (across, down) = first.pixel_shape;
+        let (across, down) = first.sample_aspect;
         format!(
             "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix={matrix}:out_range=tv,format=yuv420p,\
             setparams=color_primaries={primaries}:color_trc={transfer}:colorspace={space},setsar={across}/{down}"
@@ -197,7 +198,7 @@ impl Recording {
     }
 
     fn add_codec(&self, command: &mut Command) {
-        let frame_rate = self.source().map_or(USUAL_FRAME_RATE, |clip| clip.video.frame_rate());
+        let frame_rate = self.source().map_or(DEFAULT_FRAME_RATE, |clip| clip.video.frame_rate());
         if self.container() == Container::WebM {
             command.args(["-c:v", "libvpx-vp9", "-deadline", "realtime", "-cpu-used", "6", "-crf", "30", "-b:v", "0"]);
             return;
@@ -212,6 +213,6 @@ impl Recording {
     }
 }
 
-fn unwritten(why: impl std::fmt::Display) -> Error {
+fn write_error(why: impl std::fmt::Display) -> Error {
     Code::StorageFailed.because(format!("the result video cannot be written: {why}"))
 }

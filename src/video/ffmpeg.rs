@@ -58,10 +58,10 @@ impl Ffmpeg {
     /// Runs a short command to its end.
     pub(super) async fn output(&self, command: &mut Command) -> Result<std::process::Output> {
         let finished = tokio::time::timeout(self.deadline, start(command)?.wait_with_output()).await;
-        finished.map_err(|_| self.too_late())?.map_err(lost)
+        finished.map_err(|_| self.timed_out())?.map_err(pipe_error)
     }
 
-    pub(super) fn too_late(&self) -> Error {
+    pub(super) fn timed_out(&self) -> Error {
         Code::DeadlineExceeded.because(format!("ffmpeg did nothing for {:?} (--deadline)", self.deadline))
     }
 
@@ -98,15 +98,15 @@ pub(super) fn start(command: &mut Command) -> Result<Child> {
     })
 }
 
-pub(super) fn lost(cause: impl std::fmt::Display) -> Error {
+pub(super) fn pipe_error(cause: impl std::fmt::Display) -> Error {
     Code::Internal.because(format!("the link to ffmpeg broke: {cause}"))
 }
 
-/// A frame is megabytes long, and each 64 KiB of an ordinary pipe costs a switch between the two processes.
+/// A frame is megabytes long, and a pipe of the default size costs a context switch for each 64 KiB.
 #[cfg(target_os = "linux")]
-pub(super) fn widen(pipe: &impl std::os::fd::AsFd) {
+pub(super) fn enlarge_pipe(pipe: &impl std::os::fd::AsFd) {
     _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn widen<T>(_pipe: &T) {}
+pub(super) fn enlarge_pipe<T>(_pipe: &T) {}

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::clip::USUAL_FRAME_RATE;
+use super::clip::DEFAULT_FRAME_RATE;
 use super::decoder::{Decoder, Frame, Frames, Stalled};
 use super::ffmpeg::Ffmpeg;
 use super::stream_address::StreamAddress;
@@ -15,10 +15,10 @@ use crate::error::{Code, Error, Result};
 use crate::vision::Size;
 
 /// A stream that is silent for so long is connected anew. ffmpeg's own time-out takes several times its value.
-const SILENCE: Duration = Duration::from_secs(5);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first frame also waits for the handshake and for a key frame.
-const FIRST_SILENCE: Duration = Duration::from_secs(20);
-const PAUSE: Duration = Duration::from_secs(1);
+const FIRST_FRAME_TIMEOUT: Duration = Duration::from_secs(20);
+const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Camera {
     pub ffmpeg: Ffmpeg,
@@ -73,7 +73,7 @@ impl Camera {
                     "{address} has stopped ({why}); reconnecting for up to {longest_outage:?} (--stream-wait)"
                 );
             }
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(RECONNECT_DELAY).await;
         }
     }
 
@@ -87,11 +87,12 @@ impl Camera {
         // Each connection counts its time from 0, so it is moved to where the clock has got to meanwhile.
         let mut time_offset = None;
         loop {
-            let frame = match decoder.next(if time_offset.is_some() { SILENCE } else { FIRST_SILENCE }).await {
-                Ok(Some(frame)) => frame,
-                Ok(None) => break,
-                Err(Stalled) => return Ok("no frames arrive".into()),
-            };
+            let frame =
+                match decoder.next(if time_offset.is_some() { FRAME_TIMEOUT } else { FIRST_FRAME_TIMEOUT }).await {
+                    Ok(Some(frame)) => frame,
+                    Ok(None) => break,
+                    Err(Stalled) => return Ok("no frames arrive".into()),
+                };
             let offset = *time_offset.get_or_insert_with(|| {
                 let resumed_at = latest.as_ref().map(|latest| latest.time + latest.arrived.elapsed().as_secs_f64());
                 resumed_at.inspect(|_| tracing::info!("{} is back", self.address)).unwrap_or(0.0) - frame.time
@@ -101,8 +102,8 @@ impl Camera {
             *latest = Some(Latest { index, time, size: frame.picture.size(), arrived: Instant::now() });
             newest.send_replace(Some(Ok(Frame { index, time, ..frame })));
         }
-        Ok(match timeout(SILENCE, decoder.finish()).await {
-            Ok(Ok((false, complaints))) => complaints.reason(),
+        Ok(match timeout(FRAME_TIMEOUT, decoder.finish()).await {
+            Ok(Ok((false, errors))) => errors.reason(),
             _ => "it has ended".into(),
         })
     }
@@ -115,6 +116,6 @@ impl Camera {
         command.args(["-allowed_media_types", "video", "-analyzeduration", "500000", "-threads", "1"]);
         command.args(["-max_pixels", &self.ffmpeg.pixel_limit(), "-i", &self.address.with_secrets()?, "-map", "0:v:0"]);
         let filter = size.map_or("null".into(), |Size { width, height }| format!("scale={width}:{height}"));
-        Decoder::start(command, &filter, USUAL_FRAME_RATE)
+        Decoder::start(command, &filter, DEFAULT_FRAME_RATE)
     }
 }

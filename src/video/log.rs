@@ -1,4 +1,4 @@
-//! What ffmpeg says on standard error: each frame's time and size, and its complaints.
+//! What ffmpeg says on standard error: each frame's time and size, and its errors.
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
@@ -8,28 +8,28 @@ use crate::vision::Size;
 /// A longer line is read in pieces, of which only the first can mean anything.
 const MAX_LINE_BYTES: u64 = 1024;
 /// These are the words of the demuxers when a file ends too early. ffmpeg's exit status does not show it.
-const SIGNS_OF_A_CUT: [&str; 4] = ["partial file", "ended prematurely", "Packet corrupt", "Truncating packet"];
+const TRUNCATION_MESSAGES: [&str; 4] = ["partial file", "ended prematurely", "Packet corrupt", "Truncating packet"];
 /// Before version 6, ffmpeg exits with 0 after these too.
-const SIGNS_OF_A_FAILED_WRITE: [&str; 3] = ["Error writing trailer", "Error closing file", "No space left"];
+const FAILED_WRITE_MESSAGES: [&str; 3] = ["Error writing trailer", "Error closing file", "No space left"];
 
 /// What the `showinfo` filter says of a frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stamp {
+pub struct FrameInfo {
     /// In microseconds. Some frames have no time.
     pub time: Option<i64>,
     pub size: Size,
     /// The width of a pixel to its height; 0 to 1 if the video does not say.
-    pub pixel_shape: (u32, u32),
+    pub sample_aspect: (u32, u32),
 }
 
 /// All that is kept of a log, however long it grows.
 #[derive(Debug, Default)]
-pub struct Complaints {
+pub struct FfmpegErrors {
     first_error: Option<String>,
     last_error: Option<String>,
     /// Whether a frame after the first was damaged. A recording may well begin between two key frames.
-    pub has_glitch: bool,
-    pub is_cut: bool,
+    pub has_damaged_frames: bool,
+    pub is_truncated: bool,
     pub has_failed_to_write: bool,
     pub is_too_large: bool,
     pub is_unknown_format: bool,
@@ -44,32 +44,32 @@ struct Line<'a> {
 
 /// Where the lines of one `showinfo` filter go. A video's own tags are printed in the same log, so the filter has a
 /// name that no video can know.
-pub struct Stamps {
+pub struct FrameInfoSender {
     pub filter: String,
-    pub sender: mpsc::Sender<Stamp>,
+    pub sender: mpsc::Sender<FrameInfo>,
 }
 
 /// Reads the log to its end.
-pub async fn read(log: impl AsyncRead + Unpin, stamps: Option<Stamps>) -> Complaints {
+pub async fn read(log: impl AsyncRead + Unpin, infos: Option<FrameInfoSender>) -> FfmpegErrors {
     let mut log = BufReader::new(log);
-    let mut complaints = Complaints::default();
+    let mut errors = FfmpegErrors::default();
     let mut has_started = false;
     let mut bytes = Vec::new();
     while (&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await.is_ok_and(|length| length > 0) {
         let text = String::from_utf8_lossy(&bytes);
-        match (Line::parse(&text), &stamps) {
-            (Some(line), Some(Stamps { filter, sender })) if line.context.contains(filter) => {
-                if let Some(stamp) = Stamp::parse(line.text) {
+        match (Line::parse(&text), &infos) {
+            (Some(line), Some(FrameInfoSender { filter, sender })) if line.context.contains(filter) => {
+                if let Some(info) = FrameInfo::parse(line.text) {
                     has_started = true;
-                    _ = sender.send(stamp).await;
+                    _ = sender.send(info).await;
                 }
             }
-            (Some(line), _) => complaints.note(&line, has_started),
+            (Some(line), _) => errors.note(&line, has_started),
             (None, _) => {}
         }
         bytes.clear();
     }
-    complaints
+    errors
 }
 
 impl<'a> Line<'a> {
@@ -86,7 +86,7 @@ impl<'a> Line<'a> {
     }
 }
 
-impl Stamp {
+impl FrameInfo {
     fn parse(text: &str) -> Option<Self> {
         let fields = text.strip_prefix("n:")?;
         let field = |name: &str| fields.split_once(name)?.1.split_whitespace().next();
@@ -96,24 +96,24 @@ impl Stamp {
         };
         let (width, height) = pair(" s:", 'x')?;
         let time = field(" pts:")?.parse().ok();
-        Some(Self { time, size: Size::new(width, height), pixel_shape: pair(" sar:", '/').unwrap_or((0, 1)) })
+        Some(Self { time, size: Size::new(width, height), sample_aspect: pair(" sar:", '/').unwrap_or((0, 1)) })
     }
 }
 
-impl Complaints {
+impl FfmpegErrors {
     fn note(&mut self, line: &Line, has_started: bool) {
         let is_error = matches!(line.level, "error" | "fatal" | "panic");
-        // The muxer of the raw frames minds their timestamps, which it does not even write.
+        // The raw muxer reports timestamps that repeat, though it writes none.
         if !(is_error || line.level == "warning") || line.context.starts_with("rawvideo") {
             return;
         }
         let says = |signs: &[&str]| signs.iter().any(|sign| line.text.contains(sign));
-        self.is_cut |= says(&SIGNS_OF_A_CUT);
-        self.has_failed_to_write |= says(&SIGNS_OF_A_FAILED_WRITE);
+        self.is_truncated |= says(&TRUNCATION_MESSAGES);
+        self.has_failed_to_write |= says(&FAILED_WRITE_MESSAGES);
         self.is_too_large |= says(&["max pixel count"]);
         self.is_unknown_format |= says(&["not on whitelist"]);
-        self.has_glitch |= has_started && (is_error || says(&["corrupt decoded frame"]));
-        // A line that begins with the file's address only sums up, and would give away where a server keeps it.
+        self.has_damaged_frames |= has_started && (is_error || says(&["corrupt decoded frame"]));
+        // A line that begins with the file's address repeats an earlier error, and would reveal the server's path.
         if is_error && !line.text.contains("file:") {
             let text: String = line.text.chars().filter(|letter| !letter.is_control()).collect();
             self.first_error.get_or_insert_with(|| text.clone());
@@ -135,10 +135,10 @@ impl Complaints {
 mod tests {
     use super::*;
 
-    async fn read_all(log: &[u8]) -> (Vec<Stamp>, Complaints) {
+    async fn read_all(log: &[u8]) -> (Vec<FrameInfo>, FfmpegErrors) {
         let (sender, mut receiver) = mpsc::channel(100);
-        let complaints = read(log, Some(Stamps { filter: "showinfo@f3".into(), sender })).await;
-        (std::iter::from_fn(|| receiver.try_recv().ok()).collect(), complaints)
+        let errors = read(log, Some(FrameInfoSender { filter: "showinfo@f3".into(), sender })).await;
+        (std::iter::from_fn(|| receiver.try_recv().ok()).collect(), errors)
     }
 
     const LOG: &str = "[info]     title : partial file\n\
@@ -150,17 +150,18 @@ mod tests {
 
     #[tokio::test]
     async fn only_the_named_filter_gives_frames_and_tags_are_no_complaints() {
-        let (stamps, complaints) = read_all(LOG.as_bytes()).await;
+        let (infos, errors) = read_all(LOG.as_bytes()).await;
         let size = Size::new(320, 240);
-        let expected =
-            [Stamp { time: Some(100_000), size, pixel_shape: (4, 3) }, Stamp { time: None, size, pixel_shape: (0, 1) }];
-        assert_eq!(stamps, expected);
-        assert!(!complaints.is_cut && !complaints.has_glitch);
+        let expected = [
+            FrameInfo { time: Some(100_000), size, sample_aspect: (4, 3) },
+            FrameInfo { time: None, size, sample_aspect: (0, 1) },
+        ];
+        assert_eq!(infos, expected);
+        assert!(!errors.is_truncated && !errors.has_damaged_frames);
 
-        let (_, complaints) =
-            read_all(format!("{LOG}[mov @ 0x4] [error] offset 0x65: partial file\n").as_bytes()).await;
-        assert!(complaints.is_cut && complaints.has_glitch);
-        assert_eq!(complaints.reason(), "non-existing PPS 0 referenced; offset 0x65: partial file");
+        let (_, errors) = read_all(format!("{LOG}[mov @ 0x4] [error] offset 0x65: partial file\n").as_bytes()).await;
+        assert!(errors.is_truncated && errors.has_damaged_frames);
+        assert_eq!(errors.reason(), "non-existing PPS 0 referenced; offset 0x65: partial file");
     }
 
     #[tokio::test]

@@ -39,4 +39,4 @@ pub use render::{ColorBy, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rewrite::{Redacted, rewrite};
 pub use rle::{coco_rle, coco_runs};
 pub use tiles::{Tile, Tiling, merge};
-pub use tracking::{Hindsight, TrackRef, Tracker, cover};
+pub use tracking::{TrackBuffer, TrackRef, Tracker, cover};

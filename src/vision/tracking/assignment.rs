@@ -1,7 +1,7 @@
 //! Which detection continues which track.
 
 /// Pairs the cheapest first. `cost` gives `None` for two that cannot be a pair. Those that are paired leave their lists.
-pub fn pair_off(
+pub fn match_greedily(
     tracks: &mut Vec<usize>,
     detections: &mut Vec<usize>,
     cost: impl Fn(usize, usize) -> Option<f32>,

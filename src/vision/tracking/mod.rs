@@ -2,13 +2,13 @@
 
 mod appearance;
 mod assignment;
+mod buffer;
 mod cover;
-mod hindsight;
 mod motion;
 mod tracker;
 
+pub use buffer::TrackBuffer;
 pub use cover::cover;
-pub use hindsight::Hindsight;
 pub use tracker::{TrackRef, Tracker};
 
 #[cfg(test)]

@@ -55,17 +55,17 @@ fn a_steady_walker_is_covered_through_any_gaps_at_any_rate() {
     for _ in 0..60 {
         let (rate, speed) = (f64::from(rng.u8(8..60)), rng.f64() * 60.0 - 30.0);
         let place = |time: f64| (200.0 + speed * time) as f32;
-        let (mut tracker, mut hindsight) = (Tracker::default(), Hindsight::default());
+        let (mut tracker, mut buffer) = (Tracker::default(), TrackBuffer::default());
         let mut covered = 0;
         for frame in 0..60 {
             let time = frame as f64 / rate;
             let is_seen = !(4..59).contains(&frame) || rng.u8(..3) == 0;
             let (picture, instances) = scene(&[(place(time), RED, 0.9)][..usize::from(is_seen)]);
             let tracks: Vec<_> = tracker.follow(time, &picture, &instances, |_| true).into_iter().flatten().collect();
-            hindsight.add(frame, time, &instances, &tracks);
-            while let Some(moment) = hindsight.next(frame == 59) {
-                let mut masks = cover(&moment, SIZE).into_iter().filter_map(|instance| instance.mask);
-                assert!(masks.any(|mask| mask.contains(place(moment.time) as u32, 50)), "frame {}", moment.frame);
+            buffer.add(frame, time, &instances, &tracks);
+            while let Some(buffered) = buffer.next(frame == 59) {
+                let mut masks = cover(&buffered, SIZE).into_iter().filter_map(|instance| instance.mask);
+                assert!(masks.any(|mask| mask.contains(place(buffered.time) as u32, 50)), "frame {}", buffered.index);
                 covered += 1;
             }
         }

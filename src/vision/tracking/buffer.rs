@@ -2,27 +2,27 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::tracker::{MEMORY, TrackRef};
+use super::tracker::{MAX_LOST_SECONDS, TrackRef};
 use crate::vision::geometry::Rect;
 use crate::vision::instance::Instance;
 
 /// However many frames a second a video has, no more than these are held back.
 const MAX_HELD_FRAMES: usize = 1024;
 /// A track's velocity is measured over up to so many seconds.
-const STRIDE: f64 = 0.5;
+const VELOCITY_WINDOW: f64 = 0.5;
 
 /// It holds the instances of a few seconds, and no pixels.
 #[derive(Default)]
-pub struct Hindsight {
+pub struct TrackBuffer {
     /// The index and the time of each frame that is held back.
     held: VecDeque<(u64, f64)>,
     /// By the track's serial.
-    trails: BTreeMap<u64, Trail>,
+    histories: BTreeMap<u64, TrackHistory>,
 }
 
 /// Where one track has been seen lately, oldest first.
 #[derive(Default)]
-pub struct Trail {
+pub struct TrackHistory {
     pub id: Option<u64>,
     sightings: Vec<Sighting>,
 }
@@ -33,49 +33,50 @@ pub struct Sighting {
     pub instance: Instance,
 }
 
-/// A frame, with what came before it and after it.
-pub struct Moment<'a> {
-    pub frame: u64,
+/// A frame, with each track's sightings before it and after it.
+pub struct BufferedFrame<'a> {
+    pub index: u64,
     pub time: f64,
-    trails: &'a BTreeMap<u64, Trail>,
+    histories: &'a BTreeMap<u64, TrackHistory>,
 }
 
-impl Hindsight {
+impl TrackBuffer {
     /// Frames come in their order. `tracks` has an entry for each instance.
     pub fn add(&mut self, frame: u64, time: f64, instances: &[Instance], tracks: &[TrackRef]) {
         self.held.push_back((frame, time));
         for (instance, &TrackRef { serial, id }) in instances.iter().zip(tracks) {
-            let trail = self.trails.entry(serial).or_default();
-            trail.id = id;
-            trail.sightings.push(Sighting { frame, time, instance: instance.clone() });
+            let history = self.histories.entry(serial).or_default();
+            history.id = id;
+            history.sightings.push(Sighting { frame, time, instance: instance.clone() });
         }
     }
 
-    /// The oldest frame that is held back, if nothing that is still to come could bear on it.
-    pub fn next(&mut self, has_ended: bool) -> Option<Moment<'_>> {
+    /// The oldest frame that is held back, once no later frame can add to its tracks.
+    pub fn next(&mut self, has_ended: bool) -> Option<BufferedFrame<'_>> {
         let &(_, newest) = self.held.back()?;
         let is_full = self.held.len() > MAX_HELD_FRAMES;
-        let (frame, time) = self.held.pop_front_if(|(_, time)| has_ended || is_full || newest - *time > MEMORY)?;
-        self.trails.retain(|_, trail| trail.forget_before(frame, time));
-        Some(Moment { frame, time, trails: &self.trails })
+        let (frame, time) =
+            self.held.pop_front_if(|(_, time)| has_ended || is_full || newest - *time > MAX_LOST_SECONDS)?;
+        self.histories.retain(|_, history| history.forget_before(frame, time));
+        Some(BufferedFrame { index: frame, time, histories: &self.histories })
     }
 }
 
-impl Moment<'_> {
-    pub fn trails(&self) -> impl Iterator<Item = &Trail> {
-        self.trails.values()
+impl BufferedFrame<'_> {
+    pub fn histories(&self) -> impl Iterator<Item = &TrackHistory> {
+        self.histories.values()
     }
 
     /// The track's box in this frame if it was seen there, or else on the line between the sightings around it.
     /// The instance is the one that was seen last.
-    pub fn place_of<'a>(&self, trail: &'a Trail) -> Option<(Rect, &'a Instance)> {
-        let (before, after) = trail.until(self.frame).last().zip(trail.from(self.frame).first())?;
+    pub fn box_of<'a>(&self, history: &'a TrackHistory) -> Option<(Rect, &'a Instance)> {
+        let (before, after) = history.until(self.index).last().zip(history.from(self.index).first())?;
         let share = (self.time - before.time) / (after.time - before.time).max(f64::MIN_POSITIVE);
         Some((before.instance.rect.towards(after.instance.rect, share as f32), &before.instance))
     }
 }
 
-impl Trail {
+impl TrackHistory {
     /// The sightings up to this frame, and in it.
     pub(super) fn until(&self, frame: u64) -> &[Sighting] {
         &self.sightings[..self.sightings.partition_point(|sighting| sighting.frame <= frame)]
@@ -89,7 +90,7 @@ impl Trail {
     /// The box of one of its sightings, moved to another time at the velocity that the track had around then.
     pub(super) fn extrapolate(&self, sighting: &Sighting, time: f64) -> Rect {
         let rect = sighting.instance.rect;
-        let mut near = self.sightings.iter().filter(|other| (other.time - sighting.time).abs() <= STRIDE);
+        let mut near = self.sightings.iter().filter(|other| (other.time - sighting.time).abs() <= VELOCITY_WINDOW);
         let Some((first, last)) = near.next().zip(near.next_back()).filter(|(first, last)| last.time > first.time)
         else {
             return rect;
@@ -104,8 +105,8 @@ impl Trail {
     fn forget_before(&mut self, frame: u64, time: f64) -> bool {
         let past = self.until(frame);
         let Some(latest) = past.last().map(|sighting| sighting.time) else { return true };
-        let stale = past.partition_point(|sighting| sighting.time < latest - STRIDE);
+        let stale = past.partition_point(|sighting| sighting.time < latest - VELOCITY_WINDOW);
         self.sightings.drain(..stale.max(past.len().saturating_sub(MAX_HELD_FRAMES)));
-        time - latest <= MEMORY || !self.from(frame).is_empty()
+        time - latest <= MAX_LOST_SECONDS || !self.from(frame).is_empty()
     }
 }
