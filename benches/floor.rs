@@ -3,7 +3,7 @@
 //! Each line on standard input is `STEP COUNT PICTURE_FILE`, and is answered with an empty line when it is done.
 //! The one argument is the gRPC port of a Triton on this host that serves yolov5n-seg as `replay`.
 
-#[path = "../src/vision/photo_png.rs"]
+#[path = "../src/codec/photo_png.rs"]
 #[allow(dead_code, unused_imports, reason = "its tests")]
 mod photo_png;
 

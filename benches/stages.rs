@@ -16,19 +16,14 @@ use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use half::f16;
 use tensor::{DataType, Element, Tensor, TensorSpec};
 use vision::{
-    ColorBy, Filter, Fonts, Head, Header, Hints, InputFormat, Instance, Levels, Picture, Placement, Render, Resize,
-    Size, Style, Window,
+    ColorBy, Filter, Fonts, Head, Hints, InputFormat, Instance, Picture, Placement, Render, Resize, Size, Style, Window,
 };
 
 const SOURCE: Size = Size::new(1366, 768);
 const INPUT: Size = Size::new(640, 640);
 
 fn picture() -> Picture {
-    let pixels =
-        image::RgbImage::from_fn(SOURCE.width, SOURCE.height, |x, y| [x, y, x ^ y].map(|level| level as u8).into());
-    let mut file = std::io::Cursor::new(Vec::new());
-    pixels.write_to(&mut file, image::ImageFormat::Bmp).unwrap();
-    Header::read(file.get_ref()).unwrap().decode(file.get_ref(), Levels::Full).unwrap().picture
+    Picture(image::RgbImage::from_fn(SOURCE.width, SOURCE.height, |x, y| [x, y, x ^ y].map(|level| level as u8).into()))
 }
 
 fn placement() -> Placement {

@@ -6,6 +6,7 @@
 //! cli -> http -> formats -> pipeline -> models -> options -> { vision, backend, storage }
 //! cli -> { package, evaluation } -> models
 //! pipeline -> video -> vision
+//! options -> codec -> vision
 //! ```
 //!
 //! Imports point to the right only, which `tests/architecture.rs` checks. The three folders on the right share
@@ -16,6 +17,7 @@
 
 mod backend;
 mod cli;
+mod codec;
 mod error;
 mod evaluation;
 mod formats;

@@ -6,13 +6,14 @@ use std::path::Path;
 use syn::visit::{self, Visit};
 
 /// Each top-level module may import from the rows below its own, and not from its own row.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["cli"],
     &["http"],
     &["formats"],
     &["pipeline", "package", "evaluation"],
     &["models"],
     &["options", "video"],
+    &["codec"],
     &["vision", "backend", "storage"],
     &["tensor", "text", "periodic"],
     &["error", "warning"],

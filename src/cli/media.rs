@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::codec::looks_like_picture;
 use crate::storage::{FoundFile, has_picture_extension, has_video_extension};
 use crate::video::Container;
-use crate::vision::looks_like_picture;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Media {

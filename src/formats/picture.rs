@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::codec::{self, Encoding};
 use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Options};
 use crate::pipeline::{Outcome, Permit, Segmentation};
-use crate::vision::{self, ColorBy, Encoding, Fonts, Picture, Render, Style};
+use crate::vision::{self, ColorBy, Fonts, Picture, Render, Style};
 
 /// Gives `None` if the options ask for no picture.
 pub fn encoding(options: &Options) -> Option<Encoding> {
@@ -35,7 +36,7 @@ pub fn render(
     let style = style(found, options, fonts);
     let drawing = vision::draw(picture, &found.instances, options.render, &style, &|| permit.go_on())?;
     permit.go_on()?;
-    vision::encode(drawing, encoding)
+    codec::encode(drawing, encoding)
 }
 
 /// The outcome's overlay in the usual look, as a JPEG that is small enough to be one of many in a page.
@@ -44,7 +45,7 @@ pub async fn small_overlay(outcome: Outcome, fonts: Arc<Fonts>) -> Result<Vec<u8
     let draw = move |permit: &Permit| {
         let style = style(&found, &Options::default(), &fonts);
         let drawing = vision::draw(kept(picture)?, &found.instances, Render::Overlay, &style, &|| permit.go_on())?;
-        vision::encode(drawing.shrunk_to(1024), Encoding::Jpeg(80))
+        codec::encode(drawing.shrunk_to(1024), Encoding::Jpeg(80))
     };
     permit.on_worker(draw).await
 }

@@ -6,11 +6,12 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 
 use super::picture::{kept, style};
+use crate::codec::{self, Redacted};
 use crate::error::{Code, Error, Result};
 use crate::options::Options;
 use crate::pipeline::{Outcome, Permit, Segmentation, VideoJob};
 use crate::video::{Clip, Encoder, Ffmpeg, Frame, Frames, Tones};
-use crate::vision::{self, Fonts, Instance, Picture, Redacted, TrackBuffer};
+use crate::vision::{self, Fonts, Instance, Picture, TrackBuffer};
 use crate::warning::Warning;
 
 #[derive(Clone)]
@@ -40,7 +41,7 @@ impl Painter {
         let rewrite = move |permit: &Permit| {
             let picture = self.paint(picture, &found.instances, &found, permit)?;
             let redacted = Redacted { picture, instances: &found.instances, margin: self.options.margin };
-            vision::rewrite(&original, redacted, self.options.quality as u8)
+            codec::rewrite(&original, redacted, self.options.quality as u8)
         };
         Ok((permit.on_worker(rewrite).await?, summary))
     }

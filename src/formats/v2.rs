@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use super::json::to_json;
 use super::{base64, masks};
 use crate::backend::{Description, Reply, RequestedOutput};
+use crate::codec::looks_like_picture;
 use crate::error::{Code, Result};
 use crate::models::{Model, Profile};
 use crate::options::{Options, SETTINGS, as_query_text};
 use crate::pipeline::{Needs, Permit, Pipeline, Segmentation};
 use crate::tensor::{DataType, Parameters, Tensor, TensorSpec};
-use crate::vision::looks_like_picture;
 
 const INPUT: &str = "image";
 const MASKS: &str = "masks";

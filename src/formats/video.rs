@@ -12,11 +12,12 @@ use super::json::json_line;
 use super::mot::Mot;
 use super::picture;
 use super::report::{self, Report};
+use crate::codec::Encoding;
 use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Options};
 use crate::pipeline::{Permit, Segmentation, Timings, TrackedFrame, VideoJob, timed};
 use crate::video::{Encoder, Frame};
-use crate::vision::{self, Encoding, Fonts, Picture};
+use crate::vision::{self, Fonts, Picture};
 
 /// One frame is drawn while the one before it is handed to the encoder.
 const FRAMES_BEING_DRAWN: usize = 2;

@@ -8,11 +8,11 @@ use anyhow::{Context, ensure};
 use serde_json::Value;
 
 use super::{picture, yolo};
+use crate::codec::{self, Encoding};
 use crate::error::Result;
 use crate::models::read_labels;
 use crate::pipeline::{Outcome, Permit};
 use crate::storage::{Mark, Outputs, RelativePath, write_whole};
-use crate::vision::{self, Encoding};
 
 const TRAIN: &str = "train";
 const VAL: &str = "val";
@@ -42,7 +42,7 @@ impl Sample {
         let sample = move |permit: &Permit| {
             let (picture, extension) = match jpeg {
                 Some(jpeg) => (jpeg, ".jpg"),
-                None => (vision::encode(picture::kept(pixels)?.into(), Encoding::Png)?, ".png"),
+                None => (codec::encode(picture::kept(pixels)?.into(), Encoding::Png)?, ".png"),
             };
             let labels = if found.profile.has_masks() {
                 yolo::outline_lines(&found, tolerance, permit)?

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, OpenChoice, Text, TileSide};
 use super::values::{ClassConf, Delivery, Format, Masks};
+use crate::codec::Levels;
 use crate::error::{Code, Result};
-use crate::vision::{ColorBy, Levels, Render, Resize, Tile};
+use crate::vision::{ColorBy, Render, Resize, Tile};
 
 /// Makes [`Options`], its defaults and [`SETTINGS`] from one row for each option. A row's comment is its help.
 macro_rules! options {

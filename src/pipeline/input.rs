@@ -11,8 +11,9 @@ use tokio::time::Instant;
 use super::outcome::timed;
 use super::permit::Permit;
 use super::shared::Pipeline;
+use crate::codec::{Decoded, Header, Levels};
 use crate::error::{Code, Error, Result};
-use crate::vision::{Decoded, Header, Levels, Picture, Size};
+use crate::vision::{Picture, Size};
 use crate::warning::Warning;
 
 pub enum Input {

@@ -30,7 +30,7 @@ impl Instance {
     }
 
     /// Its region, grown by `margin` times the longer side of its box.
-    pub(super) fn region_with_margin(&self, margin: f32, picture: Size) -> Cow<'_, Mask> {
+    pub fn region_with_margin(&self, margin: f32, picture: Size) -> Cow<'_, Mask> {
         match (margin * self.rect.width().max(self.rect.height())).ceil() as u32 {
             0 => self.region(),
             // The model has found something here, even if no pixel of its mask passed the threshold.

@@ -44,7 +44,7 @@ impl Mask {
         size_of_val(self.spans()) as u64
     }
 
-    pub(super) fn spans(&self) -> &[Span] {
+    pub fn spans(&self) -> &[Span] {
         &self.0
     }
 

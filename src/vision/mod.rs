@@ -1,31 +1,24 @@
-//! Pixels and tensors in, instances and pictures out. All is synchronous, with no I/O but to load libheif.
+//! Pixels and tensors in, instances and pictures out. All is synchronous, with no I/O.
 //!
 //! Three coordinate spaces occur. *Source* is the upright original picture, *input* is the model's input tensor,
 //! and *grid* is the model's coarse grid of mask logits. In each, pixel `i` covers `i..i + 1`.
 
 mod column_mask;
-mod decode;
-mod encode;
 mod geometry;
 mod heads;
 mod instance;
-mod libheif;
 mod logits;
 mod mask;
-mod photo_png;
 mod picture;
 mod polygon;
 mod preprocess;
 mod render;
 mod reshape;
-mod rewrite;
 mod rle;
 mod tiles;
 mod tracking;
 
 pub use column_mask::ColumnMask;
-pub use decode::{Decoded, Header, Levels, looks_like_picture};
-pub use encode::{Encoding, encode};
 pub use geometry::{Placement, Rect, Resize, Size, Window};
 pub use heads::{
     COMPACT_CANDIDATES, Filter, Head, Hints, Layout, MAX_CLASSES, is_list_of_all_pictures, recognise, stride_of,
@@ -35,8 +28,7 @@ pub use mask::Mask;
 pub use picture::Picture;
 pub use polygon::{Polygon, joined, polygons};
 pub use preprocess::{IMAGENET_DEVIATION, IMAGENET_MEAN, InputFormat, MAX_INPUT_SIDE};
-pub use render::{ColorBy, Fonts, Render, Style, class_colour, draw, draw_frame};
-pub use rewrite::{Redacted, rewrite};
+pub use render::{ColorBy, Drawing, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rle::{coco_rle, coco_runs};
 pub use tiles::{Tile, Tiling, merge};
 pub use tracking::{TrackBuffer, TrackRef, Tracker, cover};

@@ -6,10 +6,10 @@ use std::io::{self, Read, Seek};
 use bytes::Bytes;
 
 use super::item::Item;
+use crate::codec::Header;
 use crate::error::Result;
 use crate::pipeline::{Input, Limits, unreadable};
 use crate::storage::{FoundFile, RelativePath, sha256};
-use crate::vision::Header;
 
 pub struct OpenedItem {
     contents: Contents,

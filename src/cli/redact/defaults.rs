@@ -5,8 +5,9 @@ use clap::Arg;
 
 use crate::cli::media::Media;
 use crate::cli::option_flags::{OptionFlags, with_default};
+use crate::codec::Levels;
 use crate::options::{Format, Options};
-use crate::vision::{Levels, Render, Tile};
+use crate::vision::{Render, Tile};
 
 const CONF: f32 = 0.1;
 const MARGIN: f32 = 0.08;

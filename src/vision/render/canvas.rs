@@ -34,7 +34,7 @@ impl Render {
 }
 
 /// A finished picture, ready for its encoder.
-pub struct Drawing(pub(in crate::vision) DynamicImage);
+pub struct Drawing(pub DynamicImage);
 
 impl Drawing {
     pub fn shrunk_to(self, longer_side: u32) -> Self {

@@ -40,7 +40,7 @@ impl Header {
         }
     }
 
-    pub(in crate::vision) fn icc_profile(&self, file: &[u8]) -> Option<Vec<u8>> {
+    pub(in crate::codec) fn icc_profile(&self, file: &[u8]) -> Option<Vec<u8>> {
         match self.format {
             FileFormat::Common(format) => common::icc_profile(file, format),
             FileFormat::Tiff => Tags::read(file).ok()?.icc_profile(),
@@ -49,7 +49,7 @@ impl Header {
     }
 
     /// The upright picture with its own greys, transparency or 16 bits. TIFF and HEIF are had only as RGB.
-    pub(in crate::vision) fn own_pixels(&self, file: &[u8]) -> Result<Option<DynamicImage>> {
+    pub(in crate::codec) fn own_pixels(&self, file: &[u8]) -> Result<Option<DynamicImage>> {
         match self.format {
             FileFormat::Common(format) => common::unless_rgb(file, format, self.decoding_bytes),
             _ => Ok(None),

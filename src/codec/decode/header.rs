@@ -7,7 +7,7 @@ use super::levels::Levels;
 use super::raster::{Decoded, Extent};
 use super::{common, heif, tiff};
 use crate::error::{Code, Result};
-use crate::vision::geometry::Size;
+use crate::vision::Size;
 
 /// JPEG's own limit. It also bounds the resizer's buffer, which follows the longer side.
 const MAX_SIDE: u32 = 65_535;
@@ -15,7 +15,7 @@ const MAX_SIDE: u32 = 65_535;
 /// What a file says about itself, before any pixel is decoded.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
-    pub(in crate::vision) format: FileFormat,
+    pub(in crate::codec) format: FileFormat,
     /// The size as stored, which may be on its side.
     pub size: Size,
     /// The most memory that decoding takes.

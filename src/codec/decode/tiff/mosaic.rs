@@ -8,10 +8,10 @@ use super::bands::Bands;
 use super::chunk;
 use super::storage::{Place, Storage};
 use super::tags::Tags;
+use crate::codec::decode::file_format::FileFormat;
+use crate::codec::decode::levels::Scale;
+use crate::codec::decode::raster::{Extent, Raster, Samples};
 use crate::error::Result;
-use crate::vision::decode::file_format::FileFormat;
-use crate::vision::decode::levels::Scale;
-use crate::vision::decode::raster::{Extent, Raster, Samples};
 
 /// Chunks may overlap in the file and reach far past the picture, so neither size bounds the work. This does.
 const MAX_PROCESSED_BYTES: u64 = u32::MAX as u64;

@@ -11,7 +11,7 @@ use super::jpeg;
 use super::levels::Scale;
 use super::raster::{Extent, Raster, Samples};
 use crate::error::{Error, Result};
-use crate::vision::geometry::Size;
+use crate::vision::Size;
 
 /// What a decoder may allocate for colour profiles, metadata and the like.
 const SPARE_BYTES: u64 = 64 << 20;

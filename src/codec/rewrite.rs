@@ -9,10 +9,9 @@ use image::{DynamicImage, GenericImage, GenericImageView, ImageEncoder, ImageFor
 
 use super::decode::{FileFormat, Header};
 use super::encode::{jpeg, unwritable};
-use super::instance::Instance;
 use super::libheif::{Codec, Libheif};
-use super::picture::Picture;
 use crate::error::{Code, Result};
+use crate::vision::{Instance, Picture};
 
 /// A picture on which `instances` have been painted over, each with this `margin`.
 pub struct Redacted<'a> {

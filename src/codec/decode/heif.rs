@@ -6,8 +6,8 @@ use super::colour::{Alpha, Channels, ColourModel};
 use super::file_format::FileFormat;
 use super::levels::Scale;
 use super::raster::{Extent, Raster, Samples};
+use crate::codec::libheif::{Failure, Libheif, Photo, Pixels};
 use crate::error::{Error, Result};
-use crate::vision::libheif::{Failure, Libheif, Photo, Pixels};
 
 /// The codec's frames, libheif's planes, its turned and converted copies, and ours, for each byte of a sample.
 const BYTES_PER_PIXEL: u64 = 20;

@@ -5,8 +5,7 @@ use image::{DynamicImage, RgbImage};
 
 use super::colour::Channels;
 use super::levels::{Levels, Scale, to_eight_bits};
-use crate::vision::geometry::Size;
-use crate::vision::picture::Picture;
+use crate::vision::{Picture, Size};
 use crate::warning::Warning;
 
 /// What a file's header promises.

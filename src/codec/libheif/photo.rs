@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 
 use super::api::{CHANNEL_INTERLEAVED, COLORSPACE_RGB, Failure, Libheif, Owned, Pointer, Status};
-use crate::vision::geometry::Size;
+use crate::vision::Size;
 
 impl Libheif {
     /// Parses the container, and decodes nothing.

@@ -8,7 +8,7 @@ use image::codecs::jpeg::JpegEncoder;
 use super::entropy::{BitReader, HuffmanTable};
 use super::scan::{Coefficients, Scan};
 use super::segments::{END_MARKER, START_OF_SCAN, Segment, segments};
-use crate::vision::geometry::Size;
+use crate::vision::Size;
 
 const BASELINE_FRAME: u8 = 0xc0;
 const PROGRESSIVE_FRAME: u8 = 0xc2;

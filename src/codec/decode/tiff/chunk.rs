@@ -13,10 +13,10 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::storage::Storage;
 use super::tags::refusal;
+use crate::codec::decode::common::is_complete;
+use crate::codec::decode::file_format::FileFormat;
 use crate::error::{Error, Result};
-use crate::vision::decode::common::is_complete;
-use crate::vision::decode::file_format::FileFormat;
-use crate::vision::geometry::Size;
+use crate::vision::Size;
 
 /// The most memory that [`decompress`] takes for a chunk of this stored length.
 pub fn working_bytes(storage: &Storage, stored_length: u64) -> u64 {

@@ -6,8 +6,8 @@ use tiff::TiffError;
 use tiff::decoder::Decoder;
 use tiff::tags::{ByteOrder, Tag};
 
+use crate::codec::decode::file_format::FileFormat;
 use crate::error::{Error, Result};
-use crate::vision::decode::file_format::FileFormat;
 
 pub struct Tags<'a>(Decoder<Cursor<&'a [u8]>>);
 

@@ -2,14 +2,13 @@
 
 use std::fmt::Display;
 
-use image::DynamicImage;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+use image::{DynamicImage, Rgb, RgbImage};
 use libjpeg_turbo_rs::{Encoder, PixelFormat, Subsampling};
 
 use super::photo_png;
-use super::picture::flatten;
-use super::render::Drawing;
 use crate::error::{Code, Error, Result};
+use crate::vision::Drawing;
 
 /// Above this quality, colour is kept at full resolution. Up to it, it is halved each way, as cameras do.
 const FULL_COLOUR_ABOVE: u8 = 90;
@@ -54,6 +53,20 @@ pub(super) fn jpeg(image: DynamicImage, quality: u8, icc_profile: Option<&[u8]>)
     }
     // Many decoders take only tables of 8 bits, which a low quality would exceed.
     encoder.force_baseline(true).encode().map_err(unwritable)
+}
+
+/// Lays transparent pixels over white, as a viewer would: their own colour is often arbitrary.
+fn flatten(image: DynamicImage) -> DynamicImage {
+    if !image.color().has_alpha() {
+        return image;
+    }
+    let rgba = image.into_rgba8();
+    let mut rgb = RgbImage::new(rgba.width(), rgba.height());
+    for (flat, pixel) in rgb.pixels_mut().zip(rgba.pixels()) {
+        let [red, green, blue, alpha] = pixel.0.map(u16::from);
+        *flat = Rgb([red, green, blue].map(|value| ((value * alpha + 255 * (255 - alpha) + 127) / 255) as u8));
+    }
+    rgb.into()
 }
 
 pub(super) fn unwritable(cause: impl Display) -> Error {

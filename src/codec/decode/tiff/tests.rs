@@ -6,8 +6,8 @@ use image::{Rgb, RgbImage, imageops};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use tiff::tags::Tag;
 
+use crate::codec::{Header, Levels};
 use crate::error::{Code, Result};
-use crate::vision::{Header, Levels};
 
 /// Unsigned samples and the way to store them.
 struct Tiff {

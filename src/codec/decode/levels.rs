@@ -135,7 +135,7 @@ fn warning(used: Range, full: Range) -> Option<Warning> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vision::decode::colour::{Alpha, ColourModel};
+    use crate::codec::decode::colour::{Alpha, ColourModel};
 
     const GREY: Channels = Channels { model: ColourModel::Grey, alpha: None };
     const FLOATS: Scale = Scale { white: None, no_data: None };

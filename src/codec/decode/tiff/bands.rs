@@ -4,9 +4,9 @@ use tiff::tags::{CompressionMethod, PhotometricInterpretation, SampleFormat, Tag
 
 use super::storage::Storage;
 use super::tags::Tags;
+use crate::codec::decode::colour::{Alpha, Channels, ColourModel};
+use crate::codec::decode::file_format::FileFormat;
 use crate::error::Result;
-use crate::vision::decode::colour::{Alpha, Channels, ColourModel};
-use crate::vision::decode::file_format::FileFormat;
 
 const INK_SET: Tag = Tag::Unknown(332);
 const GDAL_METADATA: Tag = Tag::Unknown(42112);

@@ -3,9 +3,9 @@
 use tiff::tags::{ByteOrder, CompressionMethod, SampleFormat, Tag};
 
 use super::tags::Tags;
+use crate::codec::decode::file_format::FileFormat;
 use crate::error::Result;
-use crate::vision::decode::file_format::FileFormat;
-use crate::vision::geometry::Size;
+use crate::vision::Size;
 
 const NO_PREDICTOR: u16 = 1;
 const SEPARATE_PLANES: u16 = 2;
