@@ -53,7 +53,7 @@ impl Backend for Rest {
         let description = message::read_description(&Body { json, raw: Vec::new() });
         let mut description = description.map_err(|why| self.http.peer.bad_reply(why))?;
 
-        // KServe says no with a 200.
+        // KServe reports a model that is not ready in the body of a 200.
         let ready = self.http.send(self.get(model, Some("ready"))?).await?;
         let says_no = serde_json::from_slice::<Value>(&ready.body).is_ok_and(|json| json["ready"] == false);
         if !ready.status.is_success() || says_no {
@@ -75,7 +75,7 @@ impl Backend for Rest {
     }
 
     async fn infer(&self, call: Call) -> Result<Reply> {
-        // Millions of numbers as text take a while, both ways.
+        // Writing and parsing millions of numbers as JSON is slow, so both leave the async threads.
         let binary = self.binary.load(Ordering::Relaxed);
         let copy = call.clone();
         let body = spawn_blocking(move || message::write_call(&copy, binary)).await??;
@@ -101,7 +101,7 @@ impl Backend for Rest {
     async fn triton_json(&self, model: &ModelId, document: TritonDocument) -> Result<Value> {
         match self.http.fetch(model, self.get(model, Some(&document.to_string()))?).await {
             Ok(answer) => serde_json::from_slice(&answer.body).map_err(|why| self.http.peer.bad_reply(why)),
-            // A server that knows the model and not the route.
+            // The server has the model, but lacks this route.
             Err(error) if error.code == Code::ModelNotFound => {
                 self.http.fetch(model, self.get(model, None)?).await.and(Err(document.missing(model)))
             }

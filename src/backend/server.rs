@@ -1,4 +1,4 @@
-//! From the operator's words and files about a model server to a connection.
+//! From the `--backend` flags and their files to a connection.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -34,7 +34,7 @@ pub struct TorchServe {
 struct DescriptionRequest {
     asked: Instant,
     answer: Shared<BoxFuture<'static, Result<Description>>>,
-    /// Stands in while `answer` is under way.
+    /// The last description, which is used while a new `answer` is being fetched.
     earlier: Option<Description>,
 }
 
@@ -68,7 +68,7 @@ impl TorchServe {
     }
 
     async fn ping(&self, model: &ModelId) -> Result<Description> {
-        // It speaks for all models, so anything short of "Unhealthy" may include this one.
+        // The health route covers all models, so anything short of "Unhealthy" may include this one.
         let answer = self.http.send(self.http.request(Method::GET, &["ping"])).await?;
         if String::from_utf8_lossy(&answer.body).contains("Unhealthy") {
             return Err(self.http.peer.not_ready(model));
@@ -153,7 +153,7 @@ async fn fetch(http: &Http, model: &ModelId, request: RequestBuilder, limit: usi
     Err(match answer.status {
         StatusCode::BAD_REQUEST if said.contains("Token") => http.peer.refusal(model, 401, &said),
         StatusCode::PAYLOAD_TOO_LARGE => http.peer.refusal(model, 413, "raise max_request_size in config.properties"),
-        // The handler raised, and would again.
+        // The handler raised an exception, so a retry would fail too.
         StatusCode::SERVICE_UNAVAILABLE if is_ours && said.contains("Prediction failed") => {
             http.peer.refusal(model, 500, &format!("{said}; does it run under the handler in deploy/torchserve?"))
         }

@@ -5,7 +5,6 @@ mod classes;
 mod config;
 mod config_file;
 mod file;
-mod learner;
 mod literal;
 mod loader;
 mod metadata;
@@ -14,6 +13,7 @@ mod names;
 mod overrides;
 mod passthrough;
 mod profile;
+mod profile_cache;
 mod status;
 mod trial;
 

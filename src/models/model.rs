@@ -7,9 +7,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::config::{ModelConfig, Origin};
-use super::learner::Learner;
 use super::loader::Runner;
 use super::profile::Profile;
+use super::profile_cache::ProfileCache;
 use super::status::{CHECK_INTERVAL, Status};
 use crate::backend::{Backend, Call, ModelId, Reply};
 use crate::error::{Code, Error, Result};
@@ -29,7 +29,7 @@ pub struct Model {
     pub defaults: Options,
     backend_name: String,
     backend: Arc<dyn Backend>,
-    learner: Learner,
+    profiles: ProfileCache,
     /// The version in `defaults`, which is checked in the background.
     default_version: Status<Arc<Profile>>,
     /// The other versions that requests have named lately. They are checked as requests come.
@@ -44,7 +44,7 @@ impl Model {
             is_demo: matches!(config.origin, Origin::Demo),
             name: config.name,
             defaults: config.defaults,
-            learner: Learner::new(config.overrides),
+            profiles: ProfileCache::new(config.overrides),
             runs_on: runner.name,
             backend: runner.backend,
             default_version: Status::unknown(),
@@ -101,7 +101,7 @@ impl Model {
             match (self.backend.infer(call.clone()).await, pauses.next()) {
                 (Err(error), Some(pause)) if error.code == Code::BackendUnavailable => {
                     tokio::time::sleep(pause).await;
-                    // Once a check has found it gone too, there is nothing to wait for.
+                    // Stop retrying once the background check has also found the backend gone.
                     self.status().map_err(|_| error)?;
                 }
                 (reply, _) => return reply.map_err(as_bad_reply),
@@ -123,7 +123,7 @@ impl Model {
         version.filter(|_| version != self.defaults.version.as_deref())
     }
 
-    /// The version's profile, by a check that began at most `max_age` ago.
+    /// The version's profile. The backend is asked again unless a check began within `max_age`.
     async fn refresh(&self, version: Option<&str>, max_age: Duration) -> Result<Arc<Profile>> {
         let Some(other) = self.other_version(version) else {
             let change = self.default_version.refresh(max_age, self.ask_for_default()).await;
@@ -132,17 +132,17 @@ impl Model {
         };
         let status = self.other_versions.lock().entry(other.into()).or_insert_with(|| Status::unknown().into()).clone();
         status.refresh(max_age, self.ask(version)).await;
-        // A client can name any number of versions that do not exist.
+        // Failures are not kept, because a client can name any number of versions that do not exist.
         status.latest().inspect_err(|_| _ = self.other_versions.lock().remove(other))
     }
 
     async fn ask(&self, version: Option<&str>) -> Result<Arc<Profile>> {
         let id = self.id(version);
         let description = self.backend.describe(&id).await.map_err(as_bad_reply)?;
-        self.learner.profile(&*self.backend, id, description).await
+        self.profiles.get(&*self.backend, id, description).await
     }
 
-    /// A default that names a class which the model lacks is the operator's mistake, and no client's.
+    /// Also checks the default options, so that a wrong class in them makes the model unready and fails no request.
     async fn ask_for_default(&self) -> Result<Arc<Profile>> {
         let profile = self.ask(self.defaults.version.as_deref()).await?;
         match profile.filter(&self.defaults, false) {

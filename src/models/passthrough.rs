@@ -59,7 +59,7 @@ impl Passthrough {
             Err(error) if error.code == Code::MemoryExceeded => limit,
             Err(_) => return reply,
         };
-        // An old record fades by a sixteenth with each reply.
+        // The record shrinks by a sixteenth with each reply, so that one long reply is forgotten in time.
         let mut longest = self.longest_reply.lock();
         *longest = Some(bytes.max(longest.map_or(0, |old| old - old.div_ceil(16))));
         reply

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::classes::Classes;
 use super::metadata::ExportMetadata;
 use super::overrides::Overrides;
-use super::trial::{self, Trial, Unlearned};
+use super::trial::{self, ProfileError, Trial};
 use crate::backend::{Backend, Description, ModelId, RequestedOutput};
 use crate::error::{Code, Result};
 use crate::options::{ClassConf, Options};
@@ -37,7 +37,7 @@ impl Profile {
         model: ModelId,
         description: Description,
         overrides: &Overrides,
-    ) -> Result<Self, Unlearned> {
+    ) -> Result<Self, ProfileError> {
         let description = Arc::new(description);
         let metadata = description.metadata.as_deref().map(ExportMetadata::read).unwrap_or_default();
         metadata.check_task()?;
@@ -55,7 +55,7 @@ impl Profile {
         }
         let mut learned = find_head(&trial, first, hints).await;
         for input in others {
-            if matches!(learned, Err(Unlearned::TrialFailed(_))) {
+            if matches!(learned, Err(ProfileError::TrialFailed(_))) {
                 learned = find_head(&trial, input, hints).await.or(learned);
             }
         }
@@ -101,7 +101,7 @@ impl Profile {
         self.outputs(with_masks).map(request).collect()
     }
 
-    /// A reply as the head takes it.
+    /// The reply's first picture, without the blank ones that filled a fixed batch.
     pub fn first_picture(&self, reply: Vec<Tensor>) -> Vec<Tensor> {
         trial::first_picture(reply, &self.input)
     }
@@ -218,13 +218,13 @@ async fn check_memory(trial: &Trial<'_>, input: &InputFormat, hints: Hints, limi
     )))
 }
 
-/// Poses, rotated boxes and the like pass for detectors by their shapes, so a trial run shows their values. Only
-/// segmentation models have a mask output, and they need none. Heads check every later reply too.
+/// Models of poses and rotated boxes have a detector's shapes, so a trial run must show their values. A model with a
+/// mask output cannot be one of those, and skips the trial.
 async fn find_head(
     trial: &Trial<'_>,
     input: InputFormat,
     hints: Hints,
-) -> Result<(InputFormat, Box<dyn Head>), Unlearned> {
+) -> Result<(InputFormat, Box<dyn Head>), ProfileError> {
     let by_shape = trial.described_outputs(&input).map(|outputs| vision::recognise(input.size, &outputs, hints, None));
     let head = match by_shape {
         Some(Ok(head)) if head.mask_output().is_some() => head,
@@ -234,7 +234,7 @@ async fn find_head(
                 vision::recognise(input.size, &outputs, hints, Some(&reply))?
             }
             // The shapes are known, so a model that cannot run just now is still served.
-            (Err(Unlearned::TrialFailed(_)), Some(by_shape)) => by_shape?,
+            (Err(ProfileError::TrialFailed(_)), Some(by_shape)) => by_shape?,
             (Err(why), _) => return Err(why),
         },
     };

@@ -51,7 +51,7 @@ impl<T: Clone> Status<T> {
     }
 }
 
-/// For a caller that cannot do without the description.
+/// Reports a backend that is too busy to describe its model as unavailable.
 pub fn busy_as_unavailable(error: Error) -> Error {
     if error.code == Code::DeadlineExceeded { Code::BackendUnavailable.because(error.message) } else { error }
 }

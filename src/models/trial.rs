@@ -15,7 +15,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Why no profile could be worked out.
 #[derive(Debug, thiserror::Error)]
-pub enum Unlearned {
+pub enum ProfileError {
     /// The model or the operator's settings must change first.
     #[error(transparent)]
     Refused(#[from] Error),
@@ -34,7 +34,7 @@ pub struct Trial<'a> {
 
 impl Trial<'_> {
     /// The model's outputs for one picture.
-    pub async fn run(&self, input: &InputFormat) -> Result<Vec<Tensor>, Unlearned> {
+    pub async fn run(&self, input: &InputFormat) -> Result<Vec<Tensor>, ProfileError> {
         let numeric = self.description.outputs.iter().filter(|output| output.is_float() || output.is_integer());
         let call = Call {
             expects: Some(Arc::clone(self.description)),
@@ -43,13 +43,13 @@ impl Trial<'_> {
             ..Call::new(self.model.clone(), "trial", Instant::now() + TIMEOUT)
         };
         let reply = self.backend.infer(call).await.map_err(|error| match error.code {
-            Code::BackendUnavailable | Code::ModelNotFound => Unlearned::NoAnswer(error),
+            Code::BackendUnavailable | Code::ModelNotFound => ProfileError::NoAnswer(error),
             Code::ModelRefused | Code::ModelFailed | Code::BadBackendReply => {
                 let Size { width, height } = input.size;
                 let why = format!("a trial run at {width}x{height} (--imgsz) failed: {error}");
-                Unlearned::TrialFailed(Code::UnsupportedModel.because(why))
+                ProfileError::TrialFailed(Code::UnsupportedModel.because(why))
             }
-            _ => Unlearned::TrialFailed(error),
+            _ => ProfileError::TrialFailed(error),
         })?;
         Ok(first_picture(reply.outputs, input))
     }

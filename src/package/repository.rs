@@ -4,9 +4,12 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
+
 use super::onnx::Onnx;
 use super::update::Configs;
 use crate::storage::write_whole;
+use crate::text::read_text;
 
 const MODEL: &str = "model.onnx";
 const CONFIG: &str = "config.pbtxt";
@@ -49,7 +52,7 @@ impl RepositoryEntry {
     }
 
     /// Returns the new version's folder, which appears whole: Triton may be watching.
-    pub fn add(&self, version: &Version) -> io::Result<PathBuf> {
+    pub fn add(&self, version: &Version) -> anyhow::Result<PathBuf> {
         fs::create_dir_all(&self.0)?;
         let draft = tempfile::tempdir_in(&self.0)?;
         fs::write(draft.path().join(MODEL), &version.model)?;
@@ -64,13 +67,13 @@ impl RepositoryEntry {
             match fs::rename(draft.path(), self.folder(number)) {
                 // Another run has just taken that number.
                 Err(cause) if cause.kind() == ErrorKind::DirectoryNotEmpty && self.latest()? >= number => {}
-                renamed => return renamed.map(|()| self.folder(number)),
+                renamed => return Ok(renamed.map(|()| self.folder(number))?),
             }
         }
     }
 
     /// Gives each version its own metadata in the configuration, which release 0.1.0 did not.
-    pub fn list_all_metadata(&self) -> io::Result<()> {
+    pub fn list_all_metadata(&self) -> anyhow::Result<()> {
         let configs = self.configs()?;
         match configs.with_all_metadata() {
             Some(config) if config != configs.current => self.write_config(&config),
@@ -78,7 +81,7 @@ impl RepositoryEntry {
         }
     }
 
-    fn configure(&self, version: &Version, number: u64) -> io::Result<()> {
+    fn configure(&self, version: &Version, number: u64) -> anyhow::Result<()> {
         let configs = self.configs()?;
         let update = configs.with_version(number, &version.config, self.has_tensors_of(number - 1, version));
         if let Some(loss) = update.loss {
@@ -95,17 +98,14 @@ impl RepositoryEntry {
             .is_ok_and(|file| tensors(file.into()) == tensors(version.model.clone()))
     }
 
-    fn configs(&self) -> io::Result<Configs> {
-        let current = match fs::read(self.0.join(CONFIG)) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
-            // An editor may have saved a comment in another encoding.
-            bytes => String::from_utf8_lossy(&bytes?).into_owned(),
-        };
+    fn configs(&self) -> anyhow::Result<Configs> {
+        let path = self.0.join(CONFIG);
+        let current = if path.try_exists()? { read_text(&path).context(CONFIG)? } else { String::new() };
         let generated = |number| (number, fs::read_to_string(self.folder(number).join(OWN_CONFIG)).ok());
         Ok(Configs { current, generated: self.numbers()?.map(generated).collect() })
     }
 
-    fn write_config(&self, config: &str) -> io::Result<()> {
-        write_whole(&self.0.join(CONFIG), None, |file| file.write_all(config.as_bytes()))
+    fn write_config(&self, config: &str) -> anyhow::Result<()> {
+        Ok(write_whole(&self.0.join(CONFIG), None, |file| file.write_all(config.as_bytes()))?)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::entry::Entry;
 use crate::support::export::Export;
-use crate::support::{Gateway, Triton, class_names};
+use crate::support::{Gateway, Triton, class_names, seggate};
 
 const ALL_VERSIONS: &str = "version_policy { all {} }\n";
 
@@ -116,4 +116,17 @@ fn an_earlier_version_that_triton_serves_by_default_has_its_own_names() {
     }
     entry.edit(|config| config + "version_policy { specific { versions: [1, 2] } }\n");
     assert_names(&entry.serve(), &[("", "b"), ("version=1", "a")]);
+}
+
+#[test]
+fn a_configuration_that_is_not_utf_8_is_refused_and_left_as_it_is() {
+    let entry = Entry::empty();
+    entry.add(&named("a"), &[]);
+    let latin_1 = [b"# Gr\xf6\xdfe\n", entry.config().as_bytes()].concat();
+    fs::write(entry.path("config.pbtxt"), &latin_1).unwrap();
+
+    let arguments = ["package", &named("b").save(entry.scratch()), "--name", Entry::NAME, "--repository", "models"];
+    let output = seggate(entry.scratch()).args(arguments).output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("config.pbtxt: it is not UTF-8"));
+    assert!(fs::read(entry.path("config.pbtxt")).unwrap() == latin_1 && !entry.path("2").exists());
 }

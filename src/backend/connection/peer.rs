@@ -1,4 +1,4 @@
-//! One server at one socket address, and the words for what goes wrong with it.
+//! One server at one socket address, and the errors that name it.
 
 use std::fmt::{self, Display};
 use std::net::SocketAddr;

@@ -31,7 +31,7 @@ pub struct Tls {
     pub name: Option<String>,
 }
 
-/// Who reads a model's answers. TorchServe has no tensor protocol, so there the two are spoken to differently.
+/// Who reads a model's answers. TorchServe has no tensor protocol, so it is called differently for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Purpose {
     /// The gateway makes the input tensors and reads the output tensors.

@@ -1,9 +1,9 @@
-//! Where ONNX Runtime's library is, if nobody says.
+//! Where ONNX Runtime's library is, if `--onnxruntime` is not given.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 
-/// That of seggate's own Python environment, or else the place where `scripts/install-onnxruntime` puts it.
+/// The library in seggate's own Python environment, or else the place where `scripts/install-onnxruntime` puts it.
 pub fn usual() -> Option<PathBuf> {
     let installed =
         || Some(dirs::data_local_dir()?.join("seggate").join(format!("{DLL_PREFIX}onnxruntime{DLL_SUFFIX}")));
@@ -21,7 +21,7 @@ fn beside_wheel(program: &Path) -> Option<PathBuf> {
     ours.flat_map(|folder| entries(&folder.join("onnxruntime/capi"), "libonnxruntime.")).next()
 }
 
-/// What is in `folder` and has a name that starts so.
+/// The entries of `folder` whose names have this prefix.
 fn entries(folder: &Path, start: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
     let all = std::fs::read_dir(folder).into_iter().flatten().flatten();
     all.filter(move |entry| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()))

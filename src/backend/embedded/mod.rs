@@ -23,15 +23,15 @@ use super::interface::{Backend, Call, Description, ModelId, Reply};
 use crate::error::{Code, Result};
 use crate::tensor::Tensor;
 
-/// A file has no versions, so it goes by the number of a model server's first.
+/// A file has no versions, so it is reported as version 1, like the first on a model server.
 const VERSION: &str = "1";
 
 /// What runs ONNX files.
 #[derive(Clone)]
 pub enum Engine {
-    /// It is pure Rust, and there unless the build leaves its feature out.
+    /// The engine in pure Rust, which is built in unless its feature is left out.
     Rten,
-    /// It is faster, and comes from a shared library.
+    /// The faster engine, which comes from a shared library.
     OnnxRuntime(onnxruntime::Library),
 }
 
@@ -80,7 +80,7 @@ struct Embedded {
     description: Description,
     /// Each session runs one picture at a time, and together they use all cores.
     idle: Arc<Mutex<Vec<Box<dyn Session>>>>,
-    /// There is one for each session.
+    /// One permit for each session.
     turns: Arc<Semaphore>,
 }
 
@@ -106,9 +106,9 @@ impl Backend for Embedded {
         let turn = Arc::clone(&self.turns).acquire_owned().await;
         let idle = Arc::clone(&self.idle);
         let run = move || {
-            let _until_it_is_back = turn;
+            let _held_until_the_session_is_back = turn;
             let mut session = idle.lock().pop().context("no session is idle")?;
-            // A session that was lost to a panic would leave its turn behind.
+            // The panic is caught, so that the session returns to the pool and each permit still has one.
             let outputs = catch_unwind(AssertUnwindSafe(|| session.run(&input, &names)));
             idle.lock().push(session);
             outputs.ok().context("the engine panicked")?

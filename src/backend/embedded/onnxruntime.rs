@@ -29,7 +29,7 @@ impl Library {
         ensure!(path.is_file(), "there is no {}; scripts/install-onnxruntime installs it", path.display());
         let builder = ort::init_from(std::path::absolute(path)?)?;
         let library = Self { environment: Arc::new(builder.with_telemetry(false).build()?), hardware };
-        // A device that cannot be used is said now, and not taken for a fault of the model.
+        // Trying the device now keeps its error from being reported as a fault of the model.
         library.builder(1).map(|_| library.clone())
     }
 

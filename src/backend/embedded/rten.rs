@@ -20,7 +20,7 @@ pub fn load(file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
     }))
 }
 
-/// Without VNNI, rten's sums of 8-bit products saturate, and such a model gives confident bad_reply.
+/// Without VNNI, rten's sums of 8-bit products saturate, and such a model gives confident but wrong answers.
 fn check_quantised(path: &Path) -> anyhow::Result<()> {
     #[cfg(target_arch = "x86_64")]
     let saturates = !is_x86_feature_detected!("avx512vnni");

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 
 /// A reply is about 15 MB. Small HTTP/2 windows make its trip more than twice as long.
 const WINDOW_BYTES: u32 = 32 << 20;
-/// Larger ones no longer fit the cache on their way to the reply's buffer, which costs a tenth more CPU.
+/// Larger frames no longer fit the cache on their way to the reply's buffer, which costs a tenth more CPU.
 const FRAME_BYTES: u32 = 256 << 10;
 
 /// One long-lived channel, which all of a server's models share. It connects, and reconnects, on use.
@@ -76,7 +76,7 @@ impl Channel {
             Err(status) if status.code() == tonic::Code::OutOfRange && status.message().contains("decoded message") => {
                 Err(self.peer.reply_too_long(call.max_reply_bytes))
             }
-            // Unlike a full queue, which has the same code, this is no better on another try.
+            // A full queue has the same code, but a message that is too large must not be retried.
             Err(status)
                 if status.code() == tonic::Code::ResourceExhausted && status.message().contains("larger than max") =>
             {

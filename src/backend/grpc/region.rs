@@ -20,7 +20,7 @@ pub struct Region {
 
 impl Region {
     pub fn create(size: usize) -> io::Result<Self> {
-        // It is locked before it has a name that others look for.
+        // It is locked before it gets its final name, so that no other gateway takes it for an orphan.
         let mut draft = tempfile::NamedTempFile::new_in(FOLDER)?;
         draft.as_file().lock()?;
         // Written, not just sized: if the memory ran out later, Triton would die of SIGBUS.

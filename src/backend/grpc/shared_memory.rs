@@ -29,7 +29,7 @@ struct State {
     idle: Vec<Region>,
     swept: Option<Instant>,
     failed: Option<Instant>,
-    /// Whether Triton has been seen to share this `/dev/shm`. Until then, its regions' files say nothing.
+    /// Whether Triton has been seen to share this `/dev/shm`. Until then, a missing file does not mean an orphaned region.
     is_local: bool,
 }
 
@@ -63,7 +63,7 @@ impl SharedMemory {
                 self.state.lock().idle.push(region);
                 Some(Ok(reply))
             }
-            // Triton has restarted, and knows none of them.
+            // Triton has restarted, and has forgotten all registered regions.
             Err(error) if error.message.contains("shared memory") => {
                 self.state.lock().idle.clear();
                 None
@@ -129,7 +129,7 @@ impl SharedMemory {
             return;
         };
         for name in status.into_inner().regions.into_keys().filter(|name| region::is_orphan(name)) {
-            // One that a call still uses is refused, and met again next time.
+            // Triton refuses this for a region that is still in use, and the next sweep tries again.
             let region = wire::Region { name, ..wire::Region::default() };
             _ = channel.client().system_shared_memory_unregister(channel.request(region)).await;
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use super::replica::{Fitness, Replica};
+use super::replica::{Health, Replica};
 use crate::backend::interface::{Backend, Call, Description, ModelId, Reply, TritonDocument};
 use crate::error::{Code, Error, Result};
 
@@ -30,26 +30,26 @@ impl Balancer {
         Self { members, rotation: 0.into(), left_out: Mutex::default() }
     }
 
-    /// The replicas to try: the fit ones, least busy first, and then the doubtful ones. Fails if there are none.
+    /// The replicas to try: the healthy ones, least busy first, and then the suspect ones. Fails if there are none.
     fn in_order(&self, call: &Call) -> Result<Vec<Arc<Replica>>> {
-        let mut fit = Vec::new();
-        let mut doubtful = Vec::new();
+        let mut healthy = Vec::new();
+        let mut suspect = Vec::new();
         let mut reason = None;
         for replica in self.members.current()? {
-            match replica.fitness(call) {
-                Fitness::Fit => fit.push(replica),
-                Fitness::Doubtful => doubtful.push(replica),
-                Fitness::Unfit(why) => _ = reason.get_or_insert(why),
+            match replica.health(call) {
+                Health::Healthy => healthy.push(replica),
+                Health::Suspect => suspect.push(replica),
+                Health::Unhealthy(why) => _ = reason.get_or_insert(why),
             }
         }
-        let first = self.rotation.fetch_add(1, Relaxed) % fit.len().max(1);
-        fit.rotate_left(first);
-        fit.sort_by_cached_key(|replica| replica.in_flight());
-        fit.append(&mut doubtful);
-        if fit.is_empty() { Err(reason.unwrap_or_else(no_replica)) } else { Ok(fit) }
+        let first = self.rotation.fetch_add(1, Relaxed) % healthy.len().max(1);
+        healthy.rotate_left(first);
+        healthy.sort_by_cached_key(|replica| replica.in_flight());
+        healthy.append(&mut suspect);
+        if healthy.is_empty() { Err(reason.unwrap_or_else(no_replica)) } else { Ok(healthy) }
     }
 
-    /// Says once why a replica is left out. `reasons` has one for each that is left out now.
+    /// Logs once why a replica is left out. `reasons` has one for each that is left out now.
     fn log_left_out(&self, model: &ModelId, reasons: Vec<String>) {
         let before = self.left_out.lock().insert(model.name.clone(), reasons.clone()).unwrap_or_default();
         for why in reasons.iter().filter(|why| !before.contains(why)) {
@@ -60,17 +60,17 @@ impl Balancer {
 
 #[async_trait::async_trait]
 impl Backend for Balancer {
-    /// Asks every replica, which is how one that was left out comes back. The first that has the model speaks for all.
+    /// Asks every replica, which is how one that was left out comes back. It gives the first description.
     async fn describe(&self, model: &ModelId) -> Result<Description> {
         let replicas = self.members.current()?;
         let ask = async |replica: &Arc<Replica>| match replica.describe(model).await {
-            // One that is only busy still has the model that it had.
+            // A replica that is too busy to answer keeps its last description.
             Err(busy) if busy.code == Code::DeadlineExceeded => replica.described(model).ok_or(busy),
             answer => answer,
         };
         let answers = join_all(replicas.iter().map(ask)).await;
         let Some(agreed) = answers.iter().flatten().next() else {
-            // A replica that is there has more to say than one that is not.
+            // The error of a replica that could be reached is the most useful one to report.
             let weight = |error: &Error| (error.code != Code::DeadlineExceeded, error.code == Code::BackendUnavailable);
             return Err(answers.into_iter().filter_map(Result::err).min_by_key(weight).unwrap_or_else(no_replica));
         };

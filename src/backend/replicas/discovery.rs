@@ -49,7 +49,7 @@ impl Discovery {
             let known = name.replicas.lock().clone().unwrap_or_default();
             let replicas =
                 match sockets {
-                    // A name server that is away says nothing about the replicas.
+                    // A failed DNS lookup keeps the replicas that are already known.
                     Err(_) if !known.is_empty() => continue,
                     Err(why) => Err(Code::BackendUnavailable
                         .because(format!("no answer from the backend at {}: {why}", name.address))),

@@ -15,20 +15,20 @@ use crate::backend::versions;
 use crate::error::{Code, Error, Result};
 
 /// How many versions of models a replica's state is kept for.
-const MAX_SIGHTINGS: usize = 1024;
-/// A server that is silent while it works may be so for this many timeouts. By default that is a request's deadline.
+const MAX_CHECKS: usize = 1024;
+/// A server that answers no checks while it works may stay silent for this many timeouts: 30 s by default.
 const BUSY_TIMEOUTS: u32 = 10;
 
-pub enum Fitness {
-    Fit,
-    /// It is tried only after the fit ones.
-    Doubtful,
+pub enum Health {
+    Healthy,
+    /// It is tried only after the healthy ones.
+    Suspect,
     /// It is never tried, for this reason.
-    Unfit(Error),
+    Unhealthy(Error),
 }
 
 /// What a replica last said about one version of a model.
-struct Sighting {
+struct Check {
     answer: Result<Description>,
     /// Whether a call has found it unavailable since then.
     has_failed_since: bool,
@@ -42,13 +42,13 @@ pub struct Replica {
     /// How long it may stay silent before it counts as hung.
     timeout: Duration,
     /// Each version of each model has its own state.
-    sightings: Mutex<HashMap<ModelId, Sighting>>,
+    checks: Mutex<HashMap<ModelId, Check>>,
     in_flight: AtomicUsize,
     /// How many inferences it has answered.
     answered: AtomicU64,
     /// When it last answered a check or an inference.
     last_heard: Mutex<Instant>,
-    /// Told when it has gone silent, so that calls to it need not wait for their deadline.
+    /// Wakes the calls in flight when it stops answering, so that they need not wait for their deadline.
     hung: Notify,
 }
 
@@ -58,7 +58,7 @@ impl Replica {
             label,
             backend,
             timeout,
-            sightings: Mutex::default(),
+            checks: Mutex::default(),
             in_flight: 0.into(),
             answered: 0.into(),
             last_heard: Mutex::new(Instant::now()),
@@ -67,26 +67,26 @@ impl Replica {
     }
 
     /// Whether it can take a call, by what it last said about that version of the model.
-    pub fn fitness(&self, call: &Call) -> Fitness {
+    pub fn health(&self, call: &Call) -> Health {
         let Some(expected) = &call.expects else {
-            return if self.described(&call.model).is_some() { Fitness::Fit } else { Fitness::Doubtful };
+            return if self.described(&call.model).is_some() { Health::Healthy } else { Health::Suspect };
         };
-        match self.sightings.lock().get(&call.model) {
-            Some(Sighting { answer: Ok(own), has_failed_since, .. }) if own.is_alike(expected) => {
+        match self.checks.lock().get(&call.model) {
+            Some(Check { answer: Ok(own), has_failed_since, .. }) if own.is_alike(expected) => {
                 if *has_failed_since {
-                    Fitness::Doubtful
+                    Health::Suspect
                 } else {
-                    Fitness::Fit
+                    Health::Healthy
                 }
             }
-            Some(Sighting { answer: Err(error), .. }) => Fitness::Unfit(error.clone()),
-            _ => Fitness::Unfit(self.has_another_model()),
+            Some(Check { answer: Err(error), .. }) => Health::Unhealthy(error.clone()),
+            _ => Health::Unhealthy(self.wrong_model_error()),
         }
     }
 
     /// What it said at its last check, if it had the model then.
     pub fn described(&self, model: &ModelId) -> Option<Description> {
-        self.sightings.lock().get(model)?.answer.clone().ok()
+        self.checks.lock().get(model)?.answer.clone().ok()
     }
 
     pub fn in_flight(&self) -> usize {
@@ -123,30 +123,30 @@ impl Replica {
             return Err(Code::DeadlineExceeded.because(format!("the backend at {self} is too busy to answer")));
         }
         self.hung.notify_waiters();
-        Err(self.silence())
+        Err(self.hung_error())
     }
 
-    /// Its work may be another gateway's, so the calls in flight from here do not tell.
+    /// Whether it may be silent only because it is busy, perhaps with another gateway's calls.
     fn may_be_working(&self) -> bool {
-        let patience = self.timeout.saturating_mul(BUSY_TIMEOUTS);
-        self.backend.is_silent_while_busy() && self.last_heard.lock().elapsed() < patience
+        let longest_silence = self.timeout.saturating_mul(BUSY_TIMEOUTS);
+        self.backend.is_silent_while_busy() && self.last_heard.lock().elapsed() < longest_silence
     }
 
     fn remember(&self, model: &ModelId, answer: Result<Description>) {
-        let mut sightings = self.sightings.lock();
+        let mut checks = self.checks.lock();
         // A client can name any number of versions, so only those that have been there are kept.
-        if answer.is_err() && !sightings.contains_key(model) {
+        if answer.is_err() && !checks.contains_key(model) {
             return;
         }
-        sightings.insert(model.clone(), Sighting { answer, has_failed_since: false, at: Instant::now() });
-        if sightings.len() > MAX_SIGHTINGS {
-            let oldest = sightings.values().map(|sighting| sighting.at).min();
-            sightings.retain(|_, sighting| Some(sighting.at) != oldest);
+        checks.insert(model.clone(), Check { answer, has_failed_since: false, at: Instant::now() });
+        if checks.len() > MAX_CHECKS {
+            let oldest = checks.values().map(|check| check.at).min();
+            checks.retain(|_, check| Some(check.at) != oldest);
         }
     }
 
     pub async fn infer(&self, call: Call) -> Result<Reply> {
-        /// It also counts down when the caller gives up.
+        /// Lowers the count when the call ends, even if the caller drops it.
         struct InFlight<'a>(&'a AtomicUsize);
         impl Drop for InFlight<'_> {
             fn drop(&mut self) {
@@ -157,7 +157,7 @@ impl Replica {
         let _counted = InFlight(&self.in_flight);
         let reply = tokio::select! {
             reply = self.backend.infer(call.clone()) => reply,
-            () = self.hung.notified() => Err(self.silence()),
+            () = self.hung.notified() => Err(self.hung_error()),
         };
         match &reply {
             Ok(reply) => {
@@ -166,29 +166,29 @@ impl Replica {
                 self.check_version(&call, &reply.version).await?;
             }
             Err(error) if error.code == Code::BackendUnavailable => {
-                self.sightings.lock().entry(call.model).and_modify(|sighting| sighting.has_failed_since = true);
+                self.checks.lock().entry(call.model).and_modify(|check| check.has_failed_since = true);
             }
             Err(_) => {}
         }
         reply
     }
 
-    /// A version that has come or gone since the call was made leaves one that may have other class names behind the
-    /// same tensors.
+    /// Fails if the version that answered is not the model that the call expected. Versions come and go during a call,
+    /// and two may have the same tensors but other class names.
     async fn check_version(&self, call: &Call, version: &str) -> Result<()> {
         let (Some(expected), Some(known)) = (&call.expects, self.described(&call.model)) else { return Ok(()) };
         if version.is_empty() || known.versions.is_empty() {
             return Ok(());
         }
-        let is_foreseen = match versions::answering(&call.model, &known.versions) {
-            Some(foreseen) => version.parse() == Ok(foreseen),
+        let is_predicted = match versions::answering(&call.model, &known.versions) {
+            Some(predicted) => version.parse() == Ok(predicted),
             None => known.versions.iter().any(|listed| listed == version),
         };
-        let current = if is_foreseen { known } else { self.describe(&call.model).await? };
+        let current = if is_predicted { known } else { self.describe(&call.model).await? };
         if current.is_alike(expected) {
             Ok(())
         } else {
-            Err(Code::BadBackendReply.because(self.has_another_model().message))
+            Err(Code::BadBackendReply.because(self.wrong_model_error().message))
         }
     }
 
@@ -201,11 +201,11 @@ impl Replica {
         _ = timeout(self.timeout, self.backend.close()).await;
     }
 
-    fn has_another_model(&self) -> Error {
+    fn wrong_model_error(&self) -> Error {
         Code::BackendUnavailable.because(format!("the backend at {self} has another model under this name"))
     }
 
-    fn silence(&self) -> Error {
+    fn hung_error(&self) -> Error {
         Code::BackendUnavailable.because(format!("the backend at {self} has stopped answering (--backend-timeout)"))
     }
 }

@@ -35,8 +35,8 @@ impl BoxUnit {
     }
 }
 
-/// NaN and infinity are a backend's accidents, which only spoil their own row.
-pub fn is_no_probability(value: f32) -> bool {
+/// Whether a score lies outside 0 to 1. NaN and infinity do not count: they drop their own row, and not the reply.
+pub fn is_out_of_range(value: f32) -> bool {
     value.is_finite() && !(-SCORE_SLACK..=1.0 + SCORE_SLACK).contains(&value)
 }
 

@@ -6,7 +6,7 @@ use super::checks::BoxUnit;
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
-use super::reader::{Candidate, Candidates, Evidence, Reader};
+use super::reader::{Candidate, Candidates, Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 
@@ -16,16 +16,16 @@ struct EfficientNms {
     outputs: [TensorSpec; 4],
 }
 
-pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
-    let (boxes, rows, _) = evidence.tables().find(|&(_, rows, columns)| columns == 4 && rows > 1)?;
+pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
+    let (boxes, rows, _) = signature.tables().find(|&(_, rows, columns)| columns == 4 && rows > 1)?;
     let list = |length, has_type: fn(&TensorSpec) -> bool| {
-        evidence.outputs.iter().find(|output| output.shape == [Some(1), Some(length)] && has_type(output)).cloned()
+        signature.outputs.iter().find(|output| output.shape == [Some(1), Some(length)] && has_type(output)).cloned()
     };
     let count = list(1, TensorSpec::is_integer)?;
     let scores = list(rows, TensorSpec::is_float)?;
     let classes = list(rows, TensorSpec::is_integer)?;
     let outputs = [count, boxes.clone(), scores, classes];
-    (evidence.coefficients == 0).then(|| Box::new(EfficientNms { outputs }) as _)
+    (signature.coefficients == 0).then(|| Box::new(EfficientNms { outputs }) as _)
 }
 
 impl Reader for EfficientNms {

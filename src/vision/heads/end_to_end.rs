@@ -3,11 +3,11 @@
 
 use ndarray::{Ix2, s};
 
-use super::checks::{BoxUnit, is_no_probability, not_scores};
+use super::checks::{BoxUnit, is_out_of_range, not_scores};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{find_output, with_free_axes};
-use super::reader::{Candidate, Candidates, Evidence, MAX_KEPT_ROWS, Reader};
+use super::reader::{Candidate, Candidates, MAX_KEPT_ROWS, Reader, Signature};
 use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
 use crate::warning::Warning;
@@ -23,20 +23,20 @@ struct EndToEnd {
     has_suppressed: bool,
 }
 
-pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
-    let output = find_table(evidence)?.clone();
+pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
+    let output = find_table(signature)?.clone();
     Some(Box::new(EndToEnd { output, has_suppressed: true }))
 }
 
-pub fn recognise_compact(evidence: &Evidence) -> Option<Box<dyn Reader>> {
-    let output = find_table(evidence).filter(|output| output.name == COMPACT_CANDIDATES)?.clone();
+pub fn recognise_compact(signature: &Signature) -> Option<Box<dyn Reader>> {
+    let output = find_table(signature).filter(|output| output.name == COMPACT_CANDIDATES)?.clone();
     Some(Box::new(EndToEnd { output, has_suppressed: false }))
 }
 
-fn find_table<'a>(evidence: &'a Evidence) -> Option<&'a TensorSpec> {
-    evidence.tables().find_map(|(output, rows, columns)| {
-        let is_as_wide = columns.checked_sub(FIRST_COEFFICIENT) == Some(evidence.coefficients);
-        (is_as_wide && (rows <= MAX_KEPT_ROWS || evidence.forced)).then_some(output)
+fn find_table<'a>(signature: &'a Signature) -> Option<&'a TensorSpec> {
+    signature.tables().find_map(|(output, rows, columns)| {
+        let is_as_wide = columns.checked_sub(FIRST_COEFFICIENT) == Some(signature.coefficients);
+        (is_as_wide && (rows <= MAX_KEPT_ROWS || signature.forced)).then_some(output)
     })
 }
 
@@ -91,7 +91,7 @@ fn one_class_each() -> Warning {
 }
 
 fn check(&[x1, y1, x2, y2, confidence, class]: &[f32; FIRST_COEFFICIENT], unit: BoxUnit) -> Result<()> {
-    if is_no_probability(confidence) {
+    if is_out_of_range(confidence) {
         return Err(not_scores([(0, confidence)], 1));
     }
     let has_no_corners = unit == BoxUnit::Shares && (x2 < x1 || y2 < y1);

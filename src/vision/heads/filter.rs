@@ -44,7 +44,7 @@ impl Filter {
         Self { thresholds, other_classes: lowered(self.other_classes), ..*self }
     }
 
-    /// A model that needs no NMS means its overlapping boxes, so only `agnostic` asks for more than it has done.
+    /// The filter for a model that needs no NMS. Its overlapping boxes are separate objects, unless `agnostic` is set.
     pub(super) fn after_own_nms(&self) -> Self {
         Self { iou: if self.agnostic { self.iou } else { f32::INFINITY }, ..self.clone() }
     }

@@ -61,8 +61,8 @@ impl Candidate {
     }
 }
 
-/// What a reader looks at to see whether a model is one of its own.
-pub struct Evidence<'a> {
+/// A model's input size and output shapes, by which each reader recognises its layout.
+pub struct Signature<'a> {
     pub input: Size,
     pub outputs: &'a [TensorSpec],
     /// The number of mask coefficients in each row; 0 if the model only detects.
@@ -71,7 +71,7 @@ pub struct Evidence<'a> {
     pub forced: bool,
 }
 
-impl Evidence<'_> {
+impl Signature<'_> {
     /// Each float output `[1, a, b]`, with `a` and `b`.
     pub fn tables(&self) -> impl Iterator<Item = (&TensorSpec, usize, usize)> {
         self.outputs.iter().filter(|output| output.is_float()).filter_map(|output| match output.shape[..] {

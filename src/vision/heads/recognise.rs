@@ -6,7 +6,7 @@ use strum::VariantArray;
 use super::filter::Filter;
 use super::head::{Head, Layout};
 use super::prototypes::PrototypeOutput;
-use super::reader::{Evidence, Reader};
+use super::reader::{Reader, Signature};
 use super::yolo::YoloHead;
 use super::{diagnose, efficient_nms, end_to_end, rf_detr, rt_detr, yolov5, yolov7_end_to_end, yolov8};
 use crate::error::{Code, Error, Result};
@@ -81,7 +81,7 @@ impl Model<'_> {
                 for head in group.iter().filter_map(|&layout| self.fit(layout, prototypes.clone())) {
                     match self.check_values(&*head) {
                         Ok(()) => heads.push((rank, head)),
-                        // RT-DETR's shape is so loose that its objection says nothing, unless it was named.
+                        // Nearly any table has RT-DETR's shape, so its error is reported only if it was named.
                         Err(_) if head.layout() == Layout::RtDetr && self.hints.layout.is_none() => {}
                         Err(why) => _ = reason.get_or_insert(why),
                     }
@@ -105,22 +105,22 @@ impl Model<'_> {
         let Hints { layout: named, end_to_end, class_count } = self.hints;
         let forced = named.is_some() || (layout == Layout::EndToEnd && end_to_end == Some(true));
         let coefficients = prototypes.as_ref().map_or(0, |output| output.count);
-        let evidence = Evidence { input: self.input, outputs: self.outputs, coefficients, forced };
+        let signature = Signature { input: self.input, outputs: self.outputs, coefficients, forced };
         let reader: Box<dyn Reader> = match layout {
-            Layout::YoloV5 => yolov5::recognise(&evidence)?,
-            Layout::YoloV7 => yolov5::recognise_one_class_yolov7(&evidence)?,
-            Layout::YoloV8 => yolov8::recognise(&evidence)?,
-            Layout::EndToEnd => end_to_end::recognise(&evidence)?,
-            Layout::Compact => end_to_end::recognise_compact(&evidence)?,
-            Layout::EfficientNms => efficient_nms::recognise(&evidence)?,
-            Layout::YoloV7EndToEnd => yolov7_end_to_end::recognise(&evidence)?,
-            Layout::RtDetr => rt_detr::recognise(&evidence).filter(|_| forced || self.trial.is_some())?,
-            Layout::RfDetr => return Some(Box::new(rf_detr::recognise(&evidence, class_count)?)),
+            Layout::YoloV5 => yolov5::recognise(&signature)?,
+            Layout::YoloV7 => yolov5::recognise_one_class_yolov7(&signature)?,
+            Layout::YoloV8 => yolov8::recognise(&signature)?,
+            Layout::EndToEnd => end_to_end::recognise(&signature)?,
+            Layout::Compact => end_to_end::recognise_compact(&signature)?,
+            Layout::EfficientNms => efficient_nms::recognise(&signature)?,
+            Layout::YoloV7EndToEnd => yolov7_end_to_end::recognise(&signature)?,
+            Layout::RtDetr => rt_detr::recognise(&signature).filter(|_| forced || self.trial.is_some())?,
+            Layout::RfDetr => return Some(Box::new(rf_detr::recognise(&signature, class_count)?)),
         };
-        // To pass over what looks like prototypes takes the word of the class names, or of the values.
+        // An output that looks like prototypes is ignored only if the class count or a trial run confirms the head.
         let ignores_prototypes = prototypes.is_none() && self.grids().iter().any(|grid| self.is_fine(grid));
-        let is_vouched_for = self.trial.is_some() || (class_count.is_some() && reader.class_count() == class_count);
-        (!ignores_prototypes || is_vouched_for).then(|| Box::new(YoloHead { layout, reader, prototypes }) as _)
+        let is_confirmed = self.trial.is_some() || (class_count.is_some() && reader.class_count() == class_count);
+        (!ignores_prototypes || is_confirmed).then(|| Box::new(YoloHead { layout, reader, prototypes }) as _)
     }
 
     fn check_values(&self, head: &dyn Head) -> Result<()> {

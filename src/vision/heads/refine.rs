@@ -1,4 +1,4 @@
-//! More from the same YOLO weights, by what NMS throws away and by what the masks say of themselves.
+//! Better results from the same YOLO weights: box voting, sharper masks, and confidences that follow the masks.
 //!
 //! The constants were chosen on COCO photos with yolov5n-seg and yolov8n-seg. Each gains little alone.
 
@@ -8,7 +8,7 @@ use super::filter::Filter;
 use super::reader::Candidate;
 use crate::vision::geometry::Rect;
 
-/// A hidden box has a vote on the place of the one that hides it, if they overlap so much.
+/// A suppressed box votes on the place of the box that suppressed it, if their IoU exceeds this.
 const VOTING_IOU: f32 = 0.7;
 /// Masks come out a little too large. So many input pixels are taken off each side of the box that cuts them.
 const BOX_TRIM: f32 = 0.5;
@@ -21,8 +21,8 @@ const USUAL_CLARITY: f32 = 0.8;
 /// The odds of an instance follow its mask's clarity to this power.
 const CLARITY_POWER: i32 = 4;
 
-/// The filter that lets through whatever a perfectly clear mask could lift over `filter`.
-pub fn hopeful(filter: &Filter) -> Filter {
+/// `filter` with its thresholds lowered to admit every candidate that [`rescored`] could lift over them.
+pub fn before_rescoring(filter: &Filter) -> Filter {
     let lowered = |threshold: f32| {
         if threshold < 1.0 { with_odds(threshold, USUAL_CLARITY.powi(CLARITY_POWER)) } else { threshold }
     };
@@ -82,14 +82,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_hopeful_filter_loses_nothing_that_would_pass() {
+    fn the_lowered_filter_loses_nothing_that_would_pass() {
         let mut rng = fastrand::Rng::with_seed(73);
         for _ in 0..5000 {
             let (confidence, filter) = (rng.f32(), Filter::above(rng.f32()));
             let logits = Array2::from_shape_fn((rng.usize(..4), 2), |_| 20.0 * rng.f32() - 5.0);
             let new = rescored(confidence, logits.view());
             assert!((0.0..=1.0).contains(&new));
-            assert!(!filter.admits(0, new - 1e-5) || hopeful(&filter).admits(0, confidence));
+            assert!(!filter.admits(0, new - 1e-5) || before_rescoring(&filter).admits(0, confidence));
         }
     }
 

@@ -8,7 +8,7 @@ use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{Decoding, Head, Layout, MAX_CLASSES, find_output};
 use super::nms::suppress;
-use super::reader::{Candidate, Evidence};
+use super::reader::{Candidate, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::{Placement, Rect};
@@ -30,20 +30,20 @@ pub struct RfDetr {
 }
 
 /// `class_names` is how many names there are, if any.
-pub fn recognise(evidence: &Evidence, class_names: Option<usize>) -> Option<RfDetr> {
+pub fn recognise(signature: &Signature, class_names: Option<usize>) -> Option<RfDetr> {
     // With four classes, only the names tell the two tables apart.
     let (boxes, queries, _) =
-        evidence.tables().filter(|&(.., columns)| columns == 4).min_by_key(|(output, ..)| output.name != "dets")?;
+        signature.tables().filter(|&(.., columns)| columns == 4).min_by_key(|(output, ..)| output.name != "dets")?;
     let is_logits = |&(output, rows, columns): &(&TensorSpec, usize, usize)| {
         output.name != boxes.name && rows == queries && columns <= MAX_CLASSES
     };
-    let (logits, _, columns) = evidence.tables().find(is_logits)?;
-    let masks = evidence.outputs.iter().find(|output| {
+    let (logits, _, columns) = signature.tables().find(is_logits)?;
+    let masks = signature.outputs.iter().find(|output| {
         output.is_float()
             && matches!(output.shape[..], [Some(1), Some(planes), Some(1..), Some(1..)] if planes == queries)
     });
     // Other DETRs have these two shapes too, but want other preprocessing or a softmax.
-    let is_certain = evidence.forced || masks.is_some() || (boxes.name == "dets" && logits.name == "labels");
+    let is_certain = signature.forced || masks.is_some() || (boxes.name == "dets" && logits.name == "labels");
     // A fine-tuned model's last class means "no object", unless it has been given a name too.
     let all_are_classes = class_names == Some(columns) || (columns == COCO_LOGITS && class_names != Some(columns - 1));
     let classes = if all_are_classes { columns } else { (columns - 1).max(1) };

@@ -3,11 +3,11 @@
 
 use ndarray::{Ix2, s};
 
-use super::checks::{BoxUnit, is_no_probability, unsupported};
+use super::checks::{BoxUnit, is_out_of_range, unsupported};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
-use super::reader::{Candidate, Candidates, Evidence, MAX_KEPT_ROWS, Reader};
+use super::reader::{Candidate, Candidates, MAX_KEPT_ROWS, Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
@@ -21,9 +21,9 @@ struct RtDetr {
     scores: usize,
 }
 
-pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
-    evidence.tables().find_map(|(output, rows, columns)| {
-        let fits = columns > FIRST_SCORE && evidence.coefficients == 0 && (rows <= MAX_KEPT_ROWS || evidence.forced);
+pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
+    signature.tables().find_map(|(output, rows, columns)| {
+        let fits = columns > FIRST_SCORE && signature.coefficients == 0 && (rows <= MAX_KEPT_ROWS || signature.forced);
         fits.then(|| Box::new(RtDetr { output: output.clone(), scores: columns - FIRST_SCORE }) as _)
     })
 }
@@ -49,7 +49,7 @@ impl Reader for RtDetr {
         let table = Floats::<Ix2>::of(find_output(reply, &self.output)?)?;
         let names_its_class = self.scores == 2 && !table.slice(s![.., -1]).any(|value| value.fract() != 0.0);
         let probabilities = table.slice(s![.., ..FIRST_SCORE + if names_its_class { 1 } else { self.scores }]);
-        if probabilities.any(is_no_probability) {
+        if probabilities.any(is_out_of_range) {
             return Err(unsupported("its boxes and scores do not go from 0 to 1, as RT-DETR's do"));
         }
         let values = table.to_vec();

@@ -107,9 +107,9 @@ impl YoloHead {
         filter: &Filter,
         prototypes: &Prototypes,
     ) -> Result<Survivors> {
-        let mut survivors = self.survivors(reply, placement, &refine::hopeful(filter))?;
+        let mut survivors = self.survivors(reply, placement, &refine::before_rescoring(filter))?;
         let passes = |(survivor, _): &(Candidate, _)| filter.admits(survivor.class_id, survivor.confidence);
-        // A cap drops the worst first, so it has dropped nothing of note if a merely hopeful one is left.
+        // A cap drops the worst first, so it has lost nothing that passes if the last survivor is below the threshold.
         survivors.truncated &= survivors.list.last().is_none_or(passes);
         for (survivor, coefficients) in &mut survivors.list {
             let logits = prototypes.sharp_logits_in(coefficients, refine::trimmed(survivor.rect));

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use ndarray::{Ix2, s};
 
-use super::checks::{BoxUnit, is_no_probability, not_scores, undecoded_yolox};
+use super::checks::{BoxUnit, is_out_of_range, not_scores, undecoded_yolox};
 use super::filter::{Filter, best_class};
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output, with_free_axes};
-use super::reader::{Candidate, Candidates, Evidence, Reader};
+use super::reader::{Candidate, Candidates, Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
@@ -29,22 +29,22 @@ struct YoloV5 {
     ignores_class_score: bool,
 }
 
-pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
-    Some(Box::new(find_table(evidence)?))
+pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
+    Some(Box::new(find_table(signature)?))
 }
 
 /// With more than one class, YOLOv7 is read as YOLOv5 is.
-pub fn recognise_one_class_yolov7(evidence: &Evidence) -> Option<Box<dyn Reader>> {
-    let table = find_table(evidence).filter(|table| evidence.forced && table.classes == 1)?;
+pub fn recognise_one_class_yolov7(signature: &Signature) -> Option<Box<dyn Reader>> {
+    let table = find_table(signature).filter(|table| signature.forced && table.classes == 1)?;
     Some(Box::new(YoloV5 { ignores_class_score: true, ..table }))
 }
 
-fn find_table(evidence: &Evidence) -> Option<YoloV5> {
-    evidence.tables().find_map(|(output, rows, columns)| {
-        let classes = columns.checked_sub(FIRST_CLASS)?.checked_sub(evidence.coefficients)?;
-        let has_anchors = evidence.cell_counts().any(|cells| (3..=6).any(|anchors| rows == anchors * cells));
-        let is_anchor_free = !has_anchors && evidence.cell_counts().any(|cells| rows == cells);
-        let fits = (1..=MAX_CLASSES).contains(&classes) && (has_anchors || evidence.forced);
+fn find_table(signature: &Signature) -> Option<YoloV5> {
+    signature.tables().find_map(|(output, rows, columns)| {
+        let classes = columns.checked_sub(FIRST_CLASS)?.checked_sub(signature.coefficients)?;
+        let has_anchors = signature.cell_counts().any(|cells| (3..=6).any(|anchors| rows == anchors * cells));
+        let is_anchor_free = !has_anchors && signature.cell_counts().any(|cells| rows == cells);
+        let fits = (1..=MAX_CLASSES).contains(&classes) && (has_anchors || signature.forced);
         fits.then(|| YoloV5 { output: output.clone(), classes, is_anchor_free, ignores_class_score: false })
     })
 }
@@ -78,7 +78,7 @@ impl Reader for YoloV5 {
         let unit = BoxUnit::of(&table.slice(s![.., ..OBJECTNESS]));
         // Class scores are at most 1, so objectness alone rejects nearly every row, from one cache line.
         let objectness = table.slice(s![.., OBJECTNESS]).to_vec();
-        if let Some(&odd) = objectness.iter().find(|&&value| is_no_probability(value)) {
+        if let Some(&odd) = objectness.iter().find(|&&value| is_out_of_range(value)) {
             return Err(not_scores([(0, odd)], self.classes));
         }
         let lowest = filter.lowest_threshold();
@@ -92,8 +92,8 @@ impl Reader for YoloV5 {
         for row in promising {
             let values = table.at(row).to_vec();
             let Some((&[cx, cy, width, height, objectness], scores)) = values.split_first_chunk() else { continue };
-            if scores.iter().copied().any(is_no_probability) {
-                let odd = scores.iter().copied().enumerate().filter(|&(_, score)| is_no_probability(score));
+            if scores.iter().copied().any(is_out_of_range) {
+                let odd = scores.iter().copied().enumerate().filter(|&(_, score)| is_out_of_range(score));
                 return Err(not_scores(odd, self.classes));
             }
             looks_untrained = looks_untrained && UNTRAINED_SCORE.contains(&best_class(scores).1);

@@ -1,10 +1,10 @@
 //! YOLOv7's `--end2end` export for ONNX Runtime: any number of rows of `picture, x1, y1, x2, y2, class, confidence`.
 
-use super::checks::{BoxUnit, is_no_probability, unsupported};
+use super::checks::{BoxUnit, is_out_of_range, unsupported};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
-use super::reader::{Candidate, Candidates, Evidence, Reader};
+use super::reader::{Candidate, Candidates, Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 
@@ -15,10 +15,10 @@ struct YoloV7EndToEnd {
     output: TensorSpec,
 }
 
-pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
-    let found = evidence.outputs.iter().find(|output| output.is_float() && is_list_of_all_pictures(&output.shape))?;
+pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
+    let found = signature.outputs.iter().find(|output| output.is_float() && is_list_of_all_pictures(&output.shape))?;
     let output = TensorSpec { shape: vec![None, Some(COLUMNS)], ..found.clone() };
-    (evidence.coefficients == 0).then(|| Box::new(YoloV7EndToEnd { output }) as _)
+    (signature.coefficients == 0).then(|| Box::new(YoloV7EndToEnd { output }) as _)
 }
 
 /// Whether an output has this shape, whose first axis counts boxes and not the pictures of a batch.
@@ -47,7 +47,7 @@ impl Reader for YoloV7EndToEnd {
         let values = Floats::whole(find_output(reply, &self.output)?)?.to_vec();
         let mut list = Vec::new();
         for (row, &[picture, x1, y1, x2, y2, class, confidence]) in values.as_chunks().0.iter().enumerate() {
-            if picture.fract() != 0.0 || class.fract() != 0.0 || is_no_probability(confidence) {
+            if picture.fract() != 0.0 || class.fract() != 0.0 || is_out_of_range(confidence) {
                 return Err(unsupported("its 7 values are no box, so this looks like a classifier"));
             }
             // The other pictures of a fixed batch are blank.

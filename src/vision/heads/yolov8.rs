@@ -2,11 +2,11 @@
 
 use ndarray::{Ix2, s};
 
-use super::checks::{BoxUnit, is_no_probability, not_scores, undecoded_yolox};
+use super::checks::{BoxUnit, is_out_of_range, not_scores, undecoded_yolox};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output, with_free_axes};
-use super::reader::{Candidate, Candidates, Evidence, Reader};
+use super::reader::{Candidate, Candidates, Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
@@ -21,14 +21,14 @@ struct YoloV8 {
     transposed: bool,
 }
 
-pub fn recognise(evidence: &Evidence) -> Option<Box<dyn Reader>> {
-    let is_grid = |length| evidence.cell_counts().any(|cells| cells == length);
-    let mut tables = evidence.tables().filter_map(|(output, a, b)| {
-        // By its shape, a transposed table could as well have YOLOv6's objectness, so it takes the operator's word.
-        let transposed = evidence.forced && !is_grid(b) && a > b;
+pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
+    let is_grid = |length| signature.cell_counts().any(|cells| cells == length);
+    let mut tables = signature.tables().filter_map(|(output, a, b)| {
+        // By its shape, a transposed table could as well have YOLOv6's objectness, so it needs `--layout`.
+        let transposed = signature.forced && !is_grid(b) && a > b;
         let (channels, cells) = if transposed { (b, a) } else { (a, b) };
-        let classes = channels.checked_sub(FIRST_CLASS)?.checked_sub(evidence.coefficients)?;
-        let fits = (1..=MAX_CLASSES).contains(&classes) && (is_grid(cells) || evidence.forced);
+        let classes = channels.checked_sub(FIRST_CLASS)?.checked_sub(signature.coefficients)?;
+        let fits = (1..=MAX_CLASSES).contains(&classes) && (is_grid(cells) || signature.forced);
         fits.then(|| YoloV8 { output: output.clone(), classes, transposed })
     });
     // YOLOv9 exports its auxiliary head before its main one, in the same shape. Servers may sort outputs by name,
@@ -61,9 +61,9 @@ impl YoloV8 {
                 *lowest = lowest.min(score);
             }
         }
-        if highest.iter().chain(&lowest).copied().any(is_no_probability) {
+        if highest.iter().chain(&lowest).copied().any(is_out_of_range) {
             let odd_in = |class| {
-                let odd = table.at(FIRST_CLASS + class).to_vec().into_iter().filter(|&score| is_no_probability(score));
+                let odd = table.at(FIRST_CLASS + class).to_vec().into_iter().filter(|&score| is_out_of_range(score));
                 Some((class, odd.max_by(|a, b| a.abs().total_cmp(&b.abs()))?))
             };
             return Err(not_scores((0..self.classes).filter_map(odd_in), self.classes));
@@ -95,7 +95,7 @@ impl Reader for YoloV8 {
         let lowest = filter.lowest_threshold();
         let highest = self.highest_scores(&table)?;
         let unit = BoxUnit::of(&table.slice(s![..FIRST_CLASS, ..]));
-        if self.transposed && unit == BoxUnit::Shares && table.slice(s![..FIRST_CLASS, ..]).any(is_no_probability) {
+        if self.transposed && unit == BoxUnit::Shares && table.slice(s![..FIRST_CLASS, ..]).any(is_out_of_range) {
             return Err(undecoded_yolox());
         }
         let mut list = Vec::new();
@@ -127,9 +127,9 @@ mod tests {
         let tables = [(vec![1, 9, 84], values.clone()), (vec![1, 84, 9], by_cell)];
         let [plain, transposed] = tables.map(|(shape, values)| {
             let table = Tensor::from_vec("t", shape, values).unwrap();
-            let evidence =
-                Evidence { input: Size::new(64, 64), outputs: &[table.spec()], coefficients: 0, forced: true };
-            recognise(&evidence).unwrap().candidates(&[table], &Filter::above(0.9)).unwrap().list
+            let signature =
+                Signature { input: Size::new(64, 64), outputs: &[table.spec()], coefficients: 0, forced: true };
+            recognise(&signature).unwrap().candidates(&[table], &Filter::above(0.9)).unwrap().list
         });
         assert!(plain.len() > 10 && plain == transposed);
         assert!(plain.iter().all(|found| found.confidence == values[(4 + found.class_id) * 84 + found.row]));

@@ -35,7 +35,7 @@ pub fn links(
     windows: &[Window],
     pieces: &[Piece],
     agnostic: bool,
-    go_on: &dyn Fn() -> Result<()>,
+    check_cancelled: &dyn Fn() -> Result<()>,
 ) -> Result<Vec<Link>> {
     let mut links = Vec::new();
     for (first, window) in windows.iter().enumerate() {
@@ -43,7 +43,7 @@ pub fn links(
             let Some(part) = window.shared_with(*other) else { continue };
             let theirs = clipped(pieces, second, part);
             for (one, our_mask) in clipped(pieces, first, part) {
-                go_on()?;
+                check_cancelled()?;
                 let ours = &pieces[one].instance;
                 for (another, their_mask) in &theirs {
                     let their = &pieces[*another].instance;

@@ -17,12 +17,12 @@ const ARM_CONTAINMENT: f32 = 0.95;
 const REDUNDANT_CONTAINMENT: f32 = 0.8;
 
 /// `found` has each of the tiling's windows in order, decoded with [`Filter::for_pieces`] of `filter`.
-/// `go_on` is asked often, and its error stops the work.
+/// `check_cancelled` is asked often, and its error stops the work.
 pub fn merge(
     tiling: Tiling,
     found: Vec<Detections>,
     filter: &Filter,
-    go_on: &dyn Fn() -> Result<()>,
+    check_cancelled: &dyn Fn() -> Result<()>,
 ) -> Result<Detections> {
     let windows = tiling.windows();
     let passes = |instance: &Instance| filter.admits(instance.class_id, instance.confidence);
@@ -42,12 +42,12 @@ pub fn merge(
         }));
     }
 
-    let links = links(&windows, &pieces, filter.agnostic, go_on)?;
+    let links = links(&windows, &pieces, filter.agnostic, check_cancelled)?;
     let is_redundant = redundant_pieces(&windows, &pieces, &links);
     let mut from_tiles = Vec::new();
     let mut from_whole = Vec::new();
     for group in groups(&pieces, links) {
-        go_on()?;
+        check_cancelled()?;
         let members: Vec<&Piece> = group.iter().map(|&index| &pieces[index]).collect();
         let is_leftover = group.iter().all(|&index| is_redundant[index]) && !is_complete(&members, &windows);
         if members.iter().any(|piece| piece.passes) && !is_leftover {
