@@ -35,9 +35,9 @@ impl Instance {
             0 => self.region(),
             // The model has found something here, even if no pixel of its mask passed the threshold.
             radius if self.region().spans().is_empty() => {
-                Cow::Owned(reshape::grown(&Mask::filling(self.rect), radius, picture))
+                Cow::Owned(reshape::dilate(&Mask::filling(self.rect), radius, picture))
             }
-            radius => Cow::Owned(reshape::grown(&self.region(), radius, picture)),
+            radius => Cow::Owned(reshape::dilate(&self.region(), radius, picture)),
         }
     }
 }

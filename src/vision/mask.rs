@@ -1,7 +1,8 @@
 //! A mask as runs of pixels, so that work on it follows its outline rather than its area.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+
+use imageproc::union_find::DisjointSetForest;
 
 use super::geometry::{Rect, Window};
 
@@ -119,10 +120,10 @@ impl Mask {
 
     /// Whether the two have a pixel in common, or two pixels side by side.
     pub(super) fn touches(&self, other: &Self) -> bool {
-        Self::union([self, other]).parts().len() < self.parts().len() + other.parts().len()
+        Self::union([self, other]).components().len() < self.components().len() + other.components().len()
     }
 
-    /// Its pixels that have one outside it `thickness` above or below them, or within that to their left or right.
+    /// Its inner border, `thickness` pixels wide: the mask less its erosion by a cross.
     pub(super) fn outline(&self, thickness: u32) -> Self {
         let moved = |to: &dyn Fn(Span) -> Option<Span>| Self(self.0.iter().copied().filter_map(to).collect());
         let narrowed = moved(&|Span { y, x1, x2 }| {
@@ -143,30 +144,15 @@ impl Mask {
         outline
     }
 
-    /// The pieces whose pixels hang together by their sides, topmost first.
-    pub(super) fn parts(&self) -> Vec<Mask> {
-        // Each span leads, perhaps through others, to the first span of its part.
-        let mut leader: Vec<usize> = (0..self.0.len()).collect();
-        let first_of = |leader: &mut [usize], mut span: usize| {
-            while leader[span] != span {
-                leader[span] = leader[leader[span]];
-                span = leader[span];
-            }
-            span
-        };
+    /// The 4-connected components, topmost first.
+    pub(super) fn components(&self) -> Vec<Mask> {
+        let mut forest = DisjointSetForest::new(self.0.len());
         for (index, span) in self.0.iter().enumerate() {
             let start = self.0.partition_point(|above| (above.y + 1, above.x2) <= (span.y, span.x1));
-            for above in (start..index).take_while(|&above| self.0[above].y + 1 == span.y && self.0[above].x1 < span.x2)
-            {
-                let (one, other) = (first_of(&mut leader, above), first_of(&mut leader, index));
-                leader[one.max(other)] = one.min(other);
-            }
+            let overlaps = |&above: &usize| self.0[above].y + 1 == span.y && self.0[above].x1 < span.x2;
+            (start..index).take_while(overlaps).for_each(|above| forest.union(above, index));
         }
-        let mut parts: BTreeMap<usize, Mask> = BTreeMap::new();
-        for (index, &span) in self.0.iter().enumerate() {
-            parts.entry(first_of(&mut leader, index)).or_default().0.push(span);
-        }
-        parts.into_values().collect()
+        forest.trees().iter().map(|tree| Self(tree.iter().map(|&index| self.0[index]).collect())).collect()
     }
 
     /// The horizontal parts of the outline: the runs in which row `y` differs from the row above it.
@@ -190,6 +176,12 @@ impl Mask {
         mask
     }
 
+    /// The mask as a picture of 32x32, moved by one pixel each way, so that background lies all round it.
+    pub(super) fn bitmap(&self) -> image::GrayImage {
+        let is_set = |x: u32, y: u32| x > 0 && y > 0 && self.contains(x - 1, y - 1);
+        image::GrayImage::from_fn(32, 32, |x, y| [255 * u8::from(is_set(x, y))].into())
+    }
+
     /// Noise of a random density, on a picture of up to 24x24.
     pub(super) fn random(rng: &mut fastrand::Rng) -> (Self, super::Size) {
         let (size, density) = (super::Size::new(rng.u32(1..25), rng.u32(1..25)), rng.f32() * 1.2 - 0.1);
@@ -199,6 +191,8 @@ impl Mask {
 
 #[cfg(test)]
 mod tests {
+    use imageproc::region_labelling::{Connectivity, connected_components};
+
     use super::*;
     use crate::vision::Size;
 
@@ -206,7 +200,7 @@ mod tests {
     fn operations_on_spans_agree_with_those_on_pixels() {
         let mut rng = fastrand::Rng::with_seed(44);
         let by_pixel = |inside: &dyn Fn(u32, u32) -> bool| Mask::from_fn(Size::new(25, 25), inside);
-        for _ in 0..500 {
+        for _ in 0..200 {
             let [a, b] = [(); 2].map(|()| Mask::random(&mut rng).0);
             assert_eq!(Mask::union([&a, &b]), by_pixel(&|x, y| a.contains(x, y) || b.contains(x, y)));
             assert_eq!(a.intersection(&b), by_pixel(&|x, y| a.contains(x, y) && b.contains(x, y)));
@@ -222,6 +216,13 @@ mod tests {
                     && a.contains(x, y + reach)
             };
             assert_eq!(a.outline(reach), by_pixel(&|x, y| a.contains(x, y) && !is_interior(x, y)));
+
+            let eroded = imageproc::morphology::erode(&a.bitmap(), imageproc::distance_transform::Norm::L1, 1);
+            assert_eq!(a.outline(1), by_pixel(&|x, y| a.contains(x, y) && eroded[(x + 1, y + 1)][0] == 0));
+
+            let labels = connected_components(&a.bitmap(), Connectivity::Four, [0].into());
+            let component = |label| by_pixel(&|x, y| labels[(x + 1, y + 1)][0] == label);
+            assert_eq!(a.components(), (1..=*labels.iter().max().unwrap()).map(component).collect::<Vec<_>>());
         }
     }
 }

@@ -9,11 +9,11 @@ pub type Ring = Vec<Point>;
 /// An outer ring (clockwise on screen), and then its holes (anticlockwise).
 pub type Polygon = Vec<Ring>;
 
-/// One polygon for each part. With a `tolerance` of 0 they cover exactly the mask's pixels and no ring touches
+/// One polygon for each 4-connected component. With a `tolerance` of 0 they cover exactly the mask's pixels and no ring touches
 /// itself; above that, a ring strays from the outline by at most so many pixels.
 pub fn polygons(mask: &Mask, tolerance: f32) -> Vec<Polygon> {
     let thin = |ring: Ring| if tolerance > 0.0 { simplify(&ring, f64::from(tolerance)) } else { ring };
-    mask.parts().iter().map(|part| trace(part).into_iter().map(thin).collect()).collect()
+    mask.components().iter().map(|part| trace(part).into_iter().map(thin).collect()).collect()
 }
 
 /// An outline alternates between horizontal and vertical edges, so each corner has one partner in its row and
@@ -151,6 +151,28 @@ mod tests {
             }
             let one = joined(&polygons).unwrap_or_default();
             assert_eq!(Mask::from_fn(size, |x, y| encloses(&one, x, y)), mask);
+        }
+    }
+
+    #[test]
+    fn rings_run_along_the_pixels_of_imageprocs_contours() {
+        let mut rng = fastrand::Rng::with_seed(10);
+        for _ in 0..200 {
+            let (mask, _) = Mask::random(&mut rng);
+            let contours = imageproc::contours::find_contours::<u32>(&mask.bitmap());
+            let theirs = contours.iter().flat_map(|contour| &contour.points).map(|point| [point.x - 1, point.y - 1]);
+            // The mask is on the right hand of each edge.
+            let beside = |edge: &[Point]| -> Vec<Point> {
+                match (edge[0], edge[1]) {
+                    ([x1, y], [x2, _]) if x1 < x2 => (x1..x2).map(|x| [x, y]).collect(),
+                    ([x1, y], [x2, _]) if x1 > x2 => (x2..x1).map(|x| [x, y - 1]).collect(),
+                    ([x, y1], [_, y2]) if y1 < y2 => (y1..y2).map(|y| [x - 1, y]).collect(),
+                    ([x, y1], [_, y2]) => (y2..y1).map(|y| [x, y]).collect(),
+                }
+            };
+            let rings = polygons(&mask, 0.0).concat();
+            let ours: HashSet<Point> = rings.iter().flat_map(|ring| ring.windows(2)).flat_map(beside).collect();
+            assert_eq!(ours, theirs.collect());
         }
     }
 

@@ -1,20 +1,20 @@
-//! Masks that are grown, and masks that are moved.
+//! Dilating, moving and scaling masks, on their spans.
 
 use super::geometry::{Rect, Size};
 use super::mask::{Mask, Span};
 
-/// The mask with every pixel within `radius` of it, as far as the picture goes.
+/// Adds every pixel of the picture that is within `radius` of the mask.
 ///
-/// It is swept along four lines, which add up to an octagon around that circle. This takes a few passes over the
-/// spans, whatever the radius.
-pub fn grown(mask: &Mask, radius: u32, picture: Size) -> Mask {
+/// The structuring element is the octagon around that circle, which is the sum of four line segments. So this takes a
+/// few passes over the spans, whatever the radius.
+pub fn dilate(mask: &Mask, radius: u32, picture: Size) -> Mask {
     let diagonal = (f64::from(radius) * (1.0 - std::f64::consts::FRAC_1_SQRT_2)) as u32;
     let straight = radius - 2 * diagonal;
     // Coordinates have no sign, so the sweeps all go right and down, and the result is moved back by the radius.
     let widen = |span: &Span| Span { x1: span.x1 + 2 * diagonal, x2: span.x2 + 2 * (diagonal + straight), ..*span };
     let mut swept = Mask::covering(mask.spans().iter().map(widen));
     for (lean, length) in [(0, straight), (1, diagonal), (-1, diagonal)] {
-        swept = swept_down(swept, lean, 2 * length);
+        swept = sweep_down(swept, lean, 2 * length);
     }
     let back = |span: &Span| {
         let y = span.y.checked_sub(radius).filter(|&y| y < picture.height)?;
@@ -23,8 +23,8 @@ pub fn grown(mask: &Mask, radius: u32, picture: Size) -> Mask {
     Mask::covering(swept.spans().iter().filter_map(back))
 }
 
-/// All that the mask passes over on its way `rows` down, going `lean` pixels to the right with each row.
-fn swept_down(mut mask: Mask, lean: i32, rows: u32) -> Mask {
+/// Dilates by a line segment that goes `rows` down, and `lean` pixels to the right with each row.
+fn sweep_down(mut mask: Mask, lean: i32, rows: u32) -> Mask {
     let mut done = 0;
     while done < rows {
         // Each copy doubles the length so far.
@@ -37,7 +37,7 @@ fn swept_down(mut mask: Mask, lean: i32, rows: u32) -> Mask {
     mask
 }
 
-/// The mask as it is when its box is moved and scaled from one place to another, as far as the picture goes.
+/// Moves and scales the mask with its box, and clips it to the picture.
 pub fn moved(mask: &Mask, from: Rect, to: Rect, picture: Size) -> Mask {
     let column = |x: u32| (to.x1 + (x as f32 - from.x1) * to.width() / from.width()).round() as u32;
     let row = |y: u32| (to.y1 + (y as f32 - from.y1) * to.height() / from.height()).round() as u32;
@@ -53,22 +53,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_grown_mask_has_all_within_the_radius_and_little_beyond() {
+    fn a_dilated_mask_has_all_within_the_radius_and_little_beyond() {
         let mut rng = fastrand::Rng::with_seed(53);
         for _ in 0..300 {
             let size = Size::new(rng.u32(1..60), rng.u32(1..60));
-            let dots: Vec<_> = (0..rng.usize(..4)).map(|_| (rng.u32(..size.width), rng.u32(..size.height))).collect();
-            let radius = rng.u32(..30);
-            let within = |reach: f32| {
-                let is_near = |x: u32, y: u32, dot: &(u32, u32)| {
-                    (x.abs_diff(dot.0) as f32).hypot(y.abs_diff(dot.1) as f32) <= reach
-                };
-                Mask::from_fn(size, |x, y| dots.iter().any(|dot| is_near(x, y, dot)))
+            let mut dots = image::GrayImage::new(size.width, size.height);
+            (0..rng.usize(1..4))
+                .for_each(|_| dots.put_pixel(rng.u32(..size.width), rng.u32(..size.height), [255].into()));
+            let within = |radius: u32| {
+                let disc = imageproc::morphology::dilate(&dots, imageproc::distance_transform::Norm::L2, radius as u8);
+                Mask::from_fn(size, |x, y| disc[(x, y)][0] > 0)
             };
-            let result = grown(&within(0.0), radius, size);
-            let (least, most) = (within(radius as f32), within(1.09 * radius as f32 + 1.5));
-            assert_eq!(result.intersection(&least), least, "{dots:?} by {radius}");
-            assert_eq!(result.intersection(&most), result, "{dots:?} by {radius}");
+            let radius = rng.u32(..30);
+            let result = dilate(&within(0), radius, size);
+            let (least, most) = (within(radius), within(radius + radius / 11 + 2));
+            assert_eq!(result.intersection(&least), least, "{radius}");
+            assert_eq!(result.intersection(&most), result, "{radius}");
         }
     }
 

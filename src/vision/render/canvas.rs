@@ -23,7 +23,7 @@ pub enum Render {
 }
 
 impl Render {
-    /// Whether it hides a part of the picture, so that no other render may ever be taken for it.
+    /// Whether it hides a part of the picture. Such results are stored apart, so that an overlay is never taken for one.
     pub fn redacts(self) -> bool {
         self == Self::Cutout || self.hides_objects()
     }
@@ -52,18 +52,18 @@ impl From<Picture> for Drawing {
     }
 }
 
-/// `instances` has the best first. `go_on` is asked before each one, and its error stops the work.
+/// `instances` has the best first. `check_cancelled` is called before each one, and its error stops the work.
 pub fn draw(
     picture: Picture,
     instances: &[Instance],
     render: Render,
     style: &Style,
-    go_on: &dyn Fn() -> Result<()>,
+    check_cancelled: &dyn Fn() -> Result<()>,
 ) -> Result<Drawing> {
     Ok(Drawing(match render {
-        Render::Cutout => cutout(picture, instances, style.margin, go_on)?.into(),
-        Render::Mask => ids(picture.size(), instances, go_on)?,
-        _ => draw_frame(picture, instances, render, style, go_on)?.0.into(),
+        Render::Cutout => cutout(picture, instances, style.margin, check_cancelled)?.into(),
+        Render::Mask => ids(picture.size(), instances, check_cancelled)?,
+        _ => draw_frame(picture, instances, render, style, check_cancelled)?.0.into(),
     }))
 }
 
@@ -74,30 +74,37 @@ pub fn draw_frame(
     instances: &[Instance],
     render: Render,
     style: &Style,
-    go_on: &dyn Fn() -> Result<()>,
+    check_cancelled: &dyn Fn() -> Result<()>,
 ) -> Result<Picture> {
     let size = picture.size();
     let method = match render {
-        Render::Overlay => return overlay::draw(picture, instances, style, go_on),
-        Render::Mask => return flat_colours(size, instances, style, go_on),
+        Render::Overlay => return overlay::draw(picture, instances, style, check_cancelled),
+        Render::Mask => return flat_colours(size, instances, style, check_cancelled),
         Render::Cutout => {
-            return Ok(Picture(DynamicImage::from(cutout(picture, instances, style.margin, go_on)?).into_rgb8()));
+            return Ok(Picture(
+                DynamicImage::from(cutout(picture, instances, style.margin, check_cancelled)?).into_rgb8(),
+            ));
         }
         Render::Blur => Method::Blur,
         Render::Pixelate => Method::Pixelate,
         Render::Fill => Method::Fill,
     };
     for instance in instances {
-        go_on()?;
+        check_cancelled()?;
         redact(&mut picture, &instance.region_with_margin(style.margin, size), instance.rect, method);
     }
     Ok(picture)
 }
 
-fn flat_colours(size: Size, instances: &[Instance], style: &Style, go_on: &dyn Fn() -> Result<()>) -> Result<Picture> {
+fn flat_colours(
+    size: Size,
+    instances: &[Instance],
+    style: &Style,
+    check_cancelled: &dyn Fn() -> Result<()>,
+) -> Result<Picture> {
     let mut image = RgbImage::new(size.width, size.height);
     for (index, instance) in instances.iter().enumerate().rev() {
-        go_on()?;
+        check_cancelled()?;
         let colour = style.colour(index, instance);
         instance.region().spans().iter().for_each(|&span| pixels(&mut image, span).fill(colour));
     }
@@ -108,12 +115,12 @@ fn cutout(
     mut picture: Picture,
     instances: &[Instance],
     margin: f32,
-    go_on: &dyn Fn() -> Result<()>,
+    check_cancelled: &dyn Fn() -> Result<()>,
 ) -> Result<RgbaImage> {
     // The background is zeros, not hidden pixels: it must not be recoverable from a cut-out.
     let mut cutout = RgbaImage::new(picture.0.width(), picture.0.height());
     for instance in instances {
-        go_on()?;
+        check_cancelled()?;
         for &span in instance.region_with_margin(margin, picture.size()).spans() {
             let source = pixels::<_, 3>(&mut picture.0, span);
             for (opaque, &mut [red, green, blue]) in pixels::<Rgba<u8>, 4>(&mut cutout, span).iter_mut().zip(source) {
@@ -125,10 +132,10 @@ fn cutout(
 }
 
 /// A pixel is 0 for the background, and else 1 plus the index of the best instance there.
-fn ids(size: Size, instances: &[Instance], go_on: &dyn Fn() -> Result<()>) -> Result<DynamicImage> {
+fn ids(size: Size, instances: &[Instance], check_cancelled: &dyn Fn() -> Result<()>) -> Result<DynamicImage> {
     let mut ids = ImageBuffer::<Luma<u16>, _>::new(size.width, size.height);
     for (index, instance) in instances.iter().enumerate().rev() {
-        go_on()?;
+        check_cancelled()?;
         let id = u16::try_from(index + 1).unwrap_or(u16::MAX);
         for &span in instance.region().spans() {
             pixels(&mut ids, span).fill([id]);
@@ -163,11 +170,11 @@ mod tests {
                 names: &[],
                 tracks: None,
             };
-            let go_on = || {
+            let check_cancelled = || {
                 asked.set(asked.get() + 1);
                 Ok(())
             };
-            draw(Picture(image::RgbImage::new(99, 99)), &instances, render, &style, &go_on).unwrap();
+            draw(Picture(image::RgbImage::new(99, 99)), &instances, render, &style, &check_cancelled).unwrap();
             // An overlay asks before each tint, outline, box and label.
             assert_eq!(asked.get(), if render == Render::Overlay { 40 } else { 10 }, "{render}");
         }

@@ -3,7 +3,6 @@
 mod canvas;
 mod fonts;
 mod label;
-mod lettering;
 mod overlay;
 mod palette;
 mod pixels;

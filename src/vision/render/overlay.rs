@@ -1,14 +1,16 @@
 //! Tinted and outlined masks, with boxes and labels over them all.
 
-use super::label::{Label, Typesetter};
-use super::lettering;
-use super::palette::{Colour, ink_on};
+use image::Rgb;
+use imageproc::drawing::{draw_filled_rect_mut, draw_text_mut};
+
+use super::label::{Label, LabelPlacer};
+use super::palette::{Colour, text_colour_on};
 use super::pixels::pixels;
 use super::style::Style;
 use crate::error::Result;
 use crate::vision::geometry::{Rect, Size};
 use crate::vision::instance::Instance;
-use crate::vision::mask::{Mask, Span};
+use crate::vision::mask::Mask;
 use crate::vision::picture::Picture;
 
 /// An outline is this many times as opaque as its mask.
@@ -19,40 +21,40 @@ pub fn draw(
     mut picture: Picture,
     instances: &[Instance],
     style: &Style,
-    go_on: &dyn Fn() -> Result<()>,
+    check_cancelled: &dyn Fn() -> Result<()>,
 ) -> Result<Picture> {
     let size = picture.size();
     let colour = |(index, instance): (usize, &Instance)| style.colour(index, instance);
     let coloured: Vec<(&Instance, Colour)> = instances.iter().zip(instances.iter().enumerate().map(colour)).collect();
     for &(instance, colour) in &coloured {
-        go_on()?;
+        check_cancelled()?;
         if let Some(mask) = &instance.mask {
             tint(&mut picture, mask, colour, style.opacity);
         }
     }
     // Lines are drawn back to front, so that the best instance ends on top.
     for &(instance, colour) in coloured.iter().rev() {
-        go_on()?;
+        check_cancelled()?;
         if let Some(mask) = &instance.mask {
             let outline = mask.outline(line_thickness(instance.rect, size) as u32);
             tint(&mut picture, &outline, lightened(colour, style.opacity), (OUTLINE_STRENGTH * style.opacity).min(1.0));
         }
     }
     for &(instance, colour) in coloured.iter().rev().filter(|_| style.boxes) {
-        go_on()?;
-        frame(&mut picture, instance.rect, line_thickness(instance.rect, size), colour);
+        check_cancelled()?;
+        draw_box(&mut picture, instance.rect, line_thickness(instance.rect, size), colour);
     }
-    let mut typesetter = Typesetter::new(style.fonts, size, instances.iter().map(|instance| instance.rect).collect());
+    let mut placer = LabelPlacer::new(style.fonts, size, instances.iter().map(|instance| instance.rect).collect());
     for (index, &(instance, colour)) in coloured.iter().enumerate().filter(|_| style.labels) {
-        go_on()?;
-        if let Some(label) = typesetter.place(&instance.class_name(style.names), style.track_id(index), instance) {
-            tag(&mut picture, &label, colour);
+        check_cancelled()?;
+        if let Some(label) = placer.place(&instance.class_name(style.names), style.track_id(index), instance) {
+            draw_label(&mut picture, &label, colour);
         }
     }
     Ok(picture)
 }
 
-/// In source pixels. It follows the object's size, up to what suits the picture.
+/// In source pixels. It grows with the object, up to a 400th of the picture's mean side.
 fn line_thickness(rect: Rect, picture: Size) -> f32 {
     let side = rect.area().sqrt();
     let thinnest = if side < 40.0 { 1.0 } else { 2.0 };
@@ -78,7 +80,7 @@ fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
 }
 
 /// The line lies inside the box, and so inside the picture.
-fn frame(picture: &mut Picture, rect: Rect, thickness: f32, colour: Colour) {
+fn draw_box(picture: &mut Picture, rect: Rect, thickness: f32, colour: Colour) {
     let (across, down) = (thickness.min(rect.width()), thickness.min(rect.height()));
     fill(picture, Rect { x2: rect.x1 + across, ..rect }, colour);
     fill(picture, Rect { x1: rect.x2 - across, ..rect }, colour);
@@ -86,13 +88,25 @@ fn frame(picture: &mut Picture, rect: Rect, thickness: f32, colour: Colour) {
     fill(picture, Rect { y1: rect.y2 - down, ..rect }, colour);
 }
 
-fn tag(picture: &mut Picture, label: &Label, colour: Colour) {
+fn draw_label(picture: &mut Picture, label: &Label, colour: Colour) {
     fill(picture, label.rect, colour);
     let (x, y) = (label.rect.x1 + label.margin, label.rect.y1 + (label.rect.height() - label.text_height) / 2.0);
-    lettering::draw(&mut picture.0, (x as i32, y as i32), label.font, label.text_height, &label.text, ink_on(colour));
+    draw_text_mut(
+        &mut picture.0,
+        Rgb(text_colour_on(colour)),
+        x as i32,
+        y as i32,
+        label.text_height,
+        label.font,
+        &label.text,
+    );
 }
 
 fn fill(picture: &mut Picture, rect: Rect, colour: Colour) {
     let (columns, rows) = rect.pixels();
-    rows.for_each(|y| pixels(&mut picture.0, Span { y, x1: columns.start, x2: columns.end }).fill(colour));
+    // imageproc's rectangles cannot be empty.
+    if !columns.is_empty() && !rows.is_empty() {
+        let corner = imageproc::rect::Rect::at(columns.start as i32, rows.start as i32);
+        draw_filled_rect_mut(&mut picture.0, corner.of_size(columns.len() as u32, rows.len() as u32), Rgb(colour));
+    }
 }

@@ -22,7 +22,7 @@ pub fn class_colour(class_id: usize) -> Colour {
 }
 
 /// Near-black or white, whichever reads better on `background`.
-pub fn ink_on(background: Colour) -> Colour {
+pub fn text_colour_on(background: Colour) -> Colour {
     let [red, green, blue] = background.map(f32::from);
     if 0.299 * red + 0.587 * green + 0.114 * blue > 140.0 { [16, 18, 24] } else { [255; 3] }
 }

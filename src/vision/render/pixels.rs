@@ -10,7 +10,7 @@ pub fn pixels<P: Pixel, const N: usize>(
     Span { y, x1, x2 }: Span,
 ) -> &mut [[P::Subpixel; N]] {
     const { assert!(N == P::CHANNEL_COUNT as usize) };
-    let width = image.width();
-    let row = image.as_chunks_mut().0.chunks_exact_mut(width as usize).nth(y as usize);
-    row.and_then(|row| row.get_mut(x1 as usize..x2.min(width) as usize)).unwrap_or_default()
+    let row = y as usize * image.width() as usize;
+    let span = row + x1 as usize..row + x2.min(image.width()) as usize;
+    image.as_chunks_mut().0.get_mut(span).unwrap_or_default()
 }

@@ -12,7 +12,11 @@ fn instance(mask: Mask, confidence: f32) -> Option<Instance> {
 
 /// What a faultless model finds in a window: each separate part of each object.
 fn exact(objects: &[Mask], window: Window) -> Vec<Instance> {
-    objects.iter().flat_map(|object| object.within(window).parts()).filter_map(|part| instance(part, 0.9)).collect()
+    objects
+        .iter()
+        .flat_map(|object| object.within(window).components())
+        .filter_map(|part| instance(part, 0.9))
+        .collect()
 }
 
 /// `model` is given each window's index too.
