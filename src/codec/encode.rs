@@ -29,12 +29,12 @@ pub fn encode(Drawing(image): Drawing, encoding: Encoding) -> Result<Vec<u8>> {
 
 fn png(image: &DynamicImage) -> Result<Vec<u8>> {
     if let Some(file) = image.as_rgb8().and_then(photo_png::encode) {
-        return file.map_err(unwritable);
+        return file.map_err(encoding_error);
     }
     let mut file = Vec::new();
     // The next level of compression saves a fifth of the bytes and takes thirty times as long.
     let encoder = PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Up);
-    image.write_with_encoder(encoder).map_err(unwritable)?;
+    image.write_with_encoder(encoder).map_err(encoding_error)?;
     Ok(file)
 }
 
@@ -52,7 +52,7 @@ pub(super) fn jpeg(image: DynamicImage, quality: u8, icc_profile: Option<&[u8]>)
         encoder = encoder.icc_profile(profile);
     }
     // Many decoders take only tables of 8 bits, which a low quality would exceed.
-    encoder.force_baseline(true).encode().map_err(unwritable)
+    encoder.force_baseline(true).encode().map_err(encoding_error)
 }
 
 /// Lays transparent pixels over white, as a viewer would: their own colour is often arbitrary.
@@ -69,6 +69,6 @@ fn flatten(image: DynamicImage) -> DynamicImage {
     rgb.into()
 }
 
-pub(super) fn unwritable(cause: impl Display) -> Error {
+pub(super) fn encoding_error(cause: impl Display) -> Error {
     Code::BadOption.because(format!("the result cannot be written in this format: {cause}"))
 }

@@ -8,7 +8,7 @@ use image::codecs::webp::WebPEncoder;
 use image::{DynamicImage, GenericImage, GenericImageView, ImageEncoder, ImageFormat, Pixel, Rgba};
 
 use super::decode::{FileFormat, Header};
-use super::encode::{jpeg, unwritable};
+use super::encode::{encoding_error, jpeg};
 use super::libheif::{Codec, Libheif};
 use crate::error::{Code, Result};
 use crate::vision::{Instance, Picture};
@@ -29,7 +29,7 @@ pub fn rewrite(original: &[u8], redacted: Redacted, quality: u8) -> Result<Vec<u
     }
     let profile = header.icc_profile(original);
     let is_for = |profile: &Vec<u8>, space: &[u8]| profile.get(16..20) == Some(space);
-    let image = match header.own_pixels(original)? {
+    let image = match header.native_pixels(original)? {
         Some(own) => patched(own, &redacted),
         None if header.format == FileFormat::Tiff && profile.as_ref().is_some_and(|icc| is_for(icc, b"GRAY")) => {
             DynamicImage::from(redacted.picture.0).into_luma8().into()
@@ -47,7 +47,7 @@ pub fn rewrite(original: &[u8], redacted: Redacted, quality: u8) -> Result<Vec<u
         FileFormat::Common(ImageFormat::Png) => write(&image, PngEncoder::new(&mut file), profile)?,
         FileFormat::Common(ImageFormat::WebP) => write(&image, WebPEncoder::new_lossless(&mut file), profile)?,
         FileFormat::Tiff => write(&image, TiffEncoder::new(&mut file), profile)?,
-        FileFormat::Common(format) => image.write_to(&mut file, format).map_err(unwritable)?,
+        FileFormat::Common(format) => image.write_to(&mut file, format).map_err(encoding_error)?,
     }
     Ok(file.into_inner())
 }
@@ -74,13 +74,13 @@ fn patched(mut own: DynamicImage, Redacted { picture, instances, margin }: &Reda
 
 fn write(image: &DynamicImage, mut encoder: impl ImageEncoder, icc_profile: Option<Vec<u8>>) -> Result<()> {
     if let Some(profile) = icc_profile {
-        encoder.set_icc_profile(profile).map_err(unwritable)?;
+        encoder.set_icc_profile(profile).map_err(encoding_error)?;
     }
-    image.write_with_encoder(encoder).map_err(unwritable)
+    image.write_with_encoder(encoder).map_err(encoding_error)
 }
 
 fn heif(image: DynamicImage, codec: Codec, quality: u8, icc_profile: Option<&[u8]>) -> Result<Vec<u8>> {
-    let libheif = Libheif::get().ok_or_else(|| unwritable("libheif is missing"))?;
+    let libheif = Libheif::get().ok_or_else(|| encoding_error("libheif is missing"))?;
     libheif.encode(&image.into_rgb8(), codec, quality, icc_profile).map_err(|failure| {
         let advice = "libheif needs its encoders (`apt install libheif-plugin-x265 libheif-plugin-aomenc`)";
         Code::UnsupportedPicture.because(format!("the result cannot be written: {}; {advice}", failure.message))

@@ -9,21 +9,21 @@ use super::colour::{Alpha, Channels, ColourModel};
 use super::file_format::FileFormat;
 use super::jpeg;
 use super::levels::Scale;
-use super::raster::{Extent, Raster, Samples};
+use super::raster::{Dimensions, Raster, Samples};
 use crate::error::{Error, Result};
 use crate::vision::Size;
 
 /// What a decoder may allocate for colour profiles, metadata and the like.
 const SPARE_BYTES: u64 = 64 << 20;
 
-pub fn measure(file: &[u8], format: ImageFormat) -> Result<Extent> {
+pub fn measure(file: &[u8], format: ImageFormat) -> Result<Dimensions> {
     let decoder = open(file, format, 0).map_err(|cause| refusal(format, cause))?;
     let (width, height) = decoder.dimensions();
     let size = Size::new(width, height);
     // Reading takes a copy of the file, its own pixels twice over, and RGB.
     let per_pixel = (2 * u64::from(decoder.color_type().bytes_per_pixel()) + 3).max(6);
     let reading_bytes = size.pixels().saturating_mul(per_pixel).saturating_add(file.len() as u64);
-    Ok(Extent { size, reading_bytes })
+    Ok(Dimensions { size, reading_bytes })
 }
 
 pub fn read(file: &[u8], format: ImageFormat, size: Size, reserved_bytes: u64) -> Result<Raster> {
@@ -49,7 +49,7 @@ pub fn read(file: &[u8], format: ImageFormat, size: Size, reserved_bytes: u64) -
 }
 
 /// The upright picture in the file's own kind of pixel, unless that is plain RGB.
-pub fn unless_rgb(file: &[u8], format: ImageFormat, reserved_bytes: u64) -> Result<Option<DynamicImage>> {
+pub fn native_pixels(file: &[u8], format: ImageFormat, reserved_bytes: u64) -> Result<Option<DynamicImage>> {
     let mut decoder = open(file, format, reserved_bytes).map_err(|cause| refusal(format, cause))?;
     if decoder.color_type() == ColorType::Rgb8 {
         return Ok(None);
@@ -96,7 +96,7 @@ fn refusal(format: ImageFormat, cause: ImageError) -> Error {
     let format = FileFormat::Common(format);
     match cause {
         ImageError::Unsupported(cause) => format.unsupported(cause),
-        ImageError::Limits(_) => format.too_costly(),
+        ImageError::Limits(_) => format.too_much_memory(),
         _ => format.damaged(cause),
     }
 }

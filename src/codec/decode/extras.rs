@@ -49,9 +49,9 @@ impl Header {
     }
 
     /// The upright picture with its own greys, transparency or 16 bits. TIFF and HEIF are had only as RGB.
-    pub(in crate::codec) fn own_pixels(&self, file: &[u8]) -> Result<Option<DynamicImage>> {
+    pub(in crate::codec) fn native_pixels(&self, file: &[u8]) -> Result<Option<DynamicImage>> {
         match self.format {
-            FileFormat::Common(format) => common::unless_rgb(file, format, self.decoding_bytes),
+            FileFormat::Common(format) => common::native_pixels(file, format, self.decoding_bytes),
             _ => Ok(None),
         }
     }

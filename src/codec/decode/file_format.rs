@@ -63,7 +63,7 @@ impl FileFormat {
         Code::UnsupportedPicture.because(format!("to read {self}, the server needs {software}; or {CONVERT}"))
     }
 
-    pub fn too_costly(self) -> Error {
+    pub fn too_much_memory(self) -> Error {
         Code::PictureTooLarge.because(format!("the {self} takes more memory than its size calls for; {CONVERT}"))
     }
 }

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::file_format::FileFormat;
 use super::levels::Levels;
-use super::raster::{Decoded, Extent};
+use super::raster::{Decoded, Dimensions};
 use super::{common, heif, tiff};
 use crate::error::{Code, Result};
 use crate::vision::Size;
@@ -25,7 +25,7 @@ pub struct Header {
 impl Header {
     pub fn read(file: &[u8]) -> Result<Self> {
         let format = FileFormat::identify(file)?;
-        let Extent { size, reading_bytes } = guarded(format, || match format {
+        let Dimensions { size, reading_bytes } = catch_panic(format, || match format {
             FileFormat::Common(format) => common::measure(file, format),
             FileFormat::Tiff => tiff::measure(file),
             FileFormat::Heic | FileFormat::Avif => heif::measure(file, format),
@@ -43,18 +43,18 @@ impl Header {
         if self.size.width.max(self.size.height) > MAX_SIDE {
             return Err(Code::PictureTooLarge.because(format!("a side of the picture is over {MAX_SIDE} pixels long")));
         }
-        guarded(self.format, || {
+        catch_panic(self.format, || {
             let raster = match self.format {
                 FileFormat::Common(format) => common::read(file, format, self.size, self.decoding_bytes),
                 FileFormat::Tiff => tiff::read(file),
                 FileFormat::Heic | FileFormat::Avif => heif::read(file, self.format),
             }?;
-            raster.develop(levels).ok_or_else(|| self.format.damaged("it has too few pixels for its size"))
+            raster.into_picture(levels).ok_or_else(|| self.format.damaged("it has too few pixels for its size"))
         })
     }
 }
 
-/// Runs a decoder, whose every way of failing is the file's fault, even a panic.
-fn guarded<T>(format: FileFormat, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs a decoder, and reports its panic as a damaged file.
+fn catch_panic<T>(format: FileFormat, decode: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(format.damaged("its decoder gave up")))
 }

@@ -5,7 +5,7 @@ use image::metadata::Orientation;
 use super::colour::{Alpha, Channels, ColourModel};
 use super::file_format::FileFormat;
 use super::levels::Scale;
-use super::raster::{Extent, Raster, Samples};
+use super::raster::{Dimensions, Raster, Samples};
 use crate::codec::libheif::{Failure, Libheif, Photo, Pixels};
 use crate::error::{Error, Result};
 
@@ -23,12 +23,12 @@ const PLUGIN_LOADING_ERROR: i32 = 11;
 const UNKNOWN_COLOUR_DESCRIPTION: [i32; 3] = [133, 134, 135];
 const UNSUPPORTED_CODEC: i32 = 3000;
 
-pub fn measure(file: &[u8], format: FileFormat) -> Result<Extent> {
+pub fn measure(file: &[u8], format: FileFormat) -> Result<Dimensions> {
     let photo = open(file, format)?;
     let sample_bytes = if photo.is_deep() { 2 } else { 1 };
     let pixel_bytes = most_pixels(&photo).saturating_mul(BYTES_PER_PIXEL * sample_bytes);
     // libheif copies the compressed data, and so does the codec.
-    Ok(Extent { size: photo.size(), reading_bytes: pixel_bytes.saturating_add(2 * file.len() as u64) })
+    Ok(Dimensions { size: photo.size(), reading_bytes: pixel_bytes.saturating_add(2 * file.len() as u64) })
 }
 
 pub fn read(file: &[u8], format: FileFormat) -> Result<Raster> {
@@ -75,7 +75,7 @@ fn refusal(format: FileFormat, failure: Failure) -> Error {
             ))
         }
         (UNSUPPORTED_FILETYPE | UNSUPPORTED_FEATURE, _) => format.unsupported(failure.message),
-        (MEMORY_ALLOCATION_ERROR, _) => format.too_costly(),
+        (MEMORY_ALLOCATION_ERROR, _) => format.too_much_memory(),
         _ => format.damaged(failure.message),
     }
 }

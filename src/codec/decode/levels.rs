@@ -6,7 +6,7 @@ use super::colour::Channels;
 use crate::warning::Warning;
 
 /// The range in use is judged on at most this many pixels, evenly spread.
-const SURVEYED_PIXELS: usize = 1 << 18;
+const SAMPLED_PIXELS: usize = 1 << 18;
 /// One sample in this many is ignored at each end of the range, because sensors have hot and dead pixels.
 const OUTLIER_RARITY: usize = 10_000;
 /// 14 bits in a 16-bit file use this share of the full range.
@@ -69,7 +69,7 @@ pub fn to_eight_bits<T>(samples: &[T], channels: &Channels, scale: Scale, levels
 where
     T: Copy + Into<f32>,
 {
-    let used = used_range(survey(samples, channels, scale));
+    let used = used_range(subsample(samples, channels, scale));
     let full = scale.full_range(used.map_or(0.0, |used| used.high));
     // A picture of one value has nothing to stretch.
     let used = used.filter(|used| used.span() > 0.0);
@@ -89,10 +89,10 @@ where
 }
 
 /// The colour samples of some pixels, less those that are unmeasured or wholly transparent.
-fn survey<T: Copy + Into<f32>>(samples: &[T], channels: &Channels, scale: Scale) -> Vec<f32> {
+fn subsample<T: Copy + Into<f32>>(samples: &[T], channels: &Channels, scale: Scale) -> Vec<f32> {
     let pixels = samples.chunks_exact(channels.count());
     // An even step would often meet the same few columns in every row.
-    let step = pixels.len().div_ceil(SURVEYED_PIXELS) | 1;
+    let step = pixels.len().div_ceil(SAMPLED_PIXELS) | 1;
     let colours = channels.model.channel_count();
     let visible = pixels.step_by(step).filter(|pixel| pixel.get(colours).is_none_or(|&alpha| alpha.into() > 0.0));
     let values = visible.flat_map(|pixel| &pixel[..colours]).map(|&sample| sample.into());

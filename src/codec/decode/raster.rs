@@ -1,4 +1,4 @@
-//! What every format's reader gives, and its way to an upright picture.
+//! What every format's reader gives, and its conversion to an upright RGB picture.
 
 use image::metadata::Orientation;
 use image::{DynamicImage, RgbImage};
@@ -8,8 +8,8 @@ use super::levels::{Levels, Scale, to_eight_bits};
 use crate::vision::{Picture, Size};
 use crate::warning::Warning;
 
-/// What a file's header promises.
-pub struct Extent {
+/// A picture's size and its cost, from the file's header alone.
+pub struct Dimensions {
     pub size: Size,
     /// The most memory in use at once, from the file to RGB.
     pub reading_bytes: u64,
@@ -39,7 +39,7 @@ pub struct Decoded {
 
 impl Raster {
     /// Gives `None` if there are too few samples for the size.
-    pub fn develop(self, levels: Levels) -> Option<Decoded> {
+    pub fn into_picture(self, levels: Levels) -> Option<Decoded> {
         let (bytes, warning) = match self.samples {
             Samples::Bytes(bytes) => (bytes, None),
             Samples::Words(values, scale) => to_eight_bits(&values, &self.channels, scale, levels),

@@ -28,7 +28,7 @@ impl Libheif {
             let encoder = Owned { pointer, release: self.heif_encoder_release };
             (self.heif_encoder_set_lossy_quality)(encoder.pointer, quality.into()).check()?;
 
-            let image = self.copy_of(rgb)?;
+            let image = self.image_from(rgb)?;
             if let Some(icc) = icc {
                 (self.heif_image_set_raw_color_profile)(image.pointer, c"prof".as_ptr(), icc.as_ptr(), icc.len())
                     .check()?;
@@ -41,11 +41,11 @@ impl Libheif {
         Ok(file)
     }
 
-    fn copy_of(&self, rgb: &RgbImage) -> Result<Owned, Failure> {
+    fn image_from(&self, rgb: &RgbImage) -> Result<Owned, Failure> {
         // No picture has a side of over 65,535 pixels.
         let (width, height) = (rgb.width() as c_int, rgb.height() as c_int);
         let row_bytes = 3 * rgb.width() as usize;
-        // SAFETY: Invariant 3. Once it has been added, the plane has `height` rows of `stride` bytes, which hold a row.
+        // SAFETY: Invariant 3. A plane that is not null has `height` rows of `stride` bytes, and a row is no longer.
         unsafe {
             let mut pointer = null_mut();
             (self.heif_image_create)(width, height, COLORSPACE_RGB, CHROMA_RGB, &mut pointer).check()?;
@@ -53,8 +53,12 @@ impl Libheif {
             (self.heif_image_add_plane)(image.pointer, CHANNEL_INTERLEAVED, width, height, 8).check()?;
             let mut stride = 0;
             let plane = (self.heif_image_get_plane)(image.pointer, CHANNEL_INTERLEAVED, &mut stride);
+            let Some(stride) = usize::try_from(stride).ok().filter(|&stride| stride >= row_bytes && !plane.is_null())
+            else {
+                return Err(Failure { code: 0, subcode: 0, message: "libheif gave no room for the pixels".into() });
+            };
             for (y, row) in rgb.chunks_exact(row_bytes).take(height as usize).enumerate() {
-                plane.add(y * stride as usize).copy_from_nonoverlapping(row.as_ptr(), row_bytes);
+                plane.add(y * stride).copy_from_nonoverlapping(row.as_ptr(), row_bytes);
             }
             Ok(image)
         }
@@ -62,9 +66,11 @@ impl Libheif {
 }
 
 /// # Safety
-/// `file` points to a `Vec<u8>`, and `bytes` to `length` bytes.
+/// `file` points to a `Vec<u8>`, and `bytes` is null or points to `length` bytes.
 unsafe extern "C" fn append(_context: Pointer, bytes: *const u8, length: usize, file: Pointer) -> Status {
-    // SAFETY: As above.
-    unsafe { (*file.cast::<Vec<u8>>()).extend_from_slice(std::slice::from_raw_parts(bytes, length)) };
+    if !bytes.is_null() {
+        // SAFETY: As above.
+        unsafe { (*file.cast::<Vec<u8>>()).extend_from_slice(std::slice::from_raw_parts(bytes, length)) };
+    }
     Status { code: 0, subcode: 0, message: c"Success".as_ptr() }
 }

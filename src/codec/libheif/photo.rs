@@ -40,32 +40,32 @@ pub struct Pixels {
 
 impl Photo<'_> {
     /// A negative answer, which means that libheif does not know, gives 0.
-    fn ask(&self, getter: unsafe extern "C" fn(Pointer) -> c_int) -> u32 {
+    fn get(&self, getter: unsafe extern "C" fn(Pointer) -> c_int) -> u32 {
         // SAFETY: Invariant 3. Each caller passes a getter that takes a handle.
         unsafe { getter(self.handle.pointer) }.try_into().unwrap_or(0)
     }
 
     /// The size once cropped and turned upright.
     pub fn size(&self) -> Size {
-        Size::new(self.ask(self.api.heif_image_handle_get_width), self.ask(self.api.heif_image_handle_get_height))
+        Size::new(self.get(self.api.heif_image_handle_get_width), self.get(self.api.heif_image_handle_get_height))
     }
 
     /// The size before that.
     pub fn coded_size(&self) -> Size {
-        let width = self.ask(self.api.heif_image_handle_get_ispe_width);
-        Size::new(width, self.ask(self.api.heif_image_handle_get_ispe_height))
+        let width = self.get(self.api.heif_image_handle_get_ispe_width);
+        Size::new(width, self.get(self.api.heif_image_handle_get_ispe_height))
     }
 
     pub fn is_deep(&self) -> bool {
-        self.ask(self.api.heif_image_handle_get_luma_bits_per_pixel) > 8
+        self.get(self.api.heif_image_handle_get_luma_bits_per_pixel) > 8
     }
 
     pub fn has_alpha(&self) -> bool {
-        self.ask(self.api.heif_image_handle_has_alpha_channel) > 0
+        self.get(self.api.heif_image_handle_has_alpha_channel) > 0
     }
 
     pub fn is_premultiplied(&self) -> bool {
-        self.ask(self.api.heif_image_handle_is_premultiplied_alpha) > 0
+        self.get(self.api.heif_image_handle_is_premultiplied_alpha) > 0
     }
 
     /// How many pictures of their own the file has, not counting thumbnails, tiles or depth maps.

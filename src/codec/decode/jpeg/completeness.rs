@@ -1,186 +1,71 @@
-//! Follows a JPEG's segments and scans, to tell a file that lacks only its end marker from one that was cut.
+//! Tells a JPEG that lacks only its end marker from one that was cut.
+//!
+//! zune-jpeg decodes the pictures, but makes up whatever is missing. libjpeg-turbo-rs reports a short scan, but is
+//! slower, so it sees only the rare files that have no end marker.
 
-use std::sync::LazyLock;
+use libjpeg_turbo_rs::{DecodeLimits, Decoder, ScalingFactor};
 
-use image::RgbImage;
-use image::codecs::jpeg::JpegEncoder;
-
-use super::entropy::{BitReader, HuffmanTable};
-use super::scan::{Coefficients, Scan};
 use super::segments::{END_MARKER, START_OF_SCAN, Segment, segments};
 use crate::vision::Size;
 
 const BASELINE_FRAME: u8 = 0xc0;
 const PROGRESSIVE_FRAME: u8 = 0xc2;
-const HUFFMAN_TABLES: u8 = 0xc4;
-const RESTART_INTERVAL: u8 = 0xdd;
 /// Each scan costs a pass over the picture. Encoders write about ten.
 const MAX_SCANS: usize = 100;
-
-/// Webcams leave out the standard Huffman tables. The encoder writes them into every file, so this one has them.
-static STANDARD_TABLES: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let mut file = Vec::new();
-    _ = RgbImage::new(1, 1).write_with_encoder(JpegEncoder::new(&mut file));
-    file
-});
 
 /// `size` is the one that the decoder found, and that memory was reserved for.
 pub fn is_complete(file: &[u8], size: Size) -> bool {
     // Before the first scan, a thumbnail may have an end marker of its own.
     let Some(first_scan) = segments(file).find(|segment| segment.marker == START_OF_SCAN) else { return false };
-    memchr::memmem::find(first_scan.rest, &END_MARKER).is_some()
-        || end_of_last_scan(file, size).is_some_and(|end| !ran_into_padding(file, &end))
-}
-
-/// Zeros that follow a cut are valid codes too, so a scan may seem to end among them.
-fn ran_into_padding(file: &[u8], end: &BitReader) -> bool {
-    let coded = &file[..file.len() - end.rest.len()];
-    let zeros = coded.iter().rev().take_while(|&&byte| byte == 0).count();
-    if zeros == 0 || coded.ends_with(&[0xff, 0]) {
-        return false;
+    if memchr::memmem::find(first_scan.rest, &END_MARKER).is_some() {
+        return true;
     }
-    // Encoders fill the last byte with ones, so a real scan can end in a zero only if it needs all of that byte.
-    // One such byte is common, and can hide a cut only in the last blocks. A run of them is believed only where the
-    // file ends with the scan.
-    end.spare_bits > 0 || (zeros > 1 && !end.rest.is_empty())
+    // Cameras pad files with zeros, and zeros after a cut are valid codes too. A real scan often ends in one zero
+    // byte, which can hide a cut only in the last blocks. A longer run counts only if the scan needs all of it.
+    let last_nonzero = file.iter().rposition(|&byte| byte != 0).unwrap_or(0);
+    let stuffing = usize::from(file[last_nonzero] == 0xff);
+    let unpadded = file.len().min(last_nonzero + stuffing + 2);
+    let decodes = |length: usize| has_whole_scans(&file[..length], size);
+    has_every_scan(file)
+        && (decodes(unpadded) || unpadded < file.len() && decodes(file.len()) && !decodes(file.len() - 1))
 }
 
-/// Where the data stands once every bit of every coefficient has been coded, if that ever happens.
-fn end_of_last_scan(file: &[u8], size: Size) -> Option<BitReader<'_>> {
-    let standard_tables = segments(&STANDARD_TABLES).filter(|segment| segment.marker == HUFFMAN_TABLES);
-    let mut frame = Frame::default();
-    let mut scans = 0;
-    for Segment { marker, body, rest } in standard_tables.chain(segments(file)) {
-        match marker {
-            BASELINE_FRAME..=PROGRESSIVE_FRAME => frame.start(body, marker == PROGRESSIVE_FRAME, size)?,
-            HUFFMAN_TABLES => frame.add_tables(body)?,
-            RESTART_INTERVAL => frame.restart_interval = u16::from_be_bytes(*body.first_chunk()?).into(),
-            START_OF_SCAN if scans == MAX_SCANS => return None,
-            START_OF_SCAN => {
-                scans += 1;
-                let mut data = BitReader::new(rest);
-                frame.skip_scan(body, &mut data)?;
-                if frame.components.iter().all(|component| component.finished == Coefficients::MAX) {
-                    return Some(data);
-                }
-            }
-            _ => {}
-        }
-    }
-    None
+fn has_whole_scans(file: &[u8], size: Size) -> bool {
+    let file = [file, &END_MARKER].concat();
+    let limits = DecodeLimits { max_pixels: size.pixels(), max_scans: MAX_SCANS, ..DecodeLimits::default() };
+    // The pixels are not used, and an eighth of the size needs all the same data.
+    let decode = || Decoder::new_with_limits(&file, limits)?.with_scale(ScalingFactor::try_new(1, 8)?).decode_image();
+    decode().is_ok()
 }
 
-#[derive(Default)]
-struct Frame {
-    progressive: bool,
-    components: Vec<Component>,
-    /// How many units (MCUs) a scan of several components has.
-    interleaved_units: usize,
-    /// How many units lie between restart markers; 0 if there are none.
-    restart_interval: usize,
-    dc_tables: [HuffmanTable; 4],
-    ac_tables: [HuffmanTable; 4],
-}
-
-struct Component {
-    id: u8,
-    /// How many of its blocks are in each unit of a scan of several components.
-    blocks_per_unit: usize,
-    /// The nonzero coefficients of each block, row by row.
-    blocks: Vec<Coefficients>,
-    /// The coefficients whose last bit has been coded.
-    finished: Coefficients,
-}
-
-impl Frame {
-    fn start(&mut self, header: &[u8], progressive: bool, size: Size) -> Option<()> {
-        // The precision, the size and the count come first, and then each component's id, sampling and table.
-        let components = header.get(6..)?.as_chunks::<3>().0;
-        if !self.components.is_empty() || components.len() > 4 {
-            return None;
-        }
-        let sampling = |&[_, factors, _]: &[u8; 3]| Size::new((factors >> 4).into(), (factors & 15).into());
-        let unit_width = 8 * components.iter().map(|entry| sampling(entry).width).max()?.max(1);
-        let unit_height = 8 * components.iter().map(|entry| sampling(entry).height).max()?.max(1);
-        let blocks = |sampling: Size| {
-            let across = (size.width * sampling.width).div_ceil(unit_width);
-            let down = (size.height * sampling.height).div_ceil(unit_height);
-            across as usize * down as usize
+/// Whether the scans' headers promise the last bit of each component's 64 coefficients. A cut between two scans
+/// leaves a valid file of a coarser picture, so no decoder reports it.
+fn has_every_scan(file: &[u8]) -> bool {
+    let is_frame = |segment: &Segment| (BASELINE_FRAME..=PROGRESSIVE_FRAME).contains(&segment.marker);
+    let Some(frame) = segments(file).find(is_frame) else { return false };
+    // For each component's id, there is a bit for each coefficient.
+    let mut finished = [0u64; 256];
+    for scan in segments(file).filter(|segment| segment.marker == START_OF_SCAN) {
+        let &[_count, ref components @ .., first, last, approximation] = scan.body else { return false };
+        let coefficients = match (frame.marker, approximation & 15) {
+            (PROGRESSIVE_FRAME, 0) => (first..=last.min(63)).map(|index| 1 << index).sum(),
+            (PROGRESSIVE_FRAME, _) => 0,
+            _ => u64::MAX,
         };
-        let component = |entry: &[u8; 3]| Component {
-            id: entry[0],
-            blocks_per_unit: sampling(entry).pixels() as usize,
-            blocks: vec![0; blocks(sampling(entry))],
-            finished: 0,
-        };
-        self.components = components.iter().map(component).collect();
-        self.interleaved_units = blocks(Size::new(1, 1));
-        self.progressive = progressive;
-        Some(())
+        components.iter().step_by(2).for_each(|&id| finished[usize::from(id)] |= coefficients);
     }
-
-    fn add_tables(&mut self, mut body: &[u8]) -> Option<()> {
-        while let Some((name, rest)) = body.split_first() {
-            let (&counts, rest) = rest.split_first_chunk::<16>()?;
-            let (symbols, rest) = rest.split_at_checked(counts.map(usize::from).iter().sum())?;
-            let tables = if name >> 4 == 0 { &mut self.dc_tables } else { &mut self.ac_tables };
-            *tables.get_mut(usize::from(name & 15))? = HuffmanTable { counts, symbols: symbols.to_vec() };
-            body = rest;
-        }
-        Some(())
-    }
-
-    fn skip_scan(&mut self, header: &[u8], data: &mut BitReader) -> Option<()> {
-        let &[1..=4, ref selectors @ .., first, last, approximation] = header else { return None };
-        let (first, last, approximation) =
-            if self.progressive { (first, last.min(63), approximation) } else { (0, 63, 0) };
-        let mut scan = Scan {
-            progressive: self.progressive,
-            first: first.into(),
-            last: last.into(),
-            refines: approximation >> 4 > 0,
-            empty_blocks: 0,
-        };
-        let member = |&[id, tables]: &[u8; 2]| {
-            let index = self.components.iter().position(|component| component.id == id)?;
-            Some((index, self.dc_tables.get(usize::from(tables >> 4))?, self.ac_tables.get(usize::from(tables & 15))?))
-        };
-        let members: Vec<_> = selectors.as_chunks().0.iter().take(4).map(member).collect::<Option<_>>()?;
-        let interleaved = members.len() > 1;
-        if interleaved && first > 0 {
-            return None;
-        }
-
-        let units = if interleaved { self.interleaved_units } else { self.components[members.first()?.0].blocks.len() };
-        for unit in 0..units {
-            if unit > 0 && unit.is_multiple_of(self.restart_interval) {
-                data.restart()?;
-                scan.empty_blocks = 0;
-            }
-            for &(index, dc, ac) in &members {
-                let component = &mut self.components[index];
-                if interleaved {
-                    // Only scans of one component refine AC coefficients, so nothing need be remembered here.
-                    (0..component.blocks_per_unit).try_for_each(|_| scan.skip_block(data, dc, ac, &mut 0))?;
-                } else {
-                    scan.skip_block(data, dc, ac, &mut component.blocks[unit])?;
-                }
-            }
-        }
-        if approximation & 15 == 0 {
-            for (index, ..) in members {
-                self.components[index].finished |= scan.band_from(scan.first);
-            }
-        }
-        Some(())
-    }
+    // A frame's header has 6 bytes, and then each component's id, sampling and table.
+    frame.body.iter().skip(6).step_by(3).all(|&id| finished[usize::from(id)] == u64::MAX)
 }
 
 #[cfg(test)]
 mod tests {
-    use image::Rgb;
+    use image::codecs::jpeg::JpegEncoder;
+    use image::{Rgb, RgbImage};
 
     use super::*;
+
+    const HUFFMAN_TABLES: u8 = 0xc4;
 
     fn without_end_marker(rng: &mut fastrand::Rng) -> (Vec<u8>, Size) {
         let size = Size::new(rng.u32(1..30), rng.u32(1..30));

@@ -1,8 +1,6 @@
-//! What JPEG's decoders cannot be asked: whether all of a file arrived, and whether more pictures follow.
+//! Two checks that the JPEG decoder does not make: whether all of a file arrived, and whether more pictures follow.
 
 mod completeness;
-mod entropy;
-mod scan;
 mod segments;
 mod sequence;
 

@@ -6,11 +6,11 @@ use tiff::tags::{SampleFormat, Tag};
 
 use super::bands::Bands;
 use super::chunk;
-use super::storage::{Place, Storage};
+use super::storage::{ByteRange, Storage};
 use super::tags::Tags;
 use crate::codec::decode::file_format::FileFormat;
 use crate::codec::decode::levels::Scale;
-use crate::codec::decode::raster::{Extent, Raster, Samples};
+use crate::codec::decode::raster::{Dimensions, Raster, Samples};
 use crate::error::Result;
 
 /// Chunks may overlap in the file and reach far past the picture, so neither size bounds the work. This does.
@@ -22,7 +22,7 @@ struct Mosaic<'a> {
     bands: Bands,
 }
 
-pub fn measure(file: &[u8]) -> Result<Extent> {
+pub fn measure(file: &[u8]) -> Result<Dimensions> {
     let mosaic = Mosaic::new(file, &mut Tags::read(file)?)?;
     let storage = &mosaic.storage;
     let for_each_pixel = |bytes: usize| storage.size.pixels().saturating_mul(bytes as u64);
@@ -38,7 +38,7 @@ pub fn measure(file: &[u8]) -> Result<Extent> {
     // The `tiff` crate and this folder each hold every chunk's place.
     let places = 2 * size_of_val(&storage.chunks[..]) as u64;
     let reading_bytes = for_each_pixel(channels * sample_bytes).saturating_add(beside).saturating_add(places);
-    Ok(Extent { size: storage.size, reading_bytes })
+    Ok(Dimensions { size: storage.size, reading_bytes })
 }
 
 pub fn read(file: &[u8]) -> Result<Raster> {
@@ -68,7 +68,7 @@ impl<'a> Mosaic<'a> {
     fn check_work(&self) -> Result<()> {
         let each = self.stored_lengths().map(|length| length.saturating_add(self.storage.chunk_bytes()));
         if each.fold(0, u64::saturating_add) > MAX_PROCESSED_BYTES {
-            return Err(FileFormat::Tiff.too_costly());
+            return Err(FileFormat::Tiff.too_much_memory());
         }
         Ok(())
     }
@@ -114,8 +114,8 @@ impl<'a> Mosaic<'a> {
         let mut joined = vec![fill; line_length * storage.size.height as usize];
 
         for (plane, places) in storage.chunks.chunks(storage.chunks_per_plane()).enumerate() {
-            let routes = self.routes(plane);
-            let is_needed = |place: &Place| !routes.is_empty() && (place.offset, place.length) != (0, 0);
+            let band_mappings = self.band_mappings(plane);
+            let is_needed = |place: &ByteRange| !band_mappings.is_empty() && (place.offset, place.length) != (0, 0);
             for (index, &place) in places.iter().enumerate().filter(|(_, place)| is_needed(place)) {
                 let left = index % storage.chunks_across() * storage.chunk_size.width as usize;
                 let top = index / storage.chunks_across() * storage.chunk_size.height as usize;
@@ -124,7 +124,7 @@ impl<'a> Mosaic<'a> {
 
                 let lines = joined[top * line_length..].chunks_exact_mut(line_length).take(rows as usize);
                 for (line, row) in lines.zip(chunk.chunks_exact(storage.row_bytes() as usize)) {
-                    for &Route { band, channel } in &routes {
+                    for &BandMapping { band, channel } in &band_mappings {
                         let pixels = line[left * channels..].chunks_exact_mut(channels);
                         for (column, pixel) in pixels.take(storage.chunk_size.width as usize).enumerate() {
                             pixel[channel] = sample(row, column * storage.bands_per_chunk() + band);
@@ -137,15 +137,15 @@ impl<'a> Mosaic<'a> {
     }
 
     /// What is taken from the chunks of one plane. A file that is not planar has only plane 0, with all bands.
-    fn routes(&self, plane: usize) -> Vec<Route> {
+    fn band_mappings(&self, plane: usize) -> Vec<BandMapping> {
         let held = plane..plane + self.storage.bands_per_chunk();
         let sources = self.bands.sources.iter().enumerate().filter(|(_, band)| held.contains(*band));
-        sources.map(|(channel, band)| Route { band: band - plane, channel }).collect()
+        sources.map(|(channel, band)| BandMapping { band: band - plane, channel }).collect()
     }
 }
 
 /// One band of a chunk, and the raster's channel that it goes to.
-struct Route {
+struct BandMapping {
     band: usize,
     channel: usize,
 }

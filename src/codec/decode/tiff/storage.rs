@@ -28,12 +28,12 @@ pub struct Storage {
     /// Tiles at the right and bottom edges have this size too, and reach past the picture.
     pub chunk_size: Size,
     /// Where the chunks are in the file, in the order plane, row, column.
-    pub chunks: Vec<Place>,
+    pub chunks: Vec<ByteRange>,
 }
 
 /// A range of the file's bytes.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct ByteRange {
     pub offset: u64,
     pub length: u64,
 }
@@ -72,7 +72,7 @@ impl Storage {
             reversed_bits: tags.number_or(Tag::FillOrder, 1)? == LOWEST_BIT_FIRST,
             jpeg_tables: tags.numbers(Tag::JPEGTables)?,
             chunk_size,
-            chunks: offsets.into_iter().zip(lengths).map(|(offset, length)| Place { offset, length }).collect(),
+            chunks: offsets.into_iter().zip(lengths).map(|(offset, length)| ByteRange { offset, length }).collect(),
         };
         storage.check().map(|()| storage)
     }
@@ -127,7 +127,7 @@ impl Storage {
     }
 
     /// As much of a chunk as the file holds.
-    pub fn stored<'a>(&self, file: &'a [u8], place: Place) -> &'a [u8] {
+    pub fn stored<'a>(&self, file: &'a [u8], place: ByteRange) -> &'a [u8] {
         // Some writers give a wrong length for what they have not compressed.
         let length = if self.compression == CompressionMethod::None { self.chunk_bytes() } else { place.length };
         let within = |position: u64| position.min(file.len() as u64) as usize;

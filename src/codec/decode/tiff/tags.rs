@@ -61,7 +61,7 @@ impl<'a> Tags<'a> {
 pub fn refusal(cause: TiffError) -> Error {
     match cause {
         TiffError::UnsupportedError(cause) => FileFormat::Tiff.unsupported(cause),
-        TiffError::LimitsExceeded => FileFormat::Tiff.too_costly(),
+        TiffError::LimitsExceeded => FileFormat::Tiff.too_much_memory(),
         _ => FileFormat::Tiff.damaged(cause),
     }
 }

@@ -265,7 +265,7 @@ fn no_value_of_any_tag_causes_a_panic() {
         // `Header` would hide a panic, so the reader is called directly.
         let file = tiff.write();
         if super::measure(&file).is_ok_and(|extent| extent.reading_bytes < 32 << 20) {
-            decoded += usize::from(super::read(&file).is_ok_and(|raster| raster.develop(Levels::Auto).is_some()));
+            decoded += usize::from(super::read(&file).is_ok_and(|raster| raster.into_picture(Levels::Auto).is_some()));
         }
     }
     assert!((50..1500).contains(&decoded), "{decoded}");
