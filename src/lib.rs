@@ -2,15 +2,7 @@
 //!
 //! The product is the `seggate` command and its HTTP interface; [`run`] is all that the crate exports.
 //!
-//! ```text
-//! cli -> http -> formats -> pipeline -> models -> options -> { vision, backend, storage }
-//! cli -> { package, evaluation } -> models
-//! pipeline -> video -> vision
-//! options -> codec -> vision
-//! ```
-//!
-//! Imports point to the right only, which `tests/architecture.rs` checks. The three folders on the right share
-//! nothing but the single files beside this one.
+//! docs/architecture.md shows the folders. Imports between them point one way, which `tests/architecture.rs` checks.
 
 // This is not `forbid`, because the calls into libheif need it, and so does the expansion of ndarray's `s!`.
 #![deny(unsafe_code)]
@@ -20,6 +12,7 @@ mod cli;
 mod codec;
 mod error;
 mod evaluation;
+mod fetch;
 mod formats;
 mod http;
 mod models;
@@ -27,6 +20,7 @@ mod options;
 mod package;
 mod periodic;
 mod pipeline;
+mod runs;
 mod storage;
 mod tensor;
 mod text;

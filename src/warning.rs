@@ -10,3 +10,14 @@ pub struct Warning {
     /// What may be wrong, and what to do.
     pub message: String,
 }
+
+/// Adds those of the `warnings` whose codes are not `known` yet, and gives them.
+pub fn add_new(known: &mut Vec<Warning>, warnings: impl IntoIterator<Item = Warning>) -> &[Warning] {
+    let before = known.len();
+    for warning in warnings {
+        if known.iter().all(|earlier| earlier.code != warning.code) {
+            known.push(warning);
+        }
+    }
+    &known[before..]
+}

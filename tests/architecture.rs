@@ -6,14 +6,16 @@ use std::path::Path;
 use syn::visit::{self, Visit};
 
 /// Each top-level module may import from the rows below its own, and not from its own row.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 12] = [
     &["cli"],
     &["http"],
+    &["runs"],
     &["formats"],
     &["pipeline", "package", "evaluation"],
     &["models"],
     &["options", "video"],
     &["codec"],
+    &["fetch"],
     &["vision", "backend", "storage"],
     &["tensor", "text", "periodic"],
     &["error", "warning"],
@@ -26,6 +28,22 @@ type Imports = BTreeMap<Module, BTreeSet<Module>>;
 #[test]
 fn imports_point_down_the_layers() {
     assert_eq!(wrong_way(&imports(&sources())), [""; 0]);
+}
+
+/// Flags and printing are `cli`'s alone, and HTTP is `http`'s, so that a run is the same by every way in.
+#[test]
+fn each_way_in_keeps_its_libraries_to_itself() {
+    for (module, text) in sources() {
+        for (library, owner) in [("clap::", "cli"), ("indicatif::", "cli"), ("io::stdout", "cli"), ("actix_", "http")] {
+            assert!(module.first().is_some_and(|folder| folder == owner) || !text.contains(library), "{module:?}");
+        }
+    }
+}
+
+#[test]
+fn the_http_folder_keeps_its_handlers_in_subfolders() {
+    let direct = sources().into_keys().filter(|module| module.len() <= 2 && module.starts_with(&["http".into()]));
+    assert!(direct.count() <= 15);
 }
 
 #[test]

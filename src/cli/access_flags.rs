@@ -9,8 +9,8 @@ use clap::builder::BoolishValueParser;
 use url::Url;
 
 use super::seconds::seconds;
+use crate::fetch::{AllowedHost, Downloads, LabelStudioFiles, UrlRules};
 use crate::http::Access;
-use crate::storage::{AllowedHost, Downloads, LabelStudioFiles, UrlRules};
 use crate::text::{lines, read_text};
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use clap::Args;
 use super::seconds::seconds;
 use crate::backend::ServerSettings;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Backend")]
 pub struct BackendFlags {
     /// A model server: grpc://, grpcs://, http://, https://, torchserve:// or torchserves://, then HOST:PORT.

@@ -1,4 +1,4 @@
-//! The flags that every command shares: the models, the options' defaults and the limits.
+//! The flags that commands share: the models, the options' defaults and the limits.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::{Args, value_parser};
 
+use super::backend_flags::BackendFlags;
 use super::container::default_memory_budget;
 use super::logging::LogFormat;
 use super::model_flags::ModelFlags;
-use super::option_flags::OptionFlags;
+use super::option_flags::{AllOptions, OptionFlags, OptionSet};
 use super::seconds::seconds;
 use crate::models::Catalog;
 use crate::options::Options;
@@ -18,20 +19,29 @@ use crate::pipeline::{Limits, MIB, Pipeline};
 use crate::video::Ffmpeg;
 use crate::vision::Fonts;
 
+// These are the flags of `serve` and `predict`. A doc comment on any of these structs would become the command's help.
 #[derive(Args)]
-pub struct PipelineFlags {
+pub struct ServingFlags {
     /// The folder for results
     #[arg(long, env = "SEGGATE_OUTPUTS", value_name = "DIR", default_value = "outputs")]
     pub outputs: PathBuf,
 
-    /// A font for class names in scripts other than Latin, Greek and Cyrillic
-    #[arg(long, env = "SEGGATE_FONT", value_name = "FILE")]
-    font: Option<PathBuf>,
+    #[command(flatten)]
+    pub pipeline: PipelineFlags<AllOptions>,
 
-    /// The program that reads and writes video; ffprobe must be beside it
-    #[arg(long, env = "SEGGATE_FFMPEG", value_name = "FILE", default_value = "ffmpeg")]
-    ffmpeg: PathBuf,
+    /// Another model on the backend, to be offered under /v2 as it is. Repeat it for more
+    #[arg(long, env = "SEGGATE_PASSTHROUGH", value_name = "NAME", value_delimiter = ',', help_heading = "Backend")]
+    pub passthrough: Vec<String>,
 
+    #[command(flatten)]
+    pub font: FontFlag,
+
+    #[command(flatten)]
+    pub video: VideoFlags,
+}
+
+#[derive(Args)]
+pub struct PipelineFlags<Set: OptionSet> {
     /// How the log on standard error is written
     #[arg(long, env = "SEGGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
@@ -40,83 +50,106 @@ pub struct PipelineFlags {
     pub models: ModelFlags,
 
     #[command(flatten)]
-    pub options: OptionFlags,
+    pub options: OptionFlags<Set>,
 
+    #[command(flatten)]
+    backend: BackendFlags,
+
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: LimitFlags,
+}
+
+#[derive(Args)]
+struct LimitFlags {
     /// The largest request body or picture file
-    #[arg(long, env = "SEGGATE_MAX_BODY_MIB", value_name = "MIB", default_value_t = 64, help_heading = "Limits",
-        value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, env = "SEGGATE_MAX_BODY_MIB", value_name = "MIB", default_value_t = 64, value_parser = value_parser!(u32).range(1..))]
     max_body_mib: u32,
 
     /// How long one picture may take
-    #[arg(long, env = "SEGGATE_DEADLINE", value_name = "SECONDS", default_value = "30", help_heading = "Limits",
-        value_parser = seconds)]
+    #[arg(long, env = "SEGGATE_DEADLINE", value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     deadline: Duration,
 
     /// The largest picture
-    #[arg(long, env = "SEGGATE_MAX_MEGAPIXELS", value_name = "COUNT", default_value_t = 120, help_heading = "Limits",
-        value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, env = "SEGGATE_MAX_MEGAPIXELS", value_name = "COUNT", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
     max_megapixels: u32,
 
     /// The most tiles for one picture
-    #[arg(long, env = "SEGGATE_MAX_TILES", value_name = "COUNT", default_value_t = 1024, help_heading = "Limits",
-        value_parser = value_parser!(u16).range(1..))]
+    #[arg(long, env = "SEGGATE_MAX_TILES", value_name = "COUNT", default_value_t = 1024, value_parser = value_parser!(u16).range(1..))]
     max_tiles: u16,
 
     /// The memory for all pictures in flight: a quarter for their files, the rest for pixels and tensors.
     /// In a container with less than 2560 MiB the default is lower [default: 2048]
-    #[arg(long, env = "SEGGATE_MAX_MEMORY_MIB", value_name = "MIB", help_heading = "Limits",
-        value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, env = "SEGGATE_MAX_MEMORY_MIB", value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
     max_memory_mib: Option<u32>,
 
     /// How many pictures are worked on at once; by default twice the cores, and at least 8
-    #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", default_value_t = default_running(), help_heading = "Limits",
-        value_parser = value_parser!(u16).range(1..))]
+    #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", default_value_t = default_running(), value_parser = value_parser!(u16).range(1..))]
     max_running: u16,
 
     /// How long a batch or a video waits for a backend that is away, before it fails
-    #[arg(long, env = "SEGGATE_BACKEND_WAIT", value_name = "SECONDS", default_value = "60", help_heading = "Limits",
-        value_parser = seconds)]
+    #[arg(long, env = "SEGGATE_BACKEND_WAIT", value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     backend_wait: Duration,
+}
+
+#[derive(Args)]
+pub struct FontFlag {
+    /// A font for class names in scripts other than Latin, Greek and Cyrillic
+    #[arg(long, env = "SEGGATE_FONT", value_name = "FILE", help_heading = "Drawing")]
+    font: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Video")]
+pub struct VideoFlags {
+    /// The program that reads and writes video; ffprobe must be beside it
+    #[arg(long, env = "SEGGATE_FFMPEG", value_name = "FILE", default_value = "ffmpeg")]
+    ffmpeg: PathBuf,
 
     /// The longest video file
-    #[arg(long, env = "SEGGATE_MAX_VIDEO_SECONDS", value_name = "SECONDS", default_value = "86400", help_heading = "Limits",
-        value_parser = seconds)]
+    #[arg(long, env = "SEGGATE_MAX_VIDEO_SECONDS", value_name = "SECONDS", default_value = "86400", value_parser = seconds)]
     max_video_seconds: Duration,
 }
 
-impl PipelineFlags {
-    /// `queue` and `videos` are as in [`Limits`].
-    pub async fn start(self, queue: Option<usize>, videos: usize) -> anyhow::Result<Arc<Pipeline>> {
-        let limits = Limits {
-            body_bytes: u64::from(self.max_body_mib) * MIB,
-            megapixels: self.max_megapixels,
-            tiles: self.max_tiles.into(),
-            deadline: self.deadline,
-            memory_bytes: self.max_memory_mib.map_or_else(default_memory_budget, |mib| u64::from(mib) * MIB),
-            running: self.max_running.into(),
-            queue,
-            videos,
-            backend_wait: self.backend_wait,
-        };
-        let defaults = self.options.over(&Options::default()).map_err(anyhow::Error::msg)?;
-        let mut settings = self.models.settings()?;
-        settings.overrides.max_call_bytes = Some(limits.work_bytes());
-        let catalog = Catalog::open(&settings, &defaults).await?;
-        Ok(Pipeline::new(catalog, limits)?)
-    }
-
-    pub fn ffmpeg(&self) -> Ffmpeg {
-        Ffmpeg {
-            program: self.ffmpeg.clone(),
-            max_pixels: u64::from(self.max_megapixels) * 1_000_000,
-            max_length: self.max_video_seconds,
-            deadline: self.deadline,
+impl<Set: OptionSet> PipelineFlags<Set> {
+    /// The limits of a command, where any number of pictures may wait, and one video runs at a time.
+    pub fn limits(&self) -> Limits {
+        let flags = &self.limits;
+        Limits {
+            body_bytes: u64::from(flags.max_body_mib) * MIB,
+            megapixels: flags.max_megapixels,
+            tiles: flags.max_tiles.into(),
+            deadline: flags.deadline,
+            memory_bytes: flags.max_memory_mib.map_or_else(default_memory_budget, |mib| u64::from(mib) * MIB),
+            running: flags.max_running.into(),
+            queue: None,
+            videos: 1,
+            backend_wait: flags.backend_wait,
         }
     }
 
+    pub async fn start(&self, limits: Limits, passthrough: Vec<String>) -> anyhow::Result<Arc<Pipeline>> {
+        let defaults = self.options.over(&Options::default()).map_err(anyhow::Error::msg)?;
+        let mut settings = self.models.settings(self.backend.clone().into(), passthrough)?;
+        settings.overrides.max_call_bytes = Some(limits.work_bytes());
+        Ok(Pipeline::new(Catalog::open(&settings, &defaults).await?, limits)?)
+    }
+}
+
+impl FontFlag {
     pub fn fonts(&self) -> anyhow::Result<Arc<Fonts>> {
         let file = self.font.as_ref().map(std::fs::read).transpose().context("cannot read the --font file")?;
         Fonts::new(file).map(Arc::new).context("--font takes a TrueType or OpenType file (.ttf, .otf, .ttc)")
+    }
+}
+
+impl VideoFlags {
+    pub fn ffmpeg(&self, limits: &Limits) -> Ffmpeg {
+        Ffmpeg {
+            program: self.ffmpeg.clone(),
+            max_pixels: u64::from(limits.megapixels) * 1_000_000,
+            max_length: self.max_video_seconds,
+            deadline: limits.deadline,
+        }
     }
 }
 

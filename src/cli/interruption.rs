@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-/// From now on, those signals cancel the token instead of ending the process.
+/// From now on, those signals cancel the token instead of ending the process. The same signal again does end it.
 pub fn catch() -> std::io::Result<CancellationToken> {
     let interrupted = CancellationToken::new();
     #[cfg(unix)]
@@ -17,6 +17,8 @@ pub fn catch() -> std::io::Result<CancellationToken> {
         tokio::spawn(async move {
             signal.recv().await;
             interrupted.cancel();
+            signal.recv().await;
+            std::process::exit(1);
         });
     }
     Ok(interrupted)

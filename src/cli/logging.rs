@@ -1,16 +1,13 @@
 //! The log, on standard error. `RUST_LOG` filters it. Writing to it never fails, and never waits for a reader.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 
 /// So many lines may wait for a pipe or a terminal. Further ones are dropped.
-const MAX_WAITING_LINES: u64 = 10_000;
-/// How long the end of the process waits for them.
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_WAITING_LINES: usize = 10_000;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -18,78 +15,57 @@ pub enum LogFormat {
     Json,
 }
 
-/// Standard error, as a writer that takes whole lines.
 pub struct Log {
-    /// The way to the thread that writes. A regular file needs none, because it has no reader to wait for.
-    queue: Option<mpsc::Sender<Vec<u8>>>,
-    waiting: Arc<AtomicU64>,
-    dropped: Arc<AtomicU64>,
+    writer: Box<dyn Write>,
+    dropped: ErrorCounter,
+    guard: WorkerGuard,
 }
 
-pub fn start(format: LogFormat) -> Arc<Log> {
-    let log = Arc::new(Log::open());
+pub fn start(format: LogFormat) -> Log {
+    let (queue, guard) = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).finish(io::stderr());
+    let dropped = queue.error_counter();
+    // A regular file has no reader to wait for, and so it misses no line even if the process is killed.
+    let stderr = same_file::Handle::stderr().and_then(|stderr| stderr.as_file().metadata());
+    let is_file = stderr.is_ok_and(|stderr| stderr.is_file());
+    let writer = move || -> Box<dyn Write> { if is_file { Box::new(io::stderr()) } else { Box::new(queue.clone()) } };
+    let log = Log { writer: writer(), dropped: dropped.clone(), guard };
+
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,seggate=info"));
-    let subscriber = tracing_subscriber::fmt().with_env_filter(filter).with_writer(Arc::clone(&log)).with_target(false);
+    let subscriber = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(writer)
+        .with_target(false)
+        .log_internal_errors(false);
     match format {
         LogFormat::Text => subscriber.with_ansi(io::stderr().is_terminal()).init(),
         LogFormat::Json => subscriber.json().flatten_event(true).init(),
     }
     // The usual hook writes to standard error itself, where it could wait.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    std::thread::spawn(move || report_losses(&dropped));
     log
 }
 
-impl Log {
-    fn open() -> Self {
-        let mut log = Self { queue: None, waiting: Arc::default(), dropped: Arc::default() };
-        let metadata = same_file::Handle::stderr().and_then(|stderr| stderr.as_file().metadata());
-        if metadata.is_ok_and(|metadata| metadata.is_file()) {
-            return log;
-        }
-        let (queue, lines) = mpsc::channel::<Vec<u8>>();
-        let waiting = Arc::clone(&log.waiting);
-        let dropped = Arc::clone(&log.dropped);
-        std::thread::spawn(move || {
-            for line in lines {
-                _ = io::stderr().write_all(&line);
-                if waiting.fetch_sub(1, Relaxed) == 1
-                    && let count @ 1.. = dropped.swap(0, Relaxed)
-                {
-                    tracing::warn!("{count} lines of this log were dropped, because it was not being read");
-                }
-            }
-        });
-        log.queue = Some(queue);
-        log
-    }
-
-    pub fn write_line(&self, line: &[u8]) {
-        match &self.queue {
-            None => _ = io::stderr().write_all(line),
-            Some(_) if self.waiting.load(Relaxed) >= MAX_WAITING_LINES => _ = self.dropped.fetch_add(1, Relaxed),
-            Some(queue) => {
-                self.waiting.fetch_add(1, Relaxed);
-                _ = queue.send(line.to_vec());
-            }
-        }
-    }
-
-    /// Gives the waiting lines a moment to be written.
-    pub fn finish(&self) {
-        let started = Instant::now();
-        while self.waiting.load(Relaxed) > 0 && started.elapsed() < FLUSH_TIMEOUT {
-            std::thread::sleep(Duration::from_millis(1));
+/// The report may be dropped itself, and is then made again.
+fn report_losses(dropped: &ErrorCounter) {
+    let mut reported = 0;
+    loop {
+        std::thread::sleep(Duration::from_secs(1));
+        let total = dropped.dropped_lines();
+        if total > reported {
+            tracing::warn!("{} lines of this log were dropped, because it was not being read", total - reported);
+            reported = if dropped.dropped_lines() == total { total } else { reported };
         }
     }
 }
 
-impl Write for &Log {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        self.write_line(line);
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+impl Log {
+    /// Gives the waiting lines, and the command's `last` words, a moment to be written.
+    pub fn finish(mut self, last: &str) {
+        _ = self.writer.write_all(last.as_bytes());
+        // With a full queue the guard complains on standard output, which has only results and may be unread too.
+        if self.dropped.dropped_lines() > 0 {
+            std::mem::forget(self.guard);
+        }
     }
 }

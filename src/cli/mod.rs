@@ -6,9 +6,9 @@ mod container;
 mod eval;
 mod flags;
 mod health;
+mod help;
 mod interruption;
 mod logging;
-mod media;
 mod model_flags;
 mod option_flags;
 mod package;
@@ -16,7 +16,7 @@ mod predict;
 mod redact;
 mod seconds;
 mod serve;
-mod tally;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -66,8 +66,8 @@ pub fn run() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| with_advice(error).exit());
     let command = cli.command.unwrap_or(Command::Serve(cli.serve.into()));
     let log = logging::start(match &command {
-        Command::Serve(serve) => serve.pipeline.log_format,
-        Command::Predict(predict) => predict.pipeline.log_format,
+        Command::Serve(serve) => serve.serving.pipeline.log_format,
+        Command::Predict(predict) => predict.serving.pipeline.log_format,
         Command::Redact(redact) => redact.pipeline.log_format,
         Command::Eval(eval) => eval.pipeline.log_format,
         Command::Package(_) | Command::Health(_) => logging::LogFormat::Text,
@@ -84,12 +84,8 @@ pub fn run() -> ExitCode {
         Command::Package(package) => runtime.block_on(package.run()),
         Command::Health(health) => runtime.block_on(health.run()),
     });
-    let status = finished.unwrap_or_else(|error| {
-        log.write_line(format!("error: {error:#}\n").as_bytes());
-        ExitCode::FAILURE
-    });
-    log.finish();
-    status
+    log.finish(&finished.as_ref().err().map(|error| format!("error: {error:#}\n")).unwrap_or_default());
+    finished.unwrap_or(ExitCode::FAILURE)
 }
 
 /// Most servers have --host and --port, so people try those first.

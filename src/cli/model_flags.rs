@@ -8,8 +8,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use super::backend_flags::BackendFlags;
-use crate::backend::{Device, Hardware};
+use crate::backend::{Device, Hardware, ServerSettings};
 use crate::models::{EngineChoice, ModelSettings, Overrides, parse_input_size, parse_layout, read_labels};
 use crate::vision::{Layout, Size};
 
@@ -20,10 +19,6 @@ pub struct ModelFlags {
     /// Repeat it for more; the first is the default
     #[arg(long, env = "SEGGATE_MODEL", value_name = "NAME|FILE|URL", value_delimiter = ',', hide_env_values = true)]
     model: Vec<String>,
-
-    /// Another model on the backend, to be offered under /v2 as it is. Repeat it for more
-    #[arg(long, env = "SEGGATE_PASSTHROUGH", value_name = "NAME", value_delimiter = ',')]
-    passthrough: Vec<String>,
 
     /// A TOML file of models, each with its own backend, labels and defaults
     #[arg(long, env = "SEGGATE_CONFIG", value_name = "FILE")]
@@ -52,9 +47,6 @@ pub struct ModelFlags {
 
     #[arg(skip)]
     names_by_path: bool,
-
-    #[command(flatten)]
-    backend: BackendFlags,
 }
 
 impl ModelFlags {
@@ -74,18 +66,18 @@ impl ModelFlags {
         self.engine_threads.get_or_insert(NonZeroUsize::MIN);
     }
 
-    pub fn settings(self) -> anyhow::Result<ModelSettings> {
+    pub fn settings(&self, server: ServerSettings, passthrough: Vec<String>) -> anyhow::Result<ModelSettings> {
         Ok(ModelSettings {
-            server: self.backend.into(),
-            models: self.model,
+            server,
+            models: self.model.clone(),
             names_by_path: self.names_by_path,
-            passthrough: self.passthrough,
-            config: self.config,
+            passthrough,
+            config: self.config.clone(),
             overrides: self.shared.overrides()?,
             engine: self.engine,
-            onnxruntime: self.onnxruntime,
+            onnxruntime: self.onnxruntime.clone(),
             hardware: Hardware { device: self.device, threads: self.engine_threads },
-            mirror: self.shared.model_mirror,
+            mirror: self.shared.model_mirror.clone(),
         })
     }
 }

@@ -1,15 +1,36 @@
 //! A flag for each request option, made from the options' own table.
 
+use std::marker::PhantomData;
+
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::options::{Options, SETTINGS, Setting};
+use crate::options::{Group, Options, SETTINGS, Setting};
+
+/// Which options a command has a use for.
+pub trait OptionSet {
+    fn has(setting: &Setting) -> bool;
+
+    /// The defaults that its help shows.
+    fn defaults() -> Options;
+}
+
+pub struct AllOptions;
+
+impl OptionSet for AllOptions {
+    fn has(_: &Setting) -> bool {
+        true
+    }
+
+    fn defaults() -> Options {
+        Options::default()
+    }
+}
 
 /// The options that flags or variables gave, each with its values.
-#[derive(Clone)]
-pub struct OptionFlags(Vec<(&'static Setting, Vec<String>)>);
+pub struct OptionFlags<Set>(Vec<(&'static Setting, Vec<String>)>, PhantomData<Set>);
 
-impl OptionFlags {
+impl<Set: OptionSet> OptionFlags<Set> {
     /// `defaults`, changed by these flags.
     pub fn over(&self, defaults: &Options) -> Result<Options, String> {
         let mut options = defaults.clone();
@@ -18,22 +39,29 @@ impl OptionFlags {
         }
         Ok(options)
     }
+
+    /// `model` has no flag of this kind: the first `--model` is its default.
+    fn settings() -> impl Iterator<Item = &'static Setting> {
+        SETTINGS.iter().filter(|setting| setting.name != "model" && Set::has(setting))
+    }
 }
 
-/// Each option with its flag's name. `model` has none: the first `--model` is its default.
-fn flags() -> impl Iterator<Item = (&'static Setting, String)> {
-    SETTINGS.iter().filter(|setting| setting.name != "model").map(|setting| (setting, setting.flag()))
-}
-
-fn argument(setting: &Setting, flag: String) -> Arg {
-    let schema = (setting.schema)(&Options::default());
+fn argument(setting: &Setting, defaults: &Options) -> Arg {
+    let flag = setting.flag();
+    let heading = match setting.group {
+        Group::Model => "Models",
+        Group::Detection => "Detection",
+        Group::Drawing => "Drawing",
+        Group::Output => "Output",
+    };
+    let schema = (setting.schema)(defaults);
     let plain = |value: &serde_json::Value| value.to_string().replace('"', "");
     let default = schema.get("default").map(|value| format!(" [default: {}]", plain(value))).unwrap_or_default();
     let argument = Arg::new(flag.clone())
         .env(format!("SEGGATE_{}", flag.to_uppercase().replace('-', "_")))
         .long(flag)
         .help(format!("{}{default}", setting.help))
-        .help_heading("Defaults for the options")
+        .help_heading(heading)
         .action(ArgAction::Append);
     match (schema["type"].as_str(), schema["enum"].as_array()) {
         // A bare flag means true. A value needs `=`, or a path after the flag would be taken for one.
@@ -46,9 +74,9 @@ fn argument(setting: &Setting, flag: String) -> Arg {
     }
 }
 
-impl Args for OptionFlags {
+impl<Set: OptionSet> Args for OptionFlags<Set> {
     fn augment_args(command: Command) -> Command {
-        command.args(flags().map(|(setting, flag)| argument(setting, flag)))
+        command.args(Self::settings().map(|setting| argument(setting, &Set::defaults())))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -56,23 +84,17 @@ impl Args for OptionFlags {
     }
 }
 
-impl FromArgMatches for OptionFlags {
+impl<Set: OptionSet> FromArgMatches for OptionFlags<Set> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut flags = Self(Vec::new());
+        let mut flags = Self(Vec::new(), PhantomData);
         flags.update_from_arg_matches(matches).map(|()| flags)
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for (setting, flag) in flags() {
-            let Some(values) = matches.get_many::<String>(&flag) else { continue };
+        for setting in Self::settings() {
+            let Some(values) = matches.get_many::<String>(&setting.flag()) else { continue };
             self.0.push((setting, values.cloned().collect()));
         }
         self.over(&Options::default()).map(drop).map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, why))
     }
-}
-
-/// The flag with another default in its help, for a command that has its own.
-pub fn with_default(flag: Arg, default: impl std::fmt::Display) -> Arg {
-    let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
-    flag.help(format!("{} [default: {default}]", help.split(" [default").next().unwrap_or_default()))
 }

@@ -8,14 +8,16 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, value_parser};
 
+use super::help::common;
 use super::model_flags::SharedFlags;
 use crate::backend::{Engine, Hardware};
+use crate::fetch::ModelLocation;
 use crate::package::{Compact, Recipe, RepositoryEntry, prepare};
-use crate::storage::ModelLocation;
 use crate::tensor::DataType;
 use crate::vision::Resize;
 
 #[derive(Args)]
+#[command(mut_args(common(&["repository", "name", "compact"])))]
 pub struct Package {
     /// An ONNX file, its URL, yolo11n-seg or yolo26n-seg
     model: String,

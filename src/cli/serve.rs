@@ -10,15 +10,17 @@ use anyhow::Context;
 use clap::{Args, value_parser};
 
 use super::access_flags::AccessFlags;
-use super::flags::PipelineFlags;
+use super::flags::ServingFlags;
+use super::help::common;
 use super::seconds::seconds;
 use crate::http::{self, Metrics, Service, Transfers};
-use crate::pipeline::MIB;
+use crate::pipeline::{Limits, MIB};
 use crate::storage::{Folders, Inputs, Outputs, Uploads};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
 #[derive(Args)]
+#[command(mut_args(common(&["model", "backend", "config", "listen", "inputs", "outputs"])))]
 pub struct Serve {
     /// The address to listen on; 0.0.0.0:8080 opens it to other machines
     #[arg(long, env = "SEGGATE_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_LISTEN)]
@@ -33,7 +35,7 @@ pub struct Serve {
     inputs: PathBuf,
 
     #[command(flatten)]
-    pub pipeline: PipelineFlags,
+    pub serving: ServingFlags,
 
     /// How many pictures may wait for their turn; more get 429
     #[arg(long, env = "SEGGATE_MAX_QUEUE", value_name = "COUNT", default_value_t = 64, help_heading = "Limits")]
@@ -73,10 +75,12 @@ impl Serve {
         let access = self.access.access()?;
         let downloads = self.access.downloads()?;
         let label_studio = self.access.label_studio()?;
-        let fonts = self.pipeline.fonts()?;
-        let outputs = Outputs::new(self.pipeline.outputs.clone());
-        let ffmpeg = self.pipeline.ffmpeg();
-        let pipeline = self.pipeline.start(Some(self.max_queue as usize), self.max_videos.into()).await?;
+        let ServingFlags { outputs, pipeline, passthrough, font, video } = self.serving;
+        let fonts = font.fonts()?;
+        let outputs = Outputs::new(outputs);
+        let limits =
+            Limits { queue: Some(self.max_queue as usize), videos: self.max_videos.into(), ..pipeline.limits() };
+        let pipeline = pipeline.start(limits, passthrough).await?;
         let uploads = Arc::new(Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB));
         uploads.keep_expiring();
         if !self.inputs.is_dir() {
@@ -100,7 +104,7 @@ impl Serve {
             metrics: Metrics::new(&pipeline),
             incoming,
             outgoing,
-            ffmpeg,
+            ffmpeg: video.ffmpeg(&limits),
             prefix: self.path_prefix,
             max_video_bytes: u64::from(self.max_video_mib) * MIB,
         };

@@ -1,8 +1,6 @@
 //! Labels in COCO's JSON.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -10,9 +8,8 @@ use serde::Deserialize;
 
 use super::truth::{Label, LabelledPicture, Outline, Truth, Unit, bounds, some_of};
 use crate::storage::{has_picture_extension, walk};
+use crate::text::read_text;
 use crate::vision::Size;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with images, annotations and categories")]
@@ -69,11 +66,7 @@ enum Segmentation {
 
 /// The pictures are looked for under `images`, or else under the file's own folder.
 pub fn read_coco(path: &Path, images: Option<&Path>) -> anyhow::Result<Truth> {
-    let mut file = BufReader::new(File::open(path)?);
-    if file.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
-        file.consume(BYTE_ORDER_MARK.len());
-    }
-    let mut dataset: Dataset = serde_json::from_reader(file).context("it is not COCO's JSON, in UTF-8")?;
+    let mut dataset: Dataset = serde_json::from_str(&read_text(path)?).context("it is not COCO's JSON")?;
     dataset.categories.sort_by(|one, other| one.id.cmp(&other.id));
     let class_of: BTreeMap<&Id, usize> = dataset.categories.iter().map(|category| &category.id).zip(0..).collect();
 

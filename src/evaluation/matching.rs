@@ -9,10 +9,10 @@ use super::truth::{Label, LabelledPicture};
 use crate::error::Result;
 use crate::vision::{ColumnMask, Instance, Size};
 
-/// An instance is judged at each IoU from 0.5 to 0.95.
+/// An instance is matched at each IoU from 0.5 to 0.95.
 pub const IOU_STEPS: usize = 10;
 
-pub struct Judge {
+pub struct Matcher {
     pub classes: ClassMap,
     /// Whether both the model and the labels have masks.
     pub with_masks: bool,
@@ -22,37 +22,37 @@ pub struct Judge {
 
 /// What has become of one instance. This is all that is kept of it.
 #[derive(Clone, Copy)]
-pub struct Verdict {
+pub struct Match {
     pub confidence: f32,
     pub picture: u32,
-    pub by_box: Marks,
+    pub by_box: Hits,
     /// Without masks, this repeats the other.
-    pub by_mask: Marks,
+    pub by_mask: Hits,
 }
 
 /// Each has a bit for each step of IoU, the loosest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Marks {
+pub struct Hits {
     hits: u16,
     in_crowd: u16,
 }
 
-impl Marks {
+impl Hits {
     /// Whether it found a label; `None` if it lies in a crowd, and so counts neither way.
     pub fn is_hit(self, step: usize) -> Option<bool> {
         (self.in_crowd >> step & 1 == 0).then_some(self.hits >> step & 1 == 1)
     }
 }
 
-impl Judge {
-    /// Each verdict comes with the labels' class. `instances` has the best first, and `number` is the picture's.
-    pub fn verdicts(
+impl Matcher {
+    /// Each match comes with the labels' class. `instances` has the best first, and `number` is the picture's.
+    pub fn matches(
         &self,
         number: u32,
         picture: &LabelledPicture,
         size: Size,
         instances: &[Instance],
-    ) -> Result<Vec<(usize, Verdict)>> {
+    ) -> Result<Vec<(usize, Match)>> {
         picture.check_size(size)?;
         let mut by_class: BTreeMap<usize, Vec<&Instance>> = BTreeMap::new();
         for instance in instances {
@@ -60,21 +60,21 @@ impl Judge {
                 by_class.entry(class).or_default().push(instance);
             }
         }
-        let mut verdicts = Vec::new();
+        let mut matches = Vec::new();
         for (class, mut found) in by_class {
             found.truncate(self.most_per_class);
             let labels: Vec<&Label> = picture.labels.iter().filter(|label| label.class == class).collect();
-            let by_box = marks(&box_ious(&found, &labels, picture, size), &labels);
+            let by_box = hits(&box_ious(&found, &labels, picture, size), &labels);
             let by_mask = if self.with_masks {
-                marks(&mask_ious(&found, &labels, picture, size)?, &labels)
+                hits(&mask_ious(&found, &labels, picture, size)?, &labels)
             } else {
                 by_box.clone()
             };
             for ((instance, by_box), by_mask) in found.iter().zip(by_box).zip(by_mask) {
-                verdicts.push((class, Verdict { confidence: instance.confidence, picture: number, by_box, by_mask }));
+                matches.push((class, Match { confidence: instance.confidence, picture: number, by_box, by_mask }));
             }
         }
-        Ok(verdicts)
+        Ok(matches)
     }
 }
 
@@ -111,24 +111,24 @@ fn iou(shared: f64, found: f64, labelled: f64, label: &Label) -> f64 {
 }
 
 /// From the best instance down, each takes the free label that it overlaps most.
-fn marks(ious: &Array2<f64>, labels: &[&Label]) -> Vec<Marks> {
-    let mut marks = vec![Marks::default(); ious.nrows()];
+fn hits(ious: &Array2<f64>, labels: &[&Label]) -> Vec<Hits> {
+    let mut hits = vec![Hits::default(); ious.nrows()];
     for step in 0..IOU_STEPS {
         // The thresholds are computed as pycocotools does, to the last bit.
         let least = 0.5 + step as f64 * ((0.95 - 0.5) / (IOU_STEPS - 1) as f64);
         let mut is_taken = vec![false; labels.len()];
-        for (marks, ious) in marks.iter_mut().zip(ious.outer_iter()) {
+        for (hits, ious) in hits.iter_mut().zip(ious.outer_iter()) {
             let near = || (0..labels.len()).filter(|&label| ious[label] >= least);
             let free = near().filter(|&label| !labels[label].is_crowd && !is_taken[label]);
             if let Some(label) = free.max_by(|&one, &other| ious[one].total_cmp(&ious[other])) {
                 is_taken[label] = true;
-                marks.hits |= 1 << step;
+                hits.hits |= 1 << step;
             } else if near().any(|label| labels[label].is_crowd) {
-                marks.in_crowd |= 1 << step;
+                hits.in_crowd |= 1 << step;
             }
         }
     }
-    marks
+    hits
 }
 
 #[cfg(test)]
@@ -141,7 +141,7 @@ mod tests {
         let [one, crowd] =
             [false, true].map(|is_crowd| Label { class: 0, is_crowd, bbox: [0.0; 4], outline: Outline::None });
         let ious = ndarray::arr2(&[[0.62, 0.0], [0.91, 0.7], [0.0, 0.99], [0.55, 0.0]]);
-        let at = |step| marks(&ious, &[&one, &crowd]).iter().map(|marks| marks.is_hit(step)).collect::<Vec<_>>();
+        let at = |step| hits(&ious, &[&one, &crowd]).iter().map(|hits| hits.is_hit(step)).collect::<Vec<_>>();
         assert_eq!(at(0), [Some(true), None, None, Some(false)]);
         assert_eq!(at(5), [Some(false), Some(true), None, Some(false)]);
         assert_eq!(at(9), [Some(false), Some(false), None, Some(false)]);

@@ -12,8 +12,8 @@ mod yolo_truth;
 
 pub use class_map::ClassMap;
 pub use coco_truth::read_coco;
-pub use matching::Judge;
-pub use page::{Exhibit, page};
+pub use matching::{Match, Matcher};
+pub use page::{WorstPicture, page};
 pub use scoreboard::Scoreboard;
 pub use scores::Scores;
 pub use table::table;

@@ -13,15 +13,15 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 const PLOT: [f64; 2] = [400.0, 260.0];
 
 /// One of the worst pictures, with what the model found drawn on it.
-pub struct Exhibit {
+pub struct WorstPicture {
     pub mistakes: Mistakes,
     pub jpeg: Vec<u8>,
     /// That of the original.
     pub size: Size,
 }
 
-/// Each model has its list in `exhibits`.
-pub fn page(truth: &Truth, models: &[Scores], exhibits: &[Vec<Exhibit>], flags: &str) -> String {
+/// Each model has its list in `worst_pictures`.
+pub fn page(truth: &Truth, models: &[Scores], worst_pictures: &[Vec<WorstPicture>], flags: &str) -> String {
     let mut html = format!(
         "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>\
         <meta http-equiv=Content-Security-Policy content=\"{POLICY}\"><title>seggate eval</title>\
@@ -29,13 +29,13 @@ pub fn page(truth: &Truth, models: &[Scores], exhibits: &[Vec<Exhibit>], flags: 
     );
     html.extend(models.iter().enumerate().map(|(index, model)| summary(index, model, flags)));
     html += &curves(models);
-    for (model, exhibits) in models.iter().zip(exhibits) {
+    for (model, worst_pictures) in models.iter().zip(worst_pictures) {
         html += &format!(
             "<h2>The worst pictures for {}</h2><p>What it finds at a conf of {} is in colour. The labels are dashed.",
             escape_fmt(&model.title()),
             model.overall.best.conf
         );
-        let figures: String = exhibits.iter().map(|one| exhibit(truth, one)).collect();
+        let figures: String = worst_pictures.iter().map(|one| figure(truth, one)).collect();
         html += &format!("<div class=grid>{figures}</div>");
     }
     html + &classes(models)
@@ -92,7 +92,7 @@ fn chart(caption: &str, lines: impl Iterator<Item = Vec<[f64; 2]>>) -> String {
     format!("<figure><figcaption>{caption}</figcaption><svg class=chart viewBox='{view}'>{svg}</svg></figure>")
 }
 
-fn exhibit(truth: &Truth, Exhibit { mistakes, jpeg, size }: &Exhibit) -> String {
+fn figure(truth: &Truth, WorstPicture { mistakes, jpeg, size }: &WorstPicture) -> String {
     let picture = &truth.pictures[mistakes.picture];
     let Size { width, height } = size;
     let mut svg = format!(
@@ -105,7 +105,7 @@ fn exhibit(truth: &Truth, Exhibit { mistakes, jpeg, size }: &Exhibit) -> String 
         svg += &format!("<rect x={x:.1} y={y:.1} width={width:.1} height={height:.1}><title>{name}</title></rect>");
     }
     format!(
-        "<figure><figcaption>{}: {} missed, {} wrong</figcaption><svg class=exhibit viewBox='0 0 {width} {height}'>{svg}</svg></figure>",
+        "<figure><figcaption>{}: {} missed, {} wrong</figcaption><svg class=worst viewBox='0 0 {width} {height}'>{svg}</svg></figure>",
         escape_fmt(&picture.path.file_name().unwrap_or_default().to_string_lossy()),
         mistakes.missed,
         mistakes.wrong

@@ -1,8 +1,8 @@
-//! The verdicts of a whole run, and the scores that follow from them.
+//! The matches of a whole run, and the scores that follow from them.
 
 use std::cmp::Reverse;
 
-use super::matching::{IOU_STEPS, Judge, Marks, Verdict};
+use super::matching::{Hits, IOU_STEPS, Match, Matcher};
 use super::scores::{ClassScores, Figures, Mistakes, Scores, Threshold};
 use super::truth::Truth;
 
@@ -14,37 +14,37 @@ const WORST_PICTURES: usize = 12;
 
 pub struct Scoreboard<'a> {
     truth: &'a Truth,
-    judge: &'a Judge,
+    matcher: &'a Matcher,
     /// By the labels' class.
-    classes: Vec<ClassVerdicts>,
-    /// For each labelled picture, how many labels there are to find; `None` until it has been judged.
+    classes: Vec<ClassMatches>,
+    /// For each labelled picture, how many labels there are to find; `None` until it has been matched.
     labels_by_picture: Vec<Option<usize>>,
 }
 
 #[derive(Clone, Default)]
-struct ClassVerdicts {
+struct ClassMatches {
     labels: usize,
-    verdicts: Vec<Verdict>,
+    matches: Vec<Match>,
 }
 
 impl<'a> Scoreboard<'a> {
-    pub fn new(truth: &'a Truth, judge: &'a Judge) -> Self {
-        let classes = vec![ClassVerdicts::default(); truth.classes.len()];
-        Self { truth, judge, classes, labels_by_picture: vec![None; truth.pictures.len()] }
+    pub fn new(truth: &'a Truth, matcher: &'a Matcher) -> Self {
+        let classes = vec![ClassMatches::default(); truth.classes.len()];
+        Self { truth, matcher, classes, labels_by_picture: vec![None; truth.pictures.len()] }
     }
 
     /// Pictures come in their order, which settles ties of confidence.
-    pub fn add(&mut self, picture: usize, verdicts: Vec<(usize, Verdict)>) {
+    pub fn add(&mut self, picture: usize, matches: Vec<(usize, Match)>) {
         let labels = self.truth.pictures[picture].labels.iter();
-        let to_find = labels.filter(|label| !label.is_crowd && self.judge.classes.is_scored[label.class]);
+        let to_find = labels.filter(|label| !label.is_crowd && self.matcher.classes.is_scored[label.class]);
         self.labels_by_picture[picture] = Some(to_find.map(|label| self.classes[label.class].labels += 1).count());
-        verdicts.into_iter().for_each(|(class, verdict)| self.classes[class].verdicts.push(verdict));
+        matches.into_iter().for_each(|(class, found)| self.classes[class].matches.push(found));
     }
 
     /// `conf` is the threshold that the model ran at, below which nothing is known.
     pub fn scores(mut self, model: String, version: String, conf: f32) -> Scores {
         for class in &mut self.classes {
-            class.verdicts.sort_by(|one, other| other.confidence.total_cmp(&one.confidence));
+            class.matches.sort_by(|one, other| other.confidence.total_cmp(&one.confidence));
         }
         let labelled = || self.classes.iter().enumerate().filter(|(_, class)| class.labels > 0);
         let mut classes = Vec::new();
@@ -52,7 +52,7 @@ impl<'a> Scoreboard<'a> {
         for (index, class) in labelled() {
             let figures = self.figures(class, conf);
             let is_sure = class.labels >= LABELS_FOR_A_THRESHOLD && figures.best.f1 > 0.0;
-            let name = self.judge.classes.model_names[index].as_ref().filter(|_| is_sure);
+            let name = self.matcher.classes.model_names[index].as_ref().filter(|_| is_sure);
             class_conf.extend(name.map(|name| format!("{name}:{}", figures.best.conf)));
             classes.push(ClassScores { name: self.truth.classes[index].clone(), figures });
         }
@@ -83,11 +83,11 @@ impl<'a> Scoreboard<'a> {
         }
     }
 
-    fn figures(&self, class: &ClassVerdicts, conf: f32) -> Figures {
-        let ap = |marks: fn(&Verdict) -> Marks, steps: usize| {
-            mean((0..steps).flat_map(|step| class.precision_by_recall(marks, step)))
+    fn figures(&self, class: &ClassMatches, conf: f32) -> Figures {
+        let ap = |hits_of: fn(&Match) -> Hits, steps: usize| {
+            mean((0..steps).flat_map(|step| class.precision_by_recall(hits_of, step)))
         };
-        let mask_ap = |steps| self.judge.with_masks.then(|| ap(|one| one.by_mask, steps));
+        let mask_ap = |steps| self.matcher.with_masks.then(|| ap(|one| one.by_mask, steps));
         Figures {
             labels: class.labels,
             box_ap: ap(|one| one.by_box, IOU_STEPS),
@@ -99,13 +99,13 @@ impl<'a> Scoreboard<'a> {
     }
 
     fn worst(&self, conf: f64) -> Vec<Mistakes> {
-        let unjudged =
+        let unmatched =
             |(picture, labels): (usize, &Option<usize>)| Mistakes { picture, missed: labels.unwrap_or(0), wrong: 0 };
-        let mut pictures: Vec<Mistakes> = self.labels_by_picture.iter().enumerate().map(unjudged).collect();
-        for verdict in self.classes.iter().flat_map(|class| class.above(conf)) {
-            match verdict.by_mask.is_hit(0) {
-                Some(true) => pictures[verdict.picture as usize].missed -= 1,
-                Some(false) => pictures[verdict.picture as usize].wrong += 1,
+        let mut pictures: Vec<Mistakes> = self.labels_by_picture.iter().enumerate().map(unmatched).collect();
+        for found in self.classes.iter().flat_map(|class| class.above(conf)) {
+            match found.by_mask.is_hit(0) {
+                Some(true) => pictures[found.picture as usize].missed -= 1,
+                Some(false) => pictures[found.picture as usize].wrong += 1,
                 None => {}
             }
         }
@@ -116,17 +116,17 @@ impl<'a> Scoreboard<'a> {
     }
 }
 
-/// In these, the verdicts are sorted with the best first.
-impl ClassVerdicts {
-    fn above(&self, conf: f64) -> &[Verdict] {
-        &self.verdicts[..self.verdicts.partition_point(|verdict| verdict.confidence > conf as f32)]
+/// In these, the matches are sorted with the best first.
+impl ClassMatches {
+    fn above(&self, conf: f64) -> &[Match] {
+        &self.matches[..self.matches.partition_point(|found| found.confidence > conf as f32)]
     }
 
     /// For each hundredth of recall, the best precision at that recall or a higher one.
-    fn precision_by_recall(&self, marks: fn(&Verdict) -> Marks, iou_step: usize) -> [f64; STEPS] {
+    fn precision_by_recall(&self, hits_of: fn(&Match) -> Hits, iou_step: usize) -> [f64; STEPS] {
         let mut precisions = [0f64; STEPS];
         let mut hits = 0.0;
-        let counted = self.verdicts.iter().filter_map(|verdict| marks(verdict).is_hit(iou_step));
+        let counted = self.matches.iter().filter_map(|found| hits_of(found).is_hit(iou_step));
         for (rank, _) in counted.enumerate().filter(|&(_, is_hit)| is_hit) {
             hits += 1.0;
             let recall = hits / self.labels as f64;
@@ -139,11 +139,10 @@ impl ClassVerdicts {
 }
 
 /// What each threshold from `lowest` up gives, with these classes' instances counted together.
-fn thresholds(classes: &[ClassVerdicts], lowest: f32) -> Vec<Threshold> {
+fn thresholds(classes: &[ClassMatches], lowest: f32) -> Vec<Threshold> {
     let labels = classes.iter().map(|class| class.labels).sum::<usize>() as f64;
     let at = |conf: f64| {
-        let counted =
-            classes.iter().flat_map(|class| class.above(conf)).filter_map(|verdict| verdict.by_mask.is_hit(0));
+        let counted = classes.iter().flat_map(|class| class.above(conf)).filter_map(|found| found.by_mask.is_hit(0));
         let (hits, found) = counted.fold((0.0, 0f64), |(hits, found), is_hit| (hits + f64::from(is_hit), found + 1.0));
         let precision = if found > 0.0 { hits / found } else { 1.0 };
         Threshold { conf, precision, recall: hits / labels.max(1.0), f1: 2.0 * hits / (found + labels).max(1.0) }

@@ -29,7 +29,7 @@ pub struct CocoResult {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(super) enum Shape {
+pub enum Shape {
     Rle(Rle),
     /// Each is `x, y, x, y, ...`.
     Polygons(Vec<Vec<u32>>),
@@ -44,7 +44,7 @@ impl CocoResult {
         found.instances.iter().map(result).collect()
     }
 
-    pub(super) fn new(instance: &Instance, image_id: u64, segmentation: Option<Shape>) -> Self {
+    pub fn new(instance: &Instance, image_id: u64, segmentation: Option<Shape>) -> Self {
         let Instance { class_id, confidence, rect, mask } = instance;
         Self {
             image_id,
@@ -56,7 +56,7 @@ impl CocoResult {
         }
     }
 
-    pub(super) fn category_id(class_id: usize) -> usize {
+    pub fn category_id(class_id: usize) -> usize {
         class_id + 1
     }
 }

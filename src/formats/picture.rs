@@ -6,7 +6,7 @@ use crate::codec::{self, Encoding};
 use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Options};
 use crate::pipeline::{Outcome, Permit, Segmentation};
-use crate::vision::{self, ColorBy, Fonts, Picture, Render, Style};
+use crate::vision::{self, ColorBy, Fonts, Instance, Picture, Render, Style};
 
 /// Gives `None` if the options ask for no picture.
 pub fn encoding(options: &Options) -> Option<Encoding> {
@@ -18,25 +18,51 @@ pub fn encoding(options: &Options) -> Option<Encoding> {
     }
 }
 
-pub fn style<'a>(found: &'a Segmentation, options: &Options, fonts: &'a Fonts) -> Style<'a> {
+fn style<'a>(found: &'a Segmentation, options: &Options, fonts: &'a Fonts) -> Style<'a> {
     let Options { boxes, labels, opacity, margin, .. } = *options;
     let tracks = found.tracks.as_deref();
     let color_by = options.color_by.unwrap_or(if tracks.is_some() { ColorBy::Instance } else { ColorBy::Class });
     Style { boxes, labels, color_by, opacity, margin, fonts, names: &found.profile.names, tracks }
 }
 
+/// `instances` are those that were `found`, or what stands for them in a hidden frame.
 pub fn render(
     picture: Picture,
     encoding: Encoding,
+    instances: &[Instance],
     found: &Segmentation,
     options: &Options,
     fonts: &Fonts,
     permit: &Permit,
 ) -> Result<Vec<u8>> {
+    check_nothing_would_show(found, options)?;
     let style = style(found, options, fonts);
-    let drawing = vision::draw(picture, &found.instances, options.render, &style, &|| permit.go_on())?;
-    permit.go_on()?;
+    let drawing = vision::draw(picture, instances, options.render, &style, &|| permit.check_cancelled())?;
+    permit.check_cancelled()?;
     codec::encode(drawing, encoding)
+}
+
+/// As [`render`], for a picture that another encoder takes.
+pub fn paint(
+    picture: Picture,
+    instances: &[Instance],
+    found: &Segmentation,
+    options: &Options,
+    fonts: &Fonts,
+    permit: &Permit,
+) -> Result<Picture> {
+    check_nothing_would_show(found, options)?;
+    vision::draw_frame(picture, instances, options.render, &style(found, options, fonts), &|| permit.check_cancelled())
+}
+
+fn check_nothing_would_show(found: &Segmentation, options: &Options) -> Result<()> {
+    if found.truncated && options.render.hides_objects() {
+        return Err(Code::UnsupportedPicture.because(format!(
+            "it has more than the {} objects that were kept (--max-det, or the model's own cap), so some would show",
+            found.instances.len()
+        )));
+    }
+    Ok(())
 }
 
 /// The outcome's overlay in the usual look, as a JPEG that is small enough to be one of many in a page.
@@ -44,7 +70,8 @@ pub async fn small_overlay(outcome: Outcome, fonts: Arc<Fonts>) -> Result<Vec<u8
     let Outcome { segmentation: found, picture, permit, .. } = outcome;
     let draw = move |permit: &Permit| {
         let style = style(&found, &Options::default(), &fonts);
-        let drawing = vision::draw(kept(picture)?, &found.instances, Render::Overlay, &style, &|| permit.go_on())?;
+        let drawing =
+            vision::draw(kept(picture)?, &found.instances, Render::Overlay, &style, &|| permit.check_cancelled())?;
         codec::encode(drawing.shrunk_to(1024), Encoding::Jpeg(80))
     };
     permit.on_worker(draw).await

@@ -73,7 +73,7 @@ pub struct Detection {
     /// With `masks`, unless the model only detects.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
-    mask: Option<EncodedMask>,
+    mask: Option<Mask>,
 }
 
 /// In pixels of the upright original picture.
@@ -86,8 +86,7 @@ struct Corners {
 }
 
 #[derive(Serialize, ToSchema)]
-#[schema(as = Mask)]
-struct EncodedMask {
+struct Mask {
     /// In pixels.
     area: u64,
     /// With `masks=rle`.
@@ -132,10 +131,6 @@ impl Report {
             || self.detections.iter().any(|found| found.mask.is_some())
     }
 
-    pub fn warnings(&self) -> &[Warning] {
-        &self.warnings
-    }
-
     pub fn warn(&mut self, warning: Warning) {
         self.warnings.push(warning);
     }
@@ -151,14 +146,12 @@ pub fn detections(found: &Segmentation, options: &Options, permit: &Permit) -> R
     let detection = |(index, instance): (usize, &Instance)| {
         let mask = match (&instance.mask, options.masks) {
             (None, _) | (_, Masks::None) => None,
-            (Some(mask), Masks::Rle) => Some(EncodedMask {
-                area: mask.area(),
-                rle: Some(masks::rle(mask, found.size, permit)?),
-                polygons: None,
-            }),
+            (Some(mask), Masks::Rle) => {
+                Some(Mask { area: mask.area(), rle: Some(masks::rle(mask, found.size, permit)?), polygons: None })
+            }
             (Some(mask), Masks::Polygon) => {
                 let polygons = masks::polygons(mask, options.simplify, permit)?;
-                Some(EncodedMask { area: mask.area(), rle: None, polygons: Some(polygons) })
+                Some(Mask { area: mask.area(), rle: None, polygons: Some(polygons) })
             }
         };
         let Rect { x1, y1, x2, y2 } = instance.rect;

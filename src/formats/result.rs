@@ -11,7 +11,7 @@ use super::{picture, yolo};
 use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Masks, Options};
 use crate::pipeline::{Needs, Outcome, Permit, Segmentation, Timings, timed};
-use crate::storage::{PNG_SUFFIX, ResultPair};
+use crate::storage::{BOXES_SUFFIX, PNG_SUFFIX};
 use crate::vision::{Fonts, Picture};
 
 /// What the pipeline must keep of a picture, for a result with these options.
@@ -50,9 +50,21 @@ pub struct Written {
 
 pub enum ResultFile {
     /// With `overlay=file`, the pair is stored and the report says where.
-    Pair(ResultPair),
+    Pair { png: Vec<u8>, boxes: String },
     /// With any `format` but `json`, the server sends this in place of the report, and a batch run stores it.
     Document(Document),
+}
+
+impl ResultFile {
+    /// Each file's bytes, with what follows the stem in its name. A pair's picture comes last, to vouch for both.
+    pub fn files(&self, options: &Options) -> Vec<(&str, &[u8])> {
+        match self {
+            Self::Pair { png, boxes } => vec![(BOXES_SUFFIX, boxes.as_bytes()), (PNG_SUFFIX, png)],
+            Self::Document(document) => {
+                suffix(options).map(|suffix| (suffix, &document.bytes[..])).into_iter().collect()
+            }
+        }
+    }
 }
 
 pub struct Document {
@@ -70,7 +82,7 @@ pub struct ResultWriter {
 impl ResultWriter {
     /// Draws and serialises on a worker, under the outcome's permit.
     pub async fn write(self, outcome: Outcome) -> Result<Written> {
-        let Outcome { segmentation, picture, mut timings, permit } = outcome;
+        let Outcome { segmentation, picture, mut timings, permit, .. } = outcome;
         let write = move |permit: &Permit| {
             let (picture, render) = timed(|| self.render(picture, &segmentation, permit))?;
             let (detections, encoding) = timed(|| report::detections(&segmentation, &self.options, permit))?;
@@ -93,14 +105,14 @@ impl ResultWriter {
     fn render(&self, picture: Option<Picture>, found: &Segmentation, permit: &Permit) -> Result<Option<Vec<u8>>> {
         let Some(encoding) = picture::encoding(&self.options) else { return Ok(None) };
         let picture = picture::kept(picture)?;
-        picture::render(picture, encoding, found, &self.options, &self.fonts, permit).map(Some)
+        picture::render(picture, encoding, &found.instances, found, &self.options, &self.fonts, permit).map(Some)
     }
 
     /// `picture` is the encoded result picture, if the options ask for one.
     fn file(&self, picture: Option<Vec<u8>>, found: &Segmentation, permit: &Permit) -> Result<Option<ResultFile>> {
         let document = |media_type, bytes| ResultFile::Document(Document { media_type, bytes });
         Ok(match self.options.format {
-            Format::Json => picture.map(|png| ResultFile::Pair(ResultPair { png, boxes: yolo::box_lines(found) })),
+            Format::Json => picture.map(|png| ResultFile::Pair { png, boxes: yolo::box_lines(found) }),
             Format::Png => picture.map(|png| document("image/png", png)),
             Format::Jpeg => picture.map(|jpeg| document("image/jpeg", jpeg)),
             Format::Yolo => {

@@ -8,10 +8,11 @@ use actix_web::middleware::{Condition, Next};
 use actix_web::web;
 use subtle::ConstantTimeEq;
 
-use super::trace::{REQUEST_ID, VIDEO_DURATION, WARNING};
+use super::body::base64;
+use super::body::reply::WARNING;
+use super::trace::{REQUEST_ID, VIDEO_DURATION};
 use crate::backend::message::JSON_LENGTH;
 use crate::error::{Code, Result};
-use crate::formats::base64;
 
 /// It has no `Debug`, so that keys cannot reach a log.
 pub struct Access {
@@ -52,7 +53,7 @@ impl Access {
             .allow_any_header()
             .expose_headers([
                 REQUEST_ID.as_str(),
-                WARNING.as_str(),
+                WARNING,
                 VIDEO_DURATION.as_str(),
                 RETRY_AFTER.as_str(),
                 "server-timing",

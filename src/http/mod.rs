@@ -1,39 +1,22 @@
-//! The routes, and the one table from errors to statuses.
+//! The server. Its handlers turn a request into sources and options for the runner, and its results into a reply.
 
 mod access;
-mod batch;
-mod cvat;
+mod body;
 mod error;
-mod form;
-mod inference;
-mod json_list;
-mod json_upload;
-mod label_studio;
+mod integrations;
 mod metrics;
-mod multipart;
-mod outputs;
-mod page;
 mod prefix;
-mod reply_body;
-mod request_body;
-mod roboflow;
+mod query;
+mod routes;
 mod server;
 mod service;
+mod source;
 mod spec;
-mod spec_v2;
-mod status;
-mod swagger;
 mod trace;
-mod transfer;
-mod unread_body;
-mod upload;
-mod v2;
-mod video;
-mod video_upload;
 
 pub use access::Access;
+pub use body::transfer::Transfers;
 pub use metrics::Metrics;
 pub use prefix::parse_prefix;
 pub use server::server;
 pub use service::Service;
-pub use transfer::Transfers;

@@ -8,11 +8,12 @@ use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{App, HttpServer, Resource, web};
 
 use super::access::{self, Access};
+use super::body::unread;
+use super::integrations::v2::routes as v2;
+use super::integrations::{cvat, label_studio, roboflow};
+use super::routes::{batch, inference, outputs, page, status, swagger, video};
 use super::service::Service;
-use super::{
-    batch, cvat, error, inference, label_studio, outputs, page, roboflow, spec, status, swagger, trace, unread_body,
-    v2, video,
-};
+use super::{error, spec, trace};
 
 /// These threads move bytes and read options; the pipeline has its own for the work.
 const MAX_HTTP_THREADS: usize = 4;
@@ -42,7 +43,7 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
             .wrap(from_fn(error::as_json))
             .wrap(DefaultHeaders::new().add(("X-Content-Type-Options", "nosniff")))
             .wrap(from_fn(trace::record))
-            .wrap(from_fn(unread_body::close_if_unread))
+            .wrap(from_fn(unread::close_if_unread))
             .configure(routes)
             .configure(roboflow::routes)
             .configure(label_studio::routes)

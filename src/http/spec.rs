@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use utoipa::OpenApi;
 
+use super::integrations::v2;
+use super::routes::{batch, inference, outputs, status, video};
 use super::trace::Trace;
-use super::{batch, error, inference, outputs, prefix, spec_v2, status, video};
+use super::{error, prefix};
 use crate::error::Code;
 use crate::formats::ErrorBody;
 use crate::options::{Format, Options, SETTINGS, Setting};
@@ -60,7 +62,7 @@ pub fn spec(needs_key: bool) -> Spec {
     for format in inference::FORMATS_WITH_PATHS {
         spec["paths"][format!("/inference/{format}")] = with_fixed_format(&spec["paths"]["/inference"], format);
     }
-    for (path, operations) in spec_v2::paths() {
+    for (path, operations) in v2::spec::paths() {
         spec["paths"][path] = operations;
     }
     add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound, Code::TooManyOpenFiles]);

@@ -16,7 +16,6 @@ use super::service::Service;
 use crate::error::{Code, Error};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-pub const WARNING: HeaderName = HeaderName::from_static("x-seggate-warning");
 pub const VIDEO_DURATION: HeaderName = HeaderName::from_static("x-video-duration");
 /// What proxies log for a client that left before its answer.
 const CLIENT_GONE: u16 = 499;

@@ -6,8 +6,8 @@ use anyhow::ensure;
 
 use super::overrides::Overrides;
 use crate::backend::{Hardware, Purpose, ServerSettings};
+use crate::fetch::ModelLocation;
 use crate::options::Options;
-use crate::storage::ModelLocation;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]

@@ -9,8 +9,8 @@ use toml::{Table, Value};
 use super::config::{ModelConfig, ModelSettings, Origin};
 use super::overrides::{Overrides, parse_input_size, parse_layout, read_labels};
 use crate::backend::{Purpose, ServerSettings};
+use crate::fetch::ModelLocation;
 use crate::options::{Options, as_query_text};
-use crate::storage::ModelLocation;
 use crate::text::read_text;
 
 #[derive(Deserialize)]

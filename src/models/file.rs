@@ -10,8 +10,8 @@ use tokio::time::Instant;
 
 use crate::backend::{Backend, Call, Description, Engine, ModelFile, ModelId, Reply};
 use crate::error::{Code, Result};
+use crate::fetch::ModelLocation;
 use crate::periodic;
-use crate::storage::ModelLocation;
 
 /// The pause before the next try doubles from the first of these to the second.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);

@@ -5,5 +5,5 @@ mod table;
 mod values;
 
 pub use kinds::as_query_text;
-pub use table::{Options, SETTINGS, Setting};
+pub use table::{Group, Options, SETTINGS, Setting};
 pub use values::{ClassConf, Delivery, Format, Masks};

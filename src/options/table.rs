@@ -14,7 +14,7 @@ use crate::vision::{ColorBy, Render, Resize, Tile};
 macro_rules! options {
     ($(
         #[doc = $help:literal]
-        $name:ident: $type:ty = { default: $default:expr, kind: $kind:expr, v2: $v2:literal $(, flag: $flag:literal)? }
+        $name:ident: $type:ty = { default: $default:expr, kind: $kind:expr, group: $group:ident $(, flag: $flag:literal)? }
     )*) => {
         #[derive(Clone, Debug, PartialEq)]
         pub struct Options {
@@ -32,7 +32,7 @@ macro_rules! options {
             // The row's own name for the flag comes first, if it has one.
             flag_words: [$($flag,)? stringify!($name)][0],
             help: $help.trim_ascii(),
-            in_v2: $v2,
+            group: Group::$group,
             schema: |options| $kind.schema(&options.$name),
             show: |options| format!("{:?}", options.$name),
             write: |options, values| $kind.write(&mut options.$name, values),
@@ -40,62 +40,71 @@ macro_rules! options {
     };
 }
 
-// `v2` says whether /v2 takes the option as a parameter. `flag` is for a name that another flag has taken.
+// `flag` is for a name that another flag has taken.
 options! {
     /// The model to run; by default the first one served
-    model: Option<String> = { default: None, kind: Text, v2: false }
+    model: Option<String> = { default: None, kind: Text, group: Model }
     /// The model's version; by default the backend chooses
-    version: Option<String> = { default: None, kind: Text, v2: false, flag: "model-version" }
+    version: Option<String> = { default: None, kind: Text, group: Model, flag: "model-version" }
     /// The confidence that a detection must exceed
-    conf: f32 = { default: 0.25, kind: FRACTION, v2: true }
+    conf: f32 = { default: 0.25, kind: FRACTION, group: Detection }
     /// Thresholds that replace conf for some classes, such as person:0.5,car:0.3
-    class_conf: Vec<ClassConf> = { default: Vec::new(), kind: List, v2: true }
+    class_conf: Vec<ClassConf> = { default: Vec::new(), kind: List, group: Detection }
     /// The overlap above which the better of two boxes hides the other
-    iou: f32 = { default: 0.45, kind: FRACTION, v2: true }
+    iou: f32 = { default: 0.45, kind: FRACTION, group: Detection }
     /// The probability that a pixel must exceed to belong to a mask
-    mask_threshold: f32 = { default: 0.5, kind: FRACTION, v2: true }
+    mask_threshold: f32 = { default: 0.5, kind: FRACTION, group: Detection }
     /// The most detections to return
-    max_det: usize = { default: 300, kind: Count { max: 10_000 }, v2: true }
+    max_det: usize = { default: 300, kind: Count { max: 10_000 }, group: Detection }
     /// The class names or ids to keep, separated by commas; by default all
-    classes: Vec<String> = { default: Vec::new(), kind: List, v2: true }
+    classes: Vec<String> = { default: Vec::new(), kind: List, group: Detection }
     /// Whether a box also hides boxes of other classes
-    agnostic: bool = { default: false, kind: Flag, v2: true }
+    agnostic: bool = { default: false, kind: Flag, group: Detection }
     /// Whether a box is reported for each class that passes, as in YOLO's validation, and not only for its best
-    multi_label: bool = { default: false, kind: Flag, v2: true }
+    multi_label: bool = { default: false, kind: Flag, group: Detection }
     /// Better masks from the same YOLO weights, at the price of differing from the official decoder
-    refine: bool = { default: false, kind: Flag, v2: true }
+    refine: bool = { default: false, kind: Flag, group: Detection }
     /// How the picture is fitted to the model's input; rect pads least, and needs a model with free sides
-    resize: Resize = { default: Resize::Letterbox, kind: Choice, v2: true }
+    resize: Resize = { default: Resize::Letterbox, kind: Choice, group: Detection }
     /// For a picture of over 8 bits: whether to scale its type's full range, or stretch the range that it uses
-    levels: Levels = { default: Levels::Full, kind: Choice, v2: true }
+    levels: Levels = { default: Levels::Full, kind: Choice, group: Detection }
     /// Also shows the model a large picture in tiles: off, auto, or a tile's side in pixels
-    tile: Tile = { default: Tile::Off, kind: TileSide, v2: true }
+    tile: Tile = { default: Tile::Off, kind: TileSide, group: Detection }
     /// The least share of a tile's side that it has in common with its neighbour
-    tile_overlap: f32 = { default: 0.2, kind: Number { max: 0.9 }, v2: true }
+    tile_overlap: f32 = { default: 0.2, kind: Number { max: 0.9 }, group: Detection }
     /// The form of mask to add to each detection
-    masks: Masks = { default: Masks::None, kind: Choice, v2: false }
+    masks: Masks = { default: Masks::None, kind: Choice, group: Output }
     /// How many pixels a polygon may stray from its mask; 0 is exact
-    simplify: f32 = { default: 0.0, kind: Number { max: 1000.0 }, v2: false }
+    simplify: f32 = { default: 0.0, kind: Number { max: 1000.0 }, group: Output }
     /// What the result picture shows
-    render: Render = { default: Render::Overlay, kind: Choice, v2: false }
+    render: Render = { default: Render::Overlay, kind: Choice, group: Drawing }
     /// Grows what blur, pixelate, fill and cutout cover, by this share of each box's longer side
-    margin: f32 = { default: 0.0, kind: FRACTION, v2: false }
+    margin: f32 = { default: 0.0, kind: FRACTION, group: Drawing }
     /// Whether the overlay shows boxes
-    boxes: bool = { default: true, kind: Flag, v2: false }
+    boxes: bool = { default: true, kind: Flag, group: Drawing }
     /// Whether the overlay shows class names and confidences
-    labels: bool = { default: true, kind: Flag, v2: false, flag: "draw-labels" }
+    labels: bool = { default: true, kind: Flag, group: Drawing, flag: "draw-labels" }
     /// Whether the overlay has a colour for each class, or for each instance; by default class, and in video instance
-    color_by: Option<ColorBy> = { default: None, kind: OpenChoice, v2: false }
+    color_by: Option<ColorBy> = { default: None, kind: OpenChoice, group: Drawing }
     /// The opacity of the overlay's masks
-    opacity: f32 = { default: 0.45, kind: FRACTION, v2: false }
+    opacity: f32 = { default: 0.45, kind: FRACTION, group: Drawing }
     /// Whether the result picture is stored, sent as base64 in the JSON, or not drawn
-    overlay: Delivery = { default: Delivery::File, kind: Choice, v2: false }
+    overlay: Delivery = { default: Delivery::File, kind: Choice, group: Output }
     /// What to answer with: the report, the result picture, YOLO-seg labels, COCO results, or a video's tracks
-    format: Format = { default: Format::Json, kind: Choice, v2: false }
+    format: Format = { default: Format::Json, kind: Choice, group: Output }
     /// The quality of a JPEG result, from 1 to 100
-    quality: usize = { default: 90, kind: Count { max: 100 }, v2: false }
+    quality: usize = { default: 90, kind: Count { max: 100 }, group: Output }
     /// The image_id for format=coco; by default the file's stem if it is a number, else 0
-    image_id: Option<u64> = { default: None, kind: Id, v2: false }
+    image_id: Option<u64> = { default: None, kind: Id, group: Output }
+}
+
+/// What an option decides. A way in takes only the groups that it has a use for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Group {
+    Model,
+    Detection,
+    Drawing,
+    Output,
 }
 
 /// One field of [`Options`], by name.
@@ -103,8 +112,7 @@ pub struct Setting {
     pub name: &'static str,
     flag_words: &'static str,
     pub help: &'static str,
-    /// Whether /v2 takes it as a parameter.
-    pub in_v2: bool,
+    pub group: Group,
     /// Gives its JSON Schema, with its value in these options as the default.
     pub schema: fn(&Options) -> Value,
     /// Gives its value in these options as text, for comparing.
@@ -149,6 +157,12 @@ impl Options {
     pub fn with_thresholds_down_to(&self, conf: f32) -> Self {
         let lowered = |class: &ClassConf| ClassConf { conf: class.conf.min(conf), ..class.clone() };
         Self { conf: self.conf.min(conf), class_conf: self.class_conf.iter().map(lowered).collect(), ..self.clone() }
+    }
+
+    /// These options as YOLO's validation sets them. Thresholds for serving would cut a model's curves short.
+    pub fn for_validation(&self) -> Self {
+        let max_det = self.max_det.max(Self::default().max_det);
+        Self { conf: 0.001, class_conf: Vec::new(), iou: 0.7, multi_label: true, max_det, ..self.clone() }
     }
 
     /// Refuses options that make sense one by one, but not together.

@@ -1,14 +1,14 @@
 //! One model's folder in a Triton repository. Versions are added, and nothing that is there is lost.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
 use super::onnx::Onnx;
 use super::update::Configs;
-use crate::storage::write_whole;
+use crate::storage::Draft;
 use crate::text::read_text;
 
 const MODEL: &str = "model.onnx";
@@ -106,6 +106,8 @@ impl RepositoryEntry {
     }
 
     fn write_config(&self, config: &str) -> anyhow::Result<()> {
-        Ok(write_whole(&self.0.join(CONFIG), None, |file| file.write_all(config.as_bytes()))?)
+        let mut draft = Draft::create(&self.0.join(CONFIG))?;
+        draft.write_all(config.as_bytes())?;
+        Ok(draft.keep(None)?)
     }
 }

@@ -8,9 +8,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::Instant;
 
-use super::outcome::timed;
+use super::limits::Limits;
 use super::permit::Permit;
 use super::shared::Pipeline;
+use super::timings::timed;
 use crate::codec::{Decoded, Header, Levels};
 use crate::error::{Code, Error, Result};
 use crate::vision::{Picture, Size};
@@ -25,7 +26,15 @@ pub enum Input {
 }
 
 /// A picture that is within the limits.
-pub enum Loaded {
+#[derive(Clone)]
+pub struct Loaded {
+    contents: Contents,
+    /// Its time in the queue and its deadline count from here.
+    pub(super) arrived: Instant,
+}
+
+#[derive(Clone)]
+enum Contents {
     /// The file stays counted until the last reference to its bytes is gone.
     File {
         bytes: Bytes,
@@ -35,43 +44,53 @@ pub enum Loaded {
 }
 
 impl Input {
-    pub(super) async fn load(self, pipeline: &Pipeline, arrived: Instant) -> Result<Loaded> {
+    pub(super) async fn load(self, pipeline: &Pipeline) -> Result<Loaded> {
+        let arrived = Instant::now();
         let bytes = match self {
-            Self::Frame(picture) => return Ok(Loaded::Frame(picture)),
+            Self::Frame(picture) => return Ok(Loaded { contents: Contents::Frame(picture), arrived }),
             Self::Bytes(bytes) => bytes,
             Self::File(file) => read(file, pipeline, arrived).await?,
         };
-        let loaded = pipeline.workers.run(move || Ok(Loaded::File { header: Header::read(&bytes)?, bytes })).await?;
-        pipeline.limits.check_pixels(loaded.size())?;
-        Ok(loaded)
+        let contents = pipeline.on_worker(move || Ok(Contents::File { header: Header::read(&bytes)?, bytes })).await?;
+        let loaded = Loaded { contents, arrived };
+        pipeline.limits.check_pixels(loaded.size()).map(|()| loaded)
     }
 }
 
 impl Loaded {
+    /// The whole file. A frame has none.
+    pub fn bytes(&self) -> &[u8] {
+        if let Contents::File { bytes, .. } = &self.contents { bytes } else { &[] }
+    }
+
+    pub(super) fn is_frame(&self) -> bool {
+        matches!(self.contents, Contents::Frame(_))
+    }
+
     /// The size as stored, which may be on its side.
-    pub fn size(&self) -> Size {
-        match self {
-            Self::File { header, .. } => header.size,
-            Self::Frame(picture) => picture.size(),
+    pub(super) fn size(&self) -> Size {
+        match &self.contents {
+            Contents::File { header, .. } => header.size,
+            Contents::Frame(picture) => picture.size(),
         }
     }
 
     /// The most memory that decoding takes.
-    pub fn decoding_bytes(&self) -> u64 {
-        match self {
-            Self::File { header, .. } => header.decoding_bytes,
-            Self::Frame(_) => 0,
+    pub(super) fn decoding_bytes(&self) -> u64 {
+        match &self.contents {
+            Contents::File { header, .. } => header.decoding_bytes,
+            Contents::Frame(_) => 0,
         }
     }
 
-    pub async fn decode(
+    pub(super) async fn decode(
         &self,
         levels: Levels,
         permit: &Arc<Permit>,
     ) -> Result<(Arc<Picture>, Option<Warning>, Duration)> {
-        let (bytes, header) = match self {
-            Self::Frame(picture) => return Ok((Arc::clone(picture), None, Duration::ZERO)),
-            Self::File { bytes, header } => (bytes.clone(), *header),
+        let (bytes, header) = match &self.contents {
+            Contents::Frame(picture) => return Ok((Arc::clone(picture), None, Duration::ZERO)),
+            Contents::File { bytes, header } => (bytes.clone(), *header),
         };
         let (Decoded { picture, warning }, time) =
             permit.on_worker(move |_| timed(|| header.decode(&bytes, levels))).await?;
@@ -85,14 +104,14 @@ async fn read(file: File, pipeline: &Pipeline, arrived: Instant) -> Result<Bytes
     let length = file.metadata().map_err(unreadable)?.len();
     limits.check_body(length)?;
     let reservation = pipeline.admission.reserve_data(length, arrived).await?;
-    let read = move || {
-        // The file may have grown since it was measured.
-        let mut bytes = Vec::with_capacity(length as usize);
-        file.take(limits.body_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-        limits.check_body(bytes.len() as u64)?;
-        Ok(reservation.attach(bytes))
-    };
-    tokio::task::spawn_blocking(read).await?
+    tokio::task::spawn_blocking(move || Ok(reservation.attach(read_within_limit(file, length, &limits)?))).await?
+}
+
+/// Reads to the end. A pipe has no `expected` length, and a file may have grown since it was measured. This blocks.
+pub fn read_within_limit(reader: impl Read, expected: u64, limits: &Limits) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(expected as usize);
+    reader.take(limits.body_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    limits.check_body(bytes.len() as u64).map(|()| bytes)
 }
 
 pub fn unreadable(cause: std::io::Error) -> Error {

@@ -1,4 +1,4 @@
-//! One request, which may be any number of pictures: load, admit, decode, infer each window, merge.
+//! One picture with a request's model and options: admit, decode, infer each window, merge.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,11 +8,12 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::admission::QueueSlot;
-use super::input::Input;
+use super::input::Loaded;
 use super::memory::{self, Needs};
-use super::outcome::{Outcome, Segmentation, Timings, timed};
+use super::outcome::{Outcome, Segmentation};
 use super::permit::Permit;
 use super::shared::Pipeline;
+use super::timings::{Timings, timed};
 use crate::backend::{Call, Reply};
 use crate::error::Result;
 use crate::models::{Model, Profile};
@@ -22,15 +23,16 @@ use crate::vision::{self, Detections, Filter, Picture, Placement, Size, Tiling, 
 
 /// A request's model and options, and its one slot in the queue.
 pub struct Job {
-    pipeline: Arc<Pipeline>,
+    pub pipeline: Arc<Pipeline>,
+    /// The backend and the log get this.
+    pub request_id: String,
     model: Arc<Model>,
     options: Options,
     slot: Arc<QueueSlot>,
 }
 
 /// One picture with one version of the model, once it has been admitted.
-struct Attempt<'a> {
-    request_id: &'a str,
+struct Attempt {
     profile: Arc<Profile>,
     filter: Filter,
     tiling: Tiling,
@@ -46,18 +48,18 @@ struct WindowResult {
 
 impl Job {
     /// Fails at once if the queue is full.
-    pub fn open(pipeline: &Arc<Pipeline>, options: Options) -> Result<Self> {
+    pub fn open(pipeline: &Arc<Pipeline>, options: Options, request_id: &str) -> Result<Self> {
         let model = Arc::clone(pipeline.catalog.find(options.model.as_deref())?);
-        Ok(Self { pipeline: Arc::clone(pipeline), model, options, slot: pipeline.admission.join_queue()? })
+        let slot = pipeline.admission.join_queue()?;
+        Ok(Self { pipeline: Arc::clone(pipeline), request_id: request_id.into(), model, options, slot })
     }
 
     /// Segments one picture, which has a deadline of its own. Any number may be run, one by one or together.
     /// Dropping the future abandons the picture at its next stage, or its next mask.
-    pub async fn run(&self, input: Input, needs: Needs, request_id: &str) -> Result<Outcome> {
-        let arrived = Instant::now();
-        // What is wrong with the file is said before it waits, and before what is wrong with the backend.
-        let file = &input.load(&self.pipeline, arrived).await?;
-
+    pub async fn run(&self, file: &Loaded, needs: Needs) -> Result<Outcome> {
+        let _turn = if file.is_frame() { self.pipeline.admission.frame_turns.acquire().await.ok() } else { None };
+        // A frame's wait for the other videos is no sign of overload.
+        let arrived = if file.is_frame() { Instant::now() } else { file.arrived };
         let segment = |profile: Arc<Profile>| async move {
             let tiles = self.tiling(file.size(), &profile)?.tiles();
             // Tiles and `refine` both go by the masks. The answer must not depend on whether those were asked for.
@@ -71,7 +73,7 @@ impl Job {
             let size = picture.size();
             // The upright picture may be the stored one turned on its side.
             let tiling = self.tiling(size, &profile)?;
-            let attempt = Attempt { request_id, profile, filter, tiling, permit };
+            let attempt = Attempt { profile, filter, tiling, permit };
 
             // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
             let infer = |window| self.infer(&attempt, Arc::clone(&picture), window);
@@ -93,6 +95,7 @@ impl Job {
                 Segmentation { model, version, profile, size, tiles, instances, tracks: None, truncated, warnings };
             Ok(Outcome {
                 segmentation: segmentation.into(),
+                file: file.clone(),
                 picture: picture.map(Arc::unwrap_or_clone),
                 timings,
                 permit,
@@ -112,7 +115,7 @@ impl Job {
     }
 
     /// Resizes one window to the model's input, calls the model, and decodes its reply: NMS, and then masks.
-    async fn infer(&self, attempt: &Attempt<'_>, picture: Arc<Picture>, window: Window) -> Result<WindowResult> {
+    async fn infer(&self, attempt: &Attempt, picture: Arc<Picture>, window: Window) -> Result<WindowResult> {
         let turn = attempt.permit.turn().await?;
         let placement = attempt.profile.placement(window, &self.options);
         let (tensor, preprocess) = attempt.preprocess(picture, placement).await?;
@@ -125,16 +128,16 @@ impl Job {
     /// The window's turn lasts until the backend has answered, even if nobody waits for that any more.
     async fn call_model(
         &self,
-        attempt: &Attempt<'_>,
+        attempt: &Attempt,
         tensor: Tensor,
         turn: OwnedSemaphorePermit,
     ) -> Result<(Reply, Duration)> {
-        let Attempt { request_id, profile, filter, permit, .. } = attempt;
+        let Attempt { profile, filter, permit, .. } = attempt;
         let call = Call {
             expects: Some(Arc::clone(&profile.description)),
             inputs: vec![tensor],
             outputs: profile.requested_outputs(filter.mask_threshold.is_some()),
-            ..Call::new(self.model.id(self.options.version.as_deref()), request_id, permit.call_deadline())
+            ..Call::new(self.model.id(self.options.version.as_deref()), &self.request_id, permit.call_deadline())
         };
         let model = Arc::clone(&self.model);
         let started = Instant::now();
@@ -143,7 +146,7 @@ impl Job {
     }
 }
 
-impl Attempt<'_> {
+impl Attempt {
     async fn preprocess(&self, picture: Arc<Picture>, placement: Placement) -> Result<(Tensor, Duration)> {
         let profile = Arc::clone(&self.profile);
         self.permit.on_worker(move |_| timed(|| profile.input.tensor(&picture, placement))).await
@@ -176,7 +179,9 @@ impl Attempt<'_> {
         }
         let tiling = self.tiling;
         let filter = self.filter.clone();
-        self.permit.on_worker(move |permit| timed(|| vision::merge(tiling, found, &filter, &|| permit.go_on()))).await
+        self.permit
+            .on_worker(move |permit| timed(|| vision::merge(tiling, found, &filter, &|| permit.check_cancelled())))
+            .await
     }
 }
 

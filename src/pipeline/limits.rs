@@ -40,8 +40,13 @@ impl Limits {
     }
 
     /// How many tiles or pictures one request has under way at once. The other half is left for other clients.
-    pub fn share_of_running(&self) -> usize {
+    pub(super) fn share_of_running(&self) -> usize {
         self.running.div_ceil(2)
+    }
+
+    /// How many of a run's pictures are under way at once. A command has no other clients.
+    pub(super) fn pictures_in_flight(&self) -> usize {
+        if self.queue.is_some() { self.share_of_running() } else { self.running }
     }
 
     /// The memory for pixels, tensors and replies. The other quarter is for files.

@@ -39,7 +39,7 @@ pub fn plan(
 
     let resizing = 3 * u64::from(picture.width.max(picture.height)) * u64::from(input.width.max(input.height));
     let window = profile.call_bytes(needs.masks).saturating_add(resizing);
-    // Half of what the picture leaves is left in turn, for other requests.
+    // Windows may use half of the remaining memory.
     let affordable = limits.work_bytes().saturating_sub(fixed) / 2 / window;
     let windows_in_flight = (affordable as usize).clamp(1, limits.share_of_running()).min(tiles + 1);
     Plan { bytes: window.saturating_mul(windows_in_flight as u64).saturating_add(fixed), windows_in_flight }

@@ -1,4 +1,4 @@
-//! A picture's way from its file to its instances, within the limits. `job.rs` is the place to start reading.
+//! A picture's way from its source to its instances, within the limits. Start with `runner.rs`, and then `job.rs`.
 
 mod admission;
 mod input;
@@ -7,22 +7,25 @@ mod limits;
 mod memory;
 mod outcome;
 mod passthrough;
-mod patience;
 mod permit;
 mod pool;
+mod retry;
+mod runner;
 mod shared;
+mod timings;
 mod video_job;
 mod workers;
 
 pub use admission::{Intake, VideoSlot};
-pub use input::{Input, unreadable};
-pub use job::Job;
+pub use input::{Input, Loaded, read_within_limit, unreadable};
 pub use limits::{Limits, MIB, busy};
 pub use memory::Needs;
-pub use outcome::{Outcome, Segmentation, Timings, timed};
+pub use outcome::{Outcome, Segmentation};
 pub use passthrough::pass_through;
-pub use patience::Patience;
 pub use permit::Permit;
 pub use pool::{Pool, Reservation};
+pub use retry::RetryPolicy;
+pub use runner::{Prepare, Runner, Sink, Source};
 pub use shared::Pipeline;
+pub use timings::{Timings, timed};
 pub use video_job::{TrackedFrame, VideoJob};

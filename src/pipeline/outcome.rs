@@ -1,18 +1,17 @@
 //! What comes out of the pipeline for one picture.
 
-use std::iter::Sum;
-use std::ops::Add;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use super::input::Loaded;
 use super::permit::Permit;
-use crate::error::Result;
+use super::timings::Timings;
 use crate::models::Profile;
 use crate::vision::{Instance, Picture, Size, TrackRef};
 use crate::warning::Warning;
 
 pub struct Outcome {
     pub segmentation: Arc<Segmentation>,
+    pub file: Loaded,
     /// The picture is kept only if its pixels are needed.
     pub picture: Option<Picture>,
     pub timings: Timings,
@@ -38,56 +37,4 @@ pub struct Segmentation {
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
     pub warnings: Vec<Warning>,
-}
-
-/// The time spent in each stage, added up over a picture's windows.
-#[derive(Clone, Copy, Default)]
-pub struct Timings {
-    /// This runs from the picture's arrival to its admission.
-    pub queue: Duration,
-    pub decode: Duration,
-    pub preprocess: Duration,
-    pub inference: Duration,
-    pub postprocess: Duration,
-    pub render: Duration,
-}
-
-impl Timings {
-    pub fn by_name(self) -> [(&'static str, Duration); 6] {
-        [
-            ("queue", self.queue),
-            ("decode", self.decode),
-            ("preprocess", self.preprocess),
-            ("inference", self.inference),
-            ("postprocess", self.postprocess),
-            ("render", self.render),
-        ]
-    }
-}
-
-impl Add for Timings {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            queue: self.queue + other.queue,
-            decode: self.decode + other.decode,
-            preprocess: self.preprocess + other.preprocess,
-            inference: self.inference + other.inference,
-            postprocess: self.postprocess + other.postprocess,
-            render: self.render + other.render,
-        }
-    }
-}
-
-impl Sum for Timings {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), Add::add)
-    }
-}
-
-/// The result of `work`, and how long it took.
-pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
-    let started = Instant::now();
-    work().map(|result| (result, started.elapsed()))
 }

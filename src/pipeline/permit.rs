@@ -27,7 +27,7 @@ pub struct Permit {
     abandoned: CancellationToken,
     _slot: Arc<QueueSlot>,
     _running: OwnedSemaphorePermit,
-    /// This lends that run permit to one window at a time.
+    /// One window at a time runs on the run permit above.
     own_turn: Arc<Semaphore>,
     work_memory: Mutex<Reservation>,
     masks: Mutex<MaskMemory>,
@@ -86,7 +86,7 @@ impl Permit {
         self.work_memory.lock().overdraw_to(work_bytes)
     }
 
-    /// Runs `work` on a worker, within the deadline. Long work calls [`Self::go_on`] between its steps.
+    /// Runs `work` on a worker, within the deadline. Long work calls [`Self::check_cancelled`] between its steps.
     pub async fn on_worker<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
@@ -117,13 +117,13 @@ impl Permit {
     }
 
     /// Fails once the client has left or the deadline has passed.
-    pub fn go_on(&self) -> Result<()> {
+    pub fn check_cancelled(&self) -> Result<()> {
         if self.abandoned.is_cancelled() { Err(self.pipeline.limits.too_late()) } else { Ok(()) }
     }
 
-    /// Counts one more mask, in whatever form, until the permit is gone. It fails as [`Self::go_on`] does too.
+    /// Counts one more mask, in whatever form, until the permit is gone. It fails as [`Self::check_cancelled`] does too.
     pub fn count_mask(&self, bytes: u64) -> Result<()> {
-        self.go_on()?;
+        self.check_cancelled()?;
         let mut masks = self.masks.lock();
         masks.bytes += bytes;
         let excess = masks.bytes.saturating_sub(MASK_ALLOWANCE);

@@ -5,19 +5,21 @@ use std::sync::Arc;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::VideoSlot;
 use super::input::Input;
-use super::job::Job;
 use super::limits::MIB;
 use super::memory::{DRAWING_BYTES_PER_PIXEL, MASK_ALLOWANCE, Needs};
-use super::outcome::{Outcome, Segmentation, Timings, timed};
-use super::patience::Patience;
+use super::outcome::{Outcome, Segmentation};
 use super::permit::Permit;
+use super::retry::RetryPolicy;
+use super::runner::{Prepare, Runner, Sink, Source};
 use super::shared::Pipeline;
-use crate::error::{Code, Result};
+use super::timings::{Timings, timed};
+use crate::error::{Code, Error, Result};
 use crate::options::Options;
 use crate::video::Frame;
 use crate::vision::{Instance, Size, Tracker};
@@ -32,10 +34,8 @@ pub struct VideoJob {
     pub options: Options,
     pipeline: Arc<Pipeline>,
     /// This one also finds the weak detections.
-    job: Job,
-    patience: Patience,
+    runner: Arc<Runner>,
     tracker: Mutex<Tracker>,
-    request_id: String,
     _slot: VideoSlot,
 }
 
@@ -45,40 +45,45 @@ pub struct TrackedFrame {
     pub timings: Timings,
 }
 
+/// A frame, or the error that has ended its video.
+type FrameSource = Result<Frame>;
+
+/// Follows the tracks from frame to frame, and passes the frames on.
+struct Tracking {
+    video: Arc<VideoJob>,
+    frames: mpsc::Sender<TrackedFrame>,
+}
+
 impl VideoJob {
     pub fn open(pipeline: &Arc<Pipeline>, slot: VideoSlot, options: Options, request_id: &str) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
-            job: Job::open(pipeline, options.with_thresholds_down_to(WEAK_CONFIDENCE))?,
-            options,
-            pipeline: Arc::clone(pipeline),
-            patience: Patience::new(pipeline.limits.backend_wait),
-            tracker: Mutex::default(),
-            request_id: request_id.into(),
-            _slot: slot,
-        }))
+        let with_weak = options.with_thresholds_down_to(WEAK_CONFIDENCE);
+        let runner = Runner::open(pipeline, with_weak, RetryPolicy::for_long_run(&pipeline.limits), request_id)?;
+        Ok(Arc::new(Self { options, pipeline: Arc::clone(pipeline), runner, tracker: Mutex::default(), _slot: slot }))
     }
 
-    /// The frames in their order, each with what is in it. A frame that fails is an error in its place.
+    /// The frames in their order, each with what is in it. An error is the last item.
     pub async fn run(
         self: &Arc<Self>,
         mut frames: BoxStream<'static, Result<Frame>>,
     ) -> Result<BoxStream<'static, Result<TrackedFrame>>> {
         let Some(first) = frames.try_next().await? else { return Ok(stream::empty().boxed()) };
         let (in_flight, bytes) = self.plan(first.picture.size())?;
-        let memory = self.patience.persist(|| self.pipeline.admission.reserve_work(bytes, Instant::now())).await?;
+        let memory = self.runner.retry.retry(|| self.pipeline.admission.reserve_work(bytes, Instant::now())).await?;
 
+        let sources = stream::iter([Ok(first)]).chain(frames);
+        let (sender, receiver) = mpsc::channel(1);
         let video = Arc::clone(self);
-        let segment = move |frame: Result<Frame>| {
-            let _until_the_end = &memory;
-            let task = AbortOnDropHandle::new(video.pipeline.workers.spawn(Arc::clone(&video).segment(frame)));
-            async { task.await? }
-        };
-        let video = Arc::clone(self);
-        let follow = move |found: TrackedFrame| {
-            let video = Arc::clone(&video);
-            async move { Arc::clone(&video.pipeline).on_worker(move || video.follow(found)).await }
-        };
-        Ok(stream::iter([Ok(first)]).chain(frames).map(segment).buffered(in_flight).and_then(follow).boxed())
+        let task = AbortOnDropHandle::new(self.pipeline.spawn(async move {
+            let mut tracking = Tracking { video: Arc::clone(&video), frames: sender };
+            video.runner.run_at_most(in_flight, sources.boxed(), Arc::clone(&video), &mut tracking).await
+        }));
+        let tracked = stream::try_unfold((receiver, task, memory), |(mut receiver, task, memory)| async {
+            match receiver.recv().await {
+                Some(frame) => Ok(Some((frame, (receiver, task, memory)))),
+                None => task.await?.map(|()| None),
+            }
+        });
+        Ok(tracked.boxed())
     }
 
     /// Runs `work` on one frame of this size on a worker, under a permit of its own.
@@ -88,7 +93,7 @@ impl VideoJob {
         work: impl FnOnce(&Permit) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let bytes = size.pixels() * DRAWING_BYTES_PER_PIXEL + MASK_ALLOWANCE;
-        self.patience.persist(|| self.job.admit(bytes)).await?.on_worker(work).await
+        self.runner.retry.retry(|| self.runner.job.admit(bytes)).await?.on_worker(work).await
     }
 
     /// How many frames are at the model at once, and the memory for all that the video holds. All videos together
@@ -108,18 +113,6 @@ impl VideoJob {
         Ok((in_flight as usize, (in_flight + OTHER_FRAMES) * frame_bytes))
     }
 
-    async fn segment(self: Arc<Self>, frame: Result<Frame>) -> Result<TrackedFrame> {
-        let frame = frame?;
-        let attempt = || async {
-            let _turn = self.pipeline.admission.frame_turns.acquire().await;
-            // The tracker needs the masks, whether or not anything is drawn.
-            let needs = Needs { masks: true, pixels: false };
-            self.job.run(Input::Frame(Arc::clone(&frame.picture)), needs, &self.request_id).await
-        };
-        let Outcome { segmentation, timings, .. } = self.patience.persist(attempt).await?;
-        Ok(TrackedFrame { frame, segmentation, timings })
-    }
-
     /// Gives each instance its track, and leaves the weak ones out.
     fn follow(&self, TrackedFrame { frame, segmentation, mut timings }: TrackedFrame) -> Result<TrackedFrame> {
         let found = Arc::unwrap_or_clone(segmentation);
@@ -135,5 +128,44 @@ impl VideoJob {
         let (instances, tracks) = tracked.filter_map(|(instance, track)| Some((instance, track?))).unzip();
         let segmentation = Arc::new(Segmentation { instances, tracks: Some(tracks), truncated, ..found });
         Ok(TrackedFrame { frame, segmentation, timings })
+    }
+}
+
+impl Source for FrameSource {
+    fn name(&self) -> String {
+        format!("frame {}", self.as_ref().map_or(0, |frame| frame.index))
+    }
+
+    async fn open(&self) -> Result<Input> {
+        self.clone().map(|frame| Input::Frame(frame.picture))
+    }
+}
+
+impl Prepare<FrameSource> for VideoJob {
+    type Output = TrackedFrame;
+
+    /// The tracker needs the masks, whether or not anything is drawn.
+    fn needs(&self) -> Needs {
+        Needs { masks: true, pixels: false }
+    }
+
+    async fn prepare(self: Arc<Self>, source: Arc<FrameSource>, outcome: Outcome) -> Result<TrackedFrame> {
+        Ok(TrackedFrame {
+            frame: Arc::unwrap_or_clone(source)?,
+            segmentation: outcome.segmentation,
+            timings: outcome.timings,
+        })
+    }
+}
+
+impl Sink<FrameSource, TrackedFrame> for Tracking {
+    type Error = Error;
+
+    async fn accept(&mut self, _: &FrameSource, found: Result<TrackedFrame>) -> Result<()> {
+        let video = Arc::clone(&self.video);
+        let tracked = self.video.pipeline.on_worker(move || video.follow(found?)).await?;
+        // A reader that has gone ends this task too.
+        _ = self.frames.send(tracked).await;
+        Ok(())
     }
 }

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::draft::Draft;
 use super::inputs::Inputs;
-use super::outputs::{Draft, Outputs, PNG_SUFFIX, ResultPair};
+use super::outputs::{Outputs, PNG_SUFFIX, ResultFiles};
 use super::relative_path::RelativePath;
 use super::uploads::Uploads;
 use crate::error::Result;
@@ -15,54 +16,58 @@ pub struct Folders {
     pub uploads: Arc<Uploads>,
 }
 
-pub enum VideoDraft {
-    Public(Draft),
-    Private { draft: Draft, copy: Option<Draft> },
+/// A result video that is being written.
+pub struct VideoDraft {
+    name: RelativePath,
+    draft: Draft,
+    is_upload: bool,
+    /// Whether a copy goes among the uploads.
+    is_private: bool,
 }
 
 impl VideoDraft {
-    /// Where the video is to be written.
     pub fn path(&self) -> &Path {
-        let (Self::Public(draft) | Self::Private { draft, .. }) = self;
-        draft.path()
+        self.draft.path()
     }
 }
 
 impl Folders {
-    /// Stores a result at its input's own place, or among the uploads if there is no `input`. Returns the picture's
-    /// path under the outputs folder. The next request for that input replaces the first kind, so a result that
-    /// `is_private` is stored in both ways, and the path that nobody else knows is returned.
-    pub fn store(&self, input: Option<&RelativePath>, result: &ResultPair, is_private: bool) -> Result<RelativePath> {
+    /// Stores a result at its input's own place, or its picture among the uploads if there is no `input`. Returns the
+    /// picture's path under the outputs folder. The next request for that input replaces the first kind, so a result
+    /// that `is_private` is stored in both ways, and the path that nobody else knows is returned.
+    pub fn store(&self, input: Option<&RelativePath>, files: &ResultFiles, is_private: bool) -> Result<RelativePath> {
         if let Some(input) = input {
             let stem = self.inputs.result_stem(input);
-            self.outputs.write(&stem, &result.files())?;
+            self.outputs.write(&stem, files, None)?;
             if !is_private {
                 return Ok(stem.with_suffix(PNG_SUFFIX));
             }
         }
-        self.uploads.store(&result.png)
+        self.uploads.store(files.iter().find(|(suffix, _)| *suffix == PNG_SUFFIX).map_or(&[], |(_, png)| png))
     }
 
     /// Begins a result video, for the same places as in [`Self::store`]. `suffix` follows its input's stem.
     pub fn draft_video(&self, input: Option<&RelativePath>, suffix: &str, is_private: bool) -> Result<VideoDraft> {
-        let beside_input = input.map(|input| self.outputs.draft(self.inputs.result_stem(input).with_suffix(suffix)));
-        Ok(match beside_input.transpose()? {
-            Some(draft) if !is_private => VideoDraft::Public(draft),
-            copy => VideoDraft::Private { draft: self.uploads.draft()?, copy },
-        })
+        let (name, draft) = match input.map(|input| self.inputs.result_stem(input).with_suffix(suffix)) {
+            Some(name) => (name.clone(), self.outputs.draft(&name)?),
+            None => self.uploads.draft("mp4")?,
+        };
+        Ok(VideoDraft { name, draft, is_upload: input.is_none(), is_private })
     }
 
     /// Gives the video's path under the outputs folder.
-    pub fn keep_video(&self, draft: VideoDraft) -> Result<RelativePath> {
-        match draft {
-            VideoDraft::Public(draft) => draft.keep(None),
-            VideoDraft::Private { draft, copy } => {
-                if let Some(copy) = copy {
-                    copy.copy_from(&draft)?;
-                    copy.keep(None)?;
-                }
-                self.uploads.keep(draft)
-            }
+    pub fn keep_video(
+        &self,
+        VideoDraft { mut name, draft, is_upload, is_private }: VideoDraft,
+    ) -> Result<RelativePath> {
+        if is_upload {
+            return self.uploads.keep(name, draft);
         }
+        if is_private {
+            let (private_name, copy) = self.uploads.draft("mp4")?;
+            std::fs::copy(draft.path(), copy.path()).map_err(Outputs::unwritable)?;
+            name = self.uploads.keep(private_name, copy)?;
+        }
+        draft.keep(None).map(|()| name).map_err(Outputs::unwritable)
     }
 }

@@ -6,12 +6,9 @@ use std::path::{Path, PathBuf};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use cap_tempfile::TempFile;
-use parking_lot::Mutex;
-use tempfile::NamedTempFile;
 
+use super::draft::Draft;
 use super::inputs::open_inside;
-use super::provenance;
 use super::relative_path::RelativePath;
 use crate::error::{Code, Error, Result};
 
@@ -19,62 +16,8 @@ use crate::error::{Code, Error, Result};
 pub const PNG_SUFFIX: &str = "-seg.png";
 pub const BOXES_SUFFIX: &str = "-seg.txt";
 
-/// The start and the end of a [`Draft`]'s name, which is hidden, and is not served.
-pub(super) const DRAFT_NAME: [&str; 2] = [".seggate-", ".part"];
-
 /// The files of one result, each as what follows the stem in its name, and its bytes.
 pub type ResultFiles<'a> = [(&'a str, &'a [u8])];
-
-/// A result picture, and the text of its boxes.
-pub struct ResultPair {
-    pub png: Vec<u8>,
-    pub boxes: String,
-}
-
-impl ResultPair {
-    /// The picture comes last, so that it vouches for both.
-    pub fn files(&self) -> [(&str, &[u8]); 2] {
-        [(BOXES_SUFFIX, self.boxes.as_bytes()), (PNG_SUFFIX, &self.png)]
-    }
-}
-
-/// A result that is written bit by bit, or by another program. It is deleted unless it is kept.
-pub struct Draft {
-    file: NamedTempFile,
-    folder: Dir,
-    destination: PathBuf,
-    pub name: RelativePath,
-}
-
-impl Draft {
-    pub fn path(&self) -> &Path {
-        self.file.path()
-    }
-
-    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).map_err(explain)
-    }
-
-    pub(super) fn copy_from(&self, other: &Self) -> Result<()> {
-        std::fs::copy(other.path(), self.path()).map(drop).map_err(explain)
-    }
-
-    pub(super) fn length(&self) -> Result<u64> {
-        self.file.as_file().metadata().map(|metadata| metadata.len()).map_err(explain)
-    }
-
-    /// Gives it its name. With a `recipe` it is marked, and what others have written is set aside.
-    pub fn keep(self, recipe: Option<&str>) -> Result<RelativePath> {
-        let Self { file, folder, destination, name } = self;
-        let put_in_place = || {
-            if let Some(recipe) = recipe {
-                provenance::claim(&destination, file.as_file().try_clone()?, recipe)?;
-            }
-            file.persist(&destination).map(drop).map_err(io::Error::from)
-        };
-        while_locked(&folder, put_in_place).map(|()| name).map_err(explain)
-    }
-}
 
 #[derive(Clone)]
 pub struct Outputs(PathBuf);
@@ -100,91 +43,46 @@ impl Outputs {
         self.0.join(name.path())
     }
 
-    /// Readers see each file whole or not at all. None is put in place until all are written, and then all are,
-    /// with no other result's between them.
-    pub fn write(&self, stem: &RelativePath, files: &ResultFiles) -> Result<()> {
-        self.try_write(stem, files, None).map_err(explain)
-    }
-
-    /// As [`Self::write`], but each file is marked with `recipe`, and what others have written is set aside.
-    pub fn write_marked(&self, stem: &RelativePath, files: &ResultFiles, recipe: &str) -> Result<()> {
-        self.try_write(stem, files, Some(recipe)).map_err(explain)
-    }
-
-    pub fn draft(&self, name: RelativePath) -> Result<Draft> {
-        let folder = self.folder_of(&name).map_err(explain)?;
-        let destination = self.path_of(&name);
-        let [prefix, suffix] = DRAFT_NAME;
-        // A temporary file's own permissions would keep the result from other users.
-        let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
-        let file =
-            tempfile::Builder::new().prefix(prefix).suffix(suffix).make_in(destination.with_file_name(""), create);
-        Ok(Draft { file: file.map_err(explain)?, folder, destination, name })
-    }
-
-    fn try_write(&self, stem: &RelativePath, files: &ResultFiles, recipe: Option<&str>) -> io::Result<()> {
-        let folder = self.folder_of(stem)?;
+    /// None of the files is put in place until all are written. `recipe` is as in [`Draft::keep`].
+    pub fn write(&self, stem: &RelativePath, files: &ResultFiles, recipe: Option<&str>) -> Result<()> {
         let mut drafts = Vec::new();
         for (suffix, bytes) in files {
-            let mut draft = TempFile::new(&folder)?;
-            draft.write_all(bytes)?;
-            drafts.push((draft, self.path_of(&stem.with_suffix(suffix))));
+            let mut draft = self.draft(&stem.with_suffix(suffix))?;
+            draft.write_all(bytes).map_err(Self::unwritable)?;
+            drafts.push(draft);
         }
-        while_locked(&folder, || drafts.into_iter().try_for_each(|(draft, path)| put_in_place(draft, &path, recipe)))
+        Draft::keep_all(drafts, recipe).map_err(Self::unwritable)
     }
 
-    fn folder_of(&self, name: &RelativePath) -> io::Result<Dir> {
+    pub fn draft(&self, name: &RelativePath) -> Result<Draft> {
+        self.make_folder_of(name).and_then(|()| Draft::create(&self.path_of(name))).map_err(Self::unwritable)
+    }
+
+    pub fn unwritable(cause: io::Error) -> Error {
+        if cause.kind() == ErrorKind::InvalidFilename {
+            return Code::BadOption.because(format!("the result cannot be named so: {cause}"));
+        }
+        let why = format!(
+            "the result cannot be written to the outputs folder (--outputs): {cause}; overlay=inline needs no disk"
+        );
+        Code::StorageFailed.because(why).unless_out_of_files(&cause)
+    }
+
+    /// Fails if a link on the way leads out of the outputs folder.
+    fn make_folder_of(&self, name: &RelativePath) -> io::Result<()> {
         std::fs::create_dir_all(&self.0)?;
         let root = self.root()?;
         let folder = Path::new(".").join(name.path().parent().unwrap_or(Path::new("")));
         match root.create_dir_all(&folder) {
             // If something else is in the folder's place, opening it tells what is wrong with it.
             Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(cause),
-            _ => root.open_dir(&folder),
+            _ => root.open_dir(&folder).map(drop),
         }
     }
 
     pub(super) fn root(&self) -> io::Result<Dir> {
         Dir::open_ambient_dir(&self.0, ambient_authority())
     }
-}
-
-fn explain(cause: io::Error) -> Error {
-    if cause.kind() == ErrorKind::InvalidFilename {
-        return Code::BadOption.because(format!("the result cannot be named so: {cause}"));
-    }
-    let why = format!(
-        "the result cannot be written to the outputs folder (--outputs): {cause}; overlay=inline needs no disk"
-    );
-    Code::StorageFailed.because(why).unless_out_of_files(&cause)
-}
-
-/// Keeps this process's other writers out, and other processes too where the file system can lock a folder.
-fn while_locked(folder: &Dir, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    static WRITER: Mutex<()> = Mutex::new(());
-    let _in_this_process = WRITER.lock();
-    let _among_processes = folder.open(".").map(cap_std::fs::File::into_std).inspect(|handle| _ = handle.lock());
-    work()
-}
-
-fn put_in_place(draft: TempFile, path: &Path, recipe: Option<&str>) -> io::Result<()> {
-    if let Some(recipe) = recipe {
-        provenance::claim(path, draft.as_file().try_clone()?.into_std(), recipe)?;
-    }
-    draft.replace(path.file_name().unwrap_or_default())
-}
-
-/// Writes a file at a path of the operator's choosing. It appears whole, or not at all.
-/// With a `recipe` it is marked, and what others have written is set aside.
-pub fn write_whole(
-    path: &Path,
-    recipe: Option<&str>,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let folder = Dir::open_ambient_dir(path.parent().unwrap_or(path), ambient_authority())?;
-    let mut draft = TempFile::new(&folder)?;
-    write(&mut draft)?;
-    while_locked(&folder, || put_in_place(draft, path, recipe))
 }
 
 #[cfg(test)]
@@ -202,7 +100,7 @@ mod tests {
         for _ in 0..300 {
             let write = |text: &str| {
                 start.wait();
-                outputs.write(&stem, &ResultPair { png: text.into(), boxes: text.into() }.files()).unwrap();
+                outputs.write(&stem, &[(BOXES_SUFFIX, text.as_bytes()), (PNG_SUFFIX, text.as_bytes())], None).unwrap();
             };
             std::thread::scope(|scope| _ = ["1", "2", "3", "4"].map(|text| scope.spawn(move || write(text))));
             let [png, boxes] = ["a-seg.png", "a-seg.txt"].map(|name| std::fs::read(folder.path().join(name)).unwrap());

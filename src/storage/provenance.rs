@@ -5,9 +5,10 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use digest_io::IoWrapper;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use xattr::FileExt;
@@ -36,22 +37,24 @@ impl Mark {
     pub fn is_intact(&self, path: &Path) -> bool {
         File::open(path).and_then(sha256).is_ok_and(|now| now == self.sha256)
     }
-}
 
-/// Marks a finished `draft` that is about to become `path`. What lies there now is set aside, unless a batch run wrote
-/// it and nobody has changed it since.
-pub(super) fn claim(path: &Path, mut draft: File, recipe: &str) -> io::Result<()> {
-    draft.rewind()?;
-    let mut mark = Mark { recipe: recipe.into(), sha256: sha256(&draft)?, was_there: false };
-    let is_replaceable = Mark::of(path).is_some_and(|old| !old.was_there && old.is_intact(path));
-    if !is_replaceable && path.symlink_metadata().is_ok_and(|old| !old.is_dir()) {
-        mark.was_there = path.is_file() && !path.is_symlink() && mark.is_intact(path);
-        if !mark.was_there {
-            set_aside(path)?;
-        }
+    pub(super) fn new(draft: &Path, recipe: &str) -> io::Result<Self> {
+        Ok(Self { recipe: recipe.into(), sha256: sha256(File::open(draft)?)?, was_there: false })
     }
-    let text = serde_json::to_vec(&mark)?;
-    draft.set_xattr(ATTRIBUTE, &text).or_else(|_| fs::write(sidecar(path), text))
+
+    /// Marks a `draft` that is about to become `path`. What lies there now is set aside, unless a batch run wrote it
+    /// and nobody has changed it since.
+    pub(super) fn claim(mut self, path: &Path, draft: &File) -> io::Result<()> {
+        let is_replaceable = Mark::of(path).is_some_and(|old| !old.was_there && old.is_intact(path));
+        if !is_replaceable && path.symlink_metadata().is_ok_and(|old| !old.is_dir()) {
+            self.was_there = path.is_file() && !path.is_symlink() && self.is_intact(path);
+            if !self.was_there {
+                set_aside(path)?;
+            }
+        }
+        let text = serde_json::to_vec(&self)?;
+        draft.set_xattr(ATTRIBUTE, &text).or_else(|_| fs::write(sidecar(path), text))
+    }
 }
 
 fn set_aside(path: &Path) -> io::Result<()> {
@@ -80,18 +83,7 @@ fn sidecar(path: &Path) -> PathBuf {
 
 /// The SHA-256 of all that `reader` gives, in hexadecimal.
 pub fn sha256(reader: impl Read) -> io::Result<String> {
-    struct Hasher(Sha256);
-    impl io::Write for Hasher {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.update(bytes);
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut hasher = Hasher(Sha256::new());
+    let mut hasher = IoWrapper(Sha256::new());
     io::copy(&mut BufReader::with_capacity(256 << 10, reader), &mut hasher)?;
     Ok(hex::encode(hasher.0.finalize()))
 }

@@ -1,14 +1,15 @@
 //! The results of uploads, under `outputs/uploads/`: the only files that seggate ever deletes.
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::outputs::{DRAFT_NAME, Draft, Outputs};
+use super::draft::{DRAFT_NAME, Draft};
+use super::outputs::Outputs;
 use super::relative_path::RelativePath;
 use crate::error::Result;
 use crate::periodic;
@@ -47,29 +48,25 @@ impl Uploads {
 
     /// Stores a PNG under a name that nobody can guess.
     pub fn store(&self, png: &[u8]) -> Result<RelativePath> {
-        let bytes = png.len() as u64;
-        let name = RelativePath::new(path(Uuid::new_v4(), "png"))?;
+        let (name, mut draft) = self.draft("png")?;
+        draft.write_all(png).map_err(Outputs::unwritable)?;
+        self.keep(name, draft)
+    }
+
+    /// Such a name, and the draft of its file.
+    pub(super) fn draft(&self, extension: &str) -> Result<(RelativePath, Draft)> {
+        let name = RelativePath::new(path(Uuid::new_v4(), extension))?;
+        self.outputs.draft(&name).map(|draft| (name, draft))
+    }
+
+    pub(super) fn keep(&self, name: RelativePath, draft: Draft) -> Result<RelativePath> {
+        let bytes = draft.path().metadata().map_err(Outputs::unwritable)?.len();
         self.make_room(bytes);
-        self.outputs.write(&name, &[("", png)])?;
-        Ok(self.enter(name, bytes))
-    }
-
-    /// A result video under such a name, for [`Self::keep`].
-    pub(super) fn draft(&self) -> Result<Draft> {
-        self.outputs.draft(RelativePath::new(path(Uuid::new_v4(), "mp4"))?)
-    }
-
-    pub(super) fn keep(&self, draft: Draft) -> Result<RelativePath> {
-        let bytes = draft.length()?;
-        self.make_room(bytes);
-        Ok(self.enter(draft.keep(None)?, bytes))
-    }
-
-    fn enter(&self, name: RelativePath, bytes: u64) -> RelativePath {
+        draft.keep(None).map_err(Outputs::unwritable)?;
         let mut ledger = self.ledger.lock();
         ledger.bytes += bytes;
         ledger.entries.push_back(StoredUpload { name: name.clone(), written: SystemTime::now(), bytes });
-        name
+        Ok(name)
     }
 
     /// Deletes results in the background as they grow old.

@@ -11,6 +11,7 @@ mod config_file;
 mod datasets;
 mod demo;
 mod disk;
+mod doors;
 mod downloads;
 mod engine;
 mod errors;

@@ -102,3 +102,18 @@ fn the_health_command_follows_readyz() {
     assert!(is_healthy(&Gateway::start(&["--api-keys", "secret"])));
     assert!(!is_healthy(&Gateway::start(&["--backend", &format!("grpc://127.0.0.1:{}", free_port()), "--model", "m"])));
 }
+
+#[test]
+fn each_short_help_fits_on_a_screen_and_each_command_refuses_the_options_that_it_has_no_use_for() {
+    let folder = tempfile::tempdir().unwrap();
+    for command in ["", "serve", "predict", "redact", "eval", "package", "health"] {
+        let help = crate::support::output_of(seggate(folder.path()).args(command.split_whitespace()).arg("-h"));
+        assert!(help.lines().count() <= 45, "{help}");
+    }
+    for arguments in
+        [["eval", "a.json", "--render=blur"], ["eval", "a.json", "--outputs=a"], ["redact", "a", "--masks=rle"]]
+    {
+        let refusal = seggate(folder.path()).args(arguments).output().unwrap().stderr;
+        assert!(String::from_utf8(refusal).unwrap().contains("unexpected argument"), "{arguments:?}");
+    }
+}

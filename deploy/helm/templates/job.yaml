@@ -1,5 +1,4 @@
-{{- /* An upgrade with --reuse-values may have no `job` at all. */}}
-{{- if (.Values.job).enabled }}
+{{- if .Values.job.enabled }}
 {{- if not (and .Values.storage.inputsClaim .Values.storage.outputsClaim) }}
 {{- fail "job.enabled needs storage.inputsClaim and storage.outputsClaim" }}
 {{- end }}

@@ -7,7 +7,7 @@ use crate::backend::Backend;
 use crate::backend::fake::{FakeBackend, balanced};
 use crate::error::Code;
 use crate::models::Catalog;
-use crate::pipeline::{Limits, MIB};
+use crate::pipeline::{Input, Limits, MIB};
 
 const LIMITS: Limits = Limits {
     videos: 1,
@@ -31,22 +31,26 @@ fn black(side: u32) -> Input {
     Input::Bytes(file.into_inner().into())
 }
 
+async fn run(job: &Job, input: Input) -> Result<Outcome> {
+    job.run(&input.load(&job.pipeline).await?, Needs { masks: false, pixels: false }).await
+}
+
 /// The name of the one object that the fake finds, which is right if it sorts first among its names.
 async fn name_by(job: &Job) -> Result<String> {
-    let outcome = job.run(black(32), Needs { masks: false, pixels: false }, "").await?;
+    let outcome = run(job, black(32)).await?;
     let Segmentation { instances, profile, .. } = &*outcome.segmentation;
     let [instance] = &instances[..] else { panic!("{instances:?}") };
     Ok(instance.class_name(&profile.names))
 }
 
 async fn name(pipeline: &Arc<Pipeline>, version: Option<&str>) -> Result<String> {
-    name_by(&Job::open(pipeline, Options { version: version.map(Into::into), ..Options::default() })?).await
+    name_by(&Job::open(pipeline, Options { version: version.map(Into::into), ..Options::default() }, "")?).await
 }
 
 #[tokio::test(start_paused = true)]
 async fn one_job_runs_more_pictures_than_the_queue_has_slots() {
     let pipeline = pipeline(FakeBackend::with_classes(&["cat"])).await;
-    let job = Job::open(&pipeline, Options::default()).unwrap();
+    let job = Job::open(&pipeline, Options::default(), "").unwrap();
     assert_eq!(join_all([(); 9].map(|()| name_by(&job))).await, vec![Ok("cat".to_owned()); 9]);
     assert_eq!(pipeline.load().reserved_bytes, 0);
 }
@@ -130,8 +134,8 @@ async fn tiles_run_together_on_half_the_permits_and_count_until_the_backend_has_
     let limits = Limits { running: 8, ..LIMITS };
     let pipeline = Pipeline::new(Catalog::with_backend(fake.clone()).await, limits).unwrap();
     fake.set_hung(true);
-    let job = Job::open(&pipeline, Options { tile: vision::Tile::Auto, ..Options::default() }).unwrap();
-    let tiled = job.run(black(200), Needs { masks: false, pixels: false }, "");
+    let job = Job::open(&pipeline, Options { tile: vision::Tile::Auto, ..Options::default() }, "").unwrap();
+    let tiled = run(&job, black(200));
     assert!(tokio::time::timeout(Duration::from_secs(1), tiled).await.is_err());
     assert_eq!((fake.inferences(), pipeline.load().running), (4, 4));
 

@@ -1,0 +1,111 @@
+//! `seggate eval`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Context;
+use clap::Args;
+
+use super::flags::{FontFlag, PipelineFlags};
+use super::help::common;
+use super::interruption;
+use super::option_flags::OptionSet;
+use super::terminal::Terminal;
+use crate::options::{Group, Options, Setting};
+use crate::runs::eval;
+use crate::storage::Draft;
+
+#[derive(Args)]
+#[command(mut_args(common(&["model", "images", "report"])))]
+pub struct Eval {
+    /// The labels: a COCO JSON file, or a YOLO data.yaml
+    truth: PathBuf,
+
+    /// The pictures' folder; by default that of the JSON file, or the one that data.yaml names
+    #[arg(long, env = "SEGGATE_IMAGES", value_name = "DIR")]
+    images: Option<PathBuf>,
+
+    /// The part of a data.yaml to score
+    #[arg(long, env = "SEGGATE_SPLIT", value_name = "NAME", default_value = "val")]
+    split: String,
+
+    /// Versions of each model to show side by side, separated by commas
+    #[arg(long, env = "SEGGATE_VERSIONS", value_name = "LIST", value_delimiter = ',')]
+    versions: Vec<String>,
+
+    /// Print one JSON object in place of the table
+    #[arg(long, env = "SEGGATE_JSON", value_parser = clap::builder::BoolishValueParser::new())]
+    json: bool,
+
+    /// Also write an HTML page with the curves and the worst pictures
+    #[arg(long, env = "SEGGATE_REPORT", value_name = "FILE")]
+    report: Option<PathBuf>,
+
+    /// Fail unless each model has this mask AP: a share up to 1, such as 0.35, or else points, such as 35
+    #[arg(long, env = "SEGGATE_MIN_MASK_AP", value_name = "AP", value_parser = share)]
+    min_mask_ap: Option<f64>,
+
+    #[command(flatten)]
+    pub pipeline: PipelineFlags<EvalOptions>,
+
+    #[command(flatten)]
+    font: FontFlag,
+}
+
+pub struct EvalOptions;
+
+impl OptionSet for EvalOptions {
+    fn has(setting: &Setting) -> bool {
+        matches!(setting.group, Group::Model | Group::Detection)
+    }
+
+    fn defaults() -> Options {
+        Options::default().for_validation()
+    }
+}
+
+impl Eval {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let truth = eval::read_truth(&self.truth, &self.split, self.images.as_deref());
+        let truth = Arc::new(truth.with_context(|| format!("cannot use {:?}", self.truth))?);
+        let fonts = self.font.fonts()?;
+        let mut flags = self.pipeline;
+        flags.models.prefer_throughput();
+        flags.models.allow_namesakes();
+        let pipeline = flags.start(flags.limits(), Vec::new()).await?;
+
+        let mut models = Vec::new();
+        for model in pipeline.catalog.models() {
+            let options = flags.options.over(&model.defaults.for_validation()).map_err(anyhow::Error::msg)?;
+            let options = Options { model: Some(model.name.clone()), ..options };
+            let of_version = |version: &String| Options { version: Some(version.trim().into()), ..options.clone() };
+            models.extend(self.versions.iter().map(of_version));
+            models.extend(self.versions.is_empty().then_some(options));
+        }
+        let interrupted = interruption::catch()?;
+        let report = self.report.as_deref().map(Draft::create).transpose().context("cannot write the --report file")?;
+        let run = eval::Eval {
+            pipeline: Arc::clone(&pipeline),
+            truth: Arc::clone(&truth),
+            models,
+            as_json: self.json,
+            report,
+            fonts,
+        };
+        let scores = interrupted.run_until_cancelled(run.run(&Terminal::new()?)).await;
+        pipeline.catalog.close().await;
+        for scores in scores.context("interrupted")?? {
+            eval::check(&scores, &truth, self.min_mask_ap)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    match text.trim().parse::<f64>() {
+        Ok(share @ 0.0..=1.0) => Ok(share),
+        Ok(points @ 1.0..=100.0) => Ok(points / 100.0),
+        _ => Err("expected a share such as 0.35, or points such as 35"),
+    }
+}

@@ -1,0 +1,11 @@
+//! What comes from the network: pictures, within the operator's rules for addresses, and model files.
+
+mod downloads;
+mod label_studio;
+mod model_location;
+mod url_rules;
+
+pub use downloads::{Downloads, parse_url};
+pub use label_studio::LabelStudioFiles;
+pub use model_location::ModelLocation;
+pub use url_rules::{AllowedHost, UrlRules};

@@ -1,0 +1,37 @@
+//! A video's results: the name of its file, and the JSON line for each frame.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+
+use super::json::json_line;
+use super::report::{self, Report};
+use crate::error::{Code, Result};
+use crate::options::{Delivery, Format, Options};
+use crate::pipeline::{Permit, TrackedFrame};
+
+/// What follows the stem in the name of a video's stored result; `None` if these options give no file.
+pub fn video_suffix(options: &Options) -> Result<Option<&'static str>> {
+    match options.format {
+        Format::Json => Ok((options.overlay == Delivery::File).then_some("-seg.mp4")),
+        Format::Mot => Ok(Some(".txt")),
+        other => Err(Code::BadOption.because(format!("format={other} is for pictures; a video takes json or mot"))),
+    }
+}
+
+/// A picture's report, with the frame's number and time after `fields`.
+pub fn frame_line(
+    TrackedFrame { frame, segmentation, timings }: &TrackedFrame,
+    inline_png: Option<Vec<u8>>,
+    file_id: &str,
+    mut fields: Map<String, Value>,
+    options: &Options,
+    permit: &Permit,
+) -> Result<Vec<u8>> {
+    let detections = report::detections(segmentation, options, permit)?;
+    let process_time = timings.by_name().iter().map(|(_, time)| time).sum();
+    let mut report = Report::new(file_id.into(), segmentation, detections, *timings).finish(None, process_time);
+    report.overlay_base64 = inline_png.map(|png| BASE64_STANDARD.encode(png));
+    fields.insert("frame".into(), frame.index.into());
+    fields.insert("time".into(), ((frame.time * 1e6).round() / 1e6).into());
+    json_line(report, fields)
+}

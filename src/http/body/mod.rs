@@ -1,0 +1,14 @@
+//! Bodies on their way in and out, within the limits on size, memory and pace.
+
+pub mod base64;
+pub mod form;
+pub mod json_list;
+mod json_upload;
+mod multipart;
+mod pace;
+pub mod reply;
+pub mod request;
+pub mod transfer;
+pub mod unread;
+pub mod upload;
+pub mod video_upload;

@@ -1,0 +1,6 @@
+//! Roboflow's `inference-sdk`.
+
+mod messages;
+mod routes;
+
+pub use routes::routes;

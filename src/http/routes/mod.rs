@@ -1,0 +1,10 @@
+//! The handlers of seggate's own routes.
+
+mod answer;
+pub mod batch;
+pub mod inference;
+pub mod outputs;
+pub mod page;
+pub mod status;
+pub mod swagger;
+pub mod video;

@@ -1,0 +1,45 @@
+//! The browser page at `/`, compiled into the binary.
+
+use actix_web::{HttpRequest, HttpResponse};
+
+/// The page loads nothing from elsewhere and runs no inline script, so a name that slipped into markup is inert.
+const POLICY: &str = "default-src 'self'; img-src 'self' blob:; media-src blob:; base-uri 'none'; form-action 'none'";
+
+macro_rules! assets {
+    ($($folder:literal / $file:literal),* $(,)?) => {
+        &[$(($file, include_bytes!(concat!("../../../", $folder, "/", $file)))),*]
+    };
+}
+
+const ASSETS: &[(&str, &[u8])] = assets![
+    "static" / "index.html",
+    "static" / "style.css",
+    "static" / "icon.svg",
+    "static" / "app.js",
+    "static" / "api.js",
+    "static" / "advice.js",
+    "static" / "camera.js",
+    "static" / "dom.js",
+    "static" / "filters.js",
+    "static" / "findings.js",
+    "static" / "models.js",
+    "static" / "picture.js",
+    "static" / "video.js",
+    "static" / "intake.js",
+    "static" / "scene.js",
+    "static" / "transcript.js",
+    "inputs" / "test.png",
+    "inputs" / "astronaut.jpg",
+];
+
+pub async fn asset(request: HttpRequest) -> HttpResponse {
+    let wanted = request.match_info().get("file").unwrap_or("index.html");
+    let Some(&(name, bytes)) = ASSETS.iter().find(|(name, _)| *name == wanted) else {
+        return HttpResponse::NotFound().finish();
+    };
+    HttpResponse::Ok()
+        .content_type(actix_files::file_extension_to_mime(name.rsplit('.').next().unwrap_or_default()))
+        .insert_header(("Content-Security-Policy", POLICY))
+        .insert_header(("Cache-Control", "no-cache"))
+        .body(bytes)
+}

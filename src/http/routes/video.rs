@@ -1,0 +1,228 @@
+//! `/video`: a video in, and a line out for each frame as it is done.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use actix_web::{HttpRequest, HttpResponse, web};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use serde_json::{Map, json};
+use tempfile::TempPath;
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
+use tokio_util::task::AbortOnDropHandle;
+use utoipa::ToSchema;
+
+use super::outputs;
+use crate::error::{Code, Error, Result};
+use crate::formats::{ErrorBody, json_line, video_suffix};
+use crate::http::body::reply::result_head;
+use crate::http::body::video_upload::{self, VideoUpload};
+use crate::http::query::{Pairs, query, take};
+use crate::http::service::Service;
+use crate::http::trace::{Trace, VIDEO_DURATION};
+use crate::options::{Format, Options};
+use crate::pipeline::{TrackedFrame, VideoJob, VideoSlot};
+use crate::runs::{Footage, FrameSink, Video, VideoSummary};
+use crate::storage::{RelativePath, VideoDraft};
+use crate::video::{Clip, Recording};
+
+const NDJSON: &str = "application/x-ndjson";
+
+/// An MP4, MOV, MKV, WebM, AVI, MPEG-TS or FLV file.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+#[expect(dead_code, reason = "it only describes the body in OpenAPI")]
+pub struct VideoFile(Vec<u8>);
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes the body in OpenAPI")]
+pub struct VideoForm {
+    #[schema(inline)]
+    file: VideoFile,
+}
+
+/// Segment and track a video from the inputs folder
+///
+/// Each line is the reply of `/inference` with `frame` and `time`, and a `track_id` in each detection.
+/// The last is `{"done": true, "frames", "overlay_url"}`, or an error. The result is stored as `<stem>-seg.mp4`.
+#[utoipa::path(
+    get,
+    path = "/video",
+    tag = "video",
+    operation_id = "video_by_file_id",
+    params(("file_id" = String, Query, description = "A path under the inputs folder")),
+    responses((status = OK, description = "A line for each frame; with `format=mot`, MOTChallenge text", content(
+        (String = "application/x-ndjson"), (String = "text/plain"),
+    ))),
+)]
+pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
+    let mut pairs = query(&request);
+    let file_id = take(&mut pairs, "file_id")?;
+    let file_id = file_id.ok_or_else(|| Code::BadOption.because("give the video's file_id, or upload it with POST"))?;
+    let name = RelativePath::new(&file_id)?;
+    let options = options(&service, pairs)?;
+    let (inputs, wanted) = (service.folders.inputs.clone(), name.clone());
+    let path = web::block(move || inputs.locate(&wanted)).await??;
+    let slot = service.pipeline.video_slot()?;
+    answer(service, trace, slot, options, Source { path, file_id, input: Some(name), _upload: None }).await
+}
+
+/// Segment and track an uploaded video
+///
+/// Send it in the multipart field `file`, or as the whole body. The lines are those of `GET /video`.
+/// The result gets an unguessable name under `/outputs/uploads/`, and expires.
+#[utoipa::path(
+    post,
+    path = "/video",
+    tag = "video",
+    operation_id = "video_by_upload",
+    request_body(content((VideoForm = "multipart/form-data"), (VideoFile = "application/octet-stream"))),
+    responses((status = OK, description = "A line for each frame; with `format=mot`, MOTChallenge text", content(
+        (String = "application/x-ndjson"), (String = "text/plain"),
+    ))),
+)]
+pub async fn by_upload(
+    request: HttpRequest,
+    body: web::Payload,
+    trace: Trace,
+    service: web::Data<Service>,
+) -> Result<HttpResponse> {
+    // A mistake in the query is said before gigabytes are sent.
+    service.pipeline.catalog.options(query(&request))?;
+    let slot = service.pipeline.video_slot()?;
+    let VideoUpload { file, file_id, fields } = video_upload::read(&request, body, &service).await?;
+    let options = options(&service, [query(&request), fields].concat())?;
+    let source = Source { path: file.to_path_buf(), file_id, input: None, _upload: Some(file) };
+    answer(service, trace, slot, options, source).await
+}
+
+fn options(service: &Service, pairs: Pairs) -> Result<Options> {
+    let options = service.pipeline.catalog.options(pairs)?;
+    video_suffix(&options).map(|_| options)
+}
+
+struct Source {
+    path: PathBuf,
+    file_id: String,
+    /// Its place under the inputs folder, if it is from there.
+    input: Option<RelativePath>,
+    _upload: Option<TempPath>,
+}
+
+/// The status waits for the first frame, so that what is wrong from the start is an ordinary error.
+async fn answer(
+    service: web::Data<Service>,
+    trace: Trace,
+    slot: VideoSlot,
+    options: Options,
+    source: Source,
+) -> Result<HttpResponse> {
+    let model = service.pipeline.catalog.find(options.model.as_deref())?;
+    trace.set_model(&model.name);
+    let clip = Clip::open(&service.ffmpeg, &source.path).await?;
+    // A video waits for a backend that goes away, but does not begin without one.
+    model.profile(options.version.as_deref()).await?;
+    let is_mot = options.format == Format::Mot;
+    let mut response = result_head(if is_mot { "text/plain; charset=utf-8" } else { NDJSON }, &[]);
+    // This stops nginx from holding the lines back.
+    response.insert_header(("X-Accel-Buffering", "no"));
+    if let Some(seconds) = clip.duration {
+        response.insert_header((VIDEO_DURATION, seconds.to_string()));
+    }
+
+    let (sender, mut receiver) = mpsc::channel(1);
+    let job = VideoJob::open(&service.pipeline, slot, options, &trace.id)?;
+    let work = Work { service: service.clone().into_inner(), prefix: trace.prefix, job, clip, source, sender };
+    // When the client leaves, the body is dropped, and with it this task, its ffmpeg and its files.
+    let task = AbortOnDropHandle::new(service.pipeline.spawn(work.run(trace.id)));
+    let first =
+        receiver.recv().await.ok_or_else(|| Code::Internal.because("the video stopped; please report this"))??;
+    let rest = stream::poll_fn(move |context| {
+        let _until_the_end = &task;
+        receiver.poll_recv(context)
+    });
+    let in_band = move |piece: Result<Bytes>| match piece {
+        // MOTChallenge text has no place for an error, so there the connection is broken off.
+        Err(error) if !is_mot => json_line(ErrorBody::from(&error), Map::new()).map(Bytes::from),
+        other => other,
+    };
+    let pieces = stream::iter([Ok(first)]).chain(rest).map(in_band);
+    Ok(response.streaming(pieces.filter(|piece| std::future::ready(!piece.as_ref().is_ok_and(Bytes::is_empty)))))
+}
+
+struct Work {
+    service: Arc<Service>,
+    prefix: String,
+    job: Arc<VideoJob>,
+    clip: Clip,
+    source: Source,
+    sender: mpsc::Sender<Result<Bytes>>,
+}
+
+impl Work {
+    async fn run(mut self, request_id: String) {
+        let last = self.stream_frames().await;
+        match &last {
+            Ok(_) => tracing::info!(request_id, "video done"),
+            Err(error) => tracing::info!(request_id, code = <&str>::from(error.code), "video failed"),
+        }
+        // The slot and the upload go first, so that a client that has read its last line can start the next video.
+        let Self { sender, job, source, .. } = self;
+        drop((job, source));
+        _ = sender.send(last.map(Bytes::from)).await;
+    }
+
+    /// Gives the last piece of the body.
+    async fn stream_frames(&mut self) -> Result<Vec<u8>> {
+        let is_mot = self.job.options.format == Format::Mot;
+        let draft = if is_mot { None } else { self.draft().await? };
+        let video = Video {
+            job: Arc::clone(&self.job),
+            ffmpeg: self.service.ffmpeg.clone(),
+            fonts: Arc::clone(&self.service.fonts),
+            footage: Footage::File(self.clip.clone()),
+            recording: draft
+                .as_ref()
+                .map(|draft| (Recording::ForBrowsers(Some(self.clip.clone())), draft.path().into())),
+            file_id: self.source.file_id.clone(),
+            line_fields: (!is_mot).then(Map::new),
+        };
+        let VideoSummary { frames, warnings, .. } = video.run(self).await?;
+        if is_mot {
+            return Ok(Vec::new());
+        }
+        let folders = Arc::clone(&self.service.folders);
+        let stored = spawn_blocking(move || draft.map(|draft| folders.keep_video(draft)).transpose()).await??;
+        let overlay_url = stored.map(|name| outputs::url(&self.prefix, &name));
+        let done = json!({"done": true, "frames": frames, "overlay_url": overlay_url});
+        json_line(done, (!warnings.is_empty()).then(|| json!({"warnings": warnings})))
+    }
+
+    /// Gives `None` if the options ask for no result video.
+    async fn draft(&self) -> Result<Option<VideoDraft>> {
+        let Some(suffix) = video_suffix(&self.job.options)? else { return Ok(None) };
+        let (folders, input) = (Arc::clone(&self.service.folders), self.source.input.clone());
+        let is_private = self.job.options.render.redacts();
+        spawn_blocking(move || folders.draft_video(input.as_ref(), suffix, is_private)).await?.map(Some)
+    }
+
+    async fn send(&self, piece: Vec<u8>) -> Result<()> {
+        let patience = self.service.outgoing.client_timeout + self.service.pipeline.limits.deadline;
+        let sent = self.sender.send_timeout(Ok(piece.into()), patience).await;
+        sent.map_err(|_| Code::ClientTooSlow.because(format!("no line was taken for {patience:?} (--client-timeout)")))
+    }
+}
+
+impl FrameSink for Work {
+    type Error = Error;
+
+    async fn frame(&mut self, frame: &TrackedFrame, line: Option<Vec<u8>>) -> Result<()> {
+        self.service.metrics.observe_picture(&frame.segmentation, frame.timings);
+        self.send(line.unwrap_or_default()).await
+    }
+
+    async fn mot_rows(&mut self, rows: String) -> Result<()> {
+        self.send(rows.into()).await
+    }
+}

@@ -1,0 +1,136 @@
+//! The one loop behind every way in: pictures from any source go through a job together, and reach a sink in order.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::input::{Input, Loaded};
+use super::job::Job;
+use super::memory::Needs;
+use super::outcome::Outcome;
+use super::retry::RetryPolicy;
+use super::shared::Pipeline;
+use crate::error::Result;
+use crate::options::Options;
+use crate::warning::{self, Warning};
+
+/// Where one picture comes from: an upload, a file, an address or a video.
+pub trait Source: Send + Sync + 'static {
+    /// What its user calls it. This may reach the log, so it holds no secret.
+    fn name(&self) -> String;
+
+    /// This is called again for each retry.
+    fn open(&self) -> impl Future<Output = Result<Input>> + Send;
+}
+
+/// What is made of each picture while it has its permit. It runs for several pictures at once, and again on a retry.
+pub trait Prepare<S>: Send + Sync + 'static {
+    type Output: Send + 'static;
+
+    fn needs(&self) -> Needs;
+
+    /// What an earlier run has made of this file, if that spares the model its work.
+    fn existing(&self, _: &S, _: &Loaded) -> impl Future<Output = Result<Option<Self::Output>>> + Send {
+        async { Ok(None) }
+    }
+
+    fn prepare(self: Arc<Self>, source: Arc<S>, outcome: Outcome) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// Takes the results in the order of their sources. It holds no permit, so it may wait for a disk or a client.
+pub trait Sink<S, T> {
+    /// Such an error ends the run. That of one picture does so only if the sink passes it on.
+    type Error;
+
+    async fn accept(&mut self, source: &S, result: Result<T>) -> Result<(), Self::Error>;
+}
+
+pub struct Runner {
+    pub(super) job: Job,
+    pub(super) retry: RetryPolicy,
+    /// The first of each kind so far.
+    warnings: Mutex<Vec<Warning>>,
+}
+
+impl Runner {
+    /// Fails at once if the queue is full.
+    pub fn open(pipeline: &Arc<Pipeline>, options: Options, retry: RetryPolicy, request_id: &str) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { job: Job::open(pipeline, options, request_id)?, retry, warnings: Mutex::default() }))
+    }
+
+    /// Dropping the future abandons the pictures that are under way.
+    pub async fn run_all<S: Source, P: Prepare<S>, K: Sink<S, P::Output>>(
+        self: &Arc<Self>,
+        sources: impl Stream<Item = S>,
+        prepare: Arc<P>,
+        sink: &mut K,
+    ) -> Result<(), K::Error> {
+        self.run_at_most(self.job.pipeline.limits.pictures_in_flight(), sources, prepare, sink).await
+    }
+
+    pub(super) async fn run_at_most<S: Source, P: Prepare<S>, K: Sink<S, P::Output>>(
+        self: &Arc<Self>,
+        in_flight: usize,
+        sources: impl Stream<Item = S>,
+        prepare: Arc<P>,
+        sink: &mut K,
+    ) -> Result<(), K::Error> {
+        let runner = Arc::clone(self);
+        let start = move |source: S| {
+            let source = Arc::new(source);
+            let picture = Arc::clone(&runner).run_one(Arc::clone(&source), Arc::clone(&prepare));
+            // As a task of its own, a picture goes on while the sink waits.
+            let task = AbortOnDropHandle::new(runner.job.pipeline.spawn(picture));
+            async { (source, task.await.unwrap_or_else(|cause| Err(cause.into()))) }
+        };
+        let mut results = pin!(sources.map(start).buffered(in_flight));
+        while let Some((source, result)) = results.next().await {
+            sink.accept(&source, result).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn run_one<S: Source, P: Prepare<S>>(
+        self: Arc<Self>,
+        source: Arc<S>,
+        prepare: Arc<P>,
+    ) -> Result<P::Output> {
+        self.retry.retry(|| self.attempt(&source, &prepare)).await
+    }
+
+    /// The first warning of each kind that its pictures have had, for a result with no place for each picture's own.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings.lock().clone()
+    }
+
+    async fn attempt<S: Source, P: Prepare<S>>(&self, source: &Arc<S>, prepare: &Arc<P>) -> Result<P::Output> {
+        // What is wrong with the file is said before it waits, and before what is wrong with the backend.
+        let file = source.open().await?.load(&self.job.pipeline).await?;
+        if let Some(output) = prepare.existing(source, &file).await? {
+            return Ok(output);
+        }
+        let outcome = self.job.run(&file, prepare.needs()).await?;
+        self.note_warnings(&**source, outcome.segmentation.warnings.clone());
+        Arc::clone(prepare).prepare(Arc::clone(source), outcome).await
+    }
+
+    fn note_warnings(&self, source: &impl Source, warnings: Vec<Warning>) {
+        for Warning { code, message } in warning::add_new(&mut self.warnings.lock(), warnings) {
+            tracing::warn!(request_id = self.job.request_id, code, "{:?}: {message}", source.name());
+        }
+    }
+}
+
+impl Source for Bytes {
+    fn name(&self) -> String {
+        "a picture".into()
+    }
+
+    async fn open(&self) -> Result<Input> {
+        Ok(Input::Bytes(self.clone()))
+    }
+}

@@ -1,0 +1,6 @@
+//! `seggate eval`: runs models on labelled pictures, and scores what they find.
+
+mod run;
+mod scoring;
+
+pub use run::{Eval, check, read_truth};

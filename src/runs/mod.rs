@@ -1,0 +1,13 @@
+//! What the commands do, and what is made of a video by any way in: the runner's sources and sinks.
+
+pub mod eval;
+mod journal;
+mod media;
+mod picture_file;
+pub mod predict;
+pub mod redact;
+mod video;
+
+pub use journal::{Console, Tally};
+pub use media::is_batch;
+pub use video::{Footage, FrameSink, Video, VideoSummary};

@@ -1,0 +1,14 @@
+//! `seggate predict`: a JSON line and a result for each picture and video, and datasets of the whole run.
+
+mod coco_dataset;
+mod picture;
+mod results;
+mod run;
+mod search;
+mod shard;
+mod video;
+mod yolo_dataset;
+
+pub use coco_dataset::CocoMasks;
+pub use run::Predict;
+pub use shard::Shard;

@@ -1,0 +1,132 @@
+//! A whole run: the pictures together, and then the videos one by one, with all live streams beside them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use futures_util::stream;
+use tokio_util::sync::CancellationToken;
+
+use super::coco_dataset::{CocoDataset, CocoMasks};
+use super::picture::{Predicted, Predictor};
+use super::results::Results;
+use super::search::{self, Finds, Search};
+use super::shard::Shard;
+use super::video::Videos;
+use super::yolo_dataset::YoloDataset;
+use crate::error::Result;
+use crate::formats;
+use crate::options::Options;
+use crate::pipeline::{Pipeline, RetryPolicy, Runner, Sink, Source};
+use crate::runs::journal::{Console, Journal, Tally};
+use crate::runs::picture_file::PictureFile;
+use crate::storage::{FoundFile, Outputs};
+use crate::video::{Ffmpeg, StreamAddress};
+use crate::vision::Fonts;
+
+pub struct Predict {
+    pub pipeline: Arc<Pipeline>,
+    pub options: Options,
+    pub fonts: Arc<Fonts>,
+    pub ffmpeg: Ffmpeg,
+    /// Pictures, videos, folders, and `-` for standard input.
+    pub paths: Vec<PathBuf>,
+    pub streams: Vec<StreamAddress>,
+    /// How long a live stream may be away.
+    pub stream_wait: Duration,
+    pub videos_in_folders: bool,
+    pub shard: Option<Shard>,
+    pub outputs: PathBuf,
+    pub skip_existing: bool,
+    pub coco: Option<(PathBuf, CocoMasks)>,
+    pub dataset: Option<PathBuf>,
+}
+
+/// Prints each picture's line, and adds it to the COCO dataset.
+struct Lines<'a> {
+    journal: &'a Journal<'a>,
+    coco: Option<CocoDataset>,
+}
+
+impl Predict {
+    /// Live streams run until they are `interrupted`, and anything else that is under way then has no result.
+    pub async fn run(self, console: &dyn Console, interrupted: &CancellationToken) -> anyhow::Result<Tally> {
+        let journal = Journal::new(console);
+        let pictures = interrupted.run_until_cancelled(self.run_pictures(&journal)).await;
+        let (predictor, files) =
+            pictures.context("interrupted; the pictures that have no line yet have no result")??;
+        let Self { pipeline, ffmpeg, stream_wait, streams, .. } = self;
+        let videos = Videos { predictor, pipeline, ffmpeg, stream_wait, interrupted, journal: &journal };
+        videos.run(files, streams).await?;
+        Ok(journal.tally())
+    }
+
+    /// Gives the video files that the search has come upon.
+    async fn run_pictures(&self, journal: &Journal<'_>) -> anyhow::Result<(Arc<Predictor>, Vec<FoundFile>)> {
+        let coco = self.coco.as_ref().map(|(path, _)| CocoDataset::create(path));
+        let mut lines = Lines { journal, coco: coco.transpose().context("cannot write the --coco file")? };
+        let retry = RetryPolicy::for_long_run(&self.pipeline.limits);
+        let predictor = Arc::new(self.predictor(&retry).await?);
+        let runner = Runner::open(&self.pipeline, self.options.clone(), retry, "predict")?;
+
+        let search = Search { paths: self.paths.clone(), outputs: self.outputs.clone(), dataset: self.dataset.clone() };
+        let shard = self.shard;
+        let is_own = move |file: &FoundFile| shard.is_none_or(|shard| shard.has(file));
+        let again = search.clone();
+        journal
+            .console
+            .begin_progress(Box::new(move || search::find(again, &mut Finds::default()).filter(is_own).count()));
+        let mut finds = Finds::default();
+        let mut count = 0;
+        // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
+        let pictures =
+            search::find(search, &mut finds).inspect(|_| count += 1).zip(1..).filter(|(file, _)| is_own(file));
+        let pictures = pictures.map(|(file, number)| PictureFile::new(file, number, self.pipeline.limits));
+        runner.run_all(stream::iter(pictures), Arc::clone(&predictor), &mut lines).await?;
+        journal.console.end_progress();
+
+        let names = &predictor.profile.names;
+        if let Some(coco) = lines.coco.filter(|_| count > 0) {
+            coco.finish(names, journal.tally().failed > 0).context("cannot write the --coco file")?;
+        }
+        if let Some(dataset) = &predictor.yolo_dataset {
+            dataset.finish(names)?;
+        }
+        let videos = finds.wanted_videos(self.videos_in_folders);
+        ensure!(count > 0 || !videos.is_empty() || !self.streams.is_empty(), "there are no pictures in these folders");
+        Ok((predictor, videos.into_iter().filter(is_own).collect()))
+    }
+
+    async fn predictor(&self, retry: &RetryPolicy) -> anyhow::Result<Predictor> {
+        let options = self.options.clone();
+        ensure!(
+            !self.skip_existing || formats::suffix(&options).is_some(),
+            "--skip-existing goes by stored results, and these flags store none"
+        );
+        let model = self.pipeline.catalog.find(None)?;
+        let profile = retry.until_ready(model, options.version.as_deref()).await?;
+        let yolo_dataset = self.dataset.as_deref().map(|folder| YoloDataset::open(folder, &profile.names));
+        Ok(Predictor {
+            profile,
+            fonts: Arc::clone(&self.fonts),
+            results: Results { outputs: Outputs::new(self.outputs.clone()), options, model: model.id(None).name },
+            skip_existing: self.skip_existing,
+            coco_masks: self.coco.as_ref().map(|(_, masks)| *masks),
+            yolo_dataset: yolo_dataset.transpose().context("cannot use the --dataset folder")?,
+        })
+    }
+}
+
+impl Sink<PictureFile, Predicted> for Lines<'_> {
+    type Error = anyhow::Error;
+
+    async fn accept(&mut self, picture: &PictureFile, mut result: Result<Predicted>) -> anyhow::Result<()> {
+        let entry = result.as_mut().ok().and_then(|predicted| predicted.coco.take());
+        if let Some((coco, entry)) = self.coco.as_mut().zip(entry) {
+            coco.add(entry).context("cannot write the --coco file")?;
+        }
+        self.journal.console.advance();
+        self.journal.record(&picture.name(), result.map(|predicted| predicted.entry))
+    }
+}

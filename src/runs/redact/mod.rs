@@ -1,0 +1,6 @@
+//! `seggate redact`: a copy of each picture and video with its objects hidden, under its own name and in its own format.
+
+mod file;
+mod run;
+
+pub use run::{Redact, check_paths};

@@ -1,0 +1,7 @@
+//! One video or live stream, from its frames to its lines, its tracks and its result video.
+
+mod covering;
+mod painting;
+mod run;
+
+pub use run::{Footage, FrameSink, Video, VideoSummary};

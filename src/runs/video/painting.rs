@@ -1,0 +1,60 @@
+//! The work on one frame after its tracks are known: drawing it, and writing its JSON line.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::covering::CoveredFrame;
+use crate::codec::Encoding;
+use crate::error::Result;
+use crate::formats::{frame_line, picture};
+use crate::options::{Delivery, Format};
+use crate::pipeline::{Permit, TrackedFrame, VideoJob, timed};
+use crate::vision::{Fonts, Picture};
+
+/// What is the same for all frames.
+pub struct Painter {
+    pub job: Arc<VideoJob>,
+    pub fonts: Arc<Fonts>,
+    pub has_encoder: bool,
+    pub file_id: String,
+    /// What each line has besides the frame's report; `None` if no lines are wanted.
+    pub line_fields: Option<Map<String, Value>>,
+}
+
+/// A frame with its picture drawn on, if there is an encoder to take it, and its line.
+type Painted = (TrackedFrame, Option<Vec<u8>>);
+
+impl Painter {
+    pub fn draws(&self) -> bool {
+        self.has_encoder || (self.job.options.format, self.job.options.overlay) == (Format::Json, Delivery::Inline)
+    }
+
+    pub async fn paint(self: Arc<Self>, frame: Result<CoveredFrame>) -> Result<Painted> {
+        let frame = frame?;
+        let job = Arc::clone(&self.job);
+        job.on_worker(frame.tracked.segmentation.size, move |permit| self.paint_here(frame, permit)).await
+    }
+
+    fn paint_here(&self, CoveredFrame { mut tracked, cover }: CoveredFrame, permit: &Permit) -> Result<Painted> {
+        let options = &self.job.options;
+        let found = &tracked.segmentation;
+        let instances = cover.as_ref().unwrap_or(&found.instances);
+        let mut inline_png = None;
+        if self.has_encoder {
+            let pixels = Arc::unwrap_or_clone(tracked.frame.picture);
+            let (drawn, time) = timed(|| picture::paint(pixels, instances, found, options, &self.fonts, permit))?;
+            tracked.frame.picture = drawn.into();
+            tracked.timings.render = time;
+        } else if self.draws() {
+            let pixels = Picture::clone(&tracked.frame.picture);
+            let (png, time) =
+                timed(|| picture::render(pixels, Encoding::Png, instances, found, options, &self.fonts, permit))?;
+            inline_png = Some(png);
+            tracked.timings.render = time;
+        }
+        let line = |fields| frame_line(&tracked, inline_png, &self.file_id, fields, options, permit);
+        let line = self.line_fields.clone().map(line).transpose()?;
+        Ok((tracked, line))
+    }
+}

@@ -1,0 +1,149 @@
+//! The one wiring of a video: decode, segment and track, cover, paint, and then the encoder and a sink.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use serde::Serialize;
+use serde_json::{Map, Value};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::covering::{CoveredFrame, covered};
+use super::painting::Painter;
+use crate::error::{Error, Result};
+use crate::formats::Mot;
+use crate::options::Format;
+use crate::pipeline::{TrackedFrame, VideoJob};
+use crate::video::{Clip, Encoder, Ffmpeg, Frames, Recording, Tones};
+use crate::vision::Fonts;
+use crate::warning::{self, Warning};
+
+/// One frame is drawn while the one before it is handed to the encoder.
+const FRAMES_BEING_DRAWN: usize = 2;
+
+pub struct Video {
+    pub job: Arc<VideoJob>,
+    pub ffmpeg: Ffmpeg,
+    pub fonts: Arc<Fonts>,
+    pub footage: Footage,
+    /// The kind of result video, and the file that it is written to.
+    pub recording: Option<(Recording, PathBuf)>,
+    pub file_id: String,
+    /// What each frame's line has besides its report; `None` if no lines are wanted.
+    pub line_fields: Option<Map<String, Value>>,
+}
+
+pub enum Footage {
+    File(Clip),
+    Live(Frames),
+}
+
+/// Takes a video's frames in their order. It holds no permit, so it may wait for a disk or a client.
+pub trait FrameSink {
+    type Error: From<Error>;
+
+    /// The frame's picture has been drawn on, if there is a result video.
+    async fn frame(&mut self, frame: &TrackedFrame, line: Option<Vec<u8>>) -> Result<(), Self::Error>;
+
+    /// With `format=mot`, the rows that have become certain.
+    async fn mot_rows(&mut self, _: String) -> Result<(), Self::Error> {
+        Ok(())
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct VideoSummary {
+    /// These are added up over the frames.
+    pub detections: usize,
+    pub frames: u64,
+    /// The first of each kind.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+}
+
+/// Where the painted frames go.
+struct Destinations<'a, K> {
+    encoder: Option<Encoder>,
+    mot: Option<Mot>,
+    sink: &'a mut K,
+    summary: VideoSummary,
+}
+
+impl Video {
+    /// The result video is whole if this succeeds. That of a live stream is also completed after an error, because it
+    /// cannot be made again.
+    pub async fn run<K: FrameSink>(self, sink: &mut K) -> Result<VideoSummary, K::Error> {
+        let Self { job, ffmpeg, fonts, footage, recording, file_id, line_fields } = self;
+        let painter = Painter { job: Arc::clone(&job), fonts, has_encoder: recording.is_some(), file_id, line_fields };
+        let (for_model, clip) = match footage {
+            Footage::File(clip) => (Frames::of(&ffmpeg, &clip, Tones::Ordinary).await?, Some(clip)),
+            Footage::Live(frames) => (frames, None),
+        };
+        let tracked = job.run(for_model.stream).await?;
+        let frames = match &clip {
+            Some(clip) if job.options.render.hides_objects() && painter.draws() => {
+                let is_copy = matches!(recording, Some((Recording::Like(_), _)));
+                let tones = if is_copy { Tones::AsRecorded } else { Tones::Ordinary };
+                covered(tracked, Frames::of(&ffmpeg, clip, tones).await?.stream)
+            }
+            _ => tracked.map_ok(|tracked| CoveredFrame { tracked, cover: None }).boxed(),
+        };
+
+        let mut destinations = Destinations {
+            encoder: recording.map(|(recording, path)| Encoder::new(&ffmpeg, recording, path)),
+            mot: (job.options.format == Format::Mot).then(Mot::default),
+            sink,
+            summary: VideoSummary::default(),
+        };
+        if let Err(error) = destinations.take_all(frames, painter.into()).await {
+            if clip.is_none() && destinations.summary.frames > 0 {
+                destinations.finish().await?;
+            }
+            return Err(error);
+        }
+        let mut summary = destinations.finish().await?;
+        for Warning { code, message } in warning::add_new(&mut summary.warnings, for_model.warnings.lock().clone()) {
+            tracing::warn!(code, "{message}");
+        }
+        Ok(summary)
+    }
+}
+
+impl<K: FrameSink> Destinations<'_, K> {
+    async fn take_all(
+        &mut self,
+        frames: BoxStream<'static, Result<CoveredFrame>>,
+        painter: Arc<Painter>,
+    ) -> Result<(), K::Error> {
+        let paint = move |frame| {
+            let task = AbortOnDropHandle::new(tokio::spawn(Arc::clone(&painter).paint(frame)));
+            async { task.await? }
+        };
+        let mut painted = frames.map(paint).buffered(FRAMES_BEING_DRAWN).boxed();
+        while let Some((tracked, line)) = painted.try_next().await? {
+            if let Some(encoder) = &mut self.encoder {
+                encoder.write(&tracked.frame).await?;
+            }
+            self.summary.frames += 1;
+            self.summary.detections += tracked.segmentation.instances.len();
+            warning::add_new(&mut self.summary.warnings, tracked.segmentation.warnings.clone());
+            self.sink.frame(&tracked, line).await?;
+            if let Some(mot) = &mut self.mot {
+                mot.add(&tracked);
+                self.sink.mot_rows(mot.rows(false)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn finish(self) -> Result<VideoSummary, K::Error> {
+        if let Some(encoder) = self.encoder {
+            encoder.finish().await?;
+        }
+        if let Some(mut mot) = self.mot {
+            self.sink.mot_rows(mot.rows(true)).await?;
+        }
+        Ok(self.summary)
+    }
+}
