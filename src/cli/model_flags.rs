@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use crate::backend::{Device, Hardware, ServerSettings};
-use crate::models::{EngineChoice, ModelSettings, Overrides, parse_input_size, parse_layout, read_labels};
+use crate::models::{EngineChoice, Labels, ModelSettings, Overrides, parse_input_size, parse_layout};
 use crate::vision::{Layout, Size};
 
 #[derive(Args)]
@@ -105,7 +105,7 @@ pub struct SharedFlags {
 
 impl SharedFlags {
     pub fn overrides(&self) -> anyhow::Result<Overrides> {
-        let labels = self.labels.as_deref().map(read_labels).transpose()?;
+        let labels = self.labels.as_deref().map(Labels::read).transpose()?;
         Ok(Overrides { labels, layout: self.layout, input_size: self.imgsz, max_call_bytes: None })
     }
 }

@@ -72,17 +72,25 @@ impl Package {
         ensure!(is_plain, "--name takes letters and digits, and after the first also . _ and -, not {name:?}");
 
         let overrides = self.shared.overrides()?;
+        let entry = RepositoryEntry(self.repository.join(&name));
+        let keeps_scores = entry.allows_scores();
+        if self.compact && !keeps_scores {
+            tracing::warn!(
+                "this entry's version_policy may serve versions without class scores, so the new one has none either; \
+                 for multi_label, package it under another --name"
+            );
+        }
         let compact = self.compact.then_some(Compact {
             top_k: self.top_k as usize,
             has_free_sides: self.resize == Resize::Rect,
             mask_type: if self.fp32_masks { DataType::Fp32 } else { DataType::Fp16 },
+            keeps_scores,
         });
         let engine = engine(self.onnxruntime.as_deref());
         let path = location.fetch().await?;
         let version = prepare(&path, Recipe { compact, max_batch_size: self.max_batch_size, overrides, engine }).await;
         let version = version.with_context(|| format!("cannot package {}", path.display()))?;
 
-        let entry = RepositoryEntry(self.repository.join(&name));
         let folder = match self.skip_unchanged.then(|| entry.find(&version)).flatten() {
             Some(folder) => entry.list_all_metadata().map(|()| folder),
             None => entry.add(&version),

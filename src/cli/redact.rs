@@ -13,7 +13,7 @@ use super::interruption;
 use super::option_flags::OptionSet;
 use super::terminal::{Terminal, exit_status};
 use crate::codec::Levels;
-use crate::options::{Group, Options, Setting};
+use crate::options::{Group, MaxDet, Options, Setting};
 use crate::runs::{is_batch, redact};
 use crate::vision::{Fonts, Render, Tile};
 
@@ -47,7 +47,7 @@ impl OptionSet for RedactOptions {
     }
 
     fn defaults() -> Options {
-        careful(&Options::default(), Tile::Auto)
+        careful(&Options::default(), Tile::QuietAuto)
     }
 }
 
@@ -56,7 +56,7 @@ fn careful(model: &Options, tile: Tile) -> Options {
     Options {
         margin: model.margin.max(0.08),
         render: if model.render.hides_objects() { model.render } else { Render::Blur },
-        max_det: 10_000,
+        max_det: MaxDet::EachWindow(10_000),
         levels: Levels::Auto,
         tile: if model.tile == Tile::Off { tile } else { model.tile },
         format: Options::default().format,
@@ -77,7 +77,7 @@ impl Redact {
         }
         let pipeline = flags.start(flags.limits(), Vec::new()).await?;
         let options = |tile| flags.options.over(&careful(&pipeline.catalog.defaults, tile)).map_err(anyhow::Error::msg);
-        let (for_pictures, for_videos) = (options(Tile::Auto)?, options(Tile::Off)?);
+        let (for_pictures, for_videos) = (options(Tile::QuietAuto)?, options(Tile::Off)?);
         let render = for_pictures.render;
         ensure!(render.hides_objects(), "--render {render} hides nothing; use blur, pixelate or fill");
         let run = redact::Redact {

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::masks::{self, Rle};
 use crate::error::Result;
+use crate::models::Classes;
 use crate::pipeline::{Permit, Segmentation};
 use crate::vision::Instance;
 
@@ -14,7 +15,7 @@ use crate::vision::Instance;
 #[derive(Serialize, ToSchema)]
 pub struct CocoResult {
     image_id: u64,
-    /// The class id plus 1: COCO's tools keep 0 for the background.
+    /// COCO's own id if the model has COCO's classes, and otherwise the class id plus 1.
     category_id: usize,
     /// x, y, width and height, in pixels.
     bbox: [f32; 4],
@@ -39,25 +40,21 @@ impl CocoResult {
     pub(super) fn list(found: &Segmentation, image_id: u64, permit: &Permit) -> Result<Vec<Self>> {
         let result = |instance: &Instance| {
             let rle = instance.mask.as_ref().map(|mask| masks::rle(mask, found.size, permit)).transpose()?;
-            Ok(Self::new(instance, image_id, rle.map(Shape::Rle)))
+            Ok(Self::new(instance, &found.profile.names, image_id, rle.map(Shape::Rle)))
         };
         found.instances.iter().map(result).collect()
     }
 
-    pub fn new(instance: &Instance, image_id: u64, segmentation: Option<Shape>) -> Self {
+    pub fn new(instance: &Instance, classes: &Classes, image_id: u64, segmentation: Option<Shape>) -> Self {
         let Instance { class_id, confidence, rect, mask } = instance;
         Self {
             image_id,
-            category_id: Self::category_id(*class_id),
+            category_id: classes.category_id(*class_id),
             bbox: [rect.x1, rect.y1, rect.width(), rect.height()].map(|value| (value * 100.0).round() / 100.0),
             score: *confidence,
             area: mask.as_ref().map_or(rect.area().round() as u64, |mask| mask.area()),
             segmentation,
         }
-    }
-
-    pub fn category_id(class_id: usize) -> usize {
-        class_id + 1
     }
 }
 

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 
+use super::coco::{self, Categories};
+use super::names::{Labels, Numbering};
 use crate::error::{Code, Result};
 use crate::vision::{Head, Layout, MAX_CLASSES};
 
@@ -14,38 +16,36 @@ pub struct Classes {
     ids: HashMap<String, Vec<usize>>,
     /// The most parts that commas split any name into.
     most_parts: usize,
+    categories: Categories,
 }
 
-/// Of the ids from 0 to 90, these belong to none of COCO's 80 classes.
-const UNUSED_COCO_IDS: [usize; 11] = [0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
+/// A name with more parts between its commas can be chosen in a list only by its id. Each part costs a look-up for
+/// every item of a request's list.
+const MAX_NAME_PARTS: usize = 16;
 
 impl Classes {
     /// `labels` are the operator's names, which must fit. `exported` are the model's own, or why it has none.
-    pub fn of(
-        head: &dyn Head,
-        labels: Option<&[String]>,
-        exported: Option<Result<Vec<String>, String>>,
-    ) -> Result<Self> {
-        let count = head.class_count();
-        let fitted = |names: &[String]| match (head.layout(), count, names.len()) {
-            (Layout::RfDetr, Some(91), 80) => Ok(at_coco_ids(names)),
-            (_, Some(count), given) if given != count => {
-                Err(format!("has {given} class names, but the model has {count} classes"))
-            }
-            _ => Ok(names.to_vec()),
-        };
+    pub fn of(head: &dyn Head, labels: Option<&Labels>, exported: Option<Result<Vec<String>, String>>) -> Result<Self> {
         if let Some(labels) = labels {
-            return fitted(labels)
-                .map(Self::new)
-                .map_err(|why| Code::UnsupportedModel.because(format!("--labels {why}")));
+            let exported_count = exported.and_then(Result::ok).map(|names| names.len());
+            let names = in_class_order(head, labels, exported_count).and_then(|names| fitted(head, names));
+            return names.map(Self::new).map_err(|why| Code::UnsupportedModel.because(format!("--labels {why}")));
         }
-        match exported.map(|names| names.map(|names| fitted(&names))) {
+        let ids_from = |first: usize| (first..head.class_count().unwrap_or(0)).map(|id| id.to_string());
+        let fit_exported = |names: Vec<String>| match head.layout() {
+            // A model that was fine-tuned may have kept more logits than it has classes.
+            Layout::RfDetr if names.len() != coco::CLASSES => {
+                fitted(head, &names.iter().cloned().chain(ids_from(names.len())).collect::<Vec<_>>())
+            }
+            _ => fitted(head, &names),
+        };
+        match exported.map(|names| names.map(fit_exported)) {
             Some(Ok(Ok(names))) => return Ok(Self::new(names)),
             Some(Ok(Err(why))) => tracing::warn!("the model's metadata {why}; use --labels"),
             Some(Err(why)) => tracing::warn!("the model's metadata gives no class names: {why}; use --labels"),
             None => tracing::info!("the model has no class names, so ids stand in; --labels gives names"),
         }
-        Ok(Self::new((0..count.unwrap_or(0)).map(|id| id.to_string()).collect()))
+        Ok(Self::new(ids_from(0).collect()))
     }
 
     fn new(names: Vec<String>) -> Self {
@@ -53,8 +53,13 @@ impl Classes {
         for (id, name) in names.iter().enumerate() {
             ids.entry(key(name)).or_default().push(id);
         }
-        let most_parts = names.iter().map(|name| name.split(',').count()).max().unwrap_or(1);
-        Self { names, ids, most_parts }
+        let most_parts = names.iter().map(|name| name.split(',').count()).max().unwrap_or(1).min(MAX_NAME_PARTS);
+        Self { categories: Categories::of(&names), names, ids, most_parts }
+    }
+
+    /// A class's `category_id` in COCO's formats.
+    pub fn category_id(&self, class_id: usize) -> usize {
+        self.categories.id(class_id)
     }
 
     /// A list is split at its commas, but a name may have some. Items that spell a name together are put together
@@ -93,11 +98,39 @@ fn key(name: &str) -> String {
     name.to_lowercase().split(',').map(str::trim).collect::<Vec<_>>().join(",")
 }
 
-/// RF-DETR's COCO models use COCO's own ids, which have gaps. An unused id is its own name.
-fn at_coco_ids(names: &[String]) -> Vec<String> {
-    let mut names = names.to_vec();
-    UNUSED_COCO_IDS.into_iter().for_each(|id| names.insert(id, id.to_string()));
-    names
+/// The names for class 0 and on. `exported_count` is how many the model's own metadata has.
+fn in_class_order<'a>(
+    head: &dyn Head,
+    labels: &'a Labels,
+    exported_count: Option<usize>,
+) -> Result<&'a [String], String> {
+    if head.layout() != Layout::RfDetr {
+        // A parent category is a class only if the model has room for it.
+        return Ok(if head.class_count() == Some(labels.names.len()) { &labels.names } else { labels.classes() });
+    }
+    // An RF-DETR has one logit more than it had classes in training, and releases differ in which one is unused.
+    let logits = head.box_outputs().last().and_then(|logits| *logits.shape.last()?);
+    match labels.numbering {
+        Numbering::FromZero => Ok(&labels.names),
+        _ if logits != Some(labels.classes().len() + 1) => Ok(&labels.names),
+        _ if exported_count == Some(labels.classes().len()) => Ok(labels.classes()),
+        Numbering::FromOne | Numbering::AfterParent => Err(
+            "has COCO categories, which rfdetr 1.5.2 and earlier train as classes 1 to N and later releases as 0 to N-1, \
+             and this model does not say which trained it; list its classes one on each line, for an early release \
+             after a line such as `unused`"
+                .into(),
+        ),
+    }
+}
+
+fn fitted(head: &dyn Head, names: &[String]) -> Result<Vec<String>, String> {
+    match (head.layout(), head.class_count(), names.len()) {
+        (Layout::RfDetr, Some(coco::IDS), coco::CLASSES) => Ok(coco::at_own_ids(names)),
+        (_, Some(count), given) if given != count => {
+            Err(format!("has {given} class names, but the model has {count} classes"))
+        }
+        _ => Ok(names.to_vec()),
+    }
 }
 
 impl Deref for Classes {
@@ -111,6 +144,12 @@ impl Deref for Classes {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_of_endless_commas_does_not_slow_a_long_list() {
+        let classes = Classes::new(vec![",".repeat(100_000)]);
+        assert_eq!(classes.rejoin(&vec!["0".into(); 10_000]).len(), 10_000);
+    }
 
     #[test]
     fn a_name_with_commas_is_put_together_again_unless_its_parts_are_classes() {

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::config::{ModelConfig, ModelSettings, Origin};
-use super::overrides::{Overrides, parse_input_size, parse_layout, read_labels};
+use super::names::Labels;
+use super::overrides::{Overrides, parse_input_size, parse_layout};
 use crate::backend::{Purpose, ServerSettings};
 use crate::fetch::ModelLocation;
 use crate::options::{Options, as_query_text};
@@ -68,8 +69,8 @@ impl ModelEntry {
         let overrides = &flags.overrides;
         let labels = match &self.labels {
             None => overrides.labels.clone(),
-            Some(Value::Array(names)) => Some(names.iter().map(as_text).collect()),
-            Some(path) => Some(read_labels(&folder.join(as_text(path)))?),
+            Some(Value::Array(names)) => Some(names.iter().map(as_text).collect::<Vec<_>>().into()),
+            Some(path) => Some(Labels::read(&folder.join(as_text(path)))?),
         };
         let layout = self.layout.as_deref().map(parse_layout).transpose().map_err(|why| anyhow!(why))?;
         let size = self

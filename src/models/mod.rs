@@ -2,6 +2,7 @@
 
 mod catalog;
 mod classes;
+mod coco;
 mod config;
 mod config_file;
 mod file;
@@ -18,9 +19,12 @@ mod status;
 mod trial;
 
 pub use catalog::{Catalog, DEMO_NOTE};
+pub use classes::Classes;
 pub use config::{EngineChoice, ModelSettings};
 pub use metadata::LAYOUT_KEY;
 pub use model::Model;
+pub use names::Labels;
 pub use overrides::{Overrides, parse_input_size, parse_layout, read_labels};
 pub use passthrough::Passthrough;
 pub use profile::Profile;
+pub use trial::TrialRun;

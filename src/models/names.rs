@@ -6,12 +6,66 @@ use anyhow::Context;
 use serde::Deserialize;
 
 use super::literal::Literal;
+use crate::vision::MAX_CLASSES;
 
-/// A labels file: JSON, a YOLO `data.yaml`, or else one name on each line.
-pub fn from_labels(text: &str) -> anyhow::Result<Vec<String>> {
-    if let Some(literal @ (Literal::List(_) | Literal::Dict(_))) = Literal::parse(text) {
-        return from_literal(literal);
+/// The names that the operator gives, in their order.
+#[derive(Clone, Debug)]
+pub struct Labels {
+    pub(super) names: Vec<String>,
+    pub(super) numbering: Numbering,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Numbering {
+    FromZero,
+    /// They are COCO categories whose ids start at 1 or later.
+    FromOne,
+    /// They are COCO categories, and the first only groups the others, as in Roboflow's exports.
+    AfterParent,
+}
+
+impl From<Vec<String>> for Labels {
+    fn from(names: Vec<String>) -> Self {
+        Self { names, numbering: Numbering::FromZero }
     }
+}
+
+impl Labels {
+    /// A labels file: JSON, a YOLO `data.yaml`, or else one name on each line.
+    pub(super) fn parse(text: &str) -> anyhow::Result<Self> {
+        let Some(literal @ (Literal::List(_) | Literal::Dict(_))) = Literal::parse(text) else {
+            return from_lines_or_yaml(text).map(Self::from);
+        };
+        let list = unwrapped(literal);
+        Ok(Self { numbering: numbering(&list).unwrap_or(Numbering::FromZero), names: from_literal(list)? })
+    }
+
+    /// How many classes they suggest that the model has. `exported` is how many its own metadata names.
+    pub(super) fn count(&self, exported: Option<usize>) -> usize {
+        exported.filter(|&count| count == self.classes().len()).unwrap_or(self.names.len())
+    }
+
+    /// The names of what was labelled, which a parent category is not.
+    pub(super) fn classes(&self) -> &[String] {
+        &self.names[usize::from(self.numbering == Numbering::AfterParent)..]
+    }
+}
+
+/// It is `None` unless the list has COCO's categories.
+fn numbering(list: &Literal) -> Option<Numbering> {
+    let Literal::List(categories) = list else { return None };
+    let mut by_id: BTreeMap<usize, &Literal> =
+        categories.iter().map(|entry| Some((entry.text("id")?.parse().ok()?, entry))).collect::<Option<_>>()?;
+    let (first_id, first) = by_id.pop_first()?;
+    let is_child = |other: &&Literal| other.text("supercategory") == first.text("name");
+    Some(match first_id {
+        0 if !by_id.is_empty() && by_id.values().all(is_child) => Numbering::AfterParent,
+        0 => Numbering::FromZero,
+        _ => Numbering::FromOne,
+    })
+}
+
+fn from_lines_or_yaml(text: &str) -> anyhow::Result<Vec<String>> {
     let start: String = text.split_whitespace().take(2).collect();
     if start.starts_with("{\"") || start.starts_with("[\"") || start.starts_with("[{") {
         serde_json::from_str::<serde::de::IgnoredAny>(text).context("it starts as JSON, but is none")?;
@@ -56,14 +110,28 @@ fn without_numbers(lines: &[&str]) -> Option<Vec<String>> {
 
 /// The `names` entry of an exporter's dictionary.
 pub fn from_metadata(metadata: &Literal) -> anyhow::Result<Vec<String>> {
-    from_literal(metadata.get("names").context("it has no list or dictionary of `names`")?)
+    from_literal(unwrapped(metadata.get("names").context("it has no list or dictionary of `names`")?))
 }
 
-/// A list of names or of COCO's categories, a dictionary from ids to names or back, or one that holds any of these.
-fn from_literal(literal: Literal) -> anyhow::Result<Vec<String>> {
+/// A dictionary from ids to names, in which an id that is left out becomes its own name.
+pub fn with_gaps(dictionary: Literal) -> Option<Vec<String>> {
+    let Literal::Dict(entries) = dictionary else { return None };
+    let entry =
+        |(id, name): (String, Literal)| Some((id.parse().ok().filter(|&id| id < MAX_CLASSES)?, name.into_text()?));
+    let mut by_id: BTreeMap<usize, String> = entries.into_iter().map(entry).collect::<Option<_>>()?;
+    let last = *by_id.last_key_value()?.0;
+    Some((0..=last).map(|id| by_id.remove(&id).unwrap_or_else(|| id.to_string())).collect())
+}
+
+/// The list or dictionary of names in a dictionary that has other entries too.
+fn unwrapped(literal: Literal) -> Literal {
     const WRAPPERS: [&str; 5] = ["names", "id2label", "categories", "labels", "classes"];
     let is_collection = |inner: &Literal| !matches!(inner, Literal::Text(_));
-    let literal = WRAPPERS.iter().find_map(|key| literal.get(key).filter(is_collection)).unwrap_or(literal);
+    WRAPPERS.iter().find_map(|key| literal.get(key).filter(is_collection)).unwrap_or(literal)
+}
+
+/// A list of names or of COCO's categories, or a dictionary from ids to names or back.
+fn from_literal(literal: Literal) -> anyhow::Result<Vec<String>> {
     let id = |text: &str| text.parse::<usize>().ok();
     let by_id: Option<BTreeMap<usize, String>> = match literal {
         Literal::List(categories) if matches!(categories.first(), Some(Literal::Dict(_))) => {
@@ -85,6 +153,7 @@ fn from_literal(literal: Literal) -> anyhow::Result<Vec<String>> {
 }
 
 fn in_order(by_id: BTreeMap<usize, String>) -> anyhow::Result<Vec<String>> {
+    anyhow::ensure!(by_id.len() <= MAX_CLASSES, "it has over {MAX_CLASSES} names");
     if let Some(id) = (0..by_id.len()).find(|id| by_id.get(id).is_none_or(String::is_empty)) {
         anyhow::bail!("class {id} has no name; ids count from 0");
     }
@@ -94,6 +163,10 @@ fn in_order(by_id: BTreeMap<usize, String>) -> anyhow::Result<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn from_labels(text: &str) -> anyhow::Result<Vec<String>> {
+        Labels::parse(text).map(|labels| labels.names)
+    }
 
     fn from_metadata(text: &str) -> anyhow::Result<Vec<String>> {
         super::from_metadata(&Literal::parse(text).context("no literal")?)

@@ -5,22 +5,29 @@ use std::path::Path;
 use anyhow::Context;
 use strum::VariantArray;
 
-use super::names;
+use super::names::Labels;
 use crate::text::read_text;
 use crate::vision::{Layout, MAX_INPUT_SIDE, Size};
 
 #[derive(Clone, Default)]
 pub struct Overrides {
-    pub labels: Option<Vec<String>>,
+    pub labels: Option<Labels>,
     pub layout: Option<Layout>,
     pub input_size: Option<Size>,
     /// The memory that one call may take. An `input_size` that needs more is refused.
     pub max_call_bytes: Option<u64>,
 }
 
+impl Labels {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let labels = read_text(path).and_then(|text| Self::parse(&text));
+        labels.with_context(|| format!("cannot read the labels in {}", path.display()))
+    }
+}
+
+/// The class names of a dataset.
 pub fn read_labels(path: &Path) -> anyhow::Result<Vec<String>> {
-    let names = read_text(path).and_then(|text| names::from_labels(&text));
-    names.with_context(|| format!("cannot read the labels in {}", path.display()))
+    Labels::read(path).map(|labels| labels.names)
 }
 
 /// Reads a layout as `/models` names it, or by a model that has it. Whether there are masks shows in the outputs.

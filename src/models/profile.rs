@@ -1,18 +1,21 @@
 //! What seggate has worked out about one version of a model.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use super::classes::Classes;
 use super::metadata::ExportMetadata;
 use super::overrides::Overrides;
-use super::trial::{self, ProfileError, Trial};
+use super::trial::{self, ProfileError, Trial, TrialRun};
 use crate::backend::{Backend, Description, ModelId, RequestedOutput};
 use crate::error::{Code, Result};
-use crate::options::{ClassConf, Options};
+use crate::options::{ClassConf, MaxDet, Options};
 use crate::storage::sha256;
 use crate::tensor::{DataType, Tensor, TensorSpec};
-use crate::vision::{self, Filter, Head, Hints, InputFormat, Placement, Resize, Size, Window};
+use crate::vision::{
+    self, Filter, Head, Hints, InputFormat, Layout, MAX_MERGED, Placement, Resize, Size, Standardisation, Window,
+};
 
 /// If nothing gives a model's stride, and it fails at the size that was asked for, these are tried.
 const USUAL_STRIDES: [u32; 2] = [32, 64];
@@ -37,18 +40,19 @@ impl Profile {
         model: ModelId,
         description: Description,
         overrides: &Overrides,
+        trial_run: TrialRun,
     ) -> Result<Self, ProfileError> {
         let description = Arc::new(description);
         let metadata = description.metadata.as_deref().map(ExportMetadata::read).unwrap_or_default();
         metadata.check_task()?;
-        let given_names = overrides.labels.as_ref().or(metadata.names.iter().flatten().next());
+        let exported_count = metadata.names.iter().flatten().next().map(Vec::len);
         let hints = Hints {
             layout: overrides.layout.or(metadata.layout),
             end_to_end: metadata.end_to_end,
-            class_count: given_names.map(Vec::len),
+            class_count: overrides.labels.as_ref().map(|labels| labels.count(exported_count)).or(exported_count),
         };
 
-        let trial = Trial { backend, model, description: &description };
+        let trial = Trial { backend, model, description: &description, run: trial_run };
         let (first, others) = inputs(&description.inputs, overrides.input_size, &metadata)?;
         if let Some(limit) = overrides.max_call_bytes.filter(|_| overrides.input_size.is_some()) {
             check_memory(&trial, &first, hints, limit).await?;
@@ -63,8 +67,15 @@ impl Profile {
         if let Some(asked) = overrides.input_size.filter(|&asked| asked != input.size) {
             tracing::warn!("--imgsz {asked} is rounded up to {}, a multiple of the model's stride", input.size);
         }
-        input.is_standardised = head.layout().is_standardised();
-        let names = Classes::of(&*head, overrides.labels.as_deref(), metadata.names)?;
+        input.standardisation =
+            head.layout().is_standardised().then(|| metadata.standardisation.unwrap_or(Standardisation::IMAGENET));
+        let names = Classes::of(&*head, overrides.labels.as_ref(), metadata.names)?;
+        if head.layout() == Layout::Compact && head.score_output().is_none() && names.len() > 1 {
+            tracing::warn!(
+                "this compact model has only each box's best class, so multi_label and hiding find less; \
+                 package it again"
+            );
+        }
         let stride = metadata.stride.unwrap_or_else(|| vision::stride_of(input.size, head.box_outputs()));
         let rect_head = head.for_any_size().filter(|_| input.has_free_sides);
         Ok(Self { description, input, head, names, stride, rect_head })
@@ -81,24 +92,25 @@ impl Profile {
         format!("{:.8}", sha256(facts.to_string().as_bytes()).unwrap_or_default())
     }
 
-    /// The outputs to ask for. Without masks, the prototypes are a fifth of the reply that need not travel.
-    pub fn outputs(&self, with_masks: bool) -> impl Iterator<Item = &TensorSpec> {
-        self.head.box_outputs().iter().chain(self.head.mask_output().filter(|_| with_masks))
+    /// Without masks, the prototypes are a fifth of the reply that need not travel.
+    fn outputs(&self, with_masks: bool, with_scores: bool) -> impl Iterator<Item = &TensorSpec> {
+        let masks = self.head.mask_output().filter(|_| with_masks);
+        self.head.box_outputs().iter().chain(masks).chain(self.head.score_output().filter(|_| with_scores))
     }
 
-    /// The memory that one call's tensors take.
+    /// The most memory that one call's tensors take.
     pub fn call_bytes(&self, with_masks: bool) -> u64 {
-        call_bytes(&self.input, self.outputs(with_masks))
+        call_bytes(&self.input, self.outputs(with_masks, true))
     }
 
     /// The outputs to ask for in a call, in which they have the whole batch.
-    pub fn requested_outputs(&self, with_masks: bool) -> Vec<RequestedOutput> {
+    pub fn requested_outputs(&self, filter: &Filter) -> Vec<RequestedOutput> {
         let request = |output: &TensorSpec| {
             let one_picture = RequestedOutput::from(output);
             let byte_size = one_picture.byte_size.and_then(|bytes| bytes.checked_mul(self.input.batch));
             RequestedOutput { byte_size, ..one_picture }
         };
-        self.outputs(with_masks).map(request).collect()
+        self.outputs(filter.mask_threshold.is_some(), filter.multi_label).map(request).collect()
     }
 
     /// The reply's first picture, without the blank ones that filled a fixed batch.
@@ -138,7 +150,7 @@ impl Profile {
                 thresholds[id] = new(thresholds[id]);
             }
         };
-        for class in self.names.rejoin(&options.classes) {
+        for class in self.names.rejoin(&options.classes).into_iter().collect::<BTreeSet<_>>() {
             change(self.names.ids_of(&class, "classes")?, &|_| options.conf);
         }
         for ClassConf { class, conf } in &options.class_conf {
@@ -148,11 +160,17 @@ impl Profile {
         Ok(Filter {
             thresholds,
             other_classes,
+            piece_threshold: None,
             iou: options.iou,
             agnostic: options.agnostic,
             multi_label: options.multi_label,
             refine: options.refine,
-            max_detections: options.max_det,
+            max_detections: options.max_det.count(),
+            max_merged: match options.max_det {
+                MaxDet::EachWindow(_) => MAX_MERGED,
+                MaxDet::InAll(count) => count,
+            },
+            hides: options.render.hides_objects(),
             mask_threshold: with_masks.then_some(options.mask_threshold),
         })
     }
@@ -227,7 +245,7 @@ async fn find_head(
 ) -> Result<(InputFormat, Box<dyn Head>), ProfileError> {
     let by_shape = trial.described_outputs(&input).map(|outputs| vision::recognise(input.size, &outputs, hints, None));
     let head = match by_shape {
-        Some(Ok(head)) if head.mask_output().is_some() => head,
+        Some(Ok(head)) if head.mask_output().is_some() && trial.run == TrialRun::IfNeeded => head,
         _ => match (trial.run(&input).await, by_shape) {
             (Ok(reply), _) => {
                 let outputs: Vec<TensorSpec> = reply.iter().map(Tensor::spec).collect();

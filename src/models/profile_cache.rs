@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::overrides::Overrides;
 use super::profile::Profile;
-use super::trial::ProfileError;
+use super::trial::{ProfileError, TrialRun};
 use crate::backend::{Backend, Description, ModelId};
 use crate::error::Result;
 
@@ -40,7 +40,8 @@ impl ProfileCache {
         if let Some(known) = self.cached(&description) {
             return known;
         }
-        let (profile, expires) = match Profile::learn(backend, model, description.clone(), &self.overrides).await {
+        let learned = Profile::learn(backend, model, description.clone(), &self.overrides, TrialRun::IfNeeded).await;
+        let (profile, expires) = match learned {
             Ok(profile) => (Ok(Arc::new(profile)), None),
             Err(ProfileError::Refused(why)) => (Err(why), None),
             Err(ProfileError::TrialFailed(why)) => (Err(why), Some(Instant::now() + TRIAL_PAUSE)),

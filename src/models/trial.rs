@@ -26,10 +26,19 @@ pub enum ProfileError {
     NoAnswer(Error),
 }
 
+/// When a model gets a trial run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TrialRun {
+    IfNeeded,
+    /// A compact graph fixes how its table is read, so what each reply would show must be known before it is written.
+    Always,
+}
+
 pub struct Trial<'a> {
     pub backend: &'a dyn Backend,
     pub model: ModelId,
     pub description: &'a Arc<Description>,
+    pub run: TrialRun,
 }
 
 impl Trial<'_> {

@@ -6,4 +6,4 @@ mod values;
 
 pub use kinds::as_query_text;
 pub use table::{Group, Options, SETTINGS, Setting};
-pub use values::{ClassConf, Delivery, Format, Masks};
+pub use values::{ClassConf, Delivery, Format, Masks, MaxDet};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, OpenChoice, Text, TileSide};
-use super::values::{ClassConf, Delivery, Format, Masks};
+use super::values::{ClassConf, Delivery, Format, Masks, MaxDet};
 use crate::codec::Levels;
 use crate::error::{Code, Result};
 use crate::vision::{ColorBy, Render, Resize, Tile};
@@ -54,8 +54,8 @@ options! {
     iou: f32 = { default: 0.45, kind: FRACTION, group: Detection }
     /// The probability that a pixel must exceed to belong to a mask
     mask_threshold: f32 = { default: 0.5, kind: FRACTION, group: Detection }
-    /// The most detections to return
-    max_det: usize = { default: 300, kind: Count { max: 10_000 }, group: Detection }
+    /// The most detections to return; with tiles, the default holds for each one
+    max_det: MaxDet = { default: MaxDet::EachWindow(300), kind: Count { max: 10_000 }, group: Detection }
     /// The class names or ids to keep, separated by commas; by default all
     classes: Vec<String> = { default: Vec::new(), kind: List, group: Detection }
     /// Whether a box also hides boxes of other classes
@@ -161,7 +161,8 @@ impl Options {
 
     /// These options as YOLO's validation sets them. Thresholds for serving would cut a model's curves short.
     pub fn for_validation(&self) -> Self {
-        let max_det = self.max_det.max(Self::default().max_det);
+        let usual = Self::default().max_det;
+        let max_det = if self.max_det.count() > usual.count() { self.max_det } else { usual };
         Self { conf: 0.001, class_conf: Vec::new(), iou: 0.7, multi_label: true, max_det, ..self.clone() }
     }
 

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use serde_json::Value;
 use strum::{Display, VariantArray};
 
-use super::kinds::{FRACTION, Item, Kind};
+use super::kinds::{Count, FRACTION, Item, Kind};
 
 /// The form in which a report gives masks.
 #[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
@@ -35,6 +36,39 @@ pub enum Format {
     Coco,
     /// This one is only for videos, which take no other but JSON.
     Mot,
+}
+
+/// A cap on the number of detections. Its two kinds differ only for a tiled picture.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MaxDet {
+    /// A default, which grows with the picture.
+    EachWindow(usize),
+    /// What someone has asked for.
+    InAll(usize),
+}
+
+impl MaxDet {
+    pub fn count(self) -> usize {
+        let (Self::EachWindow(count) | Self::InAll(count)) = self;
+        count
+    }
+}
+
+/// Stored results are recognised by this text.
+impl fmt::Debug for MaxDet {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.count())
+    }
+}
+
+impl Kind<MaxDet> for Count {
+    fn schema(&self, default: &MaxDet) -> Value {
+        self.schema(&default.count())
+    }
+
+    fn parse(&self, text: &str) -> Result<MaxDet, String> {
+        self.parse(text).map(MaxDet::InAll)
+    }
 }
 
 /// One class's own confidence threshold.

@@ -51,6 +51,12 @@ impl Builder {
         self.apply("Slice", &[table, &start, &end, &axis])
     }
 
+    /// A shorter table stays whole.
+    pub fn first_rows(&mut self, table: &str, count: usize) -> String {
+        let [start, end, axis] = [0, count, 1].map(|value| self.integers(&[value as i64]));
+        self.apply("Slice", &[table, &start, &end, &axis])
+    }
+
     /// The highest value in each row, as `[batch, rows, 1]`.
     pub fn row_maxima(&mut self, table: &str) -> String {
         if self.opset < 18 {

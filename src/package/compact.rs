@@ -1,17 +1,22 @@
 //! Wraps a model's graph so that little travels: bytes in; FP16 masks out, and of YOLO's candidates only the best.
 
+use std::ops::Range;
+
 use anyhow::{Context, bail, ensure};
 
 use super::builder::{Builder, OLDEST_OPSET};
 use super::onnx::{Onnx, value};
 use crate::models::{LAYOUT_KEY, Profile};
 use crate::tensor::{DataType, TensorSpec};
-use crate::vision::{COMPACT_CANDIDATES, Head, IMAGENET_DEVIATION, IMAGENET_MEAN, InputFormat, Layout};
+use crate::vision::{COMPACT_CANDIDATES, COMPACT_SCORES, Head, InputFormat, Layout, Standardisation};
 
 const IMAGE: &str = "compact_image";
 const PROTOTYPES: &str = "compact_prototypes";
 /// RF-DETR has a grid for each query, and no prototypes.
 const MASKS: &str = "compact_masks";
+/// The table with every class's score is so many times as long as the other. It serves low thresholds, and the graph
+/// cannot know which classes a request wants, so the rows of the others need room too.
+const SCORED_ROWS_FACTOR: usize = 3;
 
 /// The form that a compact model gets.
 pub struct Compact {
@@ -20,6 +25,8 @@ pub struct Compact {
     /// Whether the sides of its input stay free. Otherwise they become the profile's.
     pub has_free_sides: bool,
     pub mask_type: DataType,
+    /// Whether it also gives its candidates' confidences for every class.
+    pub keeps_scores: bool,
 }
 
 /// The columns of a table with one row for each candidate, which starts with `cx, cy, w, h`.
@@ -32,9 +39,15 @@ struct Columns {
     ignores_class_score: bool,
 }
 
+impl Columns {
+    fn classes(&self) -> Range<usize> {
+        self.first_class..self.first_coefficient
+    }
+}
+
 /// `profile` is that of `model`. A free batch axis stays free.
 ///
-/// `--skip-unchanged` compares files, so a form that has been released must keep its nodes and their order.
+/// `--skip-unchanged` compares files, so the nodes and their order change only where users gain by a new version.
 pub fn rewrite(model: &mut Onnx, profile: &Profile, form: &Compact) -> anyhow::Result<()> {
     let opset = model.opset();
     let [input] = &model.inputs()[..] else { bail!("--compact needs a model with one input") };
@@ -47,7 +60,7 @@ pub fn rewrite(model: &mut Onnx, profile: &Profile, form: &Compact) -> anyhow::R
     normalise(&mut graph, input, &profile.input);
     graph.nodes.append(&mut model.graph.nodes);
     let mut outputs = match head.layout() {
-        Layout::YoloV5 | Layout::YoloV7 | Layout::YoloV8 => vec![best_candidates(&mut graph, head, form.top_k)?],
+        Layout::YoloV5 | Layout::YoloV7 | Layout::YoloV8 => best_candidates(&mut graph, head, form)?,
         // These have chosen their rows themselves.
         Layout::EndToEnd | Layout::RtDetr | Layout::RfDetr => {
             model.set_metadata(LAYOUT_KEY, head.layout().to_string());
@@ -97,8 +110,8 @@ fn normalise(graph: &mut Builder, input: &TensorSpec, format: &InputFormat) {
         let white = graph.number(255.0);
         pixels = graph.apply("Div", &[&pixels, &white]);
     }
-    if input.is_float() && format.is_standardised {
-        for (operator, values) in [("Sub", IMAGENET_MEAN), ("Div", IMAGENET_DEVIATION)] {
+    if let Some(Standardisation { mean, deviation }) = format.standardisation.filter(|_| input.is_float()) {
+        for (operator, values) in [("Sub", mean), ("Div", deviation)] {
             let values = graph.per_channel(&values[..format.channels], format.channels_last);
             pixels = graph.apply(operator, &[&pixels, &values]);
         }
@@ -106,8 +119,8 @@ fn normalise(graph: &mut Builder, input: &TensorSpec, format: &InputFormat) {
     graph.cast_into(&pixels, &input.data_type, &input.name);
 }
 
-/// Adds the output [`COMPACT_CANDIDATES`], and gives its shape for one picture.
-fn best_candidates(graph: &mut Builder, head: &dyn Head, top_k: usize) -> anyhow::Result<TensorSpec> {
+/// Adds the output [`COMPACT_CANDIDATES`] and perhaps [`COMPACT_SCORES`], and gives their shapes for one picture.
+fn best_candidates(graph: &mut Builder, head: &dyn Head, form: &Compact) -> anyhow::Result<Vec<TensorSpec>> {
     let ([table], Some(classes)) = (head.box_outputs(), head.class_count()) else {
         bail!("--compact needs one table of boxes");
     };
@@ -121,21 +134,52 @@ fn best_candidates(graph: &mut Builder, head: &dyn Head, top_k: usize) -> anyhow
     if !has_rows_first {
         rows = graph.transpose(&rows, &[0, 2, 1]);
     }
-    let kept = table.shape[if has_rows_first { 1 } else { 2 }].map(|rows| rows.min(top_k));
+    let has_scores = form.keeps_scores && classes > 1;
+    let most = if has_scores { form.top_k.saturating_mul(SCORED_ROWS_FACTOR) } else { form.top_k };
+    let kept = |most: usize| table.shape[if has_rows_first { 1 } else { 2 }].map(|rows| rows.min(most));
     let columns = Columns { first_class, first_coefficient, count, ignores_class_score };
-    keep_best(graph, &rows, &columns, |graph| match kept {
+    let best = keep_best(graph, &rows, &columns, |graph| match kept(most) {
         Some(kept) => graph.integers(&[kept as i64]),
         // With free sides, a narrow picture may have fewer rows than are wanted.
-        None => graph.row_count_up_to(&rows, top_k),
+        None => graph.row_count_up_to(&rows, most),
     });
-    let shape = vec![Some(1), kept, Some(6 + head.coefficient_count())];
-    Ok(TensorSpec { name: COMPACT_CANDIDATES.into(), data_type: DataType::Fp32, shape })
+
+    let width = 6 + head.coefficient_count();
+    let output = |graph: &mut Builder, table: &str, name: &str, [rows, columns]: [usize; 2]| {
+        graph.cast_into(table, &DataType::Fp32, name);
+        TensorSpec { name: name.into(), data_type: DataType::Fp32, shape: vec![Some(1), kept(rows), Some(columns)] }
+    };
+    if !has_scores {
+        return Ok(vec![output(graph, &best.candidates, COMPACT_CANDIDATES, [most, width])]);
+    }
+    let candidates = graph.first_rows(&best.candidates, form.top_k);
+    let mut scores = graph.columns(&best.unchanged, columns.classes());
+    if columns.first_class == 5 {
+        let objectness = graph.columns(&best.unchanged, 4..5);
+        scores = graph.apply("Mul", &[&scores, &objectness]);
+    }
+    let scored = graph.along(2, "Concat", &[&best.candidates, &scores]);
+    Ok(vec![
+        output(graph, &candidates, COMPACT_CANDIDATES, [form.top_k, width]),
+        output(graph, &scored, COMPACT_SCORES, [most, width + classes]),
+    ])
 }
 
-/// From `[batch, rows, columns]` to `[batch, top_k, 6 + M]`: `x1, y1, x2, y2, confidence, class, coefficients`.
-fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: impl FnOnce(&mut Builder) -> String) {
-    let classes = columns.first_class..columns.first_coefficient;
-    let scores = graph.columns(rows, classes.clone());
+/// The names of two tensors that have a table's best rows, best first.
+struct BestRows {
+    unchanged: String,
+    /// Its columns are `x1, y1, x2, y2, confidence, class, coefficients`.
+    candidates: String,
+}
+
+/// `rows` is `[batch, rows, columns]`.
+fn keep_best(
+    graph: &mut Builder,
+    rows: &str,
+    columns: &Columns,
+    top_k: impl FnOnce(&mut Builder) -> String,
+) -> BestRows {
+    let scores = graph.columns(rows, columns.classes());
     let mut confidences = graph.row_maxima(&scores);
     if columns.first_class == 5 {
         let objectness = graph.columns(rows, 4..5);
@@ -153,12 +197,12 @@ fn keep_best(graph: &mut Builder, rows: &str, columns: &Columns, top_k: impl FnO
     let two = graph.number(2.0);
     let halves = graph.apply("Div", &[&sides, &two]);
     let [starts, ends] = ["Sub", "Add"].map(|operator| graph.apply(operator, &[&centres, &halves]));
-    let scores = graph.columns(&best, classes);
+    let scores = graph.columns(&best, columns.classes());
     let class_ids = graph.along(2, "ArgMax", &[&scores]);
     let mut parts = vec![starts, ends, confidences, graph.cast(&class_ids, &DataType::Fp32)];
     if columns.count > columns.first_coefficient {
         parts.push(graph.columns(&best, columns.first_coefficient..columns.count));
     }
-    let table = graph.along(2, "Concat", &parts.iter().map(String::as_str).collect::<Vec<_>>());
-    graph.cast_into(&table, &DataType::Fp32, COMPACT_CANDIDATES);
+    let candidates = graph.along(2, "Concat", &parts.iter().map(String::as_str).collect::<Vec<_>>());
+    BestRows { unchanged: best, candidates }
 }

@@ -22,7 +22,7 @@ pub use repository::{RepositoryEntry, Version};
 
 use crate::backend::{Backend, Description, Engine, ModelFile, ModelId, Unavailable};
 use crate::error::Code;
-use crate::models::{Overrides, Profile};
+use crate::models::{Overrides, Profile, TrialRun};
 
 pub struct Recipe {
     /// `None` leaves the graph as it is.
@@ -36,11 +36,13 @@ pub async fn prepare(path: &Path, recipe: Recipe) -> anyhow::Result<Version> {
     let Recipe { compact, max_batch_size, overrides, engine } = recipe;
     let file = bytes::Bytes::from(std::fs::read(path)?);
     let mut model = Onnx::parse(file.clone())?;
-    if let Some(labels) = &overrides.labels {
-        let names = labels.iter().enumerate().map(|(id, name)| format!("{id}: {}", pbtxt::quoted(name)));
+    let trial_run = if compact.is_some() { TrialRun::Always } else { TrialRun::IfNeeded };
+    let profile = profile(path, &model, &overrides, &engine, trial_run).await;
+    if let (Ok(profile), Some(_)) = (&profile, &overrides.labels) {
+        let names = profile.names.iter().enumerate().map(|(id, name)| format!("{id}: {}", pbtxt::quoted(name)));
         model.set_metadata("names", format!("{{{}}}", names.collect::<Vec<_>>().join(", ")));
     }
-    match (profile(path, &model, &overrides, &engine).await, &compact) {
+    match (profile, &compact) {
         (Ok(profile), Some(form)) => compact::rewrite(&mut model, &profile, form)?,
         (Ok(_), None) => {}
         (Err(why), None) if overrides.labels.is_none() => {
@@ -57,7 +59,13 @@ pub async fn prepare(path: &Path, recipe: Recipe) -> anyhow::Result<Version> {
 }
 
 /// A model with operators that no engine here has is still read, if its shapes are fixed.
-async fn profile(path: &Path, model: &Onnx, overrides: &Overrides, engine: &Engine) -> anyhow::Result<Profile> {
+async fn profile(
+    path: &Path,
+    model: &Onnx,
+    overrides: &Overrides,
+    engine: &Engine,
+    trial_run: TrialRun,
+) -> anyhow::Result<Profile> {
     let id = ModelId { name: String::new(), version: None };
     let outputs = model.outputs();
     let (backend, description): (Arc<dyn Backend>, _) =
@@ -70,7 +78,8 @@ async fn profile(path: &Path, model: &Onnx, overrides: &Overrides, engine: &Engi
             let description = backend.describe(&id).await?;
             (backend, description)
         };
-    Ok(Profile::learn(&*backend, id, Description { metadata: model.metadata(), ..description }, overrides).await?)
+    Ok(Profile::learn(&*backend, id, Description { metadata: model.metadata(), ..description }, overrides, trial_run)
+        .await?)
 }
 
 /// A model may be a stranger's, so it cannot name a file in another folder.

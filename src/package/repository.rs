@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::onnx::Onnx;
+use super::pbtxt;
 use super::update::Configs;
 use crate::storage::Draft;
 use crate::text::read_text;
+use crate::vision::{COMPACT_CANDIDATES, COMPACT_SCORES};
 
 const MODEL: &str = "model.onnx";
 const CONFIG: &str = "config.pbtxt";
@@ -38,6 +40,14 @@ impl RepositoryEntry {
 
     fn folder(&self, number: u64) -> PathBuf {
         self.0.join(number.to_string())
+    }
+
+    /// Whether a compact version can be added with its class scores. All versions share the configuration's list of
+    /// outputs, so an earlier one without scores would no longer load, and a `version_policy` may still serve it.
+    pub fn allows_scores(&self) -> bool {
+        let config = read_text(&self.0.join(CONFIG)).unwrap_or_default();
+        let has_policy = pbtxt::fields(&config).into_iter().flatten().any(|field| field.name == "version_policy");
+        !has_policy || !config.contains(COMPACT_CANDIDATES) || config.contains(COMPACT_SCORES)
     }
 
     /// The latest version's folder, if it has just these files.
@@ -92,8 +102,13 @@ impl RepositoryEntry {
         if update.config == configs.current { Ok(()) } else { self.write_config(&update.config) }
     }
 
+    /// Class scores do not count: a compact model that gains them is still the same model.
     fn has_tensors_of(&self, number: u64, version: &Version) -> bool {
-        let tensors = |file: bytes::Bytes| Onnx::parse(file).ok().map(|model| (model.inputs(), model.outputs()));
+        let tensors = |file: bytes::Bytes| {
+            let model = Onnx::parse(file).ok()?;
+            let outputs: Vec<_> = model.outputs().into_iter().filter(|output| output.name != COMPACT_SCORES).collect();
+            Some((model.inputs(), outputs))
+        };
         fs::read(self.folder(number).join(MODEL))
             .is_ok_and(|file| tensors(file.into()) == tensors(version.model.clone()))
     }

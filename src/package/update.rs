@@ -7,6 +7,7 @@ use super::pbtxt;
 
 /// These depend on each other, because Triton leaves the batch axis out of `dims` when it batches.
 const SHAPE_FIELDS: [&str; 4] = ["max_batch_size", "input", "output", "dynamic_batching"];
+const OUTPUT: [&str; 1] = ["output"];
 
 /// An entry's configurations.
 pub struct Configs {
@@ -39,8 +40,10 @@ impl Configs {
             (None, None)
         } else if previous_settings == new_settings {
             (Some(self.current.clone()), None)
+        } else if has_same_tensors && beside_outputs(&previous) == beside_outputs(new) {
+            (with_fields_of(&OUTPUT, new, &self.current), Some("its outputs are written anew"))
         } else if has_same_tensors {
-            (with_shapes_of(new, &self.current), Some("its batching and dims are written anew"))
+            (with_fields_of(&SHAPE_FIELDS, new, &self.current), Some("its batching and dims are written anew"))
         } else {
             (None, None)
         };
@@ -73,9 +76,14 @@ fn settings(config: &str) -> Option<String> {
     Parameters::default().write_into(config)
 }
 
-fn with_shapes_of(new: &str, edited: &str) -> Option<String> {
-    let shapes = pbtxt::replace(new, |field| (!SHAPE_FIELDS.contains(&field.name)).then(String::new))?;
-    let mut config = pbtxt::replace(edited, |field| SHAPE_FIELDS.contains(&field.name).then(String::new))?;
-    pbtxt::append(&mut config, &shapes);
+fn beside_outputs(config: &str) -> Option<String> {
+    pbtxt::replace(&settings(config)?, |field| OUTPUT.contains(&field.name).then(String::new))
+}
+
+/// `edited` with the fields of these `names` taken from `new`.
+fn with_fields_of(names: &[&str], new: &str, edited: &str) -> Option<String> {
+    let fields = pbtxt::replace(new, |field| (!names.contains(&field.name)).then(String::new))?;
+    let mut config = pbtxt::replace(edited, |field| names.contains(&field.name).then(String::new))?;
+    pbtxt::append(&mut config, &fields);
     Some(config)
 }

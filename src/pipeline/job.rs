@@ -86,6 +86,7 @@ impl Job {
             let version = results.first().map(|result| result.version.clone()).unwrap_or_default();
             let (Detections { instances, truncated, mut warnings }, merging) = attempt.merge(results).await?;
             timings.postprocess += merging;
+            warnings.extend(tiling.warning());
             warnings.extend(warning);
 
             let Attempt { profile, permit, .. } = attempt;
@@ -136,7 +137,7 @@ impl Job {
         let call = Call {
             expects: Some(Arc::clone(&profile.description)),
             inputs: vec![tensor],
-            outputs: profile.requested_outputs(filter.mask_threshold.is_some()),
+            outputs: profile.requested_outputs(filter),
             ..Call::new(self.model.id(self.options.version.as_deref()), &self.request_id, permit.call_deadline())
         };
         let model = Arc::clone(&self.model);
@@ -160,14 +161,12 @@ impl Attempt {
             let decoding = profile.head_for(placement).decode(&reply, placement, &filter)?;
             let mut instances = Vec::new();
             for instance in decoding.instances {
-                permit.count_mask(instance.mask.as_ref().map_or(0, vision::Mask::byte_size))?;
+                // Tiles can give millions of boxes, so those count even without masks.
+                let mask_bytes = instance.mask.as_ref().map_or(0, vision::Mask::byte_size);
+                permit.count_mask(size_of_val(&instance) as u64 + mask_bytes)?;
                 instances.push(instance);
             }
-            Ok(Detections {
-                instances,
-                truncated: decoding.truncated,
-                warnings: decoding.warning.into_iter().collect(),
-            })
+            Ok(Detections { instances, truncated: decoding.truncated, warnings: Vec::new() })
         };
         self.permit.on_worker(move |permit| timed(|| detect(permit))).await
     }

@@ -21,13 +21,14 @@ mod tracking;
 pub use column_mask::ColumnMask;
 pub use geometry::{Placement, Rect, Resize, Size, Window};
 pub use heads::{
-    COMPACT_CANDIDATES, Filter, Head, Hints, Layout, MAX_CLASSES, is_list_of_all_pictures, recognise, stride_of,
+    COMPACT_CANDIDATES, COMPACT_SCORES, Filter, Head, Hints, Layout, MAX_CLASSES, MAX_MERGED, is_list_of_all_pictures,
+    recognise, stride_of,
 };
 pub use instance::{Detections, Instance};
 pub use mask::Mask;
 pub use picture::Picture;
 pub use polygon::{Polygon, joined, polygons};
-pub use preprocess::{IMAGENET_DEVIATION, IMAGENET_MEAN, InputFormat, MAX_INPUT_SIDE};
+pub use preprocess::{InputFormat, MAX_INPUT_SIDE, Standardisation};
 pub use render::{ColorBy, Drawing, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rle::{coco_rle, coco_runs};
 pub use tiles::{Tile, Tiling, merge};

@@ -18,8 +18,17 @@ pub const MAX_INPUT_SIDE: u32 = 8192;
 
 /// A larger fixed batch is no picture input, and would be mostly waste.
 const MAX_BATCH: usize = 64;
-pub const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-pub const IMAGENET_DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
+
+/// For each channel, the mean that is taken off its values from 0 to 1, and the deviation that they are divided by.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standardisation {
+    pub mean: [f32; 3],
+    pub deviation: [f32; 3],
+}
+
+impl Standardisation {
+    pub const IMAGENET: Self = Self { mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
+}
 
 /// A model's picture input: RGB or grey, from 0 to 1 as floats and from 0 to 255 as bytes.
 #[derive(Clone, Debug)]
@@ -35,8 +44,8 @@ pub struct InputFormat {
     pub size: Size,
     /// Whether it takes other sizes too.
     pub has_free_sides: bool,
-    /// Whether floats are then scaled by ImageNet's mean and deviation.
-    pub is_standardised: bool,
+    /// How floats are then scaled, if they are.
+    pub standardisation: Option<Standardisation>,
 }
 
 impl InputFormat {
@@ -67,7 +76,7 @@ impl InputFormat {
             channels_last,
             size: Size::new(side(width, wanted.width)?, side(height, wanted.height)?),
             has_free_sides: width.is_none() && height.is_none(),
-            is_standardised: false,
+            standardisation: None,
         })
     }
 
@@ -79,7 +88,7 @@ impl InputFormat {
         let size = placement.input();
         match self.data_type {
             DataType::Uint8 => self.batch_of(size, self.lay_out(pixels, placement, |level| level)),
-            _ if self.is_standardised => {
+            _ if self.standardisation.is_some() => {
                 let mut values = self.lay_out(pixels, placement, fraction);
                 self.standardise(size, &mut values);
                 match self.data_type {
@@ -105,10 +114,11 @@ impl InputFormat {
     }
 
     fn standardise(&self, size: Size, values: &mut [f32]) {
+        let Some(Standardisation { mean, deviation }) = self.standardisation else { return };
         let run = if self.channels_last { 1 } else { size.pixels() as usize };
         for (values, channel) in values.chunks_exact_mut(run).zip((0..self.channels).cycle()) {
             for value in values {
-                *value = (*value - IMAGENET_MEAN[channel]) / IMAGENET_DEVIATION[channel];
+                *value = (*value - mean[channel]) / deviation[channel];
             }
         }
     }
@@ -255,7 +265,10 @@ mod tests {
         for (shape, expected) in
             [([1, 3, 1, 2], [red, red, green, green, blue, blue]), ([1, 1, 2, 3], [red, green, blue, red, green, blue])]
         {
-            let input = InputFormat { is_standardised: true, ..input(DataType::Fp32, &shape).unwrap() };
+            let input = InputFormat {
+                standardisation: Some(Standardisation::IMAGENET),
+                ..input(DataType::Fp32, &shape).unwrap()
+            };
             assert_eq!(letterboxed(&input, &picture, window), expected);
         }
     }

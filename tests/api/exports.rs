@@ -3,7 +3,7 @@
 use std::fs;
 
 use ndarray::s;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tonic::Status;
 
 use crate::support::fake::{self, Backend};
@@ -87,15 +87,76 @@ fn rf_detr(classes: usize, high: &[usize]) -> ConstantModel {
 }
 
 #[test]
-fn rf_detr_gives_every_class_that_passes_but_never_no_object() {
-    assert_finds_the_box(rf_detr(4, &[1, 3]), 1, &[]);
+fn rf_detr_gives_every_class_that_passes_and_loses_none() {
+    assert_finds_the_box(rf_detr(4, &[3]), 3, &[]);
     assert_finds_the_box(rf_detr(6, &[1]), 1, &[]);
-    assert_eq!(class_names(&predict(rf_detr(4, &[0, 2, 3]), "a\nb\nc", &["--labels=labels"]).unwrap()), ["a", "c"]);
+    let with_labels = |high, labels| predict(rf_detr(4, high), labels, &["--labels=labels"]);
+    assert_eq!(class_names(&with_labels(&[0, 2, 3], "a\nb\nc").unwrap()), ["a", "c"]);
+    assert_eq!(class_names(&with_labels(&[1, 3], "unused\na\nb\nc").unwrap()), ["a", "c"]);
+    assert!(with_labels(&[1, 3], "a\nb\nc").unwrap_err().contains("its classes count from 1"));
 
     // COCO's 80 names go to its own ids: the twelfth is 13, and the last is 90.
     let names: String = (1..=80).map(|place| format!("name-{place}\n")).collect();
     let report = predict(rf_detr(91, &[1, 13, 90]), &names, &["--labels=labels"]).unwrap();
     assert_eq!(class_names(&report), ["name-1", "name-12", "name-80"]);
+}
+
+/// The categories of a dataset from Roboflow, whose first has no labels.
+const ROBOFLOW_COCO: &str = r#"{"categories": [{"id": 0, "name": "parts", "supercategory": "none"},
+    {"id": 1, "name": "bolt", "supercategory": "parts"}, {"id": 2, "name": "nut", "supercategory": "parts"}]}"#;
+
+/// As rfdetr 1.13 writes it, less the entries that are not read.
+fn rf_detr_metadata(task: &str, names: Value) -> String {
+    let entries = json!({"task": task, "class_id_to_name": names, "means": [0.5, 0.25, 0.0], "stds": [0.5, 0.25, 2.0]});
+    entries.to_string()
+}
+
+#[test]
+fn roboflows_parent_category_shifts_no_names() {
+    let with_coco = |model| predict(model, ROBOFLOW_COCO, &["--labels=labels"]);
+    // Releases before 1.6 and after 1.11 both give three logits, and those between give four.
+    assert!(with_coco(rf_detr(3, &[1])).unwrap_err().contains("does not say which trained it"));
+    assert_eq!(class_names(&with_coco(rf_detr(4, &[2])).unwrap()), ["nut"]);
+    let metadata = rf_detr_metadata("detect", json!({"0": "a", "1": "b"}));
+    for model in [
+        rf_detr(3, &[1]).with("rfdetr_inference", &metadata),
+        model().cell("out", 6, &CELL[..6]),
+        model().rows("out", [300, 6], &[&[220.0, 270.0, 420.0, 370.0, 0.9, 1.0]]),
+    ] {
+        assert_eq!(class_names(&with_coco(model).unwrap()), ["nut"]);
+    }
+}
+
+#[test]
+fn rf_detrs_own_metadata_gives_the_names_and_the_task() {
+    let exported = |logits, task, names| rf_detr(logits, &[1]).with("rfdetr_inference", &rf_detr_metadata(task, names));
+    for (logits, names) in
+        [(3, json!({"0": "a", "1": "b"})), (91, json!({"1": "b", "90": "z"})), (91, json!({"1": "b"}))]
+    {
+        assert_eq!(assert_finds_the_box(exported(logits, "detect", names), 1, &[])["class_name"], "b");
+    }
+    assert_refused(exported(3, "keypoints", json!({"1": "person"})), &[], "keypoints");
+    assert_refused(rf_detr(3, &[1]).output("keypoints", &[1, 100, 17, 8], |_| ()), &[], "keypoints");
+}
+
+#[test]
+fn rf_detrs_own_metadata_gives_the_scaling_of_its_input() {
+    let outputs = || vec![fake::tensor("boxes", &[1, 9, 4]), fake::tensor("logits", &[1, 9, 3])];
+    let mut backend = Backend::answering(move |request| {
+        let input: Vec<f32> = bytemuck::pod_collect_to_vec(&request.raw_inputs[0]);
+        if request.id == "white" && [0, 1, 2].map(|channel| input[channel * 640 * 640]) != [1.0, 3.0, 0.5] {
+            return Err(Status::internal("the input is scaled wrongly"));
+        }
+        let raw_outputs = vec![vec![0; 4 * 9 * 4].into(), vec![0; 4 * 9 * 3].into()];
+        Ok(fake::wire::InferReply { outputs: outputs(), raw_outputs, ..Default::default() })
+    });
+    backend.outputs = outputs();
+    let metadata = json!({"rfdetr_inference": rf_detr_metadata("detect", json!({"0": "a", "1": "b"}))}).to_string();
+    backend.metadata = Box::new(move |_| Ok(metadata.clone()));
+    let gateway = Gateway::start(&["--backend", &backend.start(), "--model=m"]);
+    let request = gateway.request(reqwest::Method::POST, "/inference").header("x-request-id", "white");
+    let white = png(image::GrayImage::from_pixel(64, 64, [255].into()));
+    assert_eq!(request.body(white).send().unwrap().status(), 200);
 }
 
 #[test]
@@ -117,15 +178,32 @@ fn an_rf_detr_mask_may_leave_its_box_and_is_still_redacted_whole() {
 }
 
 #[test]
-fn a_one_class_yolov7_gets_a_warning_and_a_layout() {
-    let rows: [&[f32]; 2] = [&[320.0, 320.0, 200.0, 100.0, 0.9, 0.5], &[100.0, 320.0, 50.0, 50.0, 0.45, 0.5]];
-    let run = |flags| predict(model().rows("output", [25200, 6], &rows), "", flags).unwrap();
-    let warning = &run(&[])["warnings"][0];
-    assert!(warning["code"] == "one_class_yolov7" && warning["message"].as_str().unwrap().contains("--layout yolov7"));
+fn a_one_class_yolov7_is_told_from_a_yolov5_by_its_scores_also_when_compact() {
+    let one_class = |faintest: f32| {
+        let rows = [[320.0, 320.0, 200.0, 100.0, 0.9, 0.5], [100.0, 320.0, 50.0, 50.0, 0.45, 0.5]];
+        model().rows("output", [25200, 6], &[&rows[0], &rows[1], &[9.0, 320.0, 9.0, 9.0, 0.001, faintest]])
+    };
+    let confidences = |report: Value| {
+        assert!(report.get("warnings").is_none(), "{report}");
+        detections(&report).iter().map(|found| found["confidence"].as_f64().unwrap()).collect::<Vec<_>>()
+    };
+    let run = |model, flags: &[&str]| confidences(predict(model, "", flags).unwrap());
+    let with_masks = || {
+        let table = model().rows("output", [25200, 7], &[&[320.0, 320.0, 200.0, 100.0, 0.9, 0.5, 1.0]]);
+        table.output("prototypes", &[1, 1, 160, 160], |_| ())
+    };
+    assert_eq!(run(one_class(0.51), &[]), [0.9, 0.45]);
+    assert_eq!(run(with_masks(), &[]), [0.9]);
+    assert_eq!(run(one_class(0.1), &["--layout=yolov7"]), [0.9, 0.45]);
+    assert_eq!([run(one_class(0.1), &[]), run(one_class(0.51), &["--layout=yolov5"])], [[0.45]; 2]);
 
-    let report = run(&["--layout=yolov7"]);
-    assert_eq!(detections(&report).iter().map(|found| &found["confidence"]).collect::<Vec<_>>(), [0.9, 0.45]);
-    assert!(report.get("warnings").is_none());
+    let folder = tempfile::tempdir().unwrap();
+    let plain = folder.path().join("plain.onnx").display().to_string();
+    fs::write(&plain, with_masks().file()).unwrap();
+    let version = package(&folder.path().join("models"), &plain, "m", &["--compact"]);
+    let gateway = Gateway::start(&["--model", &format!("{}/model.onnx", version.trim())]);
+    assert_eq!(confidences(gateway.get("/inference").json()), [0.9]);
+
     let two_classes = model().rows("output", [25200, 7], &[&[320.0, 320.0, 200.0, 100.0, 1.0, 0.0, 0.9]]);
     assert_finds_the_box(two_classes, 1, &["--layout=yolov7"]);
 }

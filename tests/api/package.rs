@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::support::onnx::ConstantModel;
 use crate::support::web::DEMO_ONNX;
 use crate::support::{
     Gateway, TEST_SHAPES, Triton, class_names, corners, detections, files_under, in_repo, output_of, package, python,
@@ -77,6 +78,37 @@ fn a_compact_model_says_when_it_may_have_cut_something() {
 }
 
 #[test]
+fn a_compact_model_has_every_classs_score_and_room_for_the_rows_of_other_classes() {
+    // Class 1 is the second best of the last box, which has less confidence than the other two.
+    let scores = [[0.9, 0.0], [0.8, 0.0], [0.7, 0.4]];
+    let fill = |table: &mut ndarray::ArrayD<f32>, objectness: &[f32], is_transposed: bool| {
+        for (row, scores) in scores.iter().enumerate() {
+            let values =
+                [&[20.0 + 10.0 * row as f32, 30.0, 8.0, 8.0], objectness, scores, &[row as f32 - 1.5]].concat();
+            for (column, value) in values.into_iter().enumerate() {
+                table[if is_transposed { [0, column, row] } else { [0, row, column] }] = value;
+            }
+        }
+    };
+    let model = || ConstantModel::taking(&[1, 3, 64, 64]).output("prototypes", &[1, 1, 16, 16], |all| all.fill(1.0));
+    let yolov5 = model().output("out", &[1, 252, 8], |table| fill(table, &[0.75], false));
+    let yolov8 = model().output("out", &[1, 7, 84], |table| fill(table, &[], true));
+    for model in [yolov5, yolov8] {
+        let folder = tempfile::tempdir().unwrap();
+        let plain = folder.path().join("plain.onnx").display().to_string();
+        fs::write(&plain, model.file()).unwrap();
+        let version = package(&folder.path().join("models"), &plain, "m", &["--compact", "--top-k", "2"]);
+        let gateway = Gateway::start(&["--model", &plain, "--model", &format!("{}/model.onnx", version.trim())]);
+        for (classes, count) in [("1", 1), ("0,1", 4)] {
+            let query = format!("/inference?multi_label=true&masks=rle&classes={classes}");
+            let [plain, compact] = ["plain", "model"].map(|name| gateway.get(&format!("{query}&model={name}")).json());
+            assert!(detections(&plain).len() == count && detections(&plain) == detections(&compact), "{compact}");
+            assert!(compact["truncated"] == false && compact.get("warnings").is_none(), "{compact}");
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs Triton and onnx: run scripts/test"]
 fn triton_takes_the_entries_and_the_answers_stay() {
     let folder = tempfile::tempdir().unwrap();
@@ -98,6 +130,9 @@ fn triton_takes_the_entries_and_the_answers_stay() {
     let gateway = triton.gateway(&["--model", "plain,compact"]);
     let models = &gateway.get("/models").json()["models"];
     assert_eq!([&models[0]["class_names"], &models[1]["layout"]], [&json!(names), &json!("compact-seg")]);
+    let all_classes = |name| gateway.get(&format!("/inference?multi_label=true&conf=0.05&model={name}")).json();
+    let [plain, compact] = ["plain", "compact"].map(all_classes);
+    assert!(detections(&plain).iter().map(corners).eq(detections(&compact).iter().map(corners)));
     let [plain, compact] =
         ["plain", "compact"].map(|name| gateway.get(&format!("/inference?masks=rle&model={name}")).json());
     assert_eq!(class_names(&compact), TEST_SHAPES);

@@ -104,7 +104,21 @@ fn every_way_in_and_every_output_finds_what_the_whole_picture_is_too_large_to_sh
     let post = |query: &str| gateway.post(&format!("tile=auto&{query}"), large.clone());
     assert_eq!(post("format=yolo").text("text/plain").lines().count(), 6);
     assert_eq!(pixels(post("format=png&render=mask").ok("image/png")).iter().max(), Some(&6));
-    assert_eq!(gateway.post("tile=2400", large).json().get("tiles"), None);
+    let untiled = gateway.post("tile=2400", large).json();
+    assert!(untiled.get("tiles").is_none() && untiled["warnings"][0]["code"] == "not_tiled", "{untiled}");
+}
+
+#[test]
+fn max_det_holds_for_each_window_unless_it_is_given() {
+    // These lie in the middle of each window, where no other tile looks.
+    let row = |i: u16| [200.0 + 12.0 * f32::from(i % 20), 250.0 + 12.0 * f32::from(i / 20), 8.0, 8.0, 1.0, 0.9, 1.0];
+    let gateway = fake::gateway(&[], move |_| Ok(fake::reply(&(0..200).map(row).collect::<Vec<_>>())));
+    let post =
+        |query: &str| gateway.post(&format!("tile=auto&overlay=none&{query}"), png(RgbImage::new(1150, 640))).json();
+    let all = post("");
+    assert!(all["tiles"] == 2 && detections(&all).len() >= 400 && all["truncated"] == false);
+    let capped = post("max_det=300");
+    assert!(detections(&capped).len() == 300 && capped["truncated"] == true);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Between the backend's own types and gRPC's messages.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Context;
 use bytes::Bytes;
@@ -43,7 +43,8 @@ pub fn request(call: &Call) -> wire::InferRequest {
 pub fn reply(reply: wire::InferReply, wanted: &[RequestedOutput]) -> Result<Reply> {
     let mut raw = reply.raw_outputs.into_iter();
     let tensors = reply.outputs.into_iter().map(|tensor| (tensor, raw.next()));
-    let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted.name == name);
+    let wanted: HashSet<&str> = wanted.iter().map(|output| output.name.as_str()).collect();
+    let is_wanted = |name: &str| wanted.is_empty() || wanted.contains(name);
     let outputs = tensors.filter(|(tensor, _)| is_wanted(&tensor.name)).map(|(output, raw)| {
         let shape = output.shape.iter().map(|&length| usize::try_from(length).unwrap_or(usize::MAX)).collect();
         let data_type = DataType::named(&output.datatype);

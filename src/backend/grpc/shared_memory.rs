@@ -103,12 +103,15 @@ impl SharedMemory {
         }
 
         let mut reply = channel.infer(message, call).await?;
+        let mut unread: HashMap<&str, &Slot> =
+            call.outputs.iter().map(|wanted| wanted.name.as_str()).zip(output_slots).collect();
         let read = |output: &wire::Tensor| {
-            let slot = call.outputs.iter().zip(output_slots).find(|(wanted, _)| wanted.name == output.name);
+            // Each slot is read once, however often the reply lists its output.
+            let slot = unread.remove(output.name.as_str());
             // A model with free sides fills only a part of its slot when its input is small.
             let sent = TensorSpec::new(&output.name, DataType::named(&output.datatype), &output.shape);
             let length = RequestedOutput::from(&sent).byte_size.unwrap_or(usize::MAX);
-            slot.map_or(Ok(bytes::Bytes::new()), |(_, slot)| region.read(slot.offset, slot.length.min(length)))
+            slot.map_or(Ok(bytes::Bytes::new()), |slot| region.read(slot.offset, slot.length.min(length)))
         };
         reply.raw_outputs = reply.outputs.iter().map(read).collect::<Result<_, _>>().map_err(broken)?;
         Ok((region, convert::reply(reply, &call.outputs)?))

@@ -4,6 +4,8 @@
 mod bounded;
 mod data;
 
+use std::collections::HashMap;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -58,7 +60,7 @@ pub struct ClientRequest {
 #[derive(Clone, Default)]
 pub struct RawOutputs {
     all: bool,
-    by_name: Vec<(String, bool)>,
+    by_name: HashMap<String, bool>,
 }
 
 impl RawOutputs {
@@ -68,7 +70,7 @@ impl RawOutputs {
     }
 
     fn include(&self, name: &str) -> bool {
-        self.by_name.iter().find(|(wanted, _)| wanted == name).map_or(self.all, |&(_, raw)| raw)
+        self.by_name.get(name).copied().unwrap_or(self.all)
     }
 }
 
@@ -181,7 +183,7 @@ pub fn read_request(body: &Body) -> Result<ClientRequest, String> {
     let take_flag = |parameters: &mut Parameters, name| parameters.shift_remove(name).and_then(|flag| flag.as_bool());
     let mut parameters = message.parameters.unwrap_or_default();
     let mut raw_outputs =
-        RawOutputs { all: take_flag(&mut parameters, RAW_OUTPUTS) == Some(true), by_name: Vec::new() };
+        RawOutputs { all: take_flag(&mut parameters, RAW_OUTPUTS) == Some(true), by_name: HashMap::new() };
     let outputs = message.outputs.into_iter().flatten().map(|TensorJson { name, parameters, .. }| {
         let mut parameters = parameters.unwrap_or_default();
         raw_outputs.by_name.extend(take_flag(&mut parameters, RAW_OUTPUT).map(|raw| (name.clone(), raw)));

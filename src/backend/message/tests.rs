@@ -38,7 +38,7 @@ fn sent(body: Body) -> (Vec<u8>, String) {
 
 fn random_reply(rng: &mut fastrand::Rng) -> (Reply, Body) {
     let reply = Reply { outputs: ["a", "b", "c"].map(|name| random_tensor(rng, name)).into(), ..Reply::default() };
-    let raw = RawOutputs { all: rng.bool(), by_name: vec![("b".into(), rng.bool())] };
+    let raw = RawOutputs { all: rng.bool(), by_name: [("b".into(), rng.bool())].into() };
     let body = write_reply("m", None, &reply, &raw).unwrap();
     (reply, body)
 }

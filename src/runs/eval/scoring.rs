@@ -57,8 +57,8 @@ impl Scorer {
         let filter = profile.filter(&options, false)?;
         let is_chosen = |class_id| filter.admits(class_id, f32::MAX);
         let classes = ClassMap::new(truth, &profile.names, (!options.classes.is_empty()).then_some(&is_chosen as _))?;
-        let is_for_crowds = options.max_det > Options::default().max_det;
-        let most_per_class = if is_for_crowds { options.max_det } else { COCO_MOST_PER_CLASS };
+        let is_for_crowds = options.max_det.count() > Options::default().max_det.count();
+        let most_per_class = if is_for_crowds { options.max_det.count() } else { COCO_MOST_PER_CLASS };
         if truth.most_of_one_class() > most_per_class {
             tracing::warn!(
                 "a picture has over {most_per_class} labels of one class, and no more count; raise --max-det"

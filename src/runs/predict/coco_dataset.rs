@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::error::Result;
 use crate::formats::{CocoResult, Shape, masks};
+use crate::models::Classes;
 use crate::pipeline::{Outcome, Permit};
 use crate::storage::{Draft, RelativePath};
 use crate::vision::{self, Instance, Size};
@@ -59,7 +60,9 @@ impl DatasetEntry {
         let image = json!({"id": id, "file_name": file_name, "width": size.width, "height": size.height});
         let class_count = segmentation.instances.iter().map(|found| found.class_id + 1).max().unwrap_or(0);
         let results = move |permit: &Permit| {
-            let result = |found: &Instance| Ok(CocoResult::new(found, id, Some(masks.shape(found, size, permit)?)));
+            let result = |found: &Instance| {
+                Ok(CocoResult::new(found, &segmentation.profile.names, id, Some(masks.shape(found, size, permit)?)))
+            };
             segmentation.instances.iter().map(result).collect()
         };
         Ok(Self { image, results: outcome.permit.on_worker(results).await?, class_count })
@@ -111,7 +114,7 @@ impl CocoDataset {
     }
 
     /// The dataset of a run with failures goes beside an earlier one that has more, and not in its place.
-    pub fn finish(self, class_names: &[String], has_failures: bool) -> io::Result<()> {
+    pub fn finish(self, class_names: &Classes, has_failures: bool) -> io::Result<()> {
         let mut path = self.path.clone();
         if has_failures && self.lacks_pictures_of_earlier() {
             path.set_extension("partial.json");
@@ -121,7 +124,7 @@ impl CocoDataset {
             );
         }
         let category =
-            |(class_id, name)| json!({"id": CocoResult::category_id(class_id), "name": name, "supercategory": ""});
+            |(class_id, name)| json!({"id": class_names.category_id(class_id), "name": name, "supercategory": ""});
         let unnamed = (class_names.len()..self.class_count).map(|id| id.to_string());
         let categories: Value = class_names.iter().cloned().chain(unnamed).enumerate().map(category).collect();
         let info = json!({"description": "Model-labelled with seggate"});

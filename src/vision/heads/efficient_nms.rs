@@ -2,11 +2,12 @@
 
 use ndarray::{Ix1, Ix2};
 
+use super::candidates::{Candidate, Candidates};
 use super::checks::BoxUnit;
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
-use super::reader::{Candidate, Candidates, Reader, Signature};
+use super::reader::{Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 
@@ -59,8 +60,8 @@ impl Reader for EfficientNms {
             let values = [corners[0], corners[1], corners[2], corners[3], scores[row], classes[row] as f32];
             Candidate::from_xyxy_row(row, values, filter)
         });
-        let last_passes = scores.last().is_some_and(|&score| score > filter.lowest_threshold());
-        Ok(Candidates { list: list.collect(), unit, truncated: count >= scores.len() && last_passes, warning: None })
+        let cut_at = scores.last().copied().filter(|_| count >= scores.len()).unwrap_or(0.0);
+        Ok(Candidates { list: list.collect(), unit, cut_at })
     }
 
     fn coefficients(&self, _: &[Tensor], _: usize) -> Result<Vec<f32>> {

@@ -1,42 +1,37 @@
 //! Models that need no NMS (YOLO26, v10, `nms=True`): rows of `x1, y1, x2, y2, confidence, class, mask coefficients`.
-//! A compact model has the same rows, but still needs NMS.
 
 use ndarray::{Ix2, s};
 
+use super::candidates::{Candidate, Candidates};
 use super::checks::{BoxUnit, is_out_of_range, not_scores};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{find_output, with_free_axes};
-use super::reader::{Candidate, Candidates, MAX_KEPT_ROWS, Reader, Signature};
+use super::reader::{MAX_KEPT_ROWS, Reader, Signature};
 use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
-use crate::warning::Warning;
-
-pub const COMPACT_CANDIDATES: &str = "compact_candidates";
 
 const CONFIDENCE: usize = 4;
-const FIRST_COEFFICIENT: usize = 6;
+pub const FIRST_COEFFICIENT: usize = 6;
 
 #[derive(Debug)]
-struct EndToEnd {
-    output: TensorSpec,
-    has_suppressed: bool,
+pub struct EndToEnd {
+    pub output: TensorSpec,
+}
+
+/// A reply's rows without their coefficients, with their values checked.
+pub struct Rows {
+    pub values: Vec<[f32; FIRST_COEFFICIENT]>,
+    pub unit: BoxUnit,
+    /// No row that the model left out has a higher confidence than this.
+    pub lowest_confidence: f32,
 }
 
 pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
-    let output = find_table(signature)?.clone();
-    Some(Box::new(EndToEnd { output, has_suppressed: true }))
-}
-
-pub fn recognise_compact(signature: &Signature) -> Option<Box<dyn Reader>> {
-    let output = find_table(signature).filter(|output| output.name == COMPACT_CANDIDATES)?.clone();
-    Some(Box::new(EndToEnd { output, has_suppressed: false }))
-}
-
-fn find_table<'a>(signature: &'a Signature) -> Option<&'a TensorSpec> {
     signature.tables().find_map(|(output, rows, columns)| {
         let is_as_wide = columns.checked_sub(FIRST_COEFFICIENT) == Some(signature.coefficients);
-        (is_as_wide && (rows <= MAX_KEPT_ROWS || signature.forced)).then_some(output)
+        (is_as_wide && (rows <= MAX_KEPT_ROWS || signature.forced))
+            .then(|| Box::new(EndToEnd { output: output.clone() }) as _)
     })
 }
 
@@ -44,6 +39,16 @@ impl EndToEnd {
     /// The output as `[rows, columns]`.
     fn table<'a>(&self, reply: &'a [Tensor]) -> Result<Floats<'a, Ix2>> {
         Floats::of(find_output(reply, &self.output)?)
+    }
+
+    pub fn rows(&self, reply: &[Tensor]) -> Result<Rows> {
+        let table = self.table(reply)?;
+        let values = table.slice(s![.., ..FIRST_COEFFICIENT]).to_vec().as_chunks().0.to_vec();
+        let unit = BoxUnit::of(&table.slice(s![.., ..CONFIDENCE]));
+        values.iter().try_for_each(|row| check(row, unit))?;
+        // `max` turns NaN into 0.
+        let lowest_confidence = values.iter().map(|row| row[CONFIDENCE].max(0.0)).reduce(f32::min).unwrap_or(0.0);
+        Ok(Rows { values, unit, lowest_confidence })
     }
 }
 
@@ -57,37 +62,22 @@ impl Reader for EndToEnd {
     }
 
     fn has_suppressed(&self) -> bool {
-        self.has_suppressed
+        true
     }
 
     fn for_any_size(&self) -> Box<dyn Reader> {
-        Box::new(Self { output: with_free_axes(&self.output, &[1]), ..*self })
+        Box::new(Self { output: with_free_axes(&self.output, &[1]) })
     }
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
-        let table = self.table(reply)?;
-        let values = table.slice(s![.., ..FIRST_COEFFICIENT]).to_vec();
-        let rows: &[[f32; FIRST_COEFFICIENT]] = values.as_chunks().0;
-        let unit = BoxUnit::of(&table.slice(s![.., ..CONFIDENCE]));
-        rows.iter().try_for_each(|row| check(row, unit))?;
-        let list = rows.iter().enumerate().filter_map(|(row, &values)| Candidate::from_xyxy_row(row, values, filter));
-        let lowest = filter.lowest_threshold();
-        Ok(Candidates {
-            list: list.collect(),
-            unit,
-            truncated: rows.iter().all(|row| row[CONFIDENCE] > lowest),
-            warning: (filter.multi_label && !self.has_suppressed).then(one_class_each),
-        })
+        let Rows { values, unit, lowest_confidence } = self.rows(reply)?;
+        let list = values.into_iter().enumerate().filter_map(|(row, own)| Candidate::from_xyxy_row(row, own, filter));
+        Ok(Candidates { list: list.collect(), unit, cut_at: lowest_confidence })
     }
 
     fn coefficients(&self, reply: &[Tensor], row: usize) -> Result<Vec<f32>> {
         Ok(self.table(reply)?.slice(s![row, FIRST_COEFFICIENT..]).to_vec())
     }
-}
-
-fn one_class_each() -> Warning {
-    let message = "a compact model keeps only the best class of each box, so multi_label has no effect".into();
-    Warning { code: "multi_label_ignored", message }
 }
 
 fn check(&[x1, y1, x2, y2, confidence, class]: &[f32; FIRST_COEFFICIENT], unit: BoxUnit) -> Result<()> {

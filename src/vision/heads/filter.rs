@@ -2,6 +2,8 @@
 
 /// A model is less sure of an object that a seam cuts, so pieces down to this may join one that passes.
 const PIECE_THRESHOLD: f32 = 0.1;
+/// The most objects in a tiled picture. The densest pictures of DOTA, an aerial set, have about 20,000.
+pub const MAX_MERGED: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Filter {
@@ -9,6 +11,8 @@ pub struct Filter {
     pub thresholds: Vec<f32>,
     /// The same for ids past the end of that list: some layouts do not show how many classes there are.
     pub other_classes: f32,
+    /// In a window of a tiled picture, the classes that are not left out are also admitted above this confidence.
+    pub piece_threshold: Option<f32>,
     /// The overlap above which the better of two boxes hides the other.
     pub iou: f32,
     /// Whether a box also hides boxes of other classes.
@@ -17,7 +21,12 @@ pub struct Filter {
     pub multi_label: bool,
     /// Whether YOLO's boxes, masks and confidences are improved after NMS.
     pub refine: bool,
+    /// The most instances in one window.
     pub max_detections: usize,
+    /// The most objects that the windows of a tiled picture are merged into.
+    pub max_merged: usize,
+    /// Whether the instances will be hidden. An object in a tiled picture then has every pixel that a window gave it.
+    pub hides: bool,
     /// The probability that a mask's pixel must exceed. With `None`, no masks are decoded.
     pub mask_threshold: Option<f32>,
 }
@@ -28,20 +37,21 @@ impl Filter {
         Self {
             thresholds: Vec::new(),
             other_classes: conf,
+            piece_threshold: None,
             iou: 0.45,
             agnostic: false,
             multi_label: false,
             refine: false,
             max_detections: 300,
+            max_merged: MAX_MERGED,
+            hides: false,
             mask_threshold: Some(0.5),
         }
     }
 
     /// The filter for each window of a tiled picture.
     pub fn for_pieces(&self) -> Self {
-        let lowered = |threshold: f32| if threshold.is_finite() { threshold.min(PIECE_THRESHOLD) } else { threshold };
-        let thresholds = self.thresholds.iter().copied().map(lowered).collect();
-        Self { thresholds, other_classes: lowered(self.other_classes), ..*self }
+        Self { piece_threshold: Some(PIECE_THRESHOLD), ..self.clone() }
     }
 
     /// The filter for a model that needs no NMS. Its overlapping boxes are separate objects, unless `agnostic` is set.
@@ -49,8 +59,14 @@ impl Filter {
         Self { iou: if self.agnostic { self.iou } else { f32::INFINITY }, ..self.clone() }
     }
 
-    pub(super) fn lowest_threshold(&self) -> f32 {
+    /// No class [passes](Self::passes) at this confidence or below.
+    pub(super) fn lowest_passing(&self) -> f32 {
         self.thresholds.iter().copied().fold(self.other_classes, f32::min)
+    }
+
+    /// No class is [admitted](Self::admits) at this confidence or below.
+    pub(super) fn lowest_admitted(&self) -> f32 {
+        self.for_a_piece(self.lowest_passing())
     }
 
     /// The classes that a row is a candidate for, with their confidences, which are its `scores` times `objectness`.
@@ -61,12 +77,26 @@ impl Filter {
         confidences.filter(|&(class_id, confidence)| self.admits(class_id, confidence))
     }
 
+    /// Whether it passes, or is a faint piece that may join one that does.
     pub fn admits(&self, class_id: usize, confidence: f32) -> bool {
-        confidence.is_finite() && confidence > *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
+        confidence.is_finite() && confidence > self.for_a_piece(self.threshold(class_id))
+    }
+
+    /// Whether it is confident enough to be an object by itself.
+    pub(crate) fn passes(&self, class_id: usize, confidence: f32) -> bool {
+        confidence.is_finite() && confidence > self.threshold(class_id)
+    }
+
+    fn threshold(&self, class_id: usize) -> f32 {
+        *self.thresholds.get(class_id).unwrap_or(&self.other_classes)
+    }
+
+    fn for_a_piece(&self, threshold: f32) -> f32 {
+        self.piece_threshold.filter(|_| threshold.is_finite()).map_or(threshold, |faint| faint.min(threshold))
     }
 }
 
 /// The first class with the highest score, and that score. NaN never wins.
-pub fn best_class(scores: &[f32]) -> (usize, f32) {
+fn best_class(scores: &[f32]) -> (usize, f32) {
     scores.iter().copied().enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best })
 }

@@ -7,7 +7,6 @@ use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::{Placement, Resize};
 use crate::vision::instance::Instance;
-use crate::warning::Warning;
 
 /// More than any real model has. A backend's claims size allocations, so they need a bound.
 pub const MAX_CLASSES: usize = 1 << 16;
@@ -44,7 +43,7 @@ impl Layout {
         matches!(self, Self::RtDetr | Self::RfDetr).then_some(Resize::Stretch)
     }
 
-    /// Whether its input is scaled by ImageNet's mean and deviation.
+    /// Whether its input is scaled by a mean and a deviation, which are ImageNet's unless its exporter gives others.
     pub fn is_standardised(self) -> bool {
         self == Self::RfDetr
     }
@@ -62,6 +61,11 @@ pub trait Head: Debug + Send + Sync {
 
     /// The output that only masks need. A model that only detects has none.
     fn mask_output(&self) -> Option<&TensorSpec>;
+
+    /// The output that only `multi_label` needs. Most layouts have their class scores beside their boxes.
+    fn score_output(&self) -> Option<&TensorSpec> {
+        None
+    }
 
     /// How many mask coefficients end each row of its table.
     fn coefficient_count(&self) -> usize {
@@ -89,7 +93,6 @@ pub struct Decoding<'a> {
     pub instances: Box<dyn Iterator<Item = Instance> + 'a>,
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
-    pub warning: Option<Warning>,
 }
 
 pub(super) fn with_free_axes(spec: &TensorSpec, axes: &[usize]) -> TensorSpec {

@@ -1,6 +1,8 @@
 //! From a model's output tensors to instances. Each family of model has a head that knows how to read it.
 
+mod candidates;
 mod checks;
+mod compact;
 mod diagnose;
 mod efficient_nms;
 mod end_to_end;
@@ -19,8 +21,8 @@ mod yolov5;
 mod yolov7_end_to_end;
 mod yolov8;
 
-pub use end_to_end::COMPACT_CANDIDATES;
-pub use filter::Filter;
+pub use compact::{COMPACT_CANDIDATES, COMPACT_SCORES};
+pub use filter::{Filter, MAX_MERGED};
 pub use head::{Head, Layout, MAX_CLASSES};
 pub use reader::stride_of;
 pub use recognise::{Hints, recognise};

@@ -1,32 +1,33 @@
 //! Non-maximum suppression, with bounded work.
 
+use std::collections::BTreeMap;
+
+use super::candidates::{Candidate, MAX_CANDIDATES};
 use super::filter::Filter;
-use super::reader::Candidate;
 
-/// Only this many of the best candidates are compared. A 640x640 YOLOv5 has 25,200 rows in all.
-pub const MAX_CANDIDATES: usize = 30_000;
-
-/// The survivors, best first, and whether a cap left any out. The candidates are left in that order too.
-pub fn suppress(candidates: &mut [Candidate], filter: &Filter) -> (Vec<Candidate>, bool) {
-    let place = |candidate: &Candidate| (candidate.row, candidate.class_id);
-    candidates.sort_unstable_by(|a, b| b.confidence.total_cmp(&a.confidence).then(place(a).cmp(&place(b))));
+/// The survivors, best first, and the highest confidence that a cap left out, or 0. The candidates are left in that
+/// order too.
+pub fn suppress(candidates: &mut [Candidate], filter: &Filter) -> (Vec<Candidate>, f32) {
+    candidates.sort_unstable_by(Candidate::best_first);
     let hides = |winner: &Candidate, other: &Candidate| {
-        (filter.agnostic || winner.class_id == other.class_id) && {
-            let shared = winner.rect.shared_area(other.rect);
-            shared > filter.iou * (winner.rect.area() + other.rect.area() - shared)
-        }
+        let shared = winner.rect.shared_area(other.rect);
+        shared > filter.iou * (winner.rect.area() + other.rect.area() - shared) && winner.may_affect(other, filter)
     };
-    let mut kept: Vec<Candidate> = Vec::new();
+    let mut kept = Vec::new();
+    // A candidate is compared only with the survivors of its class, or with `agnostic` of any.
+    let mut rivals: BTreeMap<Option<usize>, Vec<Candidate>> = BTreeMap::new();
     for candidate in candidates.iter().take(MAX_CANDIDATES) {
-        if kept.iter().any(|winner| hides(winner, candidate)) {
+        let rivals = rivals.entry((!filter.agnostic).then_some(candidate.class_id)).or_default();
+        if filter.iou < 1.0 && rivals.iter().any(|winner| hides(winner, candidate)) {
             continue;
         }
         if kept.len() == filter.max_detections {
-            return (kept, true);
+            return (kept, candidate.confidence);
         }
+        rivals.push(*candidate);
         kept.push(*candidate);
     }
-    (kept, candidates.len() > MAX_CANDIDATES)
+    (kept, candidates.get(MAX_CANDIDATES).map_or(0.0, |best_dropped| best_dropped.confidence))
 }
 
 #[cfg(test)]
@@ -44,8 +45,8 @@ mod tests {
             confidence,
             rect: Rect::around(cx, 0.0, 10.0, 10.0),
         });
-        let (kept, truncated) = suppress(&mut candidates.collect::<Vec<_>>(), &filter);
-        (kept.iter().map(|candidate| candidate.row).collect(), truncated)
+        let (kept, cut_at) = suppress(&mut candidates.collect::<Vec<_>>(), &filter);
+        (kept.iter().map(|candidate| candidate.row).collect(), cut_at > 0.0)
     }
 
     #[test]
@@ -53,6 +54,12 @@ mod tests {
         let boxes = [(0, 0.5, 0.0), (0, 0.9, 1.0), (1, 0.7, 1.0), (0, 0.6, 30.0)];
         assert_eq!(survivors(&boxes, FILTER), (vec![1, 2, 3], false));
         assert_eq!(survivors(&boxes, Filter { agnostic: true, ..FILTER }), (vec![1, 3], false));
+    }
+
+    #[test]
+    fn a_faint_piece_does_not_hide_a_box_that_passes() {
+        let filter = Filter { thresholds: vec![0.9, 0.2], agnostic: true, ..FILTER }.for_pieces();
+        assert_eq!(survivors(&[(0, 0.5, 0.0), (1, 0.3, 0.0), (0, 0.2, 0.0)], filter).0, [0, 1]);
     }
 
     #[test]

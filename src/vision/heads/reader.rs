@@ -2,13 +2,11 @@
 
 use std::fmt::Debug;
 
-use super::checks::BoxUnit;
+use super::candidates::Candidates;
 use super::filter::Filter;
-use super::head::MAX_CLASSES;
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
-use crate::vision::geometry::{Rect, Size};
-use crate::warning::Warning;
+use crate::vision::geometry::Size;
 
 /// A model that chooses its own rows keeps 100 or 300. A longer table is more likely one of anchors.
 pub const MAX_KEPT_ROWS: usize = 1000;
@@ -18,6 +16,11 @@ const DEEP_PYRAMID: &[u32] = &[8, 16, 32, 64];
 
 pub trait Reader: Debug + Send + Sync {
     fn outputs(&self) -> &[TensorSpec];
+
+    /// An output that only `multi_label` needs.
+    fn score_output(&self) -> Option<&TensorSpec> {
+        None
+    }
 
     fn class_count(&self) -> Option<usize>;
 
@@ -32,33 +35,6 @@ pub trait Reader: Debug + Send + Sync {
 
     /// The mask coefficients of one row.
     fn coefficients(&self, reply: &[Tensor], row: usize) -> Result<Vec<f32>>;
-}
-
-pub struct Candidates {
-    pub list: Vec<Candidate>,
-    pub unit: BoxUnit,
-    /// Whether the model's own cap may have cut rows that would have passed.
-    pub truncated: bool,
-    pub warning: Option<Warning>,
-}
-
-/// A row of the model's output that passed the confidence threshold.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Candidate {
-    pub row: usize,
-    pub class_id: usize,
-    pub confidence: f32,
-    /// The box in input space, which a reader gives in its own unit.
-    pub rect: Rect,
-}
-
-impl Candidate {
-    /// From a row that names its own class: `x1, y1, x2, y2, confidence, class`.
-    pub fn from_xyxy_row(row: usize, [x1, y1, x2, y2, confidence, class]: [f32; 6], filter: &Filter) -> Option<Self> {
-        let class_id = class.round() as usize;
-        let passes = class >= 0.0 && class_id < MAX_CLASSES && filter.admits(class_id, confidence);
-        passes.then_some(Self { row, class_id, confidence, rect: Rect { x1, y1, x2, y2 } })
-    }
 }
 
 /// A model's input size and output shapes, by which each reader recognises its layout.

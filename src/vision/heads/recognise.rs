@@ -3,12 +3,13 @@
 
 use strum::VariantArray;
 
+use super::checks::unsupported;
 use super::filter::Filter;
 use super::head::{Head, Layout};
 use super::prototypes::PrototypeOutput;
 use super::reader::{Reader, Signature};
 use super::yolo::YoloHead;
-use super::{diagnose, efficient_nms, end_to_end, rf_detr, rt_detr, yolov5, yolov7_end_to_end, yolov8};
+use super::{compact, diagnose, efficient_nms, end_to_end, rf_detr, rt_detr, yolov5, yolov7_end_to_end, yolov8};
 use crate::error::{Code, Error, Result};
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::{Placement, Resize, Size, Window};
@@ -27,8 +28,12 @@ pub struct Hints {
 /// The shapes are those of one picture's outputs. `trial` is the model's reply to any picture; without one, the
 /// shapes alone decide.
 pub fn recognise(input: Size, outputs: &[TensorSpec], hints: Hints, trial: Option<&[Tensor]>) -> Result<Box<dyn Head>> {
+    // RF-DETR's keypoints have the shape of masks.
+    if outputs.iter().any(|output| output.name == "keypoints") {
+        return Err(unsupported("it gives keypoints, so this is a pose model"));
+    }
     // Its rows look like those of other layouts, and no exporter gives this name.
-    let is_compact = outputs.iter().any(|output| output.name == end_to_end::COMPACT_CANDIDATES);
+    let is_compact = outputs.iter().any(|output| output.name == compact::COMPACT_CANDIDATES);
     let hints = Hints { layout: if is_compact { Some(Layout::Compact) } else { hints.layout }, ..hints };
     let model = Model { input, outputs, hints, trial };
     match model.head() {
@@ -106,12 +111,14 @@ impl Model<'_> {
         let forced = named.is_some() || (layout == Layout::EndToEnd && end_to_end == Some(true));
         let coefficients = prototypes.as_ref().map_or(0, |output| output.count);
         let signature = Signature { input: self.input, outputs: self.outputs, coefficients, forced };
+        let shows_yolov7 = || self.trial.is_some_and(|reply| yolov5::is_one_class_yolov7(&signature, reply));
+        let layout = if layout == Layout::YoloV5 && !forced && shows_yolov7() { Layout::YoloV7 } else { layout };
         let reader: Box<dyn Reader> = match layout {
             Layout::YoloV5 => yolov5::recognise(&signature)?,
             Layout::YoloV7 => yolov5::recognise_one_class_yolov7(&signature)?,
             Layout::YoloV8 => yolov8::recognise(&signature)?,
             Layout::EndToEnd => end_to_end::recognise(&signature)?,
-            Layout::Compact => end_to_end::recognise_compact(&signature)?,
+            Layout::Compact => compact::recognise(&signature)?,
             Layout::EfficientNms => efficient_nms::recognise(&signature)?,
             Layout::YoloV7EndToEnd => yolov7_end_to_end::recognise(&signature)?,
             Layout::RtDetr => rt_detr::recognise(&signature).filter(|_| forced || self.trial.is_some())?,

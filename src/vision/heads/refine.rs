@@ -4,8 +4,8 @@
 
 use ndarray::{Array2, ArrayView2, Axis};
 
+use super::candidates::Candidate;
 use super::filter::Filter;
-use super::reader::Candidate;
 use crate::vision::geometry::Rect;
 
 /// A suppressed box votes on the place of the box that suppressed it, if their IoU exceeds this.
@@ -27,14 +27,15 @@ pub fn before_rescoring(filter: &Filter) -> Filter {
         if threshold < 1.0 { with_odds(threshold, USUAL_CLARITY.powi(CLARITY_POWER)) } else { threshold }
     };
     let thresholds = filter.thresholds.iter().copied().map(lowered).collect();
-    Filter { thresholds, other_classes: lowered(filter.other_classes), ..*filter }
+    let piece_threshold = filter.piece_threshold.map(lowered);
+    Filter { thresholds, other_classes: lowered(filter.other_classes), piece_threshold, ..*filter }
 }
 
 /// The mean of the boxes that agree with `winner`, weighted by their confidences. `candidates` has the best first.
-pub fn voted(winner: &Candidate, candidates: &[Candidate]) -> Rect {
+pub fn voted(winner: &Candidate, candidates: &[Candidate], filter: &Filter) -> Rect {
     let confident = candidates.iter().take_while(|other| other.confidence > winner.confidence / 2.0);
-    let voters =
-        confident.filter(|other| other.class_id == winner.class_id && other.rect.iou(winner.rect) > VOTING_IOU);
+    let agrees = |other: &Candidate| other.class_id == winner.class_id && other.rect.iou(winner.rect) > VOTING_IOU;
+    let voters = confident.filter(|other| agrees(other) && other.may_affect(winner, filter));
     let mut weight = 0.0;
     voters.fold(winner.rect, |mean, voter| {
         weight += voter.confidence;
@@ -102,6 +103,6 @@ mod tests {
             rect: Rect::around(x, 0.0, 100.0, 100.0),
         };
         let candidates = [at(0, 0.75, 0.0), at(1, 0.7, 5.0), at(0, 0.6, 40.0), at(0, 0.5, 10.0), at(0, 0.3, 9.0)];
-        assert_eq!(voted(&candidates[0], &candidates), Rect::around(4.0, 0.0, 100.0, 100.0));
+        assert_eq!(voted(&candidates[0], &candidates, &Filter::above(0.25)), Rect::around(4.0, 0.0, 100.0, 100.0));
     }
 }

@@ -3,21 +3,22 @@
 
 use ndarray::{Ix2, Ix3, s};
 
+use super::candidates::Candidate;
 use super::checks::{BoxUnit, unsupported};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{Decoding, Head, Layout, MAX_CLASSES, find_output};
 use super::nms::suppress;
-use super::reader::{Candidate, Signature};
-use crate::error::Result;
+use super::reader::Signature;
+use crate::error::{Code, Result};
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::{Placement, Rect};
 use crate::vision::instance::Instance;
 use crate::vision::logits::Sampler;
 use crate::vision::mask::Mask;
 
-/// The COCO models have one logit for each of COCO's own ids, and the last is a real class.
-const COCO_LOGITS: usize = 91;
+/// A logit that training never used stays far below this, which is a probability of one half.
+const SURE_LOGIT: f32 = 0.0;
 
 #[derive(Debug)]
 pub struct RfDetr {
@@ -25,7 +26,7 @@ pub struct RfDetr {
     outputs: [TensorSpec; 2],
     /// The output `[1, queries, height, width]`, which a model that only detects lacks.
     masks: Option<TensorSpec>,
-    /// The logits past this many mean "no object".
+    /// How many of the logits are classes: all, or all but the last if that one has no name.
     classes: usize,
 }
 
@@ -44,13 +45,24 @@ pub fn recognise(signature: &Signature, class_names: Option<usize>) -> Option<Rf
     });
     // Other DETRs have these two shapes too, but want other preprocessing or a softmax.
     let is_certain = signature.forced || masks.is_some() || (boxes.name == "dets" && logits.name == "labels");
-    // A fine-tuned model's last class means "no object", unless it has been given a name too.
-    let all_are_classes = class_names == Some(columns) || (columns == COCO_LOGITS && class_names != Some(columns - 1));
-    let classes = if all_are_classes { columns } else { (columns - 1).max(1) };
+    let classes = class_names.filter(|&names| names > 0 && names == columns - 1).unwrap_or(columns);
     is_certain.then(|| RfDetr { outputs: [boxes.clone(), logits.clone()], masks: masks.cloned(), classes })
 }
 
 impl RfDetr {
+    /// Training leaves one logit unused: the last, or in older releases the first. Names for all but the last are
+    /// wrong if the model is sure of that one and not of the first.
+    fn check_unnamed_logit(&self, logits: &Floats<Ix2>) -> Result<()> {
+        let is_sure = |logit| logit > SURE_LOGIT;
+        if logits.slice(s![.., self.classes..]).any(is_sure) && !logits.slice(s![.., 0]).any(is_sure) {
+            return Err(Code::UnsupportedModel.because(
+                "the model has found its last class, which has no name, so its classes count from 1, as after training \
+                 with rfdetr 1.5.2 or earlier; give --labels with one more name in front, such as `unused`",
+            ));
+        }
+        Ok(())
+    }
+
     fn candidates(&self, reply: &[Tensor], placement: Placement, filter: &Filter) -> Result<Vec<Candidate>> {
         let [boxes, logits] = self.outputs.each_ref().map(|spec| Floats::<Ix2>::of(find_output(reply, spec)?));
         let boxes = boxes?;
@@ -58,7 +70,9 @@ impl RfDetr {
             return Err(unsupported("its boxes do not go from 0 to 1, as RF-DETR's do"));
         }
         let boxes = boxes.to_array();
-        let logits = logits?.slice(s![.., ..self.classes]).to_array();
+        let logits = logits?;
+        self.check_unnamed_logit(&logits)?;
+        let logits = logits.slice(s![.., ..self.classes]).to_array();
         let candidates = logits.indexed_iter().filter_map(|((query, class_id), &logit)| {
             let confidence = 1.0 / (1.0 + (-logit).exp());
             let values = filter.admits(class_id, confidence).then(|| boxes.row(query))?;
@@ -88,7 +102,7 @@ impl Head for RfDetr {
     }
 
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>> {
-        let (survivors, truncated) = suppress(&mut self.candidates(reply, placement, filter)?, &filter.after_own_nms());
+        let (survivors, cut_at) = suppress(&mut self.candidates(reply, placement, filter)?, &filter.after_own_nms());
         let masks = match (&self.masks, filter.mask_threshold) {
             (Some(spec), Some(threshold)) => Some((Floats::<Ix3>::of(find_output(reply, spec)?)?, threshold)),
             _ => None,
@@ -98,7 +112,7 @@ impl Head for RfDetr {
             let mask = masks.as_ref().map(|(grids, threshold)| mask(&grids.at(row), rect, placement, *threshold));
             Instance { class_id, confidence, rect, mask }
         });
-        Ok(Decoding { instances: Box::new(instances), truncated, warning: None })
+        Ok(Decoding { instances: Box::new(instances), truncated: cut_at > filter.lowest_passing() })
     }
 }
 

@@ -3,11 +3,12 @@
 
 use ndarray::{Ix2, s};
 
+use super::candidates::{Candidate, Candidates};
 use super::checks::{BoxUnit, is_out_of_range, unsupported};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
-use super::reader::{Candidate, Candidates, MAX_KEPT_ROWS, Reader, Signature};
+use super::reader::{MAX_KEPT_ROWS, Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
@@ -67,8 +68,11 @@ impl Reader for RtDetr {
                 }
             }
         }
-        let truncated = list.chunk_by(|one, next| one.row == next.row).count() == table.dim().0;
-        Ok(Candidates { list, unit: BoxUnit::Shares, truncated, warning: None })
+        // The model has run out of queries if each of them has found something.
+        let best = |query: &[Candidate]| query.iter().map(|found| found.confidence).fold(0.0, f32::max);
+        let by_query: Vec<f32> = list.chunk_by(|one, next| one.row == next.row).map(best).collect();
+        let cut_at = if by_query.len() == table.dim().0 { by_query.into_iter().fold(1.0, f32::min) } else { 0.0 };
+        Ok(Candidates { list, unit: BoxUnit::Shares, cut_at })
     }
 
     fn coefficients(&self, _: &[Tensor], _: usize) -> Result<Vec<f32>> {

@@ -1,16 +1,16 @@
 //! The head that all of YOLO's layouts share: candidates, then NMS, then masks from prototypes.
 
+use super::candidates::{Candidate, Candidates, MAX_CANDIDATES};
 use super::filter::Filter;
 use super::head::{Decoding, Head, Layout, find_output, with_free_axes};
-use super::nms::{MAX_CANDIDATES, suppress};
+use super::nms::suppress;
 use super::prototypes::{PrototypeOutput, Prototypes};
-use super::reader::{Candidate, Candidates, Reader};
+use super::reader::Reader;
 use super::refine;
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Placement;
 use crate::vision::instance::Instance;
-use crate::warning::Warning;
 
 #[derive(Debug)]
 pub struct YoloHead {
@@ -37,6 +37,10 @@ impl Head for YoloHead {
         self.prototypes.as_ref().map(|output| &output.spec)
     }
 
+    fn score_output(&self) -> Option<&TensorSpec> {
+        self.reader.score_output()
+    }
+
     fn coefficient_count(&self) -> usize {
         self.prototypes.as_ref().map_or(0, |output| output.count)
     }
@@ -56,7 +60,7 @@ impl Head for YoloHead {
             }
             _ => None,
         };
-        let Survivors { list, truncated, warning } = match prototypes.as_ref().filter(|_| filter.refine) {
+        let Survivors { list, cut_at } = match prototypes.as_ref().filter(|_| filter.refine) {
             Some(prototypes) => self.rescored_survivors(reply, placement, filter, prototypes)?,
             None => self.survivors(reply, placement, filter)?,
         };
@@ -69,7 +73,7 @@ impl Head for YoloHead {
             });
             Instance { class_id: survivor.class_id, confidence: survivor.confidence, rect, mask }
         });
-        Ok(Decoding { instances: Box::new(instances), truncated, warning })
+        Ok(Decoding { instances: Box::new(instances), truncated: cut_at > filter.lowest_passing() })
     }
 }
 
@@ -77,26 +81,26 @@ impl Head for YoloHead {
 struct Survivors {
     /// The best comes first, and each has its mask coefficients.
     list: Vec<(Candidate, Vec<f32>)>,
-    truncated: bool,
-    warning: Option<Warning>,
+    /// The highest confidence that a cap may have dropped, or 0.
+    cut_at: f32,
 }
 
 impl YoloHead {
     fn survivors(&self, reply: &[Tensor], placement: Placement, filter: &Filter) -> Result<Survivors> {
-        let Candidates { list: mut candidates, unit, truncated, warning } = self.reader.candidates(reply, filter)?;
+        let Candidates { list: mut candidates, unit, cut_at } = self.reader.candidates(reply, filter)?;
         for candidate in &mut candidates {
             candidate.rect = unit.to_pixels(candidate.rect, placement.input());
         }
         candidates.retain(|candidate| placement.shows(candidate.rect));
         let filter = &if self.reader.has_suppressed() { filter.after_own_nms() } else { filter.clone() };
-        let (mut survivors, capped) = suppress(&mut candidates, filter);
+        let (mut survivors, capped_at) = suppress(&mut candidates, filter);
         if filter.refine && !self.reader.has_suppressed() {
             candidates.truncate(MAX_CANDIDATES);
-            survivors.iter_mut().for_each(|survivor| survivor.rect = refine::voted(survivor, &candidates));
+            survivors.iter_mut().for_each(|survivor| survivor.rect = refine::voted(survivor, &candidates, filter));
             survivors.retain(|survivor| placement.shows(survivor.rect));
         }
         let list = survivors.into_iter().map(|survivor| Ok((survivor, self.reader.coefficients(reply, survivor.row)?)));
-        Ok(Survivors { list: list.collect::<Result<_>>()?, truncated: truncated || capped, warning })
+        Ok(Survivors { list: list.collect::<Result<_>>()?, cut_at: cut_at.max(capped_at) })
     }
 
     /// The filter's thresholds hold for the new confidences, so that they mean what the reply shows.
@@ -108,14 +112,11 @@ impl YoloHead {
         prototypes: &Prototypes,
     ) -> Result<Survivors> {
         let mut survivors = self.survivors(reply, placement, &refine::before_rescoring(filter))?;
-        let passes = |(survivor, _): &(Candidate, _)| filter.admits(survivor.class_id, survivor.confidence);
-        // A cap drops the worst first, so it has lost nothing that passes if the last survivor is below the threshold.
-        survivors.truncated &= survivors.list.last().is_none_or(passes);
         for (survivor, coefficients) in &mut survivors.list {
             let logits = prototypes.sharp_logits_in(coefficients, refine::trimmed(survivor.rect));
             survivor.confidence = refine::rescored(survivor.confidence, logits.view());
         }
-        survivors.list.retain(passes);
+        survivors.list.retain(|(survivor, _)| filter.admits(survivor.class_id, survivor.confidence));
         survivors.list.sort_by(|one, other| other.0.confidence.total_cmp(&one.0.confidence));
         Ok(survivors)
     }
@@ -180,6 +181,21 @@ mod tests {
         let decoding = head.decode(&reply, Placement::new(PICTURE, INPUT, Resize::Letterbox), &filter).unwrap();
         let found: Vec<_> = decoding.instances.map(|found| (found.class_id, found.confidence)).collect();
         assert_eq!(found, [(1, 0.375), (0, 0.3125)]);
+    }
+
+    #[test]
+    fn classes_that_are_left_out_use_up_no_cap_and_neither_do_faint_pieces() {
+        // Class 0 is the best of each row. Class 1 passes in the last one, and is faint in the others.
+        let row = |i: usize| [3.0 * i as f32 + 2.0, 30.0, 2.0, 2.0, 1.0, 0.9, if i == 19 { 0.3 } else { 0.15 }, 1.0];
+        let reply = reply(&(0..20).map(row).collect::<Vec<_>>());
+        let head =
+            recognise(INPUT, &reply.iter().map(Tensor::spec).collect::<Vec<_>>(), Hints::default(), None).unwrap();
+        let whole = Filter { multi_label: true, ..filter([f32::INFINITY, 0.25]) };
+        for (filter, count) in [(whole.for_pieces(), 10), (whole, 1)] {
+            let decoding = head.decode(&reply, Placement::new(PICTURE, INPUT, Resize::Letterbox), &filter).unwrap();
+            let found: Vec<_> = decoding.instances.map(|found| (found.class_id, found.confidence)).collect();
+            assert_eq!((found[0], found.len(), decoding.truncated), ((1, 0.3), count, false));
+        }
     }
 
     #[test]

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use ndarray::{Ix2, s};
 
+use super::candidates::{Candidate, Candidates};
 use super::checks::{BoxUnit, is_out_of_range, not_scores, undecoded_yolox};
-use super::filter::{Filter, best_class};
+use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output, with_free_axes};
-use super::reader::{Candidate, Candidates, Reader, Signature};
+use super::reader::{Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
-use crate::warning::Warning;
 
 const OBJECTNESS: usize = 4;
 const FIRST_CLASS: usize = 5;
@@ -25,8 +25,16 @@ struct YoloV5 {
     classes: usize,
     /// Whether it has one row for each cell, as YOLOv6 and YOLOX have.
     is_anchor_free: bool,
-    /// Whether objectness alone is the confidence.
-    ignores_class_score: bool,
+    class_score: ClassScore,
+}
+
+/// Whether the class score is a factor of the confidence. If it is not, objectness alone is the confidence.
+#[derive(Clone, Copy, Debug)]
+enum ClassScore {
+    Trained,
+    Untrained,
+    /// It has one class, and nothing says whether it is a YOLOv5 or a YOLOv7. Each reply shows it.
+    Unknown,
 }
 
 pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
@@ -35,8 +43,22 @@ pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
 
 /// With more than one class, YOLOv7 is read as YOLOv5 is.
 pub fn recognise_one_class_yolov7(signature: &Signature) -> Option<Box<dyn Reader>> {
-    let table = find_table(signature).filter(|table| signature.forced && table.classes == 1)?;
-    Some(Box::new(YoloV5 { ignores_class_score: true, ..table }))
+    let table = find_table(signature).filter(|table| table.classes == 1)?;
+    Some(Box::new(YoloV5 { class_score: ClassScore::Untrained, ..table }))
+}
+
+/// Whether a reply is that of a YOLOv7 with one class, which has a YOLOv5's shapes.
+pub fn is_one_class_yolov7(signature: &Signature, reply: &[Tensor]) -> bool {
+    let one_class = find_table(signature).filter(|reader| reader.classes == 1);
+    one_class.is_some_and(|reader| reader.table(reply).is_ok_and(|table| has_untrained_score(&table)))
+}
+
+/// A trained score ranges widely over the anchors of any picture, and YOLOv5's own untrained one is nearly 1.
+/// Rows without any objectness are padding.
+fn has_untrained_score(table: &Floats<Ix2>) -> bool {
+    let rows = (0..table.dim().0).map(|row| table.slice(s![row, OBJECTNESS..=FIRST_CLASS]).to_vec());
+    let mut scores = rows.filter(|row| row[0] > 0.0).map(|row| row[1]).peekable();
+    scores.peek().is_some() && scores.all(|score| UNTRAINED_SCORE.contains(&score))
 }
 
 fn find_table(signature: &Signature) -> Option<YoloV5> {
@@ -45,7 +67,8 @@ fn find_table(signature: &Signature) -> Option<YoloV5> {
         let has_anchors = signature.cell_counts().any(|cells| (3..=6).any(|anchors| rows == anchors * cells));
         let is_anchor_free = !has_anchors && signature.cell_counts().any(|cells| rows == cells);
         let fits = (1..=MAX_CLASSES).contains(&classes) && (has_anchors || signature.forced);
-        fits.then(|| YoloV5 { output: output.clone(), classes, is_anchor_free, ignores_class_score: false })
+        let class_score = if classes == 1 && !signature.forced { ClassScore::Unknown } else { ClassScore::Trained };
+        fits.then(|| YoloV5 { output: output.clone(), classes, is_anchor_free, class_score })
     })
 }
 
@@ -81,14 +104,18 @@ impl Reader for YoloV5 {
         if let Some(&odd) = objectness.iter().find(|&&value| is_out_of_range(value)) {
             return Err(not_scores([(0, odd)], self.classes));
         }
-        let lowest = filter.lowest_threshold();
+        let lowest = filter.lowest_admitted();
         let promising: Vec<usize> = (0..objectness.len()).filter(|&row| objectness[row] > lowest).collect();
         if self.is_anchor_free && unit == BoxUnit::Shares && !promising.is_empty() {
             return Err(undecoded_yolox());
         }
 
-        let mut list = Vec::new();
-        let mut looks_untrained = self.classes == 1 && !self.ignores_class_score && !promising.is_empty();
+        let ignores_class_score = match self.class_score {
+            ClassScore::Trained => false,
+            ClassScore::Untrained => true,
+            ClassScore::Unknown => !promising.is_empty() && has_untrained_score(&table),
+        };
+        let mut candidates = Candidates::new(unit);
         for row in promising {
             let values = table.at(row).to_vec();
             let Some((&[cx, cy, width, height, objectness], scores)) = values.split_first_chunk() else { continue };
@@ -96,21 +123,14 @@ impl Reader for YoloV5 {
                 let odd = scores.iter().copied().enumerate().filter(|&(_, score)| is_out_of_range(score));
                 return Err(not_scores(odd, self.classes));
             }
-            looks_untrained = looks_untrained && UNTRAINED_SCORE.contains(&best_class(scores).1);
             let rect = Rect::around(cx, cy, width, height);
-            let classes = filter.classes_of(if self.ignores_class_score { &[1.0] } else { scores }, objectness);
-            list.extend(classes.map(|(class_id, confidence)| Candidate { row, class_id, confidence, rect }));
+            let classes = filter.classes_of(if ignores_class_score { &[1.0] } else { scores }, objectness);
+            candidates.extend(classes.map(|(class_id, confidence)| Candidate { row, class_id, confidence, rect }));
         }
-        Ok(Candidates { list, unit, truncated: false, warning: looks_untrained.then(one_class_yolov7) })
+        Ok(candidates)
     }
 
     fn coefficients(&self, reply: &[Tensor], row: usize) -> Result<Vec<f32>> {
         Ok(self.table(reply)?.slice(s![row, FIRST_CLASS + self.classes..]).to_vec())
     }
-}
-
-fn one_class_yolov7() -> Warning {
-    let message = "the one class always scores about 0.5, as in a YOLOv7, which halves every confidence; \
-        if it is one, start seggate with --layout yolov7";
-    Warning { code: "one_class_yolov7", message: message.into() }
 }

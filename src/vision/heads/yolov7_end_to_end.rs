@@ -1,10 +1,11 @@
 //! YOLOv7's `--end2end` export for ONNX Runtime: any number of rows of `picture, x1, y1, x2, y2, class, confidence`.
 
+use super::candidates::{Candidate, Candidates};
 use super::checks::{BoxUnit, is_out_of_range, unsupported};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::find_output;
-use super::reader::{Candidate, Candidates, Reader, Signature};
+use super::reader::{Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 
@@ -55,7 +56,7 @@ impl Reader for YoloV7EndToEnd {
                 list.extend(Candidate::from_xyxy_row(row, [x1, y1, x2, y2, confidence, class], filter));
             }
         }
-        Ok(Candidates { list, unit: BoxUnit::Pixels, truncated: false, warning: None })
+        Ok(Candidates { list, unit: BoxUnit::Pixels, cut_at: 0.0 })
     }
 
     fn coefficients(&self, _: &[Tensor], _: usize) -> Result<Vec<f32>> {

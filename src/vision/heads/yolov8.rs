@@ -2,11 +2,12 @@
 
 use ndarray::{Ix2, s};
 
+use super::candidates::{Candidate, Candidates};
 use super::checks::{BoxUnit, is_out_of_range, not_scores, undecoded_yolox};
 use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output, with_free_axes};
-use super::reader::{Candidate, Candidates, Reader, Signature};
+use super::reader::{Reader, Signature};
 use crate::error::Result;
 use crate::tensor::{Tensor, TensorSpec};
 use crate::vision::geometry::Rect;
@@ -92,21 +93,21 @@ impl Reader for YoloV8 {
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
         let table = self.table(reply)?;
-        let lowest = filter.lowest_threshold();
+        let lowest = filter.lowest_admitted();
         let highest = self.highest_scores(&table)?;
         let unit = BoxUnit::of(&table.slice(s![..FIRST_CLASS, ..]));
         if self.transposed && unit == BoxUnit::Shares && table.slice(s![..FIRST_CLASS, ..]).any(is_out_of_range) {
             return Err(undecoded_yolox());
         }
-        let mut list = Vec::new();
+        let mut candidates = Candidates::new(unit);
         for row in (0..highest.len()).filter(|&cell| highest[cell] > lowest) {
             let values = table.slice(s![..FIRST_CLASS + self.classes, row]).to_vec();
             let Some((&[cx, cy, width, height], scores)) = values.split_first_chunk() else { continue };
             let rect = Rect::around(cx, cy, width, height);
             let classes = filter.classes_of(scores, 1.0);
-            list.extend(classes.map(|(class_id, confidence)| Candidate { row, class_id, confidence, rect }));
+            candidates.extend(classes.map(|(class_id, confidence)| Candidate { row, class_id, confidence, rect }));
         }
-        Ok(Candidates { list, unit, truncated: false, warning: None })
+        Ok(candidates)
     }
 
     fn coefficients(&self, reply: &[Tensor], cell: usize) -> Result<Vec<f32>> {

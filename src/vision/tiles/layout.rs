@@ -5,8 +5,6 @@ use std::fmt;
 use crate::vision::geometry::{Size, Window};
 use crate::warning::Warning;
 
-/// `auto` tiles a picture that would otherwise be shrunk more than this many times.
-const AUTO_SHRINKAGE: u32 = 2;
 /// Tiles that share less than this of their side show too little of an object to join its pieces.
 const USEFUL_OVERLAP: f32 = 0.03;
 
@@ -14,8 +12,10 @@ const USEFUL_OVERLAP: f32 = 0.03;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tile {
     Off,
-    /// Tiles have the size of the model's input, if the picture is much larger than that.
+    /// Tiles have the size of the model's input, if the picture is larger than that.
     Auto,
+    /// As `Auto`, where nobody has asked for tiles. So a picture that gets none has no warning either.
+    QuietAuto,
     /// The side of a square tile, in source pixels.
     Side(u32),
 }
@@ -25,6 +25,7 @@ pub enum Tile {
 pub struct Tiling {
     across: Row,
     down: Row,
+    are_tiles_expected: bool,
 }
 
 /// The tiles along one axis, in source pixels.
@@ -38,15 +39,16 @@ struct Row {
 impl Tiling {
     /// Neighbours share at least `overlap` of a tile's side. `input` is the size of the model's input.
     pub fn new(picture: Size, input: Size, tile: Tile, overlap: f32) -> Self {
-        let is_large = picture.width > AUTO_SHRINKAGE * input.width || picture.height > AUTO_SHRINKAGE * input.height;
+        let are_tiles_expected = matches!(tile, Tile::Auto | Tile::Side(_));
         let tile = match tile {
             Tile::Side(side) => Size::new(side, side),
-            Tile::Auto if is_large => input,
-            Tile::Auto | Tile::Off => picture,
+            Tile::Auto | Tile::QuietAuto => input,
+            Tile::Off => picture,
         };
         Self {
             across: Row::new(picture.width, tile.width, overlap),
             down: Row::new(picture.height, tile.height, overlap),
+            are_tiles_expected,
         }
     }
 
@@ -58,14 +60,18 @@ impl Tiling {
 
     /// The whole picture, and then the tiles in reading order.
     pub fn windows(self) -> Vec<Window> {
-        let Self { across, down } = self;
+        let Self { across, down, .. } = self;
         let size = Size::new(across.tile, down.tile);
         let tiles = down.starts().flat_map(|y| across.starts().map(move |x| Window { x, y, size }));
         let whole = Window::whole(Size::new(across.picture, down.picture));
         std::iter::once(whole).chain(tiles.take(self.tiles())).collect()
     }
 
-    pub(super) fn warning(self) -> Option<Warning> {
+    pub fn warning(self) -> Option<Warning> {
+        if self.are_tiles_expected && self.tiles() == 0 {
+            let message = "the picture fits in one tile, so it was not tiled; to enlarge it, give tile a shorter side";
+            return Some(Warning { code: "not_tiled", message: message.into() });
+        }
         (self.across.barely_overlaps() || self.down.barely_overlaps()).then(|| Warning {
             code: "tiles_barely_overlap",
             message: "objects on a seam may come back in pieces; raise tile_overlap".into(),
@@ -96,7 +102,7 @@ impl fmt::Display for Tile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Off => f.write_str("off"),
-            Self::Auto => f.write_str("auto"),
+            Self::Auto | Self::QuietAuto => f.write_str("auto"),
             Self::Side(side) => side.fmt(f),
         }
     }
@@ -111,9 +117,18 @@ mod tests {
     #[test]
     fn only_a_picture_that_needs_more_than_one_tile_is_tiled() {
         let tiles = |width, height, tile| Tiling::new(Size::new(width, height), INPUT, tile, 0.2).tiles();
-        assert_eq!([tiles(1280, 1280, Tile::Auto), tiles(1281, 400, Tile::Auto)], [0, 3]);
+        for auto in [Tile::Auto, Tile::QuietAuto] {
+            assert_eq!([tiles(640, 640, auto), tiles(641, 400, auto), tiles(1068, 580, auto)], [0, 2, 2]);
+        }
         assert_eq!([tiles(900, 900, Tile::Side(900)), tiles(901, 900, Tile::Side(900))], [0, 2]);
         assert_eq!([tiles(4032, 3024, Tile::Off), tiles(4032, 3024, Tile::Auto)], [0, 48]);
+    }
+
+    #[test]
+    fn only_someone_who_asked_for_tiles_is_told_that_there_are_none() {
+        let code = |side, tile| Tiling::new(Size::new(side, side), INPUT, tile, 0.2).warning().map(|told| told.code);
+        assert_eq!([code(640, Tile::Auto), code(900, Tile::Side(900))], [Some("not_tiled"); 2]);
+        assert_eq!([code(640, Tile::QuietAuto), code(640, Tile::Off), code(641, Tile::Auto)], [None; 3]);
     }
 
     #[test]

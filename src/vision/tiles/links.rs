@@ -3,10 +3,14 @@
 //! Two pieces are compared only inside the part that both of their windows show. There, the halves of a long object
 //! are alike however little of it that is, and two neighbours differ however alike their boxes are.
 
+use super::index::InstanceIndex;
 use super::piece::Piece;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::vision::geometry::Window;
-use crate::vision::mask::Mask;
+
+/// Boxes that all overlap make as many pairs as the square of their number, so this bounds the work. An object in a
+/// crowd makes about ten.
+pub(super) const MAX_PAIRS: usize = 2_000_000;
 
 /// Two pieces that have pixels in common.
 #[derive(Clone, Copy)]
@@ -29,46 +33,38 @@ impl Link {
     }
 }
 
-/// `pieces` are in the order of their windows. Only windows that overlap are compared, so the work grows with the
-/// number of tiles, and not with its square. With `agnostic`, pieces of different classes are linked too.
+/// Only pieces whose boxes overlap are compared. With `agnostic`, pieces of different classes are linked too.
 pub fn links(
     windows: &[Window],
     pieces: &[Piece],
     agnostic: bool,
     check_cancelled: &dyn Fn() -> Result<()>,
 ) -> Result<Vec<Link>> {
-    let mut links = Vec::new();
-    for (first, window) in windows.iter().enumerate() {
-        for (second, other) in windows.iter().enumerate().skip(first + 1) {
-            let Some(part) = window.shared_with(*other) else { continue };
-            let theirs = clipped(pieces, second, part);
-            for (one, our_mask) in clipped(pieces, first, part) {
-                check_cancelled()?;
-                let ours = &pieces[one].instance;
-                for (another, their_mask) in &theirs {
-                    let their = &pieces[*another].instance;
-                    if (!agnostic && ours.class_id != their.class_id) || ours.rect.shared_area(their.rect) == 0.0 {
-                        continue;
-                    }
-                    let common = our_mask.intersection(their_mask).area();
-                    if common > 0 {
-                        links.push(Link {
-                            pieces: [one, *another],
-                            areas: [our_mask.area(), their_mask.area()],
-                            common,
-                        });
-                    }
-                }
-            }
+    let index = InstanceIndex::new(pieces.iter().map(|piece| &piece.instance), agnostic)?;
+    let mut pairs = Vec::new();
+    for (one, piece) in pieces.iter().enumerate() {
+        check_cancelled()?;
+        let later = index.overlapping(&piece.instance).into_iter().filter(|&other| other > one);
+        pairs.extend(later.map(|other| [one, other]));
+        if pairs.len() > MAX_PAIRS {
+            return Err(Code::TooManyTiles.because(format!(
+                "the tiles show over {MAX_PAIRS} pairs of boxes that overlap; \
+                 lower tile_overlap, iou or max_det, or raise conf"
+            )));
         }
+    }
+    let mut links = Vec::new();
+    for pair in pairs {
+        check_cancelled()?;
+        links.extend(link(windows, pieces, pair));
     }
     Ok(links)
 }
 
-/// The index of each piece of `window` that reaches into `part`, and what it covers there.
-fn clipped(pieces: &[Piece], window: usize, part: Window) -> Vec<(usize, Mask)> {
-    let start = pieces.partition_point(|piece| piece.window < window);
-    let in_window = (start..).zip(&pieces[start..]).take_while(|(_, piece)| piece.window == window);
-    let in_part = in_window.filter(|(_, piece)| piece.instance.rect.shared_area(part.rect()) > 0.0);
-    in_part.map(|(index, piece)| (index, piece.footprint().within(part))).collect()
+fn link(windows: &[Window], pieces: &[Piece], pair: [usize; 2]) -> Option<Link> {
+    let [one, other] = pair.map(|index| &pieces[index]);
+    let part = windows[one.window].shared_with(windows[other.window]).filter(|_| one.window != other.window)?;
+    let [ours, theirs] = [one, other].map(|piece| piece.footprint_within(part));
+    let common = ours.intersection(&theirs).area();
+    (common > 0).then(|| Link { pieces: pair, areas: [ours.area(), theirs.area()], common })
 }

@@ -3,6 +3,8 @@
 //! The whole picture is always the first window, so that objects larger than a tile are seen too. A *piece* is what
 //! one window shows of an object. It is *cut* if it reaches a *seam*, which is a tile's edge inside the picture.
 
+mod groups;
+mod index;
 mod layout;
 mod links;
 mod merge;
@@ -10,6 +12,7 @@ mod object;
 mod piece;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 pub use layout::{Tile, Tiling};
 pub use merge::merge;

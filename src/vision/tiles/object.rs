@@ -6,7 +6,7 @@ use crate::vision::instance::Instance;
 use crate::vision::mask::Mask;
 
 /// Windows show all of an object if they show this share of it.
-const NEARLY_ALL: f32 = 0.9;
+pub const NEARLY_ALL: f32 = 0.9;
 /// Two boxes with a greater IoU have the same extent, as far as a coarse view can tell.
 pub const SAME_EXTENT_IOU: f32 = 0.5;
 
@@ -30,6 +30,16 @@ pub fn assemble(mut pieces: Vec<&Piece>, windows: &[Window]) -> Option<Instance>
         (None, None, coarse) => coarse?.instance.clone(),
     };
     Some(Instance { class_id, confidence, ..shape })
+}
+
+/// The object, grown to have all that these pieces have.
+pub fn covering(object: &Instance, pieces: &[&Piece]) -> Instance {
+    let rect = pieces.iter().map(|piece| piece.instance.rect).fold(object.rect, Rect::union);
+    let mask = object.mask.as_ref().map(|own| {
+        let footprints: Vec<_> = pieces.iter().map(|piece| piece.footprint()).collect();
+        Mask::union(footprints.iter().map(|footprint| &**footprint).chain([own]))
+    });
+    Instance { rect, mask, ..*object }
 }
 
 /// Whether the pieces together end where their object does, and not at a seam.

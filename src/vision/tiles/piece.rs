@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::index::BoxIndex;
+use crate::error::Result;
 use crate::vision::geometry::{Rect, Size, Window};
 use crate::vision::instance::Instance;
 use crate::vision::mask::Mask;
@@ -23,8 +25,35 @@ pub struct Piece {
 impl Piece {
     /// Its mask, or its box if it has no pixels in one.
     pub fn footprint(&self) -> Cow<'_, Mask> {
-        let mask = self.instance.mask.as_ref().filter(|mask| !mask.spans().is_empty());
-        mask.map_or_else(|| Cow::Owned(Mask::filling(self.instance.rect)), Cow::Borrowed)
+        self.mask().map_or_else(|| Cow::Owned(Mask::filling(self.instance.rect)), Cow::Borrowed)
+    }
+
+    /// The part of its footprint in `part`. The work follows the size of that part, and not of the piece.
+    pub fn footprint_within(&self, part: Window) -> Mask {
+        let (own, part_rect) = (self.instance.rect, part.rect());
+        let rows_in_part = Rect { y1: own.y1.max(part_rect.y1), y2: own.y2.min(part_rect.y2), ..own };
+        self.mask().map_or_else(|| Mask::filling(rows_in_part).within(part), |mask| mask.within(part))
+    }
+
+    fn mask(&self) -> Option<&Mask> {
+        self.instance.mask.as_ref().filter(|mask| !mask.spans().is_empty())
+    }
+}
+
+/// The tiles of a picture, without the window that is the whole of it.
+pub struct Tiles<'a> {
+    windows: &'a [Window],
+    index: BoxIndex,
+}
+
+impl<'a> Tiles<'a> {
+    pub fn new(windows: &'a [Window]) -> Result<Self> {
+        let tiles = windows.iter().map(|window| window.rect()).enumerate().skip(WHOLE + 1);
+        Ok(Self { windows, index: BoxIndex::new(tiles.collect())? })
+    }
+
+    pub fn any_shows_uncut(&self, rect: Rect) -> bool {
+        self.index.overlapping(rect).into_iter().any(|tile| shows_uncut(self.windows[tile], self.windows[WHOLE], rect))
     }
 }
 

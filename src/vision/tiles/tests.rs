@@ -1,6 +1,7 @@
 //! Scenes whose every window is answered with exact masks.
 
 use super::*;
+use crate::error::{Code, Result};
 use crate::vision::mask::Mask;
 use crate::vision::{Detections, Filter, Instance, Rect, Size, Window};
 
@@ -20,10 +21,18 @@ fn exact(objects: &[Mask], window: Window) -> Vec<Instance> {
 }
 
 /// `model` is given each window's index too.
-fn merged(tiling: Tiling, model: impl Fn(usize, Window) -> Vec<Instance>) -> Vec<Instance> {
+fn merged(tiling: Tiling, model: impl FnMut(usize, Window) -> Vec<Instance>) -> Vec<Instance> {
+    merged_with(tiling, &Filter::above(0.25), model).unwrap().instances
+}
+
+fn merged_with(
+    tiling: Tiling,
+    filter: &Filter,
+    mut model: impl FnMut(usize, Window) -> Vec<Instance>,
+) -> Result<Detections> {
     let answer = |(index, window)| Detections { instances: model(index, window), ..Detections::default() };
     let found = tiling.windows().into_iter().enumerate().map(answer).collect();
-    merge(tiling, found, &Filter::above(0.25), &|| Ok(())).unwrap().instances
+    merge(tiling, found, filter, &|| Ok(()))
 }
 
 /// Its tiles start at 0, 36, 72 and 108.
@@ -128,15 +137,95 @@ fn a_detectors_boxes_join_and_other_classes_do_not() {
 }
 
 #[test]
-fn the_best_come_first_and_only_a_cap_that_lost_an_object_is_reported() {
-    for (capped_at, max_detections, count, truncated) in [(0.15, 9, 2, false), (0.5, 9, 3, true), (0.15, 1, 1, true)] {
+fn a_hand_that_no_tile_recognises_stays_with_its_person() {
+    let body = block(45..167, 5..60);
+    let person = [Mask::union([&body, &block(5..45, 30..35)])];
+    let found = merged(strip(), |index, window| match index {
+        0 => exact(&person, window),
+        _ => exact(std::slice::from_ref(&body), window),
+    });
+    assert_finds(&found, &person);
+    assert_eq!(Some(found[0].rect), person[0].bounds());
+}
+
+#[test]
+fn tiles_never_uncover_what_the_whole_picture_would_hide() {
+    let mut rng = fastrand::Rng::with_seed(82);
+    let size = Size::new(120, 90);
+    let mut compared = 0;
+    for round in 0..400 {
+        let thresholds = vec![0.25, 0.1 + 0.5 * rng.f32()];
+        let filter = Filter { thresholds, hides: true, agnostic: rng.bool(), ..Filter::above(0.25) };
+        let tiling = Tiling::new(size, size, Tile::Side(rng.u32(32..80)), 0.5 * rng.f32());
+        let objects: Vec<_> = (0..5).map(|_| [120.0, 90.0, 100.0, 80.0].map(|most| most * rng.f32())).collect();
+        // Each window misses some objects, and has its own idea of the others' extent, class and mask.
+        let mut guess = |&[cx, cy, width, height]: &[f32; 4], window: Window| {
+            let mut near = |value: f32| value + 16.0 * (rng.f32() - 0.5);
+            let extent = Rect::around(near(cx), near(cy), near(width).abs(), near(height).abs()).inside(size);
+            let filled = Mask::filling(extent).within(window);
+            let density = [0.0, 0.6, 1.0, 1.0][rng.usize(..4)];
+            let mask = Mask::covering(filled.spans().iter().copied().filter(|_| rng.f32() < density));
+            let (class_id, confidence) = (usize::from(rng.u8(..5) == 0), rng.f32());
+            let found =
+                Instance { class_id, confidence, rect: filled.bounds()?, mask: (round % 4 > 0).then_some(mask) };
+            filter.for_pieces().admits(class_id, confidence).then_some(found)
+        };
+        let mut answers = Vec::new();
+        for window in tiling.windows() {
+            answers.push(objects.iter().filter_map(|object| guess(object, window)).collect::<Vec<_>>());
+        }
+
+        let tiled = merged_with(tiling, &filter, |index, _| answers[index].clone()).unwrap().instances;
+        let untiled = answers[0].iter().filter(|found| filter.admits(found.class_id, found.confidence));
+        for (found, margin) in untiled.flat_map(|found| [(found, 0.0), (found, 0.08)]) {
+            let hidden = found.region_with_margin(margin, size);
+            let covers = |other: &Instance| other.region_with_margin(margin, size).intersection(&hidden) == *hidden;
+            assert!(tiled.iter().any(covers), "round {round}: {:?}", found.rect);
+            compared += 1;
+        }
+    }
+    assert!(compared > 1000);
+}
+
+#[test]
+fn the_best_come_first_and_a_windows_cap_is_not_the_pictures() {
+    let filter = |max_merged| Filter { max_detections: 2, max_merged, ..Filter::above(0.25) };
+    for (is_capped, max_merged, count, truncated) in [(false, 9, 3, false), (true, 9, 3, true), (false, 1, 1, true)] {
         let mut found: Vec<Detections> = strip().windows().iter().map(|_| Detections::default()).collect();
         found[1]
             .instances
-            .extend([(0, 0.7), (20, capped_at)].map(|(y, conf)| instance(block(0..9, y..y + 9), conf).unwrap()));
-        found[1].truncated = true;
+            .extend([(0, 0.7), (20, 0.5)].map(|(y, conf)| instance(block(0..9, y..y + 9), conf).unwrap()));
+        found[1].truncated = is_capped;
         found[4].instances.extend(instance(block(160..170, 0..9), 0.8));
-        let merged = merge(strip(), found, &Filter { max_detections, ..Filter::above(0.25) }, &|| Ok(())).unwrap();
+        let merged = merge(strip(), found, &filter(max_merged), &|| Ok(())).unwrap();
         assert_eq!((merged.instances[0].confidence, merged.instances.len(), merged.truncated), (0.8, count, truncated));
     }
+}
+
+#[test]
+fn the_work_follows_the_number_of_objects_and_a_pile_of_boxes_is_refused() {
+    // A box in every eighth pixel of each axis, wholly inside each window that shows it.
+    let grid = |window: Window| {
+        let starts = |from: u32, side: u32| (from.next_multiple_of(8) + 2..from + side - 4).step_by(8);
+        let corners = starts(window.x, window.size.width)
+            .flat_map(|x| starts(window.y, window.size.height).map(move |y| (x as f32, y as f32)));
+        let rects = corners.map(|(x, y)| Rect { x1: x, y1: y, x2: x + 3.0, y2: y + 3.0 });
+        rects.map(|rect| Instance { class_id: 0, confidence: 0.9, rect, mask: None }).collect::<Vec<_>>()
+    };
+    let steps_for_each_object = |side: u32| {
+        let tiling = Tiling::new(Size::new(side, side), Size::new(64, 64), Tile::Auto, 0.25);
+        let answer = |window| Detections { instances: grid(window), ..Detections::default() };
+        let steps = std::cell::Cell::new(0);
+        let count_step = || Ok(steps.set(steps.get() + 1));
+        let found = tiling.windows().into_iter().map(answer).collect();
+        let objects = merge(tiling, found, &Filter::above(0.25), &count_step).unwrap().instances.len();
+        assert_eq!(objects, (side as usize / 8).pow(2));
+        steps.get() as f32 / objects as f32
+    };
+    assert!(steps_for_each_object(1024) < 1.2 * steps_for_each_object(256));
+
+    let pile = vec![instance(block(40..60, 0..9), 0.9).unwrap(); 2 * links::MAX_PAIRS.isqrt()];
+    let refusal =
+        merged_with(strip(), &Filter::above(0.25), |index, _| if index == 1 { pile.clone() } else { Vec::new() });
+    assert_eq!(refusal.unwrap_err().code, Code::TooManyTiles);
 }

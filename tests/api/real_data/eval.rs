@@ -32,3 +32,28 @@ fn refine_gains_mask_ap() {
     println!("{models:?}, each without and with refine: {aps:?}");
     assert!(aps[1] - aps[0] > 0.004 && aps[3] - aps[2] > 0.004);
 }
+
+#[test]
+#[ignore = "needs ONNX Runtime and SEGGATE_TEST_DATA: run scripts/test"]
+fn a_coco_models_results_and_datasets_have_cocos_own_category_ids() {
+    let read =
+        |path: std::path::PathBuf| serde_json::from_slice::<serde_json::Value>(&std::fs::read(path).unwrap()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let photo = data("coco/images/000000020992.jpg").display().to_string();
+    let flags = ["--model", &model("yolov5n-seg"), "--onnxruntime", &crate::support::onnxruntime(), "--conf=0.05"];
+    let (_, lines) =
+        crate::predict::predict(&folder, &[&[photo.as_str(), "--format=coco", "--coco=all.json"], &flags[..]].concat());
+
+    let ids_by_name = |dataset: &serde_json::Value| -> serde_json::Map<_, _> {
+        let categories = dataset["categories"].as_array().unwrap().iter();
+        categories.map(|category| (category["name"].as_str().unwrap().to_owned(), category["id"].clone())).collect()
+    };
+    let (official, dataset) = (ids_by_name(&read(data("coco/instances.json"))), read(folder.path().join("all.json")));
+    assert_eq!(ids_by_name(&dataset), official);
+    let found = crate::support::class_names(&lines[0]);
+    let expected: Vec<_> = found.iter().map(|&name| &official[name]).collect();
+    assert!(expected.iter().any(|id| id.as_u64() > Some(11)));
+    for list in [&dataset["annotations"], &read(folder.path().join("outputs/000000020992-seg.json"))] {
+        assert_eq!(list.as_array().unwrap().iter().map(|one| &one["category_id"]).collect::<Vec<_>>(), expected);
+    }
+}

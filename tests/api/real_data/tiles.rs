@@ -1,7 +1,7 @@
 //! Large pictures with a real model.
 
-use super::answers::model;
-use crate::support::{Triton, data, detections, seggate};
+use super::answers::{model, photo};
+use crate::support::{Gateway, Triton, corners, data, detections, onnxruntime, pixels, png, seggate};
 
 #[test]
 #[ignore = "needs Triton and SEGGATE_TEST_DATA: run scripts/test"]
@@ -18,6 +18,30 @@ fn triton_gathers_one_pictures_tiles_into_batches() {
         batches.map(|row| (row["batch_size"].as_u64(), row["compute_infer"]["count"].as_u64())).collect();
     println!("{} tiles; batches by size: {batches:?}", tiled["tiles"]);
     assert!(batches.iter().any(|&(size, _)| size > Some(1)), "{batches:?}");
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime and SEGGATE_TEST_DATA: run scripts/test"]
+fn tiles_add_small_objects_and_take_nothing_from_a_close_up() {
+    let gateway =
+        Gateway::start(&["--onnxruntime", &onnxruntime(), "--model", &model("yolov8n-seg"), "--deadline=200"]);
+    let both = |query: &str, picture: &[u8]| {
+        ["off", "auto"].map(|tile| gateway.post(&format!("tile={tile}&overlay=none&{query}"), picture.to_vec()).json())
+    };
+    let [whole, tiled] = both("", &std::fs::read(data("large/small-vehicles1.jpeg")).unwrap());
+    println!("vehicles: {} whole, {} tiled", detections(&whole).len(), detections(&tiled).len());
+    assert!(tiled["tiles"] == 2 && detections(&tiled).len() > detections(&whole).len() + 5);
+
+    let small = pixels(photo("000000020992.jpg"));
+    let height = small.height() * 1600 / small.width();
+    let close_up = png(image::imageops::resize(&small, 1600, height, image::imageops::Lanczos3));
+    let [whole, tiled] = both("classes=person", &close_up);
+    let [x1, _, x2, _] = corners(&detections(&whole)[0]);
+    println!("close-up: {whole} {tiled}");
+    assert!(
+        detections(&tiled).iter().map(corners).any(|found| found[0] < x1 + 30.0 && found[2] > x2 - 30.0),
+        "{tiled}"
+    );
 }
 
 #[test]

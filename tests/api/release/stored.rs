@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::http::{comparable, numbers};
 use super::record::{assert_keeps, fixture};
 use crate::predict::predict;
-use crate::support::{Certificates, Gateway, files_under, free_port, package};
+use crate::support::{Certificates, Gateway, detections, files_under, free_port, package};
 
 fn copy_fixtures(to: &Path) {
     let from = fixture("");
@@ -46,22 +46,37 @@ fn the_toml_file_serves_the_plain_and_the_compact_model() {
 
 #[test]
 fn a_packaged_entry_is_recognised_and_takes_a_new_version_without_loss() {
-    for (name, flags) in [("plain", &[][..]), ("compact", &["--compact", "--top-k", "16"])] {
+    // A compact entry gains its class scores in a new version, unless it also serves the one without them.
+    let compact = &["--compact", "--top-k", "16"][..];
+    for (name, flags, edit, current) in
+        [("plain", &[][..], "", 1), ("compact", compact, "", 2), ("compact", compact, "version_policy { all {} }\n", 1)]
+    {
         let folder = tempfile::tempdir().unwrap();
         copy_fixtures(folder.path());
         let repository = folder.path().join("repository");
         let config = repository.join(name).join("config.pbtxt");
-        let edited = fs::read_to_string(&config).unwrap() + "instance_group { count: 2 }\n";
+        let edited = fs::read_to_string(&config).unwrap() + "instance_group { count: 2 }\n" + edit;
         fs::write(&config, &edited).unwrap();
 
         let model = fixture("repository/plain/1/model.onnx");
         let unchanged = package(&repository, &model, name, &[flags, &["--skip-unchanged"]].concat());
-        assert!(unchanged.trim().ends_with(&format!("{name}/1")), "{unchanged}");
-        assert!(package(&repository, &model, name, flags).trim().ends_with(&format!("{name}/2")));
-        assert!(fs::read_to_string(&config).unwrap().contains("instance_group { count: 2 }"));
+        assert!(unchanged.trim().ends_with(&format!("{name}/{current}")), "{unchanged}");
+        assert!(package(&repository, &model, name, flags).trim().ends_with(&format!("{name}/{}", current + 1)));
+        let config = fs::read_to_string(&config).unwrap();
+        assert!(config.contains("instance_group { count: 2 }") && config.contains(edit), "{config}");
+        assert_eq!(config.contains("compact_scores"), current == 2);
         let first = format!("repository/{name}/1/model.onnx");
         assert!(fs::read(folder.path().join(&first)).unwrap() == fs::read(fixture(&first)).unwrap());
     }
+}
+
+#[test]
+fn a_compact_entry_without_class_scores_answers_multi_label_with_each_boxs_best() {
+    let model = fixture("repository/compact/1/model.onnx");
+    let gateway = Gateway::start(&["--model", &model, "--inputs", &fixture("pictures")]);
+    let get = |query: &str| gateway.get(&format!("/inference?file_id=a.png&masks=rle&{query}")).json();
+    let (best, all) = (get("multi_label=false"), get("multi_label=true"));
+    assert!(detections(&all).len() == 2 && detections(&all) == detections(&best) && all.get("warnings").is_none());
 }
 
 #[test]
