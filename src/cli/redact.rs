@@ -12,7 +12,6 @@ use super::help::common;
 use super::interruption;
 use super::option_flags::OptionSet;
 use super::terminal::{Terminal, exit_status};
-use crate::codec::Levels;
 use crate::options::{Group, MaxDet, Options, Setting};
 use crate::runs::{is_batch, redact};
 use crate::vision::{Fonts, Render, Tile};
@@ -57,7 +56,7 @@ fn careful(model: &Options, tile: Tile) -> Options {
         margin: model.margin.max(0.08),
         render: if model.render.hides_objects() { model.render } else { Render::Blur },
         max_det: MaxDet::EachWindow(10_000),
-        levels: Levels::Auto,
+        levels: Options::default().levels,
         tile: if model.tile == Tile::Off { tile } else { model.tile },
         format: Options::default().format,
         ..model.with_thresholds_down_to(0.1)

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
-use image::{DynamicImage, Rgb, RgbImage};
+use image::{DynamicImage, ImageEncoder, Rgb, RgbImage};
 use libjpeg_turbo_rs::{Encoder, PixelFormat, Subsampling};
 
 use super::photo_png;
@@ -20,25 +20,37 @@ pub enum Encoding {
     Jpeg(u8),
 }
 
-pub fn encode(Drawing(image): Drawing, encoding: Encoding) -> Result<Vec<u8>> {
+/// `icc_profile` is that of the picture that was drawn on.
+pub fn encode(Drawing(image): Drawing, encoding: Encoding, icc_profile: Option<&[u8]>) -> Result<Vec<u8>> {
+    // An RGB picture's profile does not describe a mask of ids.
+    let samples = if image.color().has_color() { b"RGB " } else { b"GRAY" };
+    let icc_profile = icc_profile.filter(|icc| describes(icc, samples));
     match encoding {
-        Encoding::Png => png(&image),
-        Encoding::Jpeg(quality) => jpeg(flatten(image), quality, None),
+        Encoding::Png => png(&image, icc_profile),
+        Encoding::Jpeg(quality) => jpeg(flatten(image), quality, icc_profile),
     }
 }
 
-fn png(image: &DynamicImage) -> Result<Vec<u8>> {
-    if let Some(file) = image.as_rgb8().and_then(photo_png::encode) {
+/// Whether an ICC profile is one for these samples, such as `RGB ` or `GRAY`.
+pub(super) fn describes(icc_profile: &[u8], samples: &[u8; 4]) -> bool {
+    icc_profile.get(16..20) == Some(samples)
+}
+
+fn png(image: &DynamicImage, icc_profile: Option<&[u8]>) -> Result<Vec<u8>> {
+    if let Some(file) = image.as_rgb8().and_then(|rgb| photo_png::encode(rgb, icc_profile)) {
         return file.map_err(encoding_error);
     }
     let mut file = Vec::new();
     // The next level of compression saves a fifth of the bytes and takes thirty times as long.
-    let encoder = PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Up);
+    let mut encoder = PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Up);
+    if let Some(profile) = icc_profile {
+        encoder.set_icc_profile(profile.into()).map_err(encoding_error)?;
+    }
     image.write_with_encoder(encoder).map_err(encoding_error)?;
     Ok(file)
 }
 
-pub(super) fn jpeg(image: DynamicImage, quality: u8, icc_profile: Option<&[u8]>) -> Result<Vec<u8>> {
+fn jpeg(image: DynamicImage, quality: u8, icc_profile: Option<&[u8]>) -> Result<Vec<u8>> {
     let (width, height) = (image.width() as usize, image.height() as usize);
     let (samples, format) = if image.color().has_color() {
         (image.into_rgb8().into_raw(), PixelFormat::Rgb)

@@ -1,11 +1,15 @@
 //! Picture files to pixels and back. All is synchronous, with no I/O but to load libheif.
 
+mod colour_space;
 mod decode;
 mod encode;
 mod libheif;
 mod photo_png;
 mod rewrite;
+mod tiff_writer;
 
-pub use decode::{Decoded, Header, Levels, looks_like_picture};
+pub use colour_space::IccProfile;
+pub use decode::{Decoded, Header, Levels, count_pages, looks_like_picture};
 pub use encode::{Encoding, encode};
-pub use rewrite::{Redacted, rewrite};
+pub use rewrite::Redacted;
+pub use tiff_writer::{TiffPage, TiffWriter};

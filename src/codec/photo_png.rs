@@ -20,9 +20,9 @@ const SAMPLE_STEP: usize = 16;
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// `None` for a picture with large flat areas, which a general compressor makes far smaller, and as fast.
-pub fn encode(picture: &RgbImage) -> Option<Result<Vec<u8>, png::EncodingError>> {
+pub fn encode(picture: &RgbImage, icc_profile: Option<&[u8]>) -> Option<Result<Vec<u8>, png::EncodingError>> {
     let counts = sample(picture);
-    (counts[0] < counts.iter().sum::<u64>() * 3 / 5).then(|| write(picture, &code_lengths(counts)))
+    (counts[0] < counts.iter().sum::<u64>() * 3 / 5).then(|| write(picture, &code_lengths(counts), icc_profile))
 }
 
 fn rows(picture: &RgbImage) -> std::slice::ChunksExact<'_, u8> {
@@ -37,11 +37,16 @@ fn sample(picture: &RgbImage) -> [u64; SYMBOLS] {
     counts
 }
 
-fn write(picture: &RgbImage, lengths: &[u8; SYMBOLS]) -> Result<Vec<u8>, png::EncodingError> {
+fn write(
+    picture: &RgbImage,
+    lengths: &[u8; SYMBOLS],
+    icc_profile: Option<&[u8]>,
+) -> Result<Vec<u8>, png::EncodingError> {
     let mut file = Vec::with_capacity(picture.len() / 3 * 2);
-    let mut encoder = png::Encoder::new(&mut file, picture.width(), picture.height());
-    encoder.set_color(png::ColorType::Rgb);
-    let mut chunks = encoder.write_header()?;
+    let mut info = png::Info::with_size(picture.width(), picture.height());
+    info.color_type = png::ColorType::Rgb;
+    info.icc_profile = icc_profile.map(Into::into);
+    let mut chunks = png::Encoder::with_info(&mut file, info)?.write_header()?;
 
     let mut line = vec![UP; 1 + 3 * picture.width() as usize];
     let mut stream = Stream { bytes: vec![0; CHUNK_BYTES + 2 * line.len() + 16], bits: Bits::default() };
@@ -219,7 +224,7 @@ mod tests {
             let skewed = std::array::from_fn(|_| if rng.u8(..8) == 0 { 1 << rng.u8(..40) } else { 0 });
             for counts in [sample(&picture), skewed] {
                 assert!(
-                    decode(&write(&picture, &code_lengths(counts)).unwrap()) == *picture.as_raw(),
+                    decode(&write(&picture, &code_lengths(counts), None).unwrap()) == *picture.as_raw(),
                     "{width}x{height}"
                 );
             }
@@ -235,7 +240,7 @@ mod tests {
         photo
             .write_with_encoder(PngEncoder::new_with_quality(&mut general, CompressionType::Fast, FilterType::Up))
             .unwrap();
-        assert!(encode(&photo).unwrap().unwrap().len() <= general.len() * 11 / 10);
-        assert!(encode(&RgbImage::new(99, 99)).is_none());
+        assert!(encode(&photo, None).unwrap().unwrap().len() <= general.len() * 11 / 10);
+        assert!(encode(&RgbImage::new(99, 99), None).is_none());
     }
 }

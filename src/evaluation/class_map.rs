@@ -20,7 +20,10 @@ impl ClassMap {
         let mut label_counts = vec![0; truth.classes.len()];
         truth.labels().for_each(|label| label_counts[label.class] += 1);
         let has_names = names.iter().enumerate().any(|(id, name)| *name != id.to_string());
-        let labelled_as = if has_names { by_name(truth, names, &label_counts)? } else { by_place(truth, names.len()) };
+        let labelled_as = match has_names || are_named_by_number(truth, names, &label_counts) {
+            true => by_name(truth, names, &label_counts)?,
+            false => by_place(&label_counts, names.len()),
+        };
 
         let mut is_scored = vec![is_chosen.is_none(); truth.classes.len()];
         let mut model_names = vec![None; truth.classes.len()];
@@ -42,6 +45,15 @@ impl ClassMap {
     pub(super) fn of(&self, class_id: usize) -> Option<usize> {
         *self.labelled_as.get(class_id)?
     }
+}
+
+/// A model without names has its ids in their place, and so has one that reads digits. Only the labels tell which.
+fn are_named_by_number(truth: &Truth, names: &[String], label_counts: &[usize]) -> bool {
+    let is_the_models = |name: &str| name.trim().parse().is_ok_and(|id: usize| id < names.len());
+    let is_parent = |name: &str, labels: usize| labels == 0 && name.trim().parse::<usize>().is_err();
+    let classes = truth.classes.iter().zip(label_counts).filter(|&(name, &labels)| !is_parent(name, labels));
+    let (known, unknown): (Vec<_>, Vec<_>) = classes.partition(|(name, _)| is_the_models(name));
+    !known.is_empty() && (unknown.is_empty() || known.len() >= names.len())
 }
 
 fn by_name(truth: &Truth, names: &[String], label_counts: &[usize]) -> anyhow::Result<Vec<Option<usize>>> {
@@ -73,13 +85,15 @@ fn by_name(truth: &Truth, names: &[String], label_counts: &[usize]) -> anyhow::R
 }
 
 /// `class_count` is 0 for a model that does not show it.
-fn by_place(truth: &Truth, class_count: usize) -> Vec<Option<usize>> {
-    let labelled = truth.classes.len();
+fn by_place(label_counts: &[usize], class_count: usize) -> Vec<Option<usize>> {
+    // Roboflow's exports begin with a parent category, which has no labels and is no class of the model.
+    let first = usize::from(label_counts.len() == class_count + 1 && label_counts[0] == 0);
+    let labelled = label_counts.len() - first;
     tracing::info!("the model has no class names, so its classes are taken to be the labels' in their order");
     if ![0, labelled].contains(&class_count) {
         tracing::warn!(
             "the model has {class_count} classes and the labels have {labelled}; give --labels to match them"
         );
     }
-    (0..if class_count == 0 { labelled } else { labelled.min(class_count) }).map(Some).collect()
+    (0..if class_count == 0 { labelled } else { labelled.min(class_count) }).map(|id| Some(first + id)).collect()
 }

@@ -1,10 +1,12 @@
 //! Labels in COCO's JSON.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::truth::{Label, LabelledPicture, Outline, Truth, Unit, bounds, some_of};
 use crate::storage::{has_picture_extension, walk};
@@ -19,11 +21,40 @@ struct Dataset {
     categories: Vec<Category>,
 }
 
-#[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(untagged, expecting = "an id is a whole number, or text")]
+/// Tools that pass through tables or forms write the id 1 as `1.0` or `"1"`, and not always alike within one file.
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(try_from = "Value")]
 enum Id {
     Number(i64),
     Text(String),
+}
+
+impl TryFrom<Value> for Id {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let text = match value {
+            Value::String(text) => text,
+            // A float that is whole is shown without a point.
+            Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
+                Some(float) if float.fract() != 0.0 => return Err("an id is a whole number, or text"),
+                Some(float) => float.to_string(),
+                None => number.to_string(),
+            },
+            _ => return Err("an id is a whole number, or text"),
+        };
+        // "007" is not the id 7.
+        Ok(text.parse().ok().filter(|number: &i64| number.to_string() == text).map_or(Self::Text(text), Self::Number))
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(f, "{number}"),
+            Self::Text(text) => write!(f, "{text:?}"),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -52,16 +83,22 @@ struct Annotation {
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "iscrowd is 0 or 1")]
 enum Flag {
-    Number(u8),
     Word(bool),
+    Number(Id),
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a segmentation is a list of polygons, or RLE")]
 enum Segmentation {
     Polygons(Vec<Box<[f64]>>),
-    Runs { counts: Box<[u64]> },
-    Counts { counts: Box<str> },
+    /// A lone polygon, without the list around it.
+    Polygon(Box<[f64]>),
+    Runs {
+        counts: Box<[u64]>,
+    },
+    Counts {
+        counts: Box<str>,
+    },
 }
 
 /// The pictures are looked for under `images`, or else under the file's own folder.
@@ -83,7 +120,20 @@ pub fn read_coco(path: &Path, images: Option<&Path>) -> anyhow::Result<Truth> {
     let folder = images.map_or_else(|| path.with_file_name("."), Path::to_owned);
     let pictures = locate(pictures.into_values().collect(), &folder)?;
     let classes = dataset.categories.into_iter().map(|category| category.name).collect();
-    Ok(Truth { classes, missing: count - pictures.len(), pictures })
+    let truth = Truth { classes, missing: count - pictures.len(), pictures };
+    check_crowds(&truth).map(|()| truth)
+}
+
+/// A crowd need not be found, so the scores say nothing about it. In COCO itself, about one label in 80 is a crowd.
+fn check_crowds(truth: &Truth) -> anyhow::Result<()> {
+    const ADVICE: &str = "CVAT marks every brush mask so; set iscrowd to 0 on those that are single objects";
+    let count = truth.labels().count();
+    let crowds = truth.labels().filter(|label| label.is_crowd).count();
+    ensure!(crowds == 0 || crowds < count, "all its labels are crowds (iscrowd), which do not count. {ADVICE}");
+    if crowds * 10 > count {
+        tracing::warn!("{crowds} of the {count} labels are crowds (iscrowd), and do not count. {ADVICE}");
+    }
+    Ok(())
 }
 
 fn unlabelled(Image { id, file_name, width, height }: Image) -> (Id, (String, LabelledPicture)) {
@@ -99,16 +149,22 @@ impl Annotation {
                 polygons.retain(|polygon| polygon.len() >= 6);
                 if polygons.is_empty() { Outline::None } else { Outline::Polygons(polygons.into()) }
             }
+            Some(Segmentation::Polygon(polygon)) if polygon.len() >= 6 => Outline::Polygons([polygon].into()),
             Some(Segmentation::Runs { counts }) => Outline::Runs(counts),
             Some(Segmentation::Counts { counts }) => Outline::Counts(counts),
-            None => Outline::None,
+            Some(Segmentation::Polygon(_)) | None => Outline::None,
         };
         let bbox = match &outline {
             Outline::Polygons(polygons) => self.bbox.or_else(|| Some(bounds(&polygons.concat()))),
             _ => self.bbox,
         };
         let bbox = bbox.with_context(|| format!("an annotation of the image {:?} has no bbox", self.image_id))?;
-        Ok(Label { class, is_crowd: matches!(self.iscrowd, Some(Flag::Number(1..) | Flag::Word(true))), bbox, outline })
+        let is_crowd = match self.iscrowd {
+            None | Some(Flag::Word(false) | Flag::Number(Id::Number(0))) => false,
+            Some(Flag::Word(true) | Flag::Number(Id::Number(1..))) => true,
+            Some(Flag::Number(other)) => bail!("iscrowd is 0 or 1, and not {other:?}"),
+        };
+        Ok(Label { class, is_crowd, bbox, outline })
     }
 }
 
@@ -144,6 +200,18 @@ fn locate(named: Vec<(String, LabelledPicture)>, folder: &Path) -> anyhow::Resul
             some_of(&missing)
         );
     }
+    let strays: Vec<&PathBuf> = named
+        .iter()
+        .zip(&paths)
+        .filter_map(|((name, _), path)| path.as_ref().filter(|path| is_stray(name, path)))
+        .collect();
+    if !strays.is_empty() {
+        tracing::warn!(
+            "{} pictures were taken from another folder than their labels name, and may be only namesakes: {}",
+            strays.len(),
+            some_of(&strays)
+        );
+    }
     let labelled: HashSet<&PathBuf> = paths.iter().flatten().collect();
     let others: Vec<&PathBuf> = by_file_name.values().flatten().filter(|path| !labelled.contains(path)).collect();
     if !others.is_empty() {
@@ -151,4 +219,11 @@ fn locate(named: Vec<(String, LabelledPicture)>, folder: &Path) -> anyhow::Resul
     }
     let located = named.into_iter().zip(paths);
     Ok(located.filter_map(|((_, picture), path)| Some(LabelledPicture { path: path?, ..picture })).collect())
+}
+
+/// Whether the labels' name for a picture has a folder, and the file that was found lies in one of another name.
+fn is_stray(name: &str, found: &Path) -> bool {
+    let folder_of = |path: &Path| Some(path.parent()?.file_name()?.to_owned());
+    let found = std::path::absolute(found).unwrap_or_default();
+    folder_of(Path::new(name)).is_some_and(|named| Some(named) != folder_of(&found))
 }

@@ -8,6 +8,7 @@ mod scoreboard;
 mod scores;
 mod table;
 mod truth;
+mod yolo_rows;
 mod yolo_truth;
 
 pub use class_map::ClassMap;

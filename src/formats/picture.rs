@@ -39,7 +39,7 @@ pub fn render(
     let style = style(found, options, fonts);
     let drawing = vision::draw(picture, instances, options.render, &style, &|| permit.check_cancelled())?;
     permit.check_cancelled()?;
-    codec::encode(drawing, encoding)
+    codec::encode(drawing, encoding, found.icc_profile.as_deref())
 }
 
 /// As [`render`], for a picture that another encoder takes.
@@ -72,7 +72,7 @@ pub async fn small_overlay(outcome: Outcome, fonts: Arc<Fonts>) -> Result<Vec<u8
         let style = style(&found, &Options::default(), &fonts);
         let drawing =
             vision::draw(kept(picture)?, &found.instances, Render::Overlay, &style, &|| permit.check_cancelled())?;
-        codec::encode(drawing.shrunk_to(1024), Encoding::Jpeg(80))
+        codec::encode(drawing.shrunk_to(1024), Encoding::Jpeg(80), found.icc_profile.as_deref())
     };
     permit.on_worker(draw).await
 }

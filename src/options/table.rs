@@ -66,8 +66,8 @@ options! {
     refine: bool = { default: false, kind: Flag, group: Detection }
     /// How the picture is fitted to the model's input; rect pads least, and needs a model with free sides
     resize: Resize = { default: Resize::Letterbox, kind: Choice, group: Detection }
-    /// For a picture of over 8 bits: whether to scale its type's full range, or stretch the range that it uses
-    levels: Levels = { default: Levels::Full, kind: Choice, group: Detection }
+    /// For a picture of over 8 bits: full scales its type's range, auto stretches the range that it uses, and adaptive does so only if that is narrow or clipped
+    levels: Levels = { default: Levels::Adaptive, kind: Choice, group: Detection }
     /// Also shows the model a large picture in tiles: off, auto, or a tile's side in pixels
     tile: Tile = { default: Tile::Off, kind: TileSide, group: Detection }
     /// The least share of a tile's side that it has in common with its neighbour

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::limits::Limits;
 use super::permit::Permit;
 use super::shared::Pipeline;
 use super::timings::timed;
-use crate::codec::{Decoded, Header, Levels};
+use crate::codec::{Decoded, Header, IccProfile, Levels};
 use crate::error::{Code, Error, Result};
 use crate::vision::{Picture, Size};
 use crate::warning::Warning;
@@ -21,6 +22,12 @@ pub enum Input {
     /// Whoever made these bytes answers for their memory, as an [`Intake`](super::Intake) does.
     Bytes(Bytes),
     File(File),
+    /// One page of a file, counted from 0. The pages share its `bytes`, which the first of them reads.
+    Page {
+        file: File,
+        index: usize,
+        bytes: Arc<OnceCell<Bytes>>,
+    },
     /// A video answers for the memory of its frames.
     Frame(Arc<Picture>),
 }
@@ -46,13 +53,19 @@ enum Contents {
 impl Input {
     pub(super) async fn load(self, pipeline: &Pipeline) -> Result<Loaded> {
         let arrived = Instant::now();
-        let bytes = match self {
+        let (bytes, page) = match self {
             Self::Frame(picture) => return Ok(Loaded { contents: Contents::Frame(picture), arrived }),
-            Self::Bytes(bytes) => bytes,
-            Self::File(file) => read(file, pipeline, arrived).await?,
+            Self::Bytes(bytes) => (bytes, None),
+            Self::File(file) => (read(file, pipeline, arrived).await?, None),
+            Self::Page { file, index, bytes } => {
+                (bytes.get_or_try_init(|| read(file, pipeline, arrived)).await?.clone(), Some(index))
+            }
         };
-        let contents = pipeline.on_worker(move || Ok(Contents::File { header: Header::read(&bytes)?, bytes })).await?;
-        let loaded = Loaded { contents, arrived };
+        let read_header = move || {
+            let header = page.map_or_else(|| Header::read(&bytes), |index| Header::read_page(&bytes, index))?;
+            Ok(Contents::File { header, bytes })
+        };
+        let loaded = Loaded { contents: pipeline.on_worker(read_header).await?, arrived };
         pipeline.limits.check_pixels(loaded.size()).map(|()| loaded)
     }
 }
@@ -61,6 +74,13 @@ impl Loaded {
     /// The whole file. A frame has none.
     pub fn bytes(&self) -> &[u8] {
         if let Contents::File { bytes, .. } = &self.contents { bytes } else { &[] }
+    }
+
+    pub fn header(&self) -> Result<Header> {
+        match self.contents {
+            Contents::File { header, .. } => Ok(header),
+            Contents::Frame(_) => Err(Code::Internal.because("a frame was taken for a file; please report this")),
+        }
     }
 
     pub(super) fn is_frame(&self) -> bool {
@@ -87,14 +107,14 @@ impl Loaded {
         &self,
         levels: Levels,
         permit: &Arc<Permit>,
-    ) -> Result<(Arc<Picture>, Option<Warning>, Duration)> {
+    ) -> Result<(Arc<Picture>, Option<IccProfile>, Vec<Warning>, Duration)> {
         let (bytes, header) = match &self.contents {
-            Contents::Frame(picture) => return Ok((Arc::clone(picture), None, Duration::ZERO)),
+            Contents::Frame(picture) => return Ok((Arc::clone(picture), None, Vec::new(), Duration::ZERO)),
             Contents::File { bytes, header } => (bytes.clone(), *header),
         };
-        let (Decoded { picture, warning }, time) =
+        let (Decoded { picture, icc_profile, warnings }, time) =
             permit.on_worker(move |_| timed(|| header.decode(&bytes, levels))).await?;
-        Ok((picture.into(), warning, time))
+        Ok((picture.into(), icc_profile, warnings, time))
     }
 }
 

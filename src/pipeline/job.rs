@@ -69,7 +69,7 @@ impl Job {
             let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived).await?;
             let queue = arrived.elapsed();
 
-            let (picture, warning, decode) = file.decode(self.options.levels, &permit).await?;
+            let (picture, icc_profile, file_warnings, decode) = file.decode(self.options.levels, &permit).await?;
             let size = picture.size();
             // The upright picture may be the stored one turned on its side.
             let tiling = self.tiling(size, &profile)?;
@@ -87,13 +87,23 @@ impl Job {
             let (Detections { instances, truncated, mut warnings }, merging) = attempt.merge(results).await?;
             timings.postprocess += merging;
             warnings.extend(tiling.warning());
-            warnings.extend(warning);
+            warnings.extend(file_warnings);
 
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
             let tiles = tiling.tiles();
-            let segmentation =
-                Segmentation { model, version, profile, size, tiles, instances, tracks: None, truncated, warnings };
+            let segmentation = Segmentation {
+                model,
+                version,
+                profile,
+                size,
+                icc_profile,
+                tiles,
+                instances,
+                tracks: None,
+                truncated,
+                warnings,
+            };
             Ok(Outcome {
                 segmentation: segmentation.into(),
                 file: file.clone(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::input::Loaded;
 use super::permit::Permit;
 use super::timings::Timings;
+use crate::codec::IccProfile;
 use crate::models::Profile;
 use crate::vision::{Instance, Picture, Size, TrackRef};
 use crate::warning::Warning;
@@ -28,6 +29,8 @@ pub struct Segmentation {
     pub profile: Arc<Profile>,
     /// The size of the upright picture.
     pub size: Size,
+    /// What the picture's pixels mean, unless they are sRGB.
+    pub icc_profile: Option<IccProfile>,
     /// How many tiles the model was shown besides the whole picture.
     pub tiles: usize,
     /// The best confidence comes first.

@@ -1,14 +1,16 @@
-//! A picture of a command: a file, or what comes through a pipe.
+//! A picture of a command: a file, one of a file's pages, or what comes through a pipe.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
 use tokio::sync::{OnceCell, oneshot};
 use tokio::task::spawn_blocking;
 
+use crate::codec::count_pages;
 use crate::error::{Code, Result};
 use crate::pipeline::{Input, Limits, Source, read_within_limit, unreadable};
 use crate::storage::{FoundFile, RelativePath};
@@ -25,11 +27,39 @@ pub struct PictureFile {
     limits: Limits,
     /// A pipe can be read only once, so its bytes are kept for a retry.
     piped: OnceCell<Result<Bytes>>,
+    /// A file of one page has none.
+    pub page: Option<Page>,
+}
+
+pub struct Page {
+    /// This counts from 1.
+    pub number: usize,
+    pub is_last: bool,
+    file_bytes: Arc<OnceCell<Bytes>>,
 }
 
 impl PictureFile {
-    pub fn new(FoundFile { path, name, .. }: FoundFile, number: u64, limits: Limits) -> Self {
-        Self { path, name: name.map_err(unreadable), number, started: Instant::now(), limits, piped: OnceCell::new() }
+    /// One for each of the file's pages, not yet numbered. This blocks.
+    pub fn pages_of(FoundFile { path, name, .. }: FoundFile, limits: Limits) -> impl Iterator<Item = Self> + Send {
+        // A pipe can be read only once, and a file that is too large is refused as a whole.
+        let is_readable = |file: &std::fs::Metadata| file.is_file() && limits.check_body(file.len()).is_ok();
+        let has_pages = path != *STANDARD_INPUT && path.metadata().is_ok_and(|file| is_readable(&file));
+        let count = if has_pages { File::open(&path).map_or(1, count_pages) } else { 1 };
+        let name = name.map_err(unreadable);
+        let file_bytes = Arc::default();
+        (1..=count).map(move |number| Self {
+            path: path.clone(),
+            name: name.clone(),
+            number: 0,
+            started: Instant::now(),
+            limits,
+            piped: OnceCell::new(),
+            page: (count > 1).then(|| Page { number, is_last: number == count, file_bytes: Arc::clone(&file_bytes) }),
+        })
+    }
+
+    pub fn numbered(self, number: u64) -> Self {
+        Self { number, ..self }
     }
 
     pub fn place(&self) -> Result<RelativePath> {
@@ -38,7 +68,17 @@ impl PictureFile {
 
     /// What its results are named after. This blocks.
     pub fn stem(&self) -> Result<RelativePath> {
-        Ok(self.place()?.result_stem(&self.path))
+        let place = self.place()?;
+        Ok(match &self.page {
+            Some(page) => place.with_suffix(&format!("-page-{}", page.number)),
+            None => place.result_stem(&self.path),
+        })
+    }
+
+    /// Its name in a list of labels. Other tools read only a file's first page, and must not give it another's labels.
+    pub fn listed_name(&self) -> Result<RelativePath> {
+        let later_page = self.page.as_ref().filter(|page| page.number > 1);
+        Ok(self.place()?.with_suffix(&later_page.map(Page::fragment).unwrap_or_default()))
     }
 
     pub fn is_piped(&self) -> bool {
@@ -57,9 +97,15 @@ impl PictureFile {
     }
 }
 
+impl Page {
+    fn fragment(&self) -> String {
+        format!("#page={}", self.number)
+    }
+}
+
 impl Source for PictureFile {
     fn name(&self) -> String {
-        self.path.display().to_string()
+        self.path.display().to_string() + &self.page.as_ref().map(Page::fragment).unwrap_or_default()
     }
 
     async fn open(&self) -> Result<Input> {
@@ -71,6 +117,9 @@ impl Source for PictureFile {
             return self.read_pipe(io::stdin()).await;
         }
         let file = spawn_blocking(move || File::open(path)).await?.map_err(unreadable)?;
+        if let Some(Page { number, file_bytes, .. }) = &self.page {
+            return Ok(Input::Page { file, index: number - 1, bytes: Arc::clone(file_bytes) });
+        }
         if file.metadata().map_err(unreadable)?.is_file() { Ok(Input::File(file)) } else { self.read_pipe(file).await }
     }
 }

@@ -10,33 +10,33 @@ use crate::predict::{folder, predict};
 use crate::support::export::Export;
 use crate::support::{in_repo, png, seggate, shapes};
 
-struct Run {
+pub struct Run {
     succeeded: bool,
     printed: String,
-    log: String,
+    pub log: String,
 }
 
 impl Run {
     #[track_caller]
-    fn json(&self) -> Value {
+    pub fn json(&self) -> Value {
         assert!(self.succeeded, "{}", self.log);
         serde_json::from_str(&self.printed).unwrap()
     }
 
     #[track_caller]
-    fn failed_with(&self, words: &str) {
+    pub fn failed_with(&self, words: &str) {
         assert!(!self.succeeded && self.log.contains(words), "{}", self.log);
     }
 }
 
-fn eval(folder: &Path, arguments: &[&str]) -> Run {
+pub fn eval(folder: &Path, arguments: &[&str]) -> Run {
     let output = seggate(folder).arg("eval").args(arguments).output().unwrap();
     let [printed, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Run { succeeded: output.status.success(), printed, log }
 }
 
 /// Eight pictures under `images`, and their labels. The categories have another order and case than the demo's.
-fn labelled() -> (TempDir, Value) {
+pub fn labelled() -> (TempDir, Value) {
     let folder = folder(&[]);
     fs::create_dir(folder.path().join("images")).unwrap();
     let names = ["ring", "star", "circle", "triangle"];
@@ -65,7 +65,7 @@ fn labelled() -> (TempDir, Value) {
     (folder, truth)
 }
 
-fn save(folder: &TempDir, truth: &Value) {
+pub fn save(folder: &TempDir, truth: &Value) {
     fs::write(folder.path().join("truth.json"), format!("\u{feff}{truth}")).unwrap();
 }
 

@@ -31,7 +31,7 @@ fn viewer() -> Gateway {
 fn check_pixels(gateway: &Gateway, Written { name, file, expected }: &Written) {
     let reply = gateway.post("", file.clone());
     assert_eq!(reply.status, 200, "{name}: {}", String::from_utf8_lossy(&reply.body));
-    assert!(!reply.headers.contains_key("x-seggate-warning"), "{name}");
+    assert_eq!(reply.headers.contains_key("x-seggate-warning"), name == "pages.tif", "{name}");
     let seen = pixels(&reply.body);
     assert_eq!(seen.dimensions(), expected.dimensions(), "{name}");
     let errors = seen.iter().zip(expected.iter()).map(|(a, b)| f64::from(a.abs_diff(*b)));
@@ -56,7 +56,7 @@ fn check_cuts(gateway: &Gateway, Written { name, file, .. }: &Written) {
 fn tiffs_are_read_as_gdal_and_pillow_read_them() {
     let gateway = viewer();
     let files = write("tiff");
-    assert_eq!(files.len(), 36);
+    assert_eq!(files.len(), 37);
     for written in &files {
         check_pixels(&gateway, written);
         check_cuts(&gateway, written);

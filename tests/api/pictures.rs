@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use image::codecs::{jpeg::JpegEncoder, png::PngEncoder, webp::WebPEncoder};
+use image::codecs::{gif::GifEncoder, jpeg::JpegEncoder, png::PngEncoder, webp::WebPEncoder};
 use image::{DynamicImage, ImageBuffer, ImageEncoder, ImageFormat, Luma, Rgb, RgbImage, Rgba, imageops};
 
 use crate::support::fake::{self, Row};
@@ -81,22 +81,41 @@ fn without_libheif_the_refusal_says_what_to_install() {
 }
 
 #[test]
-fn twelve_bits_in_sixteen_get_a_warning_or_are_stretched() {
+fn twelve_bits_in_sixteen_are_stretched_unless_full_levels_are_asked_for() {
     let gateway = Gateway::start(&["--overlay", "none"]);
     let sample = pixels(TEST_PNG);
     let dim = ImageBuffer::from_fn(960, 640, |x, y| Rgb(sample[(x, y)].0.map(|level| u16::from(level) * 16)));
     for format in [ImageFormat::Tiff, ImageFormat::Png] {
         let file = encoded(dim.clone(), format);
-        let warnings = &gateway.post("", file.clone()).json()["warnings"];
+        let warnings = &gateway.post("levels=full", file.clone()).json()["warnings"];
         assert_eq!(warnings[0]["code"], "narrow_range");
         assert!(warnings[0]["message"].as_str().unwrap().contains("levels=auto"), "{warnings}");
-        assert_eq!(gateway.post("format=yolo", file.clone()).headers["x-seggate-warning"], "narrow_range");
+        assert_eq!(gateway.post("levels=full&format=yolo", file.clone()).headers["x-seggate-warning"], "narrow_range");
 
-        let stretched = gateway.post("levels=auto", file).json();
-        assert_eq!(class_names(&stretched), TEST_SHAPES);
-        assert_eq!(stretched.get("warnings"), None);
+        for query in ["", "levels=auto"] {
+            let stretched = gateway.post(query, file.clone()).json();
+            assert_eq!(class_names(&stretched), TEST_SHAPES);
+            assert_eq!(stretched.get("warnings"), None);
+        }
     }
     assert!(pixels(gateway.post("levels=auto&conf=1&format=png", TEST_PNG).ok("image/png")) == sample);
+}
+
+#[test]
+fn a_route_says_that_it_left_out_an_animations_other_frames() {
+    let gateway = Gateway::start(&["--overlay", "none"]);
+    for frames in [1, 2] {
+        let (mut gif, mut apng) = (Vec::new(), Vec::new());
+        GifEncoder::new(&mut gif).encode_frames(vec![image::Frame::new(image::RgbaImage::new(9, 9)); frames]).unwrap();
+        let mut encoder = png::Encoder::new(&mut apng, 9, 9);
+        encoder.set_animated(frames as u32, 0).unwrap();
+        let mut writer = encoder.write_header().unwrap();
+        (0..frames).for_each(|_| writer.write_image_data(&[0; 81]).unwrap());
+        writer.finish().unwrap();
+        for file in [gif, apng] {
+            assert_eq!(gateway.post("", file).json()["warnings"][0]["code"] == "more_pictures", frames > 1);
+        }
+    }
 }
 
 #[test]

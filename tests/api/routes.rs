@@ -18,7 +18,7 @@ fn models_lists_each_model_in_order() {
             "class_colors": ["#2f7bff", "#ff4d5e", "#ffc400", "#14c88c"], "runs_on": "rten", "demo": false, "note": null,
             "defaults": {
                 "conf": 0.25, "iou": 0.45, "mask_threshold": 0.5, "max_det": 300, "agnostic": false,
-                "resize": "letterbox", "levels": "full", "masks": "none", "simplify": 0, "render": "overlay",
+                "resize": "letterbox", "levels": "adaptive", "masks": "none", "simplify": 0, "render": "overlay",
                 "boxes": true, "labels": true, "opacity": 0.45, "overlay": "file", "format": "json",
                 "tile": "off", "tile_overlap": 0.2, "margin": 0, "quality": 90, "multi_label": false, "refine": false,
             },

@@ -1,4 +1,4 @@
-"""Writes test pictures into the current folder with GDAL, Pillow and libheif: `write.py tiff|jpeg|heif SCENE`.
+"""Writes test pictures into the current folder with GDAL, Pillow and libheif: `write.py tiff|jpeg|heif|colours SCENE`.
 
 Beside each file that should be read lies NAME.png, which is what its own writer's library sees in it.
 A file whose name has "lossy" in it may be decoded a little differently.
@@ -57,6 +57,10 @@ def geotiffs(rgb: Array) -> None:
     by_gdal("nir-planar-lzw.tif", four, compress="lzw", predictor=2, interleave="band", **infrared)
     by_gdal("nir-lossy-jpeg.tif", four, compress="jpeg", tiled=True, **infrared)
     by_gdal("alpha.tif", four, four, photometric="rgb", alpha="yes", predictor=2, tiled=True)
+    on_a_map = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 4_000_000)}
+    edged = four.copy()
+    edged[:20, :, 3] = 0
+    by_gdal("nir-as-alpha.tif", edged, np.where(edged[..., 3:] > 0, rgb, 255), **on_a_map)
     by_gdal("alpha-16.tif", four.astype(np.uint16) * 257, four, photometric="rgb", alpha="yes")
     by_gdal("alpha-webp.tif", four, four, compress="webp", webp_lossless=True, tiled=True)
     by_gdal("grey-alpha.tif", four[..., 2:], four[..., [2, 2, 2, 3]], alpha="yes")
@@ -124,7 +128,33 @@ def heifs(scene: Image.Image) -> None:
         expect(name, np.asarray(Image.open(name)))
 
 
+def colours(scene: Image.Image) -> None:
+    """The scene in other colour spaces, which only `nclx` names. The formulas are those of ITU-R BT.2087 and BT.2100."""
+    levels = np.asarray(scene) / 255
+    light = np.where(levels < 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    p3 = light @ np.array([[0.8225, 0.1775, 0], [0.0332, 0.9668, 0], [0.0171, 0.0724, 0.9105]]).T
+    nits = 203 * light @ np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]).T
+    power = (nits / 10_000) ** 0.1593
+    hlg = nits / 1000 * (nits / 1000 @ [0.2627, 0.6780, 0.0593])[..., None] ** (1 / 1.2 - 1)
+    hlg = np.where(hlg <= 1 / 12, np.sqrt(3 * hlg), 0.17883 * np.log(np.maximum(12 * hlg - 0.28467, 1e-9)) + 0.55991)
+    for name, signal, (primaries, transfer, matrix) in [
+        ("p3.heic", 1.055 * p3 ** (1 / 2.4) - 0.055, (12, 13, 6)),
+        ("pq.heic", ((0.8359 + 18.8516 * power) / (1 + 18.6875 * power)) ** 78.8438, (9, 16, 9)),
+        ("hlg.heic", hlg, (9, 18, 9)),
+        ("mismatch.heic", levels, (9, 18, 6)),
+    ]:
+        heif = pillow_heif.from_bytes("RGB;16", scene.size, np.round(signal * 65535).astype("<u2").tobytes())
+        nclx = {"color_primaries": primaries, "transfer_characteristics": transfer, "matrix_coefficients": matrix}
+        heif.save(name, quality=90, enc_params={"preset": "ultrafast"}, full_range_flag=1, **nclx)
+    # Its container now says sRGB, and its bitstream still says HLG.
+    mismatch = Path("mismatch.heic")
+    before, after = mismatch.read_bytes().split(b"nclx\0\x09\0\x12")
+    mismatch.write_bytes(before + b"nclx\0\x01\0\x0d" + after)
+    for library in Path(pillow_heif.__file__).parents[1].glob("pillow_heif.libs/libheif*"):
+        Path("libheif.so.1").symlink_to(library)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-    write = {"tiff": tiffs, "jpeg": jpegs, "heif": heifs}[sys.argv[1]]
+    write = {"tiff": tiffs, "jpeg": jpegs, "heif": heifs, "colours": colours}[sys.argv[1]]
     write(Image.open(Path(sys.argv[2])).convert("RGB"))

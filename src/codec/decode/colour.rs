@@ -19,11 +19,13 @@ pub enum ColourModel {
     Cmyk,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Alpha {
     Straight,
     /// The colour has already been multiplied by it. TIFF calls this associated.
     Premultiplied,
+    /// 0 marks a pixel that has no data, and any other value is opaque.
+    NoData,
 }
 
 impl ColourModel {
@@ -60,7 +62,8 @@ impl Channels {
             let colour = colour_of(pixel);
             let opacity = pixel[pixel.len() - 1];
             match self.alpha {
-                None => colour,
+                Some(Alpha::NoData) if opacity == 0 => [255; 3],
+                None | Some(Alpha::NoData) => colour,
                 Some(Alpha::Straight) => colour.map(|level| multiply(level, opacity) + (255 - opacity)),
                 Some(Alpha::Premultiplied) => colour.map(|level| level.saturating_add(255 - opacity)),
             }

@@ -10,6 +10,7 @@ use super::file_format::FileFormat;
 use super::jpeg;
 use super::levels::Scale;
 use super::raster::{Dimensions, Raster, Samples};
+use crate::codec::colour_space::{Cicp, ColourTags};
 use crate::error::{Error, Result};
 use crate::vision::Size;
 
@@ -32,6 +33,7 @@ pub fn read(file: &[u8], format: ImageFormat, size: Size, reserved_bytes: u64) -
     }
     let mut decoder = open(file, format, reserved_bytes).map_err(|cause| refusal(format, cause))?;
     let orientation = orientation(&mut decoder);
+    let colour_tags = colour_tags(file, format, &mut decoder);
     let image = DynamicImage::from_decoder(decoder).map_err(|cause| refusal(format, cause))?;
 
     let model = if image.color().has_color() { ColourModel::Rgb } else { ColourModel::Grey };
@@ -45,7 +47,7 @@ pub fn read(file: &[u8], format: ImageFormat, size: Size, reserved_bytes: u64) -
         // None of these formats holds floats.
         _ => Samples::Bytes(image.into_bytes()),
     };
-    Ok(Raster { size, channels: Channels { model, alpha }, samples, orientation })
+    Ok(Raster { size, channels: Channels { model, alpha }, samples, orientation, colour_tags })
 }
 
 /// The upright picture in the file's own kind of pixel, unless that is plain RGB.
@@ -60,8 +62,29 @@ pub fn native_pixels(file: &[u8], format: ImageFormat, reserved_bytes: u64) -> R
     Ok(Some(image))
 }
 
-pub fn icc_profile(file: &[u8], format: ImageFormat) -> Option<Vec<u8>> {
-    open(file, format, 0).ok()?.icc_profile().ok()?
+pub fn read_colour_tags(file: &[u8], format: ImageFormat) -> Result<ColourTags> {
+    Ok(colour_tags(file, format, &mut open(file, format, 0).map_err(|cause| refusal(format, cause))?))
+}
+
+fn colour_tags(file: &[u8], format: ImageFormat, decoder: &mut impl ImageDecoder) -> ColourTags {
+    let chunk = if format == ImageFormat::Png { png_chunk(file, b"cICP") } else { None };
+    let cicp = chunk.and_then(<[u8]>::first_chunk).map(|&[primaries, transfer]| Cicp { primaries, transfer });
+    ColourTags { icc: decoder.icc_profile().ok().flatten(), cicp }
+}
+
+/// The data of a chunk that comes before the pixels. `image` does not give these out.
+pub fn png_chunk<'a>(file: &'a [u8], name: &[u8; 4]) -> Option<&'a [u8]> {
+    // After the signature, each chunk has a length, a name, its data and a checksum.
+    let mut rest = file.get(8..)?;
+    loop {
+        let length = u32::from_be_bytes(*rest.first_chunk()?) as usize;
+        let (data, after) = rest.get(8..)?.split_at_checked(length)?;
+        match &rest[4..8] {
+            b"IDAT" => return None,
+            found if found == name => return Some(data),
+            _ => rest = after.get(4..)?,
+        }
+    }
 }
 
 fn open(file: &[u8], format: ImageFormat, pixel_bytes: u64) -> ImageResult<impl ImageDecoder> {

@@ -2,15 +2,14 @@
 
 use std::io::Cursor;
 
-use image::codecs::gif::GifDecoder;
-use image::codecs::png::PngDecoder;
 use image::codecs::webp::WebPDecoder;
-use image::{AnimationDecoder, DynamicImage, ImageFormat};
+use image::{DynamicImage, ImageFormat};
 
 use super::file_format::FileFormat;
 use super::header::Header;
 use super::tiff::Tags;
 use super::{common, heif, jpeg};
+use crate::codec::colour_space::ColourTags;
 use crate::error::Result;
 
 /// The end of one PNG, and the start of another.
@@ -18,34 +17,36 @@ const PNG_SEAM: &[u8] = b"IEND\xae\x42\x60\x82\x89PNG";
 
 /// `file` is the one that the header was read from, and it has been decoded once.
 impl Header {
-    /// Whether it is an animation, has several pages, or is several files end to end.
+    /// Whether it is an animation, is several files end to end, or has pages that are not read by themselves.
     pub fn has_more_pictures(&self, file: &[u8]) -> bool {
-        let reader = Cursor::new(file);
         match self.format {
             FileFormat::Common(ImageFormat::Jpeg) => jpeg::is_sequence(file),
-            FileFormat::Common(ImageFormat::Png) => {
-                let is_animated = PngDecoder::new(reader).and_then(|png| png.is_apng()).unwrap_or(false);
-                is_animated || memchr::memmem::find(file, PNG_SEAM).is_some()
-            }
-            FileFormat::Common(ImageFormat::WebP) => WebPDecoder::new(reader).is_ok_and(|webp| webp.has_animation()),
-            FileFormat::Common(ImageFormat::Gif) => {
-                GifDecoder::new(reader).is_ok_and(|gif| gif.into_frames().nth(1).is_some())
-            }
-            FileFormat::Common(_) => false,
-            FileFormat::Tiff => Tags::read(file).is_ok_and(Tags::has_more_pages),
-            FileFormat::Heic | FileFormat::Avif => {
-                FileFormat::has_brand(file, &[b"msf1", b"avis"])
-                    || heif::open(file, self.format).is_ok_and(|photo| photo.pictures_in_file() > 1)
-            }
+            FileFormat::Common(ImageFormat::Png) if memchr::memmem::find(file, PNG_SEAM).is_some() => true,
+            FileFormat::Tiff => self.is_whole_file && self.pages > 1,
+            _ => self.has_more_frames(file),
         }
     }
 
-    pub(in crate::codec) fn icc_profile(&self, file: &[u8]) -> Option<Vec<u8>> {
+    /// Whether it is an animation, or a burst of photos.
+    pub(super) fn has_more_frames(&self, file: &[u8]) -> bool {
+        let reader = Cursor::new(file);
         match self.format {
-            FileFormat::Common(format) => common::icc_profile(file, format),
-            FileFormat::Tiff => Tags::read(file).ok()?.icc_profile(),
-            FileFormat::Heic | FileFormat::Avif => heif::open(file, self.format).ok()?.icc_profile(),
+            FileFormat::Common(ImageFormat::Png) => common::png_chunk(file, b"acTL")
+                .and_then(<[u8]>::first_chunk)
+                .is_some_and(|&frames| u32::from_be_bytes(frames) > 1),
+            FileFormat::Common(ImageFormat::WebP) => WebPDecoder::new(reader).is_ok_and(|webp| webp.has_animation()),
+            FileFormat::Common(ImageFormat::Gif) => has_second_frame(reader),
+            FileFormat::Common(_) | FileFormat::Tiff => false,
+            FileFormat::Heic | FileFormat::Avif => heif::has_more_pictures(file, self.format),
         }
+    }
+
+    pub(in crate::codec) fn colour_tags(&self, file: &[u8]) -> Result<ColourTags> {
+        Ok(match self.format {
+            FileFormat::Common(format) => common::read_colour_tags(file, format)?,
+            FileFormat::Tiff => ColourTags { icc: Tags::read(file, self.directory)?.icc_profile(), cicp: None },
+            FileFormat::Heic | FileFormat::Avif => heif::open(file, self.format)?.colour_tags(),
+        })
     }
 
     /// The upright picture with its own greys, transparency or 16 bits. TIFF and HEIF are had only as RGB.
@@ -55,4 +56,12 @@ impl Header {
             _ => Ok(None),
         }
     }
+}
+
+/// No frame is decoded, since a frame may be far larger than the picture that memory was reserved for.
+fn has_second_frame(gif: Cursor<&[u8]>) -> bool {
+    let mut options = gif::DecodeOptions::new();
+    options.skip_frame_decoding(true);
+    let Ok(mut decoder) = options.read_info(gif) else { return false };
+    (0..2).all(|_| matches!(decoder.next_frame_info(), Ok(Some(_))))
 }

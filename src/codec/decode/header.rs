@@ -1,5 +1,6 @@
 //! The two steps of decoding: learn what a file will cost, and then read it with its format's reader.
 
+use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::file_format::FileFormat;
@@ -8,6 +9,7 @@ use super::raster::{Decoded, Dimensions};
 use super::{common, heif, tiff};
 use crate::error::{Code, Result};
 use crate::vision::Size;
+use crate::warning::Warning;
 
 /// JPEG's own limit. It also bounds the resizer's buffer, which follows the longer side.
 const MAX_SIDE: u32 = 65_535;
@@ -20,14 +22,30 @@ pub struct Header {
     pub size: Size,
     /// The most memory that decoding takes.
     pub decoding_bytes: u64,
+    /// How many pages the file has. Only a TIFF has more than one.
+    pub(super) pages: usize,
+    /// In a TIFF, the offset of this page's directory.
+    pub(super) directory: u64,
+    /// Whether this picture stands for the whole file, so that any others are left out.
+    pub(super) is_whole_file: bool,
 }
 
 impl Header {
+    /// Of several frames or pages the first is taken, and decoding warns of the rest.
     pub fn read(file: &[u8]) -> Result<Self> {
+        Ok(Self { is_whole_file: true, ..Self::read_page(file, 0)? })
+    }
+
+    /// `index` counts from 0.
+    pub fn read_page(file: &[u8], index: usize) -> Result<Self> {
         let format = FileFormat::identify(file)?;
+        let directories = if format == FileFormat::Tiff { tiff::pages(Cursor::new(file)) } else { Some(vec![0]) };
+        let directories =
+            directories.ok_or_else(|| format.unsupported(format_args!("over {} pages", tiff::MAX_PAGES)))?;
+        let &directory = directories.get(index).ok_or_else(|| format.damaged("a page is missing"))?;
         let Dimensions { size, reading_bytes } = catch_panic(format, || match format {
             FileFormat::Common(format) => common::measure(file, format),
-            FileFormat::Tiff => tiff::measure(file),
+            FileFormat::Tiff => tiff::measure(file, directory),
             FileFormat::Heic | FileFormat::Avif => heif::measure(file, format),
         })?;
         if size.pixels() == 0 {
@@ -35,10 +53,11 @@ impl Header {
         }
         // To turn a picture upright takes its RGB twice over.
         let turning_bytes = size.pixels().saturating_mul(6);
-        Ok(Self { format, size, decoding_bytes: reading_bytes.max(turning_bytes) })
+        let decoding_bytes = reading_bytes.max(turning_bytes);
+        Ok(Self { format, size, decoding_bytes, pages: directories.len(), directory, is_whole_file: false })
     }
 
-    /// `file` is the one that this header was read from. Of several frames or pages, the first is taken.
+    /// `file` is the one that this header was read from.
     pub fn decode(self, file: &[u8], levels: Levels) -> Result<Decoded> {
         if self.size.width.max(self.size.height) > MAX_SIDE {
             return Err(Code::PictureTooLarge.because(format!("a side of the picture is over {MAX_SIDE} pixels long")));
@@ -46,11 +65,27 @@ impl Header {
         catch_panic(self.format, || {
             let raster = match self.format {
                 FileFormat::Common(format) => common::read(file, format, self.size, self.decoding_bytes),
-                FileFormat::Tiff => tiff::read(file),
+                FileFormat::Tiff => tiff::read(file, self.directory),
                 FileFormat::Heic | FileFormat::Avif => heif::read(file, self.format),
             }?;
-            raster.into_picture(levels).ok_or_else(|| self.format.damaged("it has too few pixels for its size"))
+            let decoded = raster.into_picture(levels);
+            let mut decoded = decoded.ok_or_else(|| self.format.damaged("it has too few pixels for its size"))?;
+            decoded.warnings.extend(self.left_out(file));
+            Ok(decoded)
         })
+    }
+
+    fn left_out(&self, file: &[u8]) -> Option<Warning> {
+        let message = match self.pages {
+            _ if !self.is_whole_file => return None,
+            1 if !self.has_more_frames(file) => return None,
+            1 => format!("only one of the {}'s frames was read; make a video of it, or a file of each", self.format),
+            pages => format!(
+                "{} of the TIFF's {pages} pages were left out; send each by itself, or give the file's path to `seggate predict`",
+                pages - 1
+            ),
+        };
+        Some(Warning { code: "more_pictures", message })
     }
 }
 

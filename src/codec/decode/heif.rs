@@ -4,6 +4,7 @@ use image::metadata::Orientation;
 
 use super::colour::{Alpha, Channels, ColourModel};
 use super::file_format::FileFormat;
+use super::heif_boxes::source_items;
 use super::levels::Scale;
 use super::raster::{Dimensions, Raster, Samples};
 use crate::codec::libheif::{Failure, Libheif, Photo, Pixels};
@@ -20,7 +21,9 @@ const UNSUPPORTED_FEATURE: i32 = 4;
 const MEMORY_ALLOCATION_ERROR: i32 = 6;
 const PLUGIN_LOADING_ERROR: i32 = 11;
 // These are values of `enum heif_suberror_code`.
-const UNKNOWN_COLOUR_DESCRIPTION: [i32; 3] = [133, 134, 135];
+/// The primaries, the transfer or the matrix is unknown, or the container and the codec disagree on them. Every pixel
+/// is still decoded.
+const COLOUR_DESCRIPTION_WARNINGS: [i32; 4] = [133, 134, 135, 152];
 const UNSUPPORTED_CODEC: i32 = 3000;
 
 pub fn measure(file: &[u8], format: FileFormat) -> Result<Dimensions> {
@@ -37,7 +40,7 @@ pub fn read(file: &[u8], format: FileFormat) -> Result<Raster> {
     // Some versions of libheif square the limit in a 32-bit integer.
     let max_side = longer_side.saturating_add(OVERHANG).min(i32::MAX.isqrt() as u32) as u16;
     let (pixels, warnings) = photo.decode(max_side).map_err(|failure| refusal(format, failure))?;
-    if warnings.iter().any(|warning| !UNKNOWN_COLOUR_DESCRIPTION.contains(&warning.subcode)) {
+    if warnings.iter().any(|warning| !COLOUR_DESCRIPTION_WARNINGS.contains(&warning.subcode)) {
         return Err(format.damaged("a part of it cannot be decoded"));
     }
     let pixels = pixels.filter(|pixels| pixels.size.pixels() <= most_pixels(&photo));
@@ -52,7 +55,14 @@ pub fn read(file: &[u8], format: FileFormat) -> Result<Raster> {
     let alpha = if photo.is_premultiplied() { Alpha::Premultiplied } else { Alpha::Straight };
     let channels = Channels { model: ColourModel::Rgb, alpha: photo.has_alpha().then_some(alpha) };
     // libheif has turned the picture as the container says. The Exif tag only repeats that.
-    Ok(Raster { size, channels, samples, orientation: Orientation::NoTransforms })
+    Ok(Raster { size, channels, samples, orientation: Orientation::NoTransforms, colour_tags: photo.colour_tags() })
+}
+
+/// Some writers do not mark a grid's tiles as hidden, and libheif then lists them as pictures.
+pub fn has_more_pictures(file: &[u8], format: FileFormat) -> bool {
+    let parts = source_items(file);
+    FileFormat::has_brand(file, &[b"msf1", b"avis"])
+        || open(file, format).is_ok_and(|photo| photo.other_pictures().iter().any(|id| !parts.contains(id)))
 }
 
 pub fn open(file: &[u8], format: FileFormat) -> Result<Photo<'_>> {

@@ -2,7 +2,7 @@
 
 use strum::{Display, VariantArray};
 
-use super::colour::Channels;
+use super::colour::{Alpha, Channels};
 use crate::warning::Warning;
 
 /// The range in use is judged on at most this many pixels, evenly spread.
@@ -20,6 +20,8 @@ const FLOAT_WHITES: [f32; 3] = [1.0, 255.0, 65_535.0];
 #[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum Levels {
+    /// As `Auto` where the picture would have little contrast or be clipped, and else as `Full`.
+    Adaptive,
     /// All that the samples' type can hold.
     Full,
     /// What the picture uses.
@@ -73,19 +75,20 @@ where
     let full = scale.full_range(used.map_or(0.0, |used| used.high));
     // A picture of one value has nothing to stretch.
     let used = used.filter(|used| used.span() > 0.0);
-    let colour_range = used.filter(|_| levels == Levels::Auto).unwrap_or(full);
-    let warning = used.filter(|_| levels == Levels::Full).and_then(|used| warning(used, full));
+    let misfit = used.and_then(|used| warning(used, full));
+    let stretches = levels == Levels::Auto || (levels == Levels::Adaptive && misfit.is_some());
+    let colour_range = used.filter(|_| stretches).unwrap_or(full);
 
     let mut bytes: Vec<u8> = samples.iter().map(|&sample| colour_range.level(sample.into())).collect();
-    if channels.alpha.is_some() {
+    if let Some(kind) = channels.alpha {
         let first = channels.model.channel_count();
         let alphas = samples.iter().skip(first).step_by(channels.count()).map(|&alpha| alpha.into());
         let alpha_range = alpha_range(alphas.clone().fold(0.0, f32::max), scale);
         for (byte, alpha) in bytes.iter_mut().skip(first).step_by(channels.count()).zip(alphas) {
-            *byte = alpha_range.level(alpha);
+            *byte = if kind == Alpha::NoData { u8::from(alpha > 0.0) } else { alpha_range.level(alpha) };
         }
     }
-    (bytes, warning)
+    (bytes, misfit.filter(|_| !stretches))
 }
 
 /// The colour samples of some pixels, less those that are unmeasured or wholly transparent.
@@ -126,7 +129,7 @@ fn warning(used: Range, full: Range) -> Option<Warning> {
         return None;
     };
     let message = format!(
-        "the picture's values go from {} to {}, but were read on a scale from 0 to {}, so {effect}; use levels=auto",
+        "the picture's values go from {} to {}, but were read on a scale from 0 to {}, so {effect}; use levels=auto, or leave levels out",
         used.low, used.high, full.high
     );
     Some(Warning { code, message })
@@ -135,7 +138,7 @@ fn warning(used: Range, full: Range) -> Option<Warning> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::codec::decode::colour::{Alpha, ColourModel};
+    use crate::codec::decode::colour::ColourModel;
 
     const GREY: Channels = Channels { model: ColourModel::Grey, alpha: None };
     const FLOATS: Scale = Scale { white: None, no_data: None };
@@ -173,8 +176,23 @@ mod tests {
     }
 
     #[test]
+    fn adaptive_levels_stretch_just_the_pictures_that_full_levels_warn_of() {
+        let mut rng = fastrand::Rng::with_seed(83);
+        let mut stretched = 0;
+        for _ in 0..500 {
+            let (low, span) = (rng.f32() - 0.5, rng.f32());
+            let values: Vec<f32> = (0..20).map(|_| low + span * rng.f32()).collect();
+            let (full, warning) = grey(&values, FLOATS, Levels::Full);
+            let expected = if warning.is_some() { grey(&values, FLOATS, Levels::Auto).0 } else { full };
+            assert_eq!(grey(&values, FLOATS, Levels::Adaptive), (expected, None));
+            stretched += usize::from(warning.is_some());
+        }
+        assert!((100..400).contains(&stretched), "{stretched}");
+    }
+
+    #[test]
     fn a_picture_of_one_value_is_left_as_it_is() {
-        for levels in [Levels::Full, Levels::Auto] {
+        for &levels in Levels::VARIANTS {
             assert_eq!(grey(&[0x4040u16; 3], Scale::of_bits(16), levels), (vec![0x40; 3], None));
         }
     }

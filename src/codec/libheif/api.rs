@@ -21,12 +21,14 @@ pub type Pointer = *mut c_void;
 /// Makes [`Libheif`], with one field for each function, and the code that looks them up.
 macro_rules! functions {
     ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case)]
         pub struct Libheif {
             $(pub(super) $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
             _library: Library,
         }
 
         impl Libheif {
+            #[allow(non_snake_case)]
             fn bind(library: Library) -> Option<Self> {
                 // SAFETY: Invariant 1. The struct keeps the library that its functions are in.
                 $(let $name = *unsafe { library.get(stringify!($name)) }.ok()?;)*
@@ -60,12 +62,19 @@ functions! {
     heif_image_get_bits_per_pixel_range(Pointer, c_int) -> c_int;
     heif_image_get_plane_readonly(Pointer, c_int, *mut c_int) -> *const u8;
     heif_context_get_number_of_top_level_images(Pointer) -> c_int;
+    heif_context_get_list_of_top_level_image_IDs(Pointer, *mut u32, c_int) -> c_int;
+    heif_context_get_primary_image_ID(Pointer, *mut u32) -> Status;
+    heif_image_handle_get_nclx_color_profile(Pointer, *mut Pointer) -> Status;
+    heif_nclx_color_profile_free(Pointer);
     heif_image_handle_get_raw_color_profile_size(Pointer) -> usize;
     heif_image_handle_get_raw_color_profile(Pointer, *mut u8) -> Status;
     heif_image_create(c_int, c_int, c_int, c_int, *mut Pointer) -> Status;
     heif_image_add_plane(Pointer, c_int, c_int, c_int, c_int) -> Status;
     heif_image_get_plane(Pointer, c_int, *mut c_int) -> *mut u8;
     heif_image_set_raw_color_profile(Pointer, *const c_char, *const u8, usize) -> Status;
+    heif_image_set_nclx_color_profile(Pointer, *const Nclx) -> Status;
+    heif_encoding_options_alloc() -> Pointer;
+    heif_encoding_options_free(Pointer);
     heif_context_get_encoder_for_format(Pointer, c_int, *mut Pointer) -> Status;
     heif_encoder_set_lossy_quality(Pointer, c_int) -> Status;
     heif_encoder_release(Pointer);
@@ -87,6 +96,26 @@ pub struct Status {
 pub struct Writer {
     pub version: c_int,
     pub write: unsafe extern "C" fn(context: Pointer, bytes: *const u8, length: usize, file: Pointer) -> Status,
+}
+
+/// `struct heif_color_profile_nclx`.
+#[derive(Default)]
+#[repr(C)]
+pub struct Nclx {
+    pub version: u8,
+    pub primaries: c_int,
+    pub transfer: c_int,
+    pub matrix: c_int,
+    pub full_range: u8,
+    pub chromaticities: [f32; 8],
+}
+
+/// The start of `struct heif_encoding_options`, up to its version 4. Later versions only add fields.
+#[repr(C)]
+pub struct EncodingOptions {
+    version_and_flags: [u8; 4],
+    pub output_nclx: *const Nclx,
+    pub omit_nclx: u8,
 }
 
 pub struct Failure {

@@ -1,13 +1,18 @@
 //! Writes a file of one picture.
 
 use std::ffi::c_int;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use image::RgbImage;
 
-use super::api::{CHANNEL_INTERLEAVED, COLORSPACE_RGB, Failure, Libheif, Owned, Pointer, Status, Writer};
+use super::api::{
+    CHANNEL_INTERLEAVED, COLORSPACE_RGB, EncodingOptions, Failure, Libheif, Nclx, Owned, Pointer, Status, Writer,
+};
+use crate::codec::colour_space::{Cicp, ColourTags};
 
 const CHROMA_RGB: c_int = 10;
+/// The matrix from RGB to YCbCr that readers assume if a file names none.
+const BT601_MATRIX: c_int = 6;
 
 /// These are values of `enum heif_compression_format`.
 #[derive(Clone, Copy)]
@@ -18,9 +23,13 @@ pub enum Codec {
 
 impl Libheif {
     /// `quality` is from 1 to 100.
-    pub fn encode(&self, rgb: &RgbImage, codec: Codec, quality: u8, icc: Option<&[u8]>) -> Result<Vec<u8>, Failure> {
+    pub fn encode(&self, rgb: &RgbImage, codec: Codec, quality: u8, colours: &ColourTags) -> Result<Vec<u8>, Failure> {
         let mut file: Vec<u8> = Vec::new();
-        // SAFETY: Invariant 3. libheif copies the profile, and calls `append` with `file` only during the last call.
+        let Cicp { primaries, transfer } = colours.cicp.unwrap_or(Cicp::SRGB);
+        let (primaries, transfer) = (primaries.into(), transfer.into());
+        let nclx = Nclx { version: 1, primaries, transfer, matrix: BT601_MATRIX, full_range: 1, ..Nclx::default() };
+        // SAFETY: Invariants 1 and 3. libheif copies the profile, reads `nclx` only while it encodes, and calls `append`
+        // with `file` only during the last call.
         unsafe {
             let context = Owned { pointer: (self.heif_context_alloc)(), release: self.heif_context_free };
             let mut pointer = null_mut();
@@ -29,12 +38,25 @@ impl Libheif {
             (self.heif_encoder_set_lossy_quality)(encoder.pointer, quality.into()).check()?;
 
             let image = self.image_from(rgb)?;
-            if let Some(icc) = icc {
+            let options =
+                Owned { pointer: (self.heif_encoding_options_alloc)(), release: self.heif_encoding_options_free };
+            if let Some(icc) = &colours.icc {
                 (self.heif_image_set_raw_color_profile)(image.pointer, c"prof".as_ptr(), icc.as_ptr(), icc.len())
                     .check()?;
+            } else if let Some(options) = options.pointer.cast::<EncodingOptions>().as_mut() {
+                (self.heif_image_set_nclx_color_profile)(image.pointer, &nclx).check()?;
+                options.output_nclx = &nclx;
+                // libheif 1.16 and older leave the box out by default.
+                options.omit_nclx = 0;
             }
-            (self.heif_context_encode_image)(context.pointer, image.pointer, encoder.pointer, null(), null_mut())
-                .check()?;
+            (self.heif_context_encode_image)(
+                context.pointer,
+                image.pointer,
+                encoder.pointer,
+                options.pointer,
+                null_mut(),
+            )
+            .check()?;
             let mut writer = Writer { version: 1, write: append };
             (self.heif_context_write)(context.pointer, &mut writer, (&raw mut file).cast()).check()?;
         }

@@ -4,7 +4,8 @@ use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 
-use super::api::{CHANNEL_INTERLEAVED, COLORSPACE_RGB, Failure, Libheif, Owned, Pointer, Status};
+use super::api::{CHANNEL_INTERLEAVED, COLORSPACE_RGB, Failure, Libheif, Nclx, Owned, Pointer, Status};
+use crate::codec::colour_space::{Cicp, ColourTags};
 use crate::vision::Size;
 
 impl Libheif {
@@ -68,13 +69,38 @@ impl Photo<'_> {
         self.get(self.api.heif_image_handle_is_premultiplied_alpha) > 0
     }
 
-    /// How many pictures of their own the file has, not counting thumbnails, tiles or depth maps.
-    pub fn pictures_in_file(&self) -> i32 {
-        // SAFETY: Invariant 3.
-        unsafe { (self.api.heif_context_get_number_of_top_level_images)(self.context.pointer) }
+    /// The ids of the file's other pictures, not counting thumbnails, hidden tiles or depth maps.
+    pub fn other_pictures(&self) -> Vec<u32> {
+        let (api, context) = (self.api, self.context.pointer);
+        let mut primary = 0;
+        // SAFETY: Invariant 3. libheif writes no more ids than it is told that there is room for.
+        let mut ids = unsafe {
+            let count = (api.heif_context_get_number_of_top_level_images)(context).max(0);
+            let mut ids = vec![0; count as usize];
+            (api.heif_context_get_list_of_top_level_image_IDs)(context, ids.as_mut_ptr(), count);
+            (api.heif_context_get_primary_image_ID)(context, &mut primary);
+            ids
+        };
+        ids.retain(|&id| id != primary);
+        ids
     }
 
-    pub fn icc_profile(&self) -> Option<Vec<u8>> {
+    pub fn colour_tags(&self) -> ColourTags {
+        ColourTags { icc: self.icc_profile(), cicp: self.cicp() }
+    }
+
+    fn cicp(&self) -> Option<Cicp> {
+        let mut pointer = null_mut();
+        // SAFETY: Invariants 1 and 3.
+        unsafe {
+            (self.api.heif_image_handle_get_nclx_color_profile)(self.handle.pointer, &mut pointer).check().ok()?;
+            let owned = Owned { pointer, release: self.api.heif_nclx_color_profile_free };
+            let nclx = owned.pointer.cast::<Nclx>().as_ref()?;
+            Some(Cicp { primaries: nclx.primaries.try_into().ok()?, transfer: nclx.transfer.try_into().ok()? })
+        }
+    }
+
+    fn icc_profile(&self) -> Option<Vec<u8>> {
         // SAFETY: Invariant 3. libheif writes as many bytes as it has just said.
         unsafe {
             let mut profile = vec![0; (self.api.heif_image_handle_get_raw_color_profile_size)(self.handle.pointer)];

@@ -8,7 +8,6 @@ use tokio::task::block_in_place;
 use super::coco_dataset::{CocoMasks, DatasetEntry};
 use super::results::Results;
 use super::yolo_dataset::{Sample, YoloDataset};
-use crate::codec::Header;
 use crate::error::{Code, Result};
 use crate::formats::{self, ResultWriter, Written, json_line};
 use crate::models::Profile;
@@ -104,7 +103,7 @@ impl Predictor {
             block_in_place(|| dataset.add(picture.number, stem, &sample, recipe))?;
         }
         let Some(masks) = self.coco_masks else { return Ok(None) };
-        DatasetEntry::new(picture.number, &picture.place()?, outcome, masks).await.map(Some)
+        DatasetEntry::new(picture.number, &picture.listed_name()?, outcome, masks).await.map(Some)
     }
 
     /// Stores the picture's files, and gives its line.
@@ -114,8 +113,8 @@ impl Predictor {
         Identity { stem, recipe }: &Identity,
         outcome: Outcome,
     ) -> Result<Vec<u8>> {
-        let bytes = outcome.file.bytes();
-        let has_more = picture.is_piped() && Header::read(bytes).is_ok_and(|header| header.has_more_pictures(bytes));
+        let is_told = outcome.segmentation.warnings.iter().any(|warning| warning.code == "more_pictures");
+        let has_more = picture.is_piped() && !is_told && outcome.file.header()?.has_more_pictures(outcome.file.bytes());
         let options = self.results.options.clone();
         let writer = ResultWriter { options, fonts: Arc::clone(&self.fonts), file_id: picture.name() };
         let Written { report, file, permit, .. } = writer.write(outcome).await?;

@@ -74,15 +74,16 @@ impl Predict {
         let shard = self.shard;
         let is_own = move |file: &FoundFile| shard.is_none_or(|shard| shard.has(file));
         let again = search.clone();
-        journal
-            .console
-            .begin_progress(Box::new(move || search::find(again, &mut Finds::default()).filter(is_own).count()));
+        let limits = self.pipeline.limits;
+        let pages = move |file: FoundFile| std::iter::repeat(is_own(&file)).zip(PictureFile::pages_of(file, limits));
+        let total =
+            move || search::find(again, &mut Finds::default()).flat_map(pages).filter(|&(is_own, _)| is_own).count();
+        journal.console.begin_progress(Box::new(total));
         let mut finds = Finds::default();
         let mut count = 0;
         // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
-        let pictures =
-            search::find(search, &mut finds).inspect(|_| count += 1).zip(1..).filter(|(file, _)| is_own(file));
-        let pictures = pictures.map(|(file, number)| PictureFile::new(file, number, self.pipeline.limits));
+        let pictures = search::find(search, &mut finds).inspect(|_| count += 1).flat_map(pages).zip(1..);
+        let pictures = pictures.filter_map(|((is_own, picture), number)| is_own.then(|| picture.numbered(number)));
         runner.run_all(stream::iter(pictures), Arc::clone(&predictor), &mut lines).await?;
         journal.console.end_progress();
 

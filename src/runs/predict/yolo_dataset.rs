@@ -43,7 +43,9 @@ impl Sample {
         let sample = move |permit: &Permit| {
             let (picture, extension) = match jpeg {
                 Some(jpeg) => (jpeg, ".jpg"),
-                None => (codec::encode(picture::kept(pixels)?.into(), Encoding::Png)?, ".png"),
+                None => {
+                    (codec::encode(picture::kept(pixels)?.into(), Encoding::Png, found.icc_profile.as_deref())?, ".png")
+                }
             };
             let labels = if found.profile.has_masks() {
                 yolo::outline_lines(&found, tolerance, permit)?

@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::task::block_in_place;
 
-use crate::codec::{self, Redacted};
+use super::pages::{Document, RedactedPage};
+use crate::codec::Redacted;
 use crate::error::{Code, Error, Result};
 use crate::formats::{json_line, picture};
 use crate::options::Options;
@@ -18,6 +19,7 @@ use crate::runs::video::{Footage, FrameSink, Video};
 use crate::storage::{FoundFile, Outputs, RelativePath};
 use crate::video::{Clip, Ffmpeg, Recording};
 use crate::vision::Fonts;
+use crate::warning::Warning;
 
 /// A result's mark says only that seggate wrote it. It travels with the file, so it has nothing of the original.
 const RECIPE: &str = "redacted";
@@ -32,40 +34,52 @@ pub struct Redactor {
     pub outputs: Outputs,
 }
 
+pub enum Finished {
+    File(Entry),
+    /// It waits for the sink, which takes a file's pages in order.
+    Page(RedactedPage),
+}
+
 /// A redaction has no line for each frame.
 struct NoLines;
 
 impl Prepare<PictureFile> for Redactor {
-    type Output = Entry;
+    type Output = Finished;
 
     fn needs(&self) -> Needs {
         Needs { masks: true, pixels: true }
     }
 
-    async fn existing(&self, picture: &PictureFile, _: &Loaded) -> Result<Option<Entry>> {
+    async fn existing(&self, picture: &PictureFile, _: &Loaded) -> Result<Option<Finished>> {
         self.check_place(&picture.path).map(|()| None)
     }
 
-    async fn prepare(self: Arc<Self>, source: Arc<PictureFile>, outcome: Outcome) -> Result<Entry> {
+    async fn prepare(self: Arc<Self>, source: Arc<PictureFile>, outcome: Outcome) -> Result<Finished> {
         let Outcome { segmentation: found, file, picture, permit, .. } = outcome;
-        let mut summary = json!({"detections": found.instances.len()});
-        if !found.warnings.is_empty() {
-            summary["warnings"] = json!(found.warnings);
-        }
-        let this = Arc::clone(&self);
         let rewrite = move |permit: &Permit| {
-            let (options, instances) = (&this.for_pictures, &found.instances);
-            let picture = picture::paint(picture::kept(picture)?, instances, &found, options, &this.fonts, permit)?;
-            codec::rewrite(file.bytes(), Redacted { picture, instances, margin: options.margin }, options.quality as u8)
+            let (options, instances) = (&self.for_pictures, &found.instances);
+            let picture = picture::paint(picture::kept(picture)?, instances, &found, options, &self.fonts, permit)?;
+            let redacted =
+                Redacted { original: file.bytes(), header: file.header()?, picture, instances, margin: options.margin };
+            let (detections, warnings) = (instances.len(), found.warnings.clone());
+            if source.page.is_some() {
+                return Ok(Finished::Page(RedactedPage { page: redacted.tiff_page()?, detections, warnings }));
+            }
+            let name = source.place()?;
+            self.outputs.write(&name, &[("", &redacted.in_own_format(options.quality as u8)?)], Some(RECIPE))?;
+            self.line(&source.path, &name, summary(detections, &warnings)).map(Finished::File)
         };
-        let result = permit.on_worker(rewrite).await?;
-        let name = source.place()?;
-        block_in_place(|| self.outputs.write(&name, &[("", &result)], Some(RECIPE)))?;
-        self.line(&source.path, &name, summary)
+        permit.on_worker(rewrite).await
     }
 }
 
 impl Redactor {
+    /// Puts a file of several pages in its place. This blocks.
+    pub fn keep(&self, last_page: &PictureFile, document: Document) -> Result<Entry> {
+        document.draft.keep(Some(RECIPE)).map_err(Outputs::unwritable)?;
+        self.line(&last_page.path, &last_page.place()?, summary(document.detections, &document.warnings))
+    }
+
     pub async fn video(&self, FoundFile { path, name, .. }: FoundFile) -> Result<Entry> {
         let name = name.map_err(unreadable)?;
         self.check_place(&path)?;
@@ -105,6 +119,14 @@ impl FrameSink for NoLines {
     async fn frame(&mut self, _: &TrackedFrame, _: Option<Vec<u8>>) -> Result<()> {
         Ok(())
     }
+}
+
+fn summary(detections: usize, warnings: &[Warning]) -> impl Serialize {
+    let mut summary = json!({"detections": detections});
+    if !warnings.is_empty() {
+        summary["warnings"] = json!(warnings);
+    }
+    summary
 }
 
 /// Whether `path`, or what it links to, is in `folder` or is that folder.

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use futures_util::stream;
+use tokio::task::block_in_place;
 
-use super::file::{Redactor, lies_in};
+use super::file::{Finished, Redactor, lies_in};
+use super::pages::Document;
 use crate::error::Result;
 use crate::options::Options;
-use crate::pipeline::{Pipeline, RetryPolicy, Runner, Sink, Source};
+use crate::pipeline::{Pipeline, RetryPolicy, Runner, Sink};
 use crate::runs::journal::{Console, Entry, Journal, Tally};
 use crate::runs::media::{Media, media_of};
 use crate::runs::picture_file::{PictureFile, STANDARD_INPUT};
@@ -31,7 +33,12 @@ pub struct Redact {
 }
 
 /// A file that fails is also named in the log.
-struct Lines<'a>(Journal<'a>);
+struct Lines<'a> {
+    journal: Journal<'a>,
+    redactor: Arc<Redactor>,
+    /// The file of several pages that is under way, or why it has failed.
+    document: Option<Result<Document>>,
+}
 
 impl Redact {
     pub async fn run(self, console: &dyn Console) -> anyhow::Result<Tally> {
@@ -50,19 +57,19 @@ impl Redact {
                     tracing::info!("passed over the text file {:?}", found.path)
                 }
                 // What is neither is refused as a picture, and so named.
-                _ => return Some(PictureFile::new(found, 0, limits)),
+                _ => return Some(PictureFile::pages_of(found, limits)),
             }
             None
         });
         let redactor = Redactor { pipeline, for_pictures, for_videos, fonts, ffmpeg, outputs: Outputs::new(outputs) };
         let redactor = Arc::new(redactor);
-        let mut lines = Lines(Journal::new(console));
-        runner.run_all(stream::iter(pictures), Arc::clone(&redactor), &mut lines).await?;
+        let mut lines = Lines { journal: Journal::new(console), redactor: Arc::clone(&redactor), document: None };
+        runner.run_all(stream::iter(pictures.flatten()), Arc::clone(&redactor), &mut lines).await?;
         for found in videos {
             let file_id = found.path.display().to_string();
             lines.record(&file_id, redactor.video(found).await)?;
         }
-        let tally = lines.0.tally();
+        let tally = lines.journal.tally();
         ensure!(tally.done + tally.failed > 0, "there are no pictures or videos in these folders");
         Ok(tally)
     }
@@ -70,15 +77,32 @@ impl Redact {
 
 impl Lines<'_> {
     fn record(&self, file_id: &str, result: Result<Entry>) -> anyhow::Result<()> {
-        self.0.record(file_id, result.inspect_err(|why| tracing::error!("{file_id:?} has not been redacted: {why}")))
+        self.journal
+            .record(file_id, result.inspect_err(|why| tracing::error!("{file_id:?} has not been redacted: {why}")))
     }
 }
 
-impl Sink<PictureFile, Entry> for Lines<'_> {
+impl Sink<PictureFile, Finished> for Lines<'_> {
     type Error = anyhow::Error;
 
-    async fn accept(&mut self, picture: &PictureFile, result: Result<Entry>) -> anyhow::Result<()> {
-        self.record(&picture.name(), result)
+    async fn accept(&mut self, picture: &PictureFile, result: Result<Finished>) -> anyhow::Result<()> {
+        let file_id = picture.path.display().to_string();
+        let (page, redacted) = match (&picture.page, result) {
+            (_, Ok(Finished::File(entry))) => return self.record(&file_id, Ok(entry)),
+            (page, Ok(Finished::Page(redacted))) => (page, Ok(redacted)),
+            (Some(page), Err(why)) => (&picture.page, Err(why.code.because(format!("on page {}: {why}", page.number)))),
+            (None, Err(why)) => return self.record(&file_id, Err(why)),
+        };
+        block_in_place(|| {
+            let so_far =
+                self.document.take().unwrap_or_else(|| Document::create(&self.redactor.outputs, &picture.place()?));
+            let document = so_far.and_then(|document| document.with(redacted?));
+            if page.as_ref().is_some_and(|page| !page.is_last) {
+                self.document = Some(document);
+                return Ok(());
+            }
+            self.record(&file_id, document.and_then(|document| self.redactor.keep(picture, document)))
+        })
     }
 }
 

@@ -10,6 +10,10 @@ use crate::error::Result;
 
 const INK_SET: Tag = Tag::Unknown(332);
 const GDAL_METADATA: Tag = Tag::Unknown(42112);
+/// Each of these places a picture on the earth.
+const GEOREFERENCES: [Tag; 4] =
+    [Tag::GeoKeyDirectoryTag, Tag::ModelTiepointTag, Tag::ModelTransformationTag, RPC_COEFFICIENTS];
+const RPC_COEFFICIENTS: Tag = Tag::Unknown(50844);
 const ASSOCIATED_ALPHA: u16 = 1;
 const UNASSOCIATED_ALPHA: u16 = 2;
 const CMYK_INKS: u16 = 1;
@@ -41,15 +45,17 @@ impl Bands {
 
 fn alpha_band(tags: &mut Tags, band_count: usize) -> Result<Option<(usize, Alpha)>> {
     let extras: Vec<u16> = tags.numbers(Tag::ExtraSamples)?;
+    // GDAL marks any fourth 8-bit band as alpha, near infrared too. On a map, real alpha only marks the edge of the data.
+    let straight = if GEOREFERENCES.into_iter().any(|tag| tags.has(tag)) { Alpha::NoData } else { Alpha::Straight };
     // Old writers leave the tag out of RGBA, and libtiff then takes the fourth band for alpha too.
     if extras.is_empty() && band_count == 4 && photometric(tags)? == Some(PhotometricInterpretation::RGB) {
-        return Ok(Some((3, Alpha::Straight)));
+        return Ok(Some((3, straight)));
     }
     // The tag describes the last bands.
     let mut described = (band_count.saturating_sub(extras.len())..band_count).zip(extras);
     Ok(described.find_map(|(band, meaning)| match meaning {
         ASSOCIATED_ALPHA => Some((band, Alpha::Premultiplied)),
-        UNASSOCIATED_ALPHA => Some((band, Alpha::Straight)),
+        UNASSOCIATED_ALPHA => Some((band, straight)),
         _ => None,
     }))
 }

@@ -6,10 +6,12 @@
 mod bands;
 mod chunk;
 mod mosaic;
+mod pages;
 mod storage;
 mod tags;
 #[cfg(test)]
 mod tests;
 
 pub use mosaic::{measure, read};
+pub use pages::{MAX_PAGES, count_pages, pages};
 pub use tags::Tags;

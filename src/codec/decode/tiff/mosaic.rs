@@ -8,6 +8,7 @@ use super::bands::Bands;
 use super::chunk;
 use super::storage::{ByteRange, Storage};
 use super::tags::Tags;
+use crate::codec::colour_space::ColourTags;
 use crate::codec::decode::file_format::FileFormat;
 use crate::codec::decode::levels::Scale;
 use crate::codec::decode::raster::{Dimensions, Raster, Samples};
@@ -22,8 +23,8 @@ struct Mosaic<'a> {
     bands: Bands,
 }
 
-pub fn measure(file: &[u8]) -> Result<Dimensions> {
-    let mosaic = Mosaic::new(file, &mut Tags::read(file)?)?;
+pub fn measure(file: &[u8], directory: u64) -> Result<Dimensions> {
+    let mosaic = Mosaic::new(file, &mut Tags::read(file, directory)?)?;
     let storage = &mosaic.storage;
     let for_each_pixel = |bytes: usize| storage.size.pixels().saturating_mul(bytes as u64);
     let channels = mosaic.bands.channels.count();
@@ -41,15 +42,16 @@ pub fn measure(file: &[u8]) -> Result<Dimensions> {
     Ok(Dimensions { size: storage.size, reading_bytes })
 }
 
-pub fn read(file: &[u8]) -> Result<Raster> {
-    let mut tags = Tags::read(file)?;
+pub fn read(file: &[u8], directory: u64) -> Result<Raster> {
+    let mut tags = Tags::read(file, directory)?;
     let mosaic = Mosaic::new(file, &mut tags)?;
     mosaic.check_work()?;
     let samples = mosaic.samples(tags.text(Tag::GdalNodata).trim().parse().ok())?;
     // Broken metadata is no reason to refuse good pixels.
     let orientation = tags.number_or(Tag::Orientation, 1).ok().and_then(Orientation::from_exif);
     let orientation = orientation.unwrap_or(Orientation::NoTransforms);
-    Ok(Raster { size: mosaic.storage.size, channels: mosaic.bands.channels, samples, orientation })
+    let colour_tags = ColourTags { icc: tags.icc_profile(), cicp: None };
+    Ok(Raster { colour_tags, size: mosaic.storage.size, channels: mosaic.bands.channels, samples, orientation })
 }
 
 impl<'a> Mosaic<'a> {

@@ -1,20 +1,23 @@
-//! The tags of a TIFF's first directory.
+//! The tags of one of a TIFF's directories.
 
-use std::io::Cursor;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
 use tiff::TiffError;
 use tiff::decoder::Decoder;
 use tiff::tags::{ByteOrder, Tag};
 
+use super::pages::header_for;
 use crate::codec::decode::file_format::FileFormat;
 use crate::error::{Error, Result};
 
-pub struct Tags<'a>(Decoder<Cursor<&'a [u8]>>);
+pub struct Tags<'a>(Decoder<StartingAt<'a>>);
 
 impl<'a> Tags<'a> {
     /// The crate checks here that no size is 0, that all bands are of one type, and that each chunk has an offset.
-    pub fn read(file: &'a [u8]) -> Result<Self> {
-        Decoder::new(Cursor::new(file)).map(Self).map_err(refusal)
+    pub fn read(file: &'a [u8], directory: u64) -> Result<Self> {
+        Decoder::new(StartingAt { header: header_for(file, directory).unwrap_or_default(), file: Cursor::new(file) })
+            .map(Self)
+            .map_err(refusal)
     }
 
     pub fn byte_order(&self) -> ByteOrder {
@@ -39,22 +42,32 @@ impl<'a> Tags<'a> {
         self.0.get_tag_u8_vec(Tag::IccProfile).ok()
     }
 
-    /// Whether a later directory is a picture of its own, and not a smaller copy or a mask.
-    pub fn has_more_pages(mut self) -> bool {
-        const IS_REDUCED_OR_MASK: u32 = 0b101;
-        while self.0.more_images() {
-            if self.0.next_image().is_err()
-                || self.number_or(Tag::NewSubfileType, 0).unwrap_or(0) & IS_REDUCED_OR_MASK == 0
-            {
-                return true;
-            }
-        }
-        false
-    }
-
     /// Broken metadata is no reason to refuse good pixels, so it gives an empty text.
     pub fn text(&mut self, tag: Tag) -> String {
         self.0.get_tag_ascii_string(tag).unwrap_or_default()
+    }
+}
+
+/// A file whose header is replaced by one that leads to another directory. The crate would otherwise parse all the
+/// directories before that one, for each page.
+struct StartingAt<'a> {
+    header: Vec<u8>,
+    file: Cursor<&'a [u8]>,
+}
+
+impl Read for StartingAt<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let start = usize::try_from(self.file.position()).unwrap_or(usize::MAX);
+        let length = self.file.read(buffer)?;
+        let replacement = self.header.get(start..).unwrap_or_default();
+        buffer[..length].iter_mut().zip(replacement).for_each(|(byte, replacement)| *byte = *replacement);
+        Ok(length)
+    }
+}
+
+impl Seek for StartingAt<'_> {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.file.seek(position)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Files from a small writer that shares no code with the reader. The black-box tests have GDAL's and Pillow's.
 
 use std::collections::BTreeMap;
+use std::io::Cursor;
 
 use image::{Rgb, RgbImage, imageops};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
@@ -195,6 +196,10 @@ fn samples_mean_what_the_tags_say() {
     let rgb_and = |extras: &[u32], samples: &[u32]| {
         Tiff::row(samples.len() as u32, 8, samples, &[(PHOTOMETRIC, &[2]), (Tag::ExtraSamples, extras)])
     };
+    let on_a_map = |bits: u32, samples: &[u32]| {
+        let tags = [(PHOTOMETRIC, &[2][..]), (Tag::ExtraSamples, &[2]), (Tag::GeoKeyDirectoryTag, &[1, 1, 0, 0])];
+        Tiff::row(4, bits, samples, &tags)
+    };
     let floats = |values: [f32; 3]| Tiff::row(3, 32, &values.map(f32::to_bits), &[(Tag::SampleFormat, &[3])]);
     let palette = |map: &[u32]| Tiff::row(1, 1, &[1], &[(PHOTOMETRIC, &[3]), (Tag::ColorMap, map)]);
     for (name, tiff, colour) in [
@@ -202,6 +207,9 @@ fn samples_mean_what_the_tags_say() {
         ("associated alpha", rgb_and(&[1], &[50, 0, 0, 51]), [254, 204, 204]),
         ("unassociated alpha", rgb_and(&[2], &[50, 0, 0, 51]), [214, 204, 204]),
         ("alpha after near infrared", rgb_and(&[0, 2], &[50, 0, 0, 9, 51]), [214, 204, 204]),
+        ("near infrared that GDAL calls alpha", on_a_map(8, &[50, 0, 0, 51]), [50, 0, 0]),
+        ("faint near infrared of 16 bits", on_a_map(16, &[50 * 257, 0, 0, 3]), [50, 0, 0]),
+        ("no data on a map", on_a_map(8, &[50, 0, 0, 0]), [255; 3]),
         ("undeclared alpha", Tiff::row(4, 8, &[50, 0, 0, 51], &[(PHOTOMETRIC, &[2])]), [214, 204, 204]),
         ("grey and alpha", Tiff::row(2, 8, &[50, 51], &[(Tag::ExtraSamples, &[2])]), [214; 3]),
         ("white is zero", Tiff::row(1, 4, &[3], &[(PHOTOMETRIC, &[0])]), [204; 3]),
@@ -252,6 +260,38 @@ fn a_chunk_that_reaches_past_the_files_end_is_truncated() {
 }
 
 #[test]
+fn pages_are_counted_without_overviews_or_masks_and_a_loop_ends() {
+    let mut file = Cursor::new(Vec::new());
+    let mut encoder = tiff::encoder::TiffEncoder::new_big(&mut file).unwrap();
+    for (level, kind) in [(10, 0u32), (20, 1), (30, 2), (40, 4), (50, 0)] {
+        let mut page = encoder.new_image::<tiff::encoder::colortype::Gray8>(1, 1).unwrap();
+        page.encoder().write_tag(Tag::NewSubfileType, kind).unwrap();
+        page.write_data(&[level]).unwrap();
+    }
+    let mut file = file.into_inner();
+    let page = |index| Header::read_page(&file, index).unwrap().decode(&file, Levels::Full).unwrap();
+    assert_eq!(
+        [0, 1, 2].map(|index| (page(index).picture.rgb()[0], page(index).warnings.len())),
+        [(10, 0), (30, 0), (50, 0)]
+    );
+    assert!(Header::read_page(&file, 3).is_err());
+    let whole = Header::read(&file).unwrap().decode(&file, Levels::Full).unwrap();
+    assert!(whole.warnings[0].message.contains("2 of the TIFF's 3 pages"), "{:?}", whole.warnings);
+
+    let last = super::pages(Cursor::new(&file)).unwrap()[2] as usize;
+    let link = last + 8 + 20 * usize::from(file[last].max(file[last + 7]));
+    file.copy_within(8..16, link);
+    assert_eq!(Header::read(&file).unwrap().pages, 3);
+    let mut rng = fastrand::Rng::with_seed(43);
+    for _ in 0..3000 {
+        let mut damaged = file.clone();
+        let position = rng.usize(..file.len() - 8);
+        damaged[position..position + rng.usize(1..9)].fill(rng.choice([0, 1, 255]).unwrap());
+        assert!(super::count_pages(Cursor::new(damaged)) < 20);
+    }
+}
+
+#[test]
 fn no_value_of_any_tag_causes_a_panic() {
     let mut rng = fastrand::Rng::with_seed(42);
     let mut decoded = 0;
@@ -264,8 +304,11 @@ fn no_value_of_any_tag_causes_a_panic() {
         }
         // `Header` would hide a panic, so the reader is called directly.
         let file = tiff.write();
-        if super::measure(&file).is_ok_and(|extent| extent.reading_bytes < 32 << 20) {
-            decoded += usize::from(super::read(&file).is_ok_and(|raster| raster.into_picture(Levels::Auto).is_some()));
+        let directory = super::pages(Cursor::new(&file)).unwrap()[0];
+        if super::measure(&file, directory).is_ok_and(|extent| extent.reading_bytes < 32 << 20) {
+            decoded += usize::from(
+                super::read(&file, directory).is_ok_and(|raster| raster.into_picture(Levels::Auto).is_some()),
+            );
         }
     }
     assert!((50..1500).contains(&decoded), "{decoded}");

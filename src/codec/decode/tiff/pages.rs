@@ -1,0 +1,98 @@
+//! Finds a TIFF's pages. Each directory costs a few reads, however many tags it has.
+
+use std::collections::HashSet;
+use std::io::{Read, Seek, SeekFrom};
+
+use tiff::tags::Tag;
+
+/// TIFF's own page numbers have 16 bits.
+pub const MAX_PAGES: usize = 65_535;
+/// The bits of `NewSubfileType` that mark an overview or a mask.
+const IS_REDUCED_OR_MASK: u64 = 0b101;
+const SHORT_TYPE: u64 = 3;
+
+/// How many pages a picture file has. It is 1 for any other format, and for a file that decoding will refuse.
+pub fn count_pages(file: impl Read + Seek) -> usize {
+    pages(file).map_or(1, |pages| pages.len().max(1))
+}
+
+/// The offset of each page's directory, or `None` if there are over [`MAX_PAGES`] directories. One that cannot be
+/// read is the last page, which then fails by itself.
+pub fn pages(mut file: impl Read + Seek) -> Option<Vec<u64>> {
+    let mut start = [0; 4];
+    let layout = file.read_exact(&mut start).ok().and_then(|()| Layout::of(&start));
+    let Some(layout) = layout else { return Some(Vec::new()) };
+    let mut reader = Reader { file, layout };
+    let mut pages = Vec::new();
+    let mut seen = HashSet::new();
+    let mut next = reader.number(layout.offset_bytes, layout.offset_bytes);
+    while let Some(directory) = next.filter(|&directory| directory != 0 && seen.insert(directory)) {
+        if seen.len() > MAX_PAGES {
+            return None;
+        }
+        if pages.is_empty() || !reader.is_reduced_or_mask(directory) {
+            pages.push(directory);
+        }
+        next = reader.next_directory(directory);
+    }
+    Some(pages)
+}
+
+/// The first bytes that the file would have if it began with this directory.
+pub fn header_for(file: &[u8], directory: u64) -> Option<Vec<u8>> {
+    let Layout { big_endian, offset_bytes, .. } = Layout::of(file.first_chunk()?)?;
+    let length = offset_bytes as usize;
+    let offset = if big_endian { &directory.to_be_bytes()[8 - length..] } else { &directory.to_le_bytes()[..length] };
+    Some([file.get(..length)?, offset].concat())
+}
+
+#[derive(Clone, Copy)]
+struct Layout {
+    big_endian: bool,
+    /// The width of an offset, and of a directory's count of entries. BigTIFF widens both.
+    offset_bytes: u64,
+    count_bytes: u64,
+}
+
+impl Layout {
+    fn of(start: &[u8; 4]) -> Option<Self> {
+        let (offset_bytes, count_bytes) = match start {
+            b"II*\0" | b"MM\0*" => (4, 2),
+            b"II+\0" | b"MM\0+" => (8, 8),
+            _ => return None,
+        };
+        Some(Self { big_endian: start[0] == b'M', offset_bytes, count_bytes })
+    }
+}
+
+struct Reader<R> {
+    file: R,
+    layout: Layout,
+}
+
+impl<R: Read + Seek> Reader<R> {
+    fn number(&mut self, offset: u64, length: u64) -> Option<u64> {
+        let bytes = &mut [0; 8][..length as usize];
+        self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(bytes)).ok()?;
+        let append = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
+        Some(if self.layout.big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) })
+    }
+
+    fn next_directory(&mut self, directory: u64) -> Option<u64> {
+        let Layout { offset_bytes, count_bytes, .. } = self.layout;
+        // An entry has a tag, a type, a count and a value.
+        let entries = self.number(directory, count_bytes)?.checked_mul(4 + 2 * offset_bytes)?;
+        self.number(entries.checked_add(directory + count_bytes)?, offset_bytes)
+    }
+
+    /// Entries are sorted by tag, and no tag is lower than `NewSubfileType`.
+    fn is_reduced_or_mask(&mut self, directory: u64) -> bool {
+        let entry = directory.saturating_add(self.layout.count_bytes);
+        if self.number(entry, 2) != Some(Tag::NewSubfileType.to_u16().into()) {
+            return false;
+        }
+        let value_bytes = if self.number(entry + 2, 2) == Some(SHORT_TYPE) { 2 } else { 4 };
+        let kind = self.number(entry + 4 + self.layout.offset_bytes, value_bytes);
+        kind.is_some_and(|kind| kind & IS_REDUCED_OR_MASK != 0)
+    }
+}
