@@ -32,6 +32,7 @@ pub struct Encoder {
     ffmpeg: Ffmpeg,
     recording: Recording,
     target: PathBuf,
+    is_muted: bool,
     /// It starts with the first frame, which gives the size.
     running: Option<Running>,
 }
@@ -47,7 +48,12 @@ struct Running {
 impl Encoder {
     /// `target` is overwritten. It is a whole video only once [`Self::finish`] has succeeded.
     pub fn new(ffmpeg: &Ffmpeg, recording: Recording, target: PathBuf) -> Self {
-        Self { ffmpeg: ffmpeg.clone(), recording, target, running: None }
+        Self { ffmpeg: ffmpeg.clone(), recording, target, is_muted: false, running: None }
+    }
+
+    /// A muted result has no sound track.
+    pub fn muted(self, is_muted: bool) -> Self {
+        Self { is_muted, ..self }
     }
 
     /// Bare frames have no times, so they are sent as IVF, which puts a length and a time before each.
@@ -110,7 +116,7 @@ impl Encoder {
             &format!("{:.6}", first.time),
         ]);
         command.args(["-i", "pipe:0"]);
-        let sound = self.open_sound(&mut command);
+        let sound = if self.is_muted { Vec::new() } else { self.open_sound(&mut command) };
         command.args(["-map", "0:v"]).args(sound);
         command.args(["-map_metadata", "-1", "-map_chapters", "-1", "-fps_mode", "passthrough"]);
         let (seconds, ticks) = recording.time_base();
