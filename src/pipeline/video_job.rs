@@ -119,7 +119,7 @@ impl VideoJob {
         let filter = found.profile.filter(&self.options, false)?;
         let is_strong = |instance: &Instance| filter.admits(instance.class_id, instance.confidence);
         let (tracks, tracking) =
-            timed(|| Ok(self.tracker.lock().follow(frame.time, &frame.picture, &found.instances, is_strong)))?;
+            timed(|| self.tracker.lock().follow(frame.time, &frame.picture, &found.instances, is_strong, &|| Ok(())))?;
         timings.postprocess += tracking;
 
         // A cap drops the worst first, so it has dropped nothing of note if a weak one is left.

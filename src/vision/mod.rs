@@ -32,4 +32,4 @@ pub use preprocess::{InputFormat, MAX_INPUT_SIDE, Standardisation};
 pub use render::{ColorBy, Drawing, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rle::{coco_rle, coco_runs};
 pub use tiles::{Tile, Tiling, merge};
-pub use tracking::{TrackBuffer, TrackRef, Tracker, cover};
+pub use tracking::{LiveCover, TrackBuffer, TrackRef, Tracker, cover};

@@ -1,5 +1,6 @@
 //! What an object looks like: the colours under its mask, which leaves the background out.
 
+use crate::vision::geometry::Window;
 use crate::vision::instance::Instance;
 use crate::vision::picture::Picture;
 
@@ -14,6 +15,13 @@ const SAMPLES: f32 = 24.0;
 pub struct Appearance(Box<[[f32; BINS]; 2]>);
 
 impl Appearance {
+    pub const BYTES: usize = size_of::<[[f32; BINS]; 2]>();
+
+    pub fn of_scene(picture: &Picture) -> Self {
+        let rect = Window::whole(picture.size()).rect();
+        Self::of(&Instance { class_id: 0, confidence: 1.0, rect, mask: None }, picture)
+    }
+
     pub fn of(instance: &Instance, picture: &Picture) -> Self {
         let step = (instance.rect.area().sqrt() / SAMPLES).max(1.0) as u32;
         let [_, middle] = instance.rect.centre();

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use super::tracker::{MAX_LOST_SECONDS, TrackRef};
 use crate::vision::geometry::Rect;
 use crate::vision::instance::Instance;
+use crate::vision::mask::Mask;
 
 /// However many frames a second a video has, no more than these are held back.
 const MAX_HELD_FRAMES: usize = 1024;
@@ -28,7 +29,7 @@ pub struct TrackHistory {
 }
 
 pub struct Sighting {
-    frame: u64,
+    pub(super) frame: u64,
     pub(super) time: f64,
     pub instance: Instance,
 }
@@ -45,10 +46,13 @@ impl TrackBuffer {
     pub fn add(&mut self, frame: u64, time: f64, instances: &[Instance], tracks: &[TrackRef]) {
         self.held.push_back((frame, time));
         for (instance, &TrackRef { serial, id }) in instances.iter().zip(tracks) {
-            let history = self.histories.entry(serial).or_default();
-            history.id = id;
-            history.sightings.push(Sighting { frame, time, instance: instance.clone() });
+            self.histories.entry(serial).or_default().push(id, Sighting { frame, time, instance: instance.clone() });
         }
+    }
+
+    /// The memory that it holds.
+    pub fn byte_size(&self) -> u64 {
+        self.histories.values().map(TrackHistory::byte_size).sum()
     }
 
     /// The oldest frame that is held back, once no later frame can add to its tracks.
@@ -77,6 +81,27 @@ impl BufferedFrame<'_> {
 }
 
 impl TrackHistory {
+    pub(super) fn push(&mut self, id: Option<u64>, sighting: Sighting) {
+        self.id = id;
+        // Most false detections are seen once, and a vector would make room for four.
+        if self.sightings.is_empty() {
+            self.sightings.reserve_exact(1);
+        }
+        self.sightings.push(sighting);
+    }
+
+    /// Keeps only the boxes, which is all that the velocity needs.
+    pub(super) fn drop_masks(&mut self) {
+        self.sightings.iter_mut().for_each(|sighting| sighting.instance.mask = None);
+    }
+
+    pub(super) fn byte_size(&self) -> u64 {
+        let masks = self.sightings.iter().filter_map(|sighting| sighting.instance.mask.as_ref());
+        // A B-tree's nodes may be half empty.
+        let own = 2 * size_of::<(u64, Self)>() + self.sightings.capacity() * size_of::<Sighting>();
+        own as u64 + masks.map(Mask::byte_size).sum::<u64>()
+    }
+
     /// The sightings up to this frame, and in it.
     pub(super) fn until(&self, frame: u64) -> &[Sighting] {
         &self.sightings[..self.sightings.partition_point(|sighting| sighting.frame <= frame)]
@@ -102,7 +127,7 @@ impl TrackHistory {
     }
 
     /// Drops what no frame from this one on can need, and says whether anything is left.
-    fn forget_before(&mut self, frame: u64, time: f64) -> bool {
+    pub(super) fn forget_before(&mut self, frame: u64, time: f64) -> bool {
         let past = self.until(frame);
         let Some(latest) = past.last().map(|sighting| sighting.time) else { return true };
         let stale = past.partition_point(|sighting| sighting.time < latest - VELOCITY_WINDOW);

@@ -4,11 +4,13 @@ mod appearance;
 mod assignment;
 mod buffer;
 mod cover;
+mod live_cover;
 mod motion;
 mod tracker;
 
 pub use buffer::TrackBuffer;
 pub use cover::cover;
+pub use live_cover::LiveCover;
 pub use tracker::{TrackRef, Tracker};
 
 #[cfg(test)]

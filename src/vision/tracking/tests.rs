@@ -1,6 +1,10 @@
+use std::cell::Cell;
+
 use image::{Rgb, RgbImage};
 
+use super::assignment::{Costs, MAX_CANDIDATES, match_greedily};
 use super::*;
+use crate::error::Code;
 use crate::vision::{Instance, Mask, Picture, Rect, Size};
 
 const SIZE: Size = Size::new(400, 100);
@@ -24,8 +28,12 @@ fn scene(walkers: &[Walker]) -> (Picture, Vec<Instance>) {
 
 fn ids(tracker: &mut Tracker, time: f64, walkers: &[Walker]) -> Vec<Option<u64>> {
     let (picture, instances) = scene(walkers);
-    let tracks = tracker.follow(time, &picture, &instances, |instance| instance.confidence > 0.25);
-    tracks.into_iter().map(|track| track?.id).collect()
+    let tracks = tracker.follow(time, &picture, &instances, |instance| instance.confidence > 0.25, &|| Ok(()));
+    tracks.unwrap().into_iter().map(|track| track?.id).collect()
+}
+
+fn follow(tracker: &mut Tracker, time: f64, picture: &Picture, instances: &[Instance]) -> Vec<TrackRef> {
+    tracker.follow(time, picture, instances, |_| true, &|| Ok(())).unwrap().into_iter().flatten().collect()
 }
 
 #[test]
@@ -61,7 +69,7 @@ fn a_steady_walker_is_covered_through_any_gaps_at_any_rate() {
             let time = frame as f64 / rate;
             let is_seen = !(4..59).contains(&frame) || rng.u8(..3) == 0;
             let (picture, instances) = scene(&[(place(time), RED, 0.9)][..usize::from(is_seen)]);
-            let tracks: Vec<_> = tracker.follow(time, &picture, &instances, |_| true).into_iter().flatten().collect();
+            let tracks = follow(&mut tracker, time, &picture, &instances);
             buffer.add(frame, time, &instances, &tracks);
             while let Some(buffered) = buffer.next(frame == 59) {
                 let mut masks = cover(&buffered, SIZE).into_iter().filter_map(|instance| instance.mask);
@@ -70,5 +78,64 @@ fn a_steady_walker_is_covered_through_any_gaps_at_any_rate() {
             }
         }
         assert_eq!(covered, 60);
+    }
+}
+
+#[test]
+fn live_a_lost_walker_stays_covered_whether_it_stops_or_goes_on_until_it_is_given_up() {
+    let mut rng = fastrand::Rng::with_seed(56);
+    for _ in 0..20 {
+        let (rate, speed, stops_at) = (f64::from(rng.u8(3..20)), rng.f64() * 80.0 - 40.0, 1.0 + 2.0 * rng.f64());
+        let place = |time: f64| (200.0 + speed * time.min(stops_at)) as f32;
+        let (mut tracker, mut live) = (Tracker::default(), LiveCover::default());
+        for time in (0..).map(|frame| f64::from(frame) / rate).take_while(|&time| time < 3.5) {
+            let (picture, instances) = scene(&[(place(time), RED, 0.9)][..usize::from(time <= 1.0)]);
+            let cover = live.cover(time, &instances, &follow(&mut tracker, time, &picture, &instances), SIZE);
+            let walker = Mask::filling(Rect::around(place(time), 50.0, 20.0, 50.0));
+            let is_covered = cover.iter().any(|instance| instance.region().intersection(&walker) == walker);
+            assert_eq!(is_covered, time <= 3.0, "at {time} s, {rate} frames and {speed} pixels a second");
+            assert!(cover.len() == usize::from(is_covered) && (live.byte_size() > 0) == is_covered);
+        }
+    }
+}
+
+#[test]
+fn an_object_in_the_same_place_is_another_after_a_cut_or_with_another_class_and_colour() {
+    for (class_id, colour, ground, is_same) in
+        [(0, BLUE, 0, true), (1, RED, 0, true), (0, RED, 255, true), (0, BLUE, 255, false), (1, BLUE, 0, false)]
+    {
+        let mut tracker = Tracker::default();
+        ids(&mut tracker, 0.0, &[(50.0, RED, 0.9)]);
+        let (mut picture, mut instances) = scene(&[(50.0, colour, 0.9)]);
+        picture.0.pixels_mut().filter(|pixel| pixel.0 == [0; 3]).for_each(|pixel| pixel.0 = [ground; 3]);
+        instances[0].class_id = class_id;
+        let id = follow(&mut tracker, 0.1, &picture, &instances)[0].id;
+        assert_eq!(id, is_same.then_some(1), "class {class_id} in {colour:?} on {ground}");
+    }
+}
+
+#[test]
+fn in_a_heap_each_track_is_compared_in_full_with_a_few_and_still_finds_its_own() {
+    let compared = Cell::new(0);
+    let of_place = |track: usize, detection: usize| Some(track.abs_diff(detection) as f32);
+    let in_full = |track, detection| of_place(track, detection).inspect(|_| compared.set(compared.get() + 1));
+    let [mut tracks, mut detections] = [(); 2].map(|()| (0..500).collect());
+    let pairs = match_greedily(&mut tracks, &mut detections, Costs { of_place, in_full }, &|| Ok(())).unwrap();
+    assert!(pairs.into_iter().eq((0..500).zip(0..500)));
+    assert_eq!(compared.get(), 500 * MAX_CANDIDATES);
+}
+
+#[test]
+fn tracking_stops_at_whichever_check_fails() {
+    let (picture, instances) = scene(&[(50.0, RED, 0.9), (150.0, BLUE, 0.9)]);
+    for allowed in 0..6 {
+        let (mut tracker, checks) = (Tracker::default(), Cell::new(0));
+        follow(&mut tracker, 0.0, &picture, &instances);
+        let check = || match checks.replace(checks.get() + 1) < allowed {
+            true => Ok(()),
+            false => Err(Code::DeadlineExceeded.because("too late")),
+        };
+        assert!(tracker.follow(0.1, &picture, &instances, |_| true, &check).is_err());
+        assert_eq!(checks.get(), allowed + 1);
     }
 }

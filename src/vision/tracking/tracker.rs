@@ -1,8 +1,10 @@
 //! ByteTrack's rounds of matching, with a cost that also compares the colours under each mask.
 
 use super::appearance::Appearance;
-use super::assignment::match_greedily;
+use super::assignment::{Candidate, Costs, MAX_CANDIDATES, match_greedily};
 use super::motion::{Motion, longer_side};
+use crate::error::Result;
+use crate::vision::geometry::Rect;
 use crate::vision::instance::Instance;
 use crate::vision::picture::Picture;
 
@@ -20,10 +22,16 @@ const COLOUR_WEIGHT: f32 = 4.0;
 const SAME_COLOURS: f32 = 0.15;
 /// Colours that are further apart than this allow a match only with a visible track, at [`HIGH_IOU`].
 const OTHER_COLOURS: f32 = 0.25;
+/// Colours that are further apart than this allow no match with another class.
+const NO_LIKENESS: f32 = 0.75;
+/// Two frames whose colours are further apart than this show different scenes.
+const SCENE_CUT: f32 = 0.5;
 /// How far a match with no overlap may be from the predicted box, in units of its longer side. The reach grows with
 /// each second that the track has been lost.
 const REACH: f32 = 0.5;
 const REACH_A_SECOND: f32 = 0.5;
+/// In a match with no overlap, one box's longer side is less than so many times the other's.
+const SIZE_CHANGE: f32 = 2.0;
 /// How much of a track's colours each clear view replaces.
 const COLOUR_UPDATE: f32 = 0.1;
 
@@ -32,6 +40,8 @@ pub struct Tracker {
     tracks: Vec<Track>,
     /// The time of the latest frame.
     time: Option<f64>,
+    /// The colours of the whole of the latest frame.
+    scene: Option<Appearance>,
     started: u64,
     confirmed: u64,
 }
@@ -55,38 +65,67 @@ struct Track {
     is_visible: bool,
 }
 
+/// Where a track is looked for in one frame.
+struct Search {
+    expected: Rect,
+    class_id: usize,
+    /// In units of a box's longer side.
+    reach: f32,
+    /// Every box that can match touches this one, which is the quickest thing to check.
+    area: Rect,
+}
+
+/// How a box lies to the one that was expected.
+struct Fit {
+    overlap: f32,
+    /// Between their centres, in units of the longest side.
+    distance: f32,
+}
+
 impl Tracker {
     /// Gives each instance's track. A weak instance can only continue a track, and otherwise has none.
+    /// Once `check_cancelled` has failed, the tracker is of no more use.
     pub fn follow(
         &mut self,
         time: f64,
         picture: &Picture,
         instances: &[Instance],
         is_strong: impl Fn(&Instance) -> bool,
-    ) -> Vec<Option<TrackRef>> {
+        check_cancelled: &dyn Fn() -> Result<()>,
+    ) -> Result<Vec<Option<TrackRef>>> {
         let is_first_frame = self.time.is_none();
+        self.notice_cut(Appearance::of_scene(picture));
         self.advance_to(time);
-        let appearances: Vec<Appearance> = instances.iter().map(|instance| Appearance::of(instance, picture)).collect();
+        let appearance = |instance| check_cancelled().map(|()| Appearance::of(instance, picture));
+        let appearances: Vec<Appearance> = instances.iter().map(appearance).collect::<Result<_>>()?;
         let (mut strong, mut weak): (Vec<_>, _) = (0..instances.len()).partition(|&index| is_strong(&instances[index]));
+        let strong_boxes: Vec<Rect> = strong.iter().map(|&index| instances[index].rect).collect();
         let (mut confirmed, mut tentative): (Vec<_>, _) =
             (0..self.tracks.len()).partition(|&index| self.tracks[index].reference.id.is_some());
 
-        let cost = |track: usize, index: usize| self.tracks[track].cost(&instances[index], &appearances[index], time);
-        let weak_cost = |track: usize, index: usize| {
-            let Track { motion, is_visible, .. } = &self.tracks[track];
-            (*is_visible && motion.rect().iou(instances[index].rect) >= HIGH_IOU).then(|| cost(track, index))?
+        let searches: Vec<Search> = self.tracks.iter().map(|track| track.search(time)).collect();
+        let fit = |track: usize, index: usize| searches[track].fit(&instances[index]);
+        let of_place = |track, index| fit(track, index).map(|fit| 1.0 - fit.overlap + fit.distance / 2.0);
+        let in_full = |track: usize, index: usize| {
+            self.tracks[track].cost(fit(track, index)?, &instances[index], &appearances[index])
         };
-        let mut pairs = match_greedily(&mut confirmed, &mut strong, cost);
-        pairs.extend(match_greedily(&mut confirmed, &mut weak, weak_cost));
-        pairs.extend(match_greedily(&mut tentative, &mut strong, cost));
+        let of_weak_place = |track: usize, index| {
+            let fit = fit(track, index).filter(|fit| self.tracks[track].is_visible && fit.overlap >= HIGH_IOU);
+            fit.map(|fit| 1.0 - fit.overlap)
+        };
+        let weak_costs = Costs { of_place: of_weak_place, in_full };
+        let mut pairs = match_greedily(&mut confirmed, &mut strong, Costs { of_place, in_full }, check_cancelled)?;
+        pairs.extend(match_greedily(&mut confirmed, &mut weak, weak_costs, check_cancelled)?);
+        pairs.extend(match_greedily(&mut tentative, &mut strong, Costs { of_place, in_full }, check_cancelled)?);
 
         let mut references = vec![None; instances.len()];
         self.tracks.iter_mut().for_each(|track| track.is_visible = false);
         for (track, index) in pairs {
+            check_cancelled()?;
             let instance = &instances[index];
-            // Where boxes overlap, a mask may well hold some of its neighbour.
-            let overlaps = |other: &&Instance| is_strong(other) && other.rect.iou(instance.rect) > MIN_IOU;
-            let is_clear_view = is_strong(instance) && instances.iter().filter(overlaps).count() == 1;
+            // Where boxes overlap, a mask may well hold some of its neighbour. Each box also overlaps itself.
+            let mut overlapping = strong_boxes.iter().filter(|other| other.iou(instance.rect) > MIN_IOU);
+            let is_clear_view = is_strong(instance) && overlapping.nth(1).is_none();
             self.tracks[track].update(instance, is_clear_view.then_some(&appearances[index]), time);
             references[index] = Some(self.confirm(track));
         }
@@ -94,7 +133,23 @@ impl Tracker {
             let track = self.start(&instances[index], appearances[index].clone(), time);
             references[index] = Some(if is_first_frame { self.confirm(track) } else { self.tracks[track].reference });
         }
-        references
+        Ok(references)
+    }
+
+    /// The most memory that it takes while it follows a frame with so many instances, and until the next.
+    pub fn bytes_to_follow(&self, instances: usize) -> u64 {
+        // A vector may have twice the room that it needs.
+        let track = Appearance::BYTES + 2 * size_of::<Track>();
+        let matching = size_of::<Search>() + 2 * MAX_CANDIDATES * size_of::<Candidate>();
+        (self.tracks.len() * (track + matching) + instances * (track + Appearance::BYTES)) as u64
+    }
+
+    /// After a cut, being in the same place says nothing. So each track is lost, and must be found by its colours.
+    fn notice_cut(&mut self, scene: Appearance) {
+        if self.scene.as_ref().is_some_and(|before| before.distance(&scene) > SCENE_CUT) {
+            self.tracks.iter_mut().for_each(|track| track.is_visible = false);
+        }
+        self.scene = Some(scene);
     }
 
     fn advance_to(&mut self, time: f64) {
@@ -135,28 +190,42 @@ impl Tracker {
     }
 }
 
-impl Track {
-    /// Gives `None` if the instance cannot be this object.
-    fn cost(&self, instance: &Instance, appearance: &Appearance, time: f64) -> Option<f32> {
-        let expected = self.motion.rect();
-        let overlap = expected.iou(instance.rect);
+impl Search {
+    /// Gives `None` if the instance is in no place where this object can be.
+    fn fit(&self, instance: &Instance) -> Option<Fit> {
+        let (area, seen) = (self.area, instance.rect);
+        if seen.x1 > area.x2 || seen.x2 < area.x1 || seen.y1 > area.y2 || seen.y2 < area.y1 {
+            return None;
+        }
+        let overlap = self.expected.iou(seen);
         // A model may waver between two classes, such as car and truck.
         if instance.class_id != self.class_id && overlap < HIGH_IOU {
             return None;
         }
-        let ([x, y], [seen_x, seen_y]) = (expected.centre(), instance.rect.centre());
-        let (size, seen_size) = (longer_side(expected), longer_side(instance.rect));
-        let distance = (seen_x - x).hypot(seen_y - y) / size.max(seen_size);
-        let is_in_reach = distance < REACH + REACH_A_SECOND * (time - self.last_seen) as f32
-            && (0.5..2.0).contains(&(size / seen_size));
-        if overlap < MIN_IOU && !is_in_reach {
-            return None;
-        }
+        let ([x, y], [seen_x, seen_y]) = (self.expected.centre(), seen.centre());
+        let (size, seen_size) = (longer_side(self.expected), longer_side(seen));
+        let distance = ((seen_x - x).powi(2) + (seen_y - y).powi(2)).sqrt() / size.max(seen_size);
+        let is_in_reach = distance < self.reach && (1.0 / SIZE_CHANGE..SIZE_CHANGE).contains(&(size / seen_size));
+        (overlap >= MIN_IOU || is_in_reach).then_some(Fit { overlap, distance })
+    }
+}
+
+impl Track {
+    fn search(&self, time: f64) -> Search {
+        let expected = self.motion.rect();
+        let reach = REACH + REACH_A_SECOND * (time - self.last_seen) as f32;
+        let ([x, y], side) = (expected.centre(), 2.0 * reach * SIZE_CHANGE * longer_side(expected));
+        Search { expected, class_id: self.class_id, reach, area: Rect::around(x, y, side, side) }
+    }
+
+    /// Gives `None` if the instance's colours cannot be this object's.
+    fn cost(&self, Fit { overlap, distance }: Fit, instance: &Instance, appearance: &Appearance) -> Option<f32> {
         let colour_distance = self.appearance.distance(appearance);
         let cost = 1.0 - overlap * instance.confidence + COLOUR_WEIGHT * colour_distance + distance / 2.0;
         let max_colour_distance = match overlap {
             ..MIN_IOU => SAME_COLOURS,
-            HIGH_IOU.. if self.is_visible => f32::INFINITY,
+            HIGH_IOU.. if self.is_visible && instance.class_id == self.class_id => f32::INFINITY,
+            HIGH_IOU.. if self.is_visible => NO_LIKENESS,
             _ => OTHER_COLOURS,
         };
         (colour_distance < max_colour_distance).then_some(cost)
