@@ -32,6 +32,11 @@ def frames(path: Path) -> Iterator[NDArray[Any]]:
         yield frame
 
 
+def painted(before: NDArray[Any] | None, after: NDArray[Any] | None) -> NDArray[np.bool_]:
+    """Whether each pixel has turned black."""
+    return np.asarray((np.asarray(after).max(2) < BLACK) & (np.asarray(before).max(2) >= BLACK))
+
+
 def in_video(data: Path, flags: list[str]) -> None:
     """A labelled box is uncovered if under a quarter of it has turned black."""
     clip, truth = data / "video/pets.avi", np.loadtxt(data / "video/pets-truth.txt", delimiter=",")
@@ -39,10 +44,10 @@ def in_video(data: Path, flags: list[str]) -> None:
     with tempfile.TemporaryDirectory() as outputs:
         redact(clip, data / "models/yolov8n-seg.onnx", outputs, *flags)
         for number, (before, after) in enumerate(zip(frames(clip), frames(Path(outputs, clip.name)), strict=True), 1):
-            painted = (after.max(2) < BLACK) & (before.max(2) >= BLACK)
-            shares.append(painted.mean())
+            black = painted(before, after)
+            shares.append(black.mean())
             for left, top, width, height in truth[truth[:, 0] == number, 2:6].round().astype(int):
-                uncovered += painted[max(top, 0) : top + height, max(left, 0) : left + width].mean() < 0.25
+                uncovered += black[max(top, 0) : top + height, max(left, 0) : left + width].mean() < 0.25
     print(f"video {flags}: {uncovered} of {len(truth)} boxes uncovered, {100 * np.mean(shares):.1f}% painted")
 
 
@@ -63,8 +68,12 @@ def in_photos(data: Path, flags: list[str]) -> None:
                 is_found = any(coco_mask.iou([one["mask"]["rle"]], [rle], [0])[0, 0] >= 0.5 for one in found[name])
                 left = np.asarray(cv2.imread(f"{outputs}/{name}")).max(2)[coco_mask.decode(rle) > 0] >= BLACK
                 shown[is_found].append(left.mean() > 0.05)
+        shares = [painted(cv2.imread(str(path)), cv2.imread(f"{outputs}/{path.name}")).mean() for path in images.iterdir()]
     counts = [f"{sum(shown[is_found])} of {len(shown[is_found])}" for is_found in (True, False)]
-    print(f"photos {flags}: {counts[0]} found people keep over 5% of their pixels, and {counts[1]} others")
+    print(
+        f"photos {flags}: {counts[0]} found people keep over 5% of their pixels, and {counts[1]} others;"
+        f" {100 * np.mean(shares):.1f}% painted"
+    )
 
 
 def main() -> None:

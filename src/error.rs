@@ -20,6 +20,7 @@ pub enum Code {
     BodyTooLarge,
     PictureTooLarge,
     TooManyTiles,
+    TooManyObjects,
     VideoTooLong,
     MemoryExceeded,
     UnsupportedPicture,
@@ -40,6 +41,7 @@ pub enum Code {
     BackendUnavailable,
     DeadlineExceeded,
     TooManyOpenFiles,
+    ShuttingDown,
 }
 
 impl Code {

@@ -10,7 +10,7 @@
  * @typedef {{image: Size, tiles?: number, detections: Detection[], truncated: boolean,
  *   timings_ms: Record<string, number>, warnings?: Warning[]}} Report
  * @typedef {{name: string, ready: boolean, demo: boolean, note: string | null, class_names: string[],
- *   class_colors: string[], defaults: Options}} Model
+ *   class_colors: string[], defaults: Options, hiding_defaults: Options}} Model
  */
 
 const KEY = "seggate-api-key";

@@ -3,7 +3,7 @@
 import { isPassing } from "./advice.js";
 import { Camera } from "./camera.js";
 import { byId, save } from "./dom.js";
-import { adoptModel, filters, showAllClasses } from "./filters.js";
+import { adoptModel, filters, showAllClasses, showControls } from "./filters.js";
 import { enter } from "./findings.js";
 import { offerSamples, onFile } from "./intake.js";
 import { gateway, keepRefreshing, refreshModels } from "./models.js";
@@ -42,6 +42,7 @@ async function show({ keepsOld = false, isRetry = false } = {}) {
     own.source ??= await own.open();
     signal.throwIfAborted();
     document.body.dataset.kind = own.source.kind;
+    showControls();
     await own.source.show(signal);
   } catch (error) {
     if (!signal.aborted) fail(error, !isRetry && isPassing(error));
@@ -67,7 +68,7 @@ function fail(error, isWorthRetrying) {
 /** @param {HTMLButtonElement} button */
 async function download(button) {
   const { source } = choice;
-  const name = source.file.name.replace(/(?<=.)\.[^.]*$/, "") + button.dataset.ending;
+  const name = source.file.name.replace(/(?<=.)\.[^.]*$/, "") + (button.dataset.ending ?? source.ending);
   button.ariaBusy = "true";
   byId("download-error").textContent = "";
   try {

@@ -2,8 +2,9 @@
 
 import { failure, upload } from "./api.js";
 import { byId, element, showBlob } from "./dom.js";
-import { asRender, offerClasses, options, render } from "./filters.js";
+import { asRender, hides, offerClasses, options, render } from "./filters.js";
 import { enter, showCount, showHint } from "./findings.js";
+import { LostObjects } from "./lost.js";
 import { drawScene } from "./scene.js";
 
 const JPEG_QUALITY = 0.85;
@@ -12,6 +13,7 @@ export class Camera {
   kind = "camera";
   /** The latest frame. @type {File | undefined} */
   frame;
+  #lost = new LostObjects();
 
   /** It runs until `signal` ends it. @param {AbortSignal} signal */
   async show(signal) {
@@ -38,12 +40,16 @@ export class Camera {
   async #showFrame(video, signal) {
     const started = performance.now();
     const frame = await grab(video);
+    const shown = render();
     const ask = (changes) => upload("inference", frame, options(changes), signal);
     const [report, backdrop] = await Promise.all([
       ask({ masks: "polygon", simplify: 1, overlay: "none", format: "json" }).then((reply) => reply.json()),
-      render() === "overlay" ? frame : ask(asRender()).then((reply) => reply.blob()),
+      shown === "overlay" ? frame : ask(asRender()).then((reply) => reply.blob()),
     ]);
-    await showBlob(byId("picture"), backdrop, signal);
+    const covered = hides(shown) ? await this.#lost.cover(backdrop, report.detections, shown) : backdrop;
+    // A frame that was under way when the user chose to hide must not show.
+    if (shown !== render()) return;
+    await showBlob(byId("picture"), covered, signal);
     this.frame = frame;
     enter("done");
     drawScene(report.image, report.detections, render());

@@ -1,5 +1,6 @@
 // The controls beside the picture, and the request options that they stand for.
-// A control follows the model's default until the user has touched it.
+// A control follows the model's default until the user has touched it. Hiding has defaults of its own, and what the
+// user has set for looking at a picture does not weaken them.
 
 import { byId, element, say } from "./dom.js";
 import { chosenModel, hasSeveralModels } from "./models.js";
@@ -9,27 +10,34 @@ const LOWEST_CONF = 0.05;
 
 /** It has `change` whenever the user changes a control. */
 export const filters = new EventTarget();
-/** @type {{conf?: number, isTiled?: boolean, render?: string}} */
-const touched = {};
+/** @type {Record<"viewing" | "hiding", {conf?: number, isTiled?: boolean}>} */
+const touched = { viewing: {}, hiding: {} };
+/** @type {string | undefined} */
+let chosenRender;
 /** By name, so that a choice carries over to another model. @type {Set<string>} */
 const hiddenClasses = new Set();
 /** The id of each class that this model has found in this picture. @type {Map<string, number>} */
 const seenClasses = new Map();
 
-const defaults = () => chosenModel()?.defaults ?? {};
-export const conf = () => touched.conf ?? defaults().conf ?? 0.25;
+export const render = () => chosenRender ?? chosenModel()?.defaults.render ?? "overlay";
+/** @type {(name?: string) => boolean} */
+export const hides = (name = render()) => ["blur", "pixelate", "fill"].includes(name);
+const isMoving = () => ["video", "camera"].includes(document.body.dataset.kind);
+const defaults = (isHiding = hides()) => chosenModel()?.[isHiding ? "hiding_defaults" : "defaults"] ?? {};
+const own = (isHiding = hides()) => touched[isHiding ? "hiding" : "viewing"];
+export const conf = (isHiding = hides()) => own(isHiding).conf ?? defaults(isHiding).conf ?? 0.25;
 export const lowestConf = () => Math.min(LOWEST_CONF, defaults().conf ?? 1, conf());
-export const render = () => touched.render ?? defaults().render ?? "overlay";
 /** The options for the chosen render as a picture. JPEG keeps neither transparency nor ids. */
 export const asRender = () => ({ render: render(), format: ["cutout", "mask"].includes(render()) ? "png" : "jpeg" });
 /** @type {(name: string) => boolean} */
 export const isHidden = (name) => hiddenClasses.has(name);
 
-/** A server's own tile size is kept. */
-export function tile() {
-  const usual = defaults().tile ?? "off";
-  if (touched.isTiled === undefined) return usual;
-  return touched.isTiled ? usual.replace("off", "auto") : "off";
+/** A server's own tile size is kept. Hiding tiles only a still picture unasked. */
+export function tile(isHiding = hides()) {
+  const usual = defaults(isHiding && !isMoving()).tile ?? "off";
+  const { isTiled } = own(isHiding);
+  if (isTiled === undefined) return usual;
+  return isTiled ? usual.replace("off", "auto") : "off";
 }
 
 /**
@@ -38,17 +46,23 @@ export function tile() {
  * @param {boolean} areAllSeen whether no class but those seen so far can occur, which makes for a shorter list
  */
 export function options(changes, areAllSeen = false) {
+  const isHiding = hides(changes.render) && !["yolo", "coco"].includes(changes.format);
+  const usual = defaults(isHiding);
   const model = hasSeveralModels() ? byId("model").value : "";
-  const own = chosenModel() ? { model, conf: conf(), tile: tile(), ...chosenClasses(areAllSeen) } : {};
-  const all = Object.entries({ ...own, ...changes });
-  return Object.fromEntries(all.filter(([name, value]) => String(value) !== String(defaults()[name] ?? "")));
+  const controls = chosenModel() ? { model, conf: conf(isHiding), tile: tile(isHiding), ...chosenClasses(areAllSeen && !isHiding) } : {};
+  const all = { ...controls, ...(isHiding && { render: render() }), ...changes };
+  const isNeeded = ([name, value]) => String(value) !== String(usual[name] ?? "") || (name === "tile" && isHiding && isMoving());
+  const sent = Object.fromEntries(Object.entries(all).filter(isNeeded));
+  // A request's conf would replace the thresholds that some classes have.
+  return "conf" in sent && usual.class_conf && !("class_conf" in all) ? { ...sent, class_conf: usual.class_conf } : sent;
 }
 
 /** @param {boolean} areAllSeen */
 function chosenClasses(areAllSeen) {
   const names = chosenModel().class_names;
-  const useSeen = areAllSeen || names.length === 0 || defaults().classes;
-  const classes = useSeen ? [...seenClasses] : names.map((name, id) => [name, id]);
+  const served = defaults().classes?.toLowerCase();
+  const isServed = ([name, id]) => !served || [name.toLowerCase(), id].some((text) => `,${served},`.includes(`,${text},`));
+  const classes = areAllSeen || names.length === 0 ? [...seenClasses] : names.map((name, id) => [name, id]).filter(isServed);
   const kept = classes.filter(([name]) => !hiddenClasses.has(name));
   if (kept.length === classes.length) return {};
   // An empty list would mean every class.
@@ -93,28 +107,28 @@ export function adoptModel() {
   seenClasses.clear();
   byId("classes").replaceChildren();
   chosenModel()?.class_names.forEach((name, id) => isHidden(name) && addClass(name, id));
+  showControls();
+}
+
+export function showControls() {
   byId("conf").min = Math.floor(100 * lowestConf()) / 100;
   byId("conf").value = conf();
+  // The slider has hundredths, and a model's default may have more.
+  byId("threshold").textContent = conf().toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 6 });
   byId("tile").checked = tile() !== "off";
   byId("render").value = render();
-  const own = defaults().class_conf?.replaceAll(",", ", ");
-  say("own-thresholds", own ? `These classes keep their own thresholds: ${own}` : "");
-  showConf();
+  const thresholds = defaults().class_conf?.replaceAll(",", ", ");
+  say("own-thresholds", thresholds ? `These classes keep their own thresholds: ${thresholds}` : "");
 }
 
-/** The slider has hundredths, and a model's default may have more. */
-function showConf() {
-  byId("threshold").textContent = conf().toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 6 });
-}
-
-for (const [id, event, read] of [
-  ["conf", "input", (control) => ({ conf: control.valueAsNumber })],
-  ["tile", "change", (control) => ({ isTiled: control.checked })],
-  ["render", "change", (control) => ({ render: control.value })],
+for (const [id, event, note] of [
+  ["conf", "input", (control) => (own().conf = control.valueAsNumber)],
+  ["tile", "change", (control) => (own().isTiled = control.checked)],
+  ["render", "change", (control) => (chosenRender = control.value)],
 ]) {
   byId(id).addEventListener(event, () => {
-    Object.assign(touched, read(byId(id)));
-    showConf();
+    note(byId(id));
+    showControls();
     filters.dispatchEvent(new Event("change"));
   });
 }

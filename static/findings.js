@@ -2,6 +2,7 @@
 
 import { adviceFor } from "./advice.js";
 import { byId, say } from "./dom.js";
+import { hides } from "./filters.js";
 import { chosenModel } from "./models.js";
 
 /** @type {(state: "working" | "done" | "failed", error?: Error) => void} */
@@ -26,7 +27,8 @@ export const showCount = (count, noun) => say("count", ["Nothing found", `1 ${no
 /** @param {{count: number, isSample?: boolean, truncated?: boolean, warnings?: import("./api.js").Warning[]}} result */
 export function showHint({ count, isSample, truncated, warnings = [] }) {
   const hints = [
-    ...warnings.map(({ message }) => `Warning: ${message}.`),
+    hides() && "A model misses things, so check the result before you publish it.",
+    ...warnings.filter(({ code }) => !truncated || code !== "truncated").map(({ message }) => `Warning: ${message}.`),
     chosenModel()?.demo && !isSample && "The demo model knows only drawn shapes. Whatever it finds in a photo is a mistake.",
     truncated && "There are more than the server's max_det; these are the best.",
     count === 0 && "A lower confidence, more classes or tiles may show more.",

@@ -2,7 +2,7 @@
 
 import { call, failure, jsonLines, upload } from "./api.js";
 import { byId, element, showBlob } from "./dom.js";
-import { offerClasses, options, render } from "./filters.js";
+import { hides, offerClasses, options, render } from "./filters.js";
 import { enter, showCount, showHint } from "./findings.js";
 import { showCommand } from "./transcript.js";
 
@@ -13,6 +13,8 @@ export class Video {
   kind = "video";
   /** @type {Blob | undefined} */
   #result;
+  /** What follows the stem in the name of that result. */
+  ending = "";
 
   /** @param {File} file */
   constructor(file) {
@@ -53,6 +55,7 @@ export class Video {
   async #finish({ frames, overlay_url: url, warnings }, tracks, wanted, signal) {
     // Behind a proxy, only the page knows for sure where the gateway is.
     this.#result = await (await call(url.slice(url.lastIndexOf("outputs/uploads/")), { signal })).blob();
+    this.ending = hides(wanted.render) ? `-${wanted.render ?? render()}.mp4` : "-seg.mp4";
     await showBlob(byId("player"), this.#result, signal);
     byId("caption").textContent = `${this.file.name} · ${frames} frames`;
     byId("list").replaceChildren(...[...tracks.values()].slice(0, MAX_ROWS).map(row));

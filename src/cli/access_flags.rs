@@ -54,7 +54,7 @@ pub struct AccessFlags {
     )]
     label_studio_token: Option<String>,
 
-    /// Stand in for CVAT's nuclio dashboard. CVAT sends no key, so anybody who can reach the server may then use it
+    /// Stand in for CVAT's nuclio dashboard. CVAT sends no key, so this cannot be used together with API keys
     #[arg(long, env = "SEGGATE_CVAT", value_parser = BoolishValueParser::new())]
     cvat: bool,
 }
@@ -71,9 +71,11 @@ impl AccessFlags {
         ensure!(!asked || !keys.is_empty(), "--api-keys or --api-keys-file is set, but gives no key");
         let sendable = |key: &String| key.bytes().all(|byte| byte.is_ascii_graphic());
         ensure!(keys.iter().all(sendable), "an API key must be ASCII with no spaces, alone on its line");
-        if self.cvat && !keys.is_empty() {
-            tracing::warn!("--cvat lets anybody run the models under /api, with no API key");
-        }
+        ensure!(
+            !self.cvat || keys.is_empty(),
+            "--cvat cannot be used with API keys: CVAT sends none, so its routes would let anybody in. \
+             Run a second seggate for CVAT, at an address that only CVAT can reach"
+        );
         Ok(Access { keys, origins: self.cors_origin.clone(), cvat: self.cvat })
     }
 

@@ -13,7 +13,7 @@ use super::interruption;
 use super::option_flags::OptionSet;
 use super::terminal::Terminal;
 use crate::options::{Group, Options, Setting};
-use crate::runs::eval;
+use crate::runs::{eval, refuse_address};
 use crate::storage::Draft;
 
 #[derive(Args)]
@@ -67,6 +67,7 @@ impl OptionSet for EvalOptions {
 
 impl Eval {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
+        refuse_address(&self.truth)?;
         let truth = eval::read_truth(&self.truth, &self.split, self.images.as_deref());
         let truth = Arc::new(truth.with_context(|| format!("cannot use {:?}", self.truth))?);
         let fonts = self.font.fonts()?;
@@ -77,7 +78,8 @@ impl Eval {
 
         let mut models = Vec::new();
         for model in pipeline.catalog.models() {
-            let options = flags.options.over(&model.defaults.for_validation()).map_err(anyhow::Error::msg)?;
+            let options = flags.options.environment.over(&model.defaults.serving.for_validation())?;
+            let options = flags.options.command_line.over(&options)?;
             let options = Options { model: Some(model.name.clone()), ..options };
             let of_version = |version: &String| Options { version: Some(version.trim().into()), ..options.clone() };
             models.extend(self.versions.iter().map(of_version));

@@ -14,10 +14,11 @@ use super::model_flags::ModelFlags;
 use super::option_flags::{AllOptions, OptionFlags, OptionSet};
 use super::seconds::seconds;
 use crate::models::Catalog;
-use crate::options::Options;
 use crate::pipeline::{Limits, MIB, Pipeline};
 use crate::video::Ffmpeg;
 use crate::vision::Fonts;
+
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 
 // These are the flags of `serve` and `predict`. A doc comment on any of these structs would become the command's help.
 #[derive(Args)]
@@ -65,9 +66,10 @@ struct LimitFlags {
     #[arg(long, env = "SEGGATE_MAX_BODY_MIB", value_name = "MIB", default_value_t = 64, value_parser = value_parser!(u32).range(1..))]
     max_body_mib: u32,
 
-    /// How long one picture may take
-    #[arg(long, env = "SEGGATE_DEADLINE", value_name = "SECONDS", default_value = "30", value_parser = seconds)]
-    deadline: Duration,
+    /// How long one picture may take. Without this flag, a command or a tiled picture fails only after so long
+    /// with no progress [default: 30]
+    #[arg(long, env = "SEGGATE_DEADLINE", value_name = "SECONDS", value_parser = seconds)]
+    deadline: Option<Duration>,
 
     /// The largest picture
     #[arg(long, env = "SEGGATE_MAX_MEGAPIXELS", value_name = "COUNT", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
@@ -118,7 +120,8 @@ impl<Set: OptionSet> PipelineFlags<Set> {
             body_bytes: u64::from(flags.max_body_mib) * MIB,
             megapixels: flags.max_megapixels,
             tiles: flags.max_tiles.into(),
-            deadline: flags.deadline,
+            deadline: flags.deadline.unwrap_or(DEFAULT_DEADLINE),
+            is_deadline_firm: flags.deadline.is_some(),
             memory_bytes: flags.max_memory_mib.map_or_else(default_memory_budget, |mib| u64::from(mib) * MIB),
             running: flags.max_running.into(),
             queue: None,
@@ -128,7 +131,7 @@ impl<Set: OptionSet> PipelineFlags<Set> {
     }
 
     pub async fn start(&self, limits: Limits, passthrough: Vec<String>) -> anyhow::Result<Arc<Pipeline>> {
-        let defaults = self.options.over(&Options::default()).map_err(anyhow::Error::msg)?;
+        let defaults = self.options.defaults()?;
         let mut settings = self.models.settings(self.backend.clone().into(), passthrough)?;
         settings.overrides.max_call_bytes = Some(limits.work_bytes());
         Ok(Pipeline::new(Catalog::open(&settings, &defaults).await?, limits)?)
@@ -147,6 +150,7 @@ impl VideoFlags {
         Ffmpeg {
             program: self.ffmpeg.clone(),
             max_pixels: u64::from(limits.megapixels) * 1_000_000,
+            affordable_pixels: limits.frame_pixels(),
             max_length: self.max_video_seconds,
             deadline: limits.deadline,
         }

@@ -1,5 +1,7 @@
 //! Ctrl-C and SIGTERM, for the commands that have ffmpeg to stop and drafts to remove or finish.
 
+use std::time::{Duration, Instant};
+
 use tokio_util::sync::CancellationToken;
 
 /// From now on, those signals cancel the token instead of ending the process. The same signal again does end it.
@@ -17,7 +19,9 @@ pub fn catch() -> std::io::Result<CancellationToken> {
         tokio::spawn(async move {
             signal.recv().await;
             interrupted.cancel();
-            signal.recv().await;
+            // `timeout` signals the process and then its group, which is not a second wish.
+            let first = Instant::now();
+            while signal.recv().await.is_some() && first.elapsed() < Duration::from_secs(1) {}
             std::process::exit(1);
         });
     }

@@ -107,7 +107,9 @@ mod tests {
     fn every_flag_is_also_an_environment_variable() {
         let cli = super::Cli::command();
         cli.clone().debug_assert();
-        for flag in cli.get_subcommands().flat_map(|command| command.get_opts()) {
+        // SEGGATE_FORMAT is the server's, and has values that `redact --format` lacks.
+        let has_variable = |flag: &&clap::Arg| flag.get_id() != "picture_format";
+        for flag in cli.get_subcommands().flat_map(|command| command.get_opts()).filter(has_variable) {
             let variable = format!("SEGGATE_{}", flag.get_long().unwrap().to_uppercase().replace('-', "_"));
             assert_eq!(flag.get_env().unwrap(), variable.as_str());
         }

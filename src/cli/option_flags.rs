@@ -3,9 +3,11 @@
 use std::marker::PhantomData;
 
 use clap::error::ErrorKind;
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::options::{Group, Options, SETTINGS, Setting};
+use crate::error::Result;
+use crate::options::{Defaults, Group, Layer, Options, SETTINGS, Setting};
 
 /// Which options a command has a use for.
 pub trait OptionSet {
@@ -27,17 +29,17 @@ impl OptionSet for AllOptions {
     }
 }
 
-/// The options that flags or variables gave, each with its values.
-pub struct OptionFlags<Set>(Vec<(&'static Setting, Vec<String>)>, PhantomData<Set>);
+/// The options that variables gave, and those that flags gave.
+pub struct OptionFlags<Set> {
+    pub environment: Layer,
+    pub command_line: Layer,
+    set: PhantomData<Set>,
+}
 
 impl<Set: OptionSet> OptionFlags<Set> {
-    /// `defaults`, changed by these flags.
-    pub fn over(&self, defaults: &Options) -> Result<Options, String> {
-        let mut options = defaults.clone();
-        for (setting, values) in &self.0 {
-            (setting.write)(&mut options, values).map_err(|why| format!("--{} {why}", setting.flag()))?;
-        }
-        Ok(options)
+    /// A model's defaults, before its entry in a TOML file.
+    pub fn defaults(&self) -> Result<Defaults> {
+        Defaults::default().with_settings(&self.environment)?.with_settings(&self.command_line)
     }
 
     /// `model` has no flag of this kind: the first `--model` is its default.
@@ -86,15 +88,25 @@ impl<Set: OptionSet> Args for OptionFlags<Set> {
 
 impl<Set: OptionSet> FromArgMatches for OptionFlags<Set> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut flags = Self(Vec::new(), PhantomData);
-        flags.update_from_arg_matches(matches).map(|()| flags)
+        let (mut environment, mut command_line) = (Vec::new(), Vec::new());
+        for setting in Self::settings() {
+            let flag = setting.flag();
+            let Some(values) = matches.get_many::<String>(&flag) else { continue };
+            let values: Vec<String> = values.cloned().collect();
+            let refusal = |why| clap::Error::raw(ErrorKind::InvalidValue, format!("--{flag} {why}"));
+            (setting.write)(&mut Options::default(), &values).map_err(refusal)?;
+            let is_variable = matches.value_source(&flag) == Some(ValueSource::EnvVariable);
+            let layer = if is_variable { &mut environment } else { &mut command_line };
+            layer.extend(values.into_iter().map(|value| (setting.name.to_owned(), value)));
+        }
+        Ok(Self {
+            environment: Layer::from_iter(environment),
+            command_line: Layer::from_iter(command_line),
+            set: PhantomData,
+        })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for setting in Self::settings() {
-            let Some(values) = matches.get_many::<String>(&setting.flag()) else { continue };
-            self.0.push((setting, values.cloned().collect()));
-        }
-        self.over(&Options::default()).map(drop).map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, why))
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
     }
 }

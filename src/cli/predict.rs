@@ -1,10 +1,11 @@
 //! `seggate predict`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, ensure};
 use clap::Args;
 
 use super::flags::ServingFlags;
@@ -13,15 +14,16 @@ use super::interruption;
 use super::seconds::seconds;
 use super::terminal::{Terminal, exit_status};
 use crate::pipeline::Limits;
-use crate::runs::is_batch;
 use crate::runs::predict::{self, CocoMasks, Shard};
-use crate::video::StreamAddress;
+use crate::runs::{is_batch, refuse_address};
+use crate::text::{lines, read_text};
+use crate::video::{Camera, StreamAddress};
 
 #[derive(Args)]
 #[command(mut_args(common(&["model", "outputs", "format", "conf", "classes", "tile"])))]
 pub struct Predict {
     /// Pictures, videos, rtsp:// addresses, folders to search, or - for one picture on standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "streams_file", value_name = "PATH")]
     paths: Vec<PathBuf>,
 
     /// Also take the videos that are found in folders
@@ -48,8 +50,16 @@ pub struct Predict {
     #[arg(long, env = "SEGGATE_DATASET", value_name = "DIR")]
     dataset: Option<PathBuf>,
 
+    /// A file with a live stream's address on each line, for passwords: other users can read a command line
+    #[arg(long, env = "SEGGATE_STREAMS_FILE", value_name = "FILE", help_heading = "Video")]
+    streams_file: Option<PathBuf>,
+
+    /// Accept any certificate from an rtsps:// camera
+    #[arg(long, env = "SEGGATE_TRUST_CAMERAS", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Video")]
+    trust_cameras: bool,
+
     /// How long to go on reconnecting to a live stream that has stopped
-    #[arg(long, env = "SEGGATE_STREAM_WAIT", value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
+    #[arg(long, env = "SEGGATE_STREAM_WAIT", value_name = "SECONDS", default_value = "3600", value_parser = seconds, help_heading = "Video")]
     stream_wait: Duration,
 
     #[command(flatten)]
@@ -69,25 +79,30 @@ impl Predict {
         if is_batch(&self.paths) {
             flags.models.prefer_throughput();
         }
-        let as_stream = |path: &PathBuf| StreamAddress::recognise(&path.to_string_lossy());
-        let streams: Vec<StreamAddress> = self.paths.iter().filter_map(as_stream).collect();
-        self.paths.retain(|path| as_stream(path).is_none());
+        let streams = take_streams(&mut self.paths, self.streams_file.as_deref())?;
+        self.paths.iter().try_for_each(|path| refuse_address(path))?;
         let fonts = font.fonts()?;
         let limits = Limits { videos: streams.len() + 1, ..flags.limits() };
         let pipeline = flags.start(limits, passthrough).await?;
-        let options = pipeline.catalog.defaults.clone();
+        let options = pipeline.catalog.defaults.for_command(&flags.options.command_line)?;
         let coco_masks = match self.coco_masks {
             MaskForm::Rle => CocoMasks::Rle,
             MaskForm::Polygon => CocoMasks::Polygons { tolerance: options.simplify },
+        };
+        let ffmpeg = video.ffmpeg(&limits);
+        let camera = |address| Camera {
+            ffmpeg: ffmpeg.clone(),
+            address,
+            longest_outage: self.stream_wait,
+            is_trusted: self.trust_cameras,
         };
         let run = predict::Predict {
             pipeline: Arc::clone(&pipeline),
             options,
             fonts,
-            ffmpeg: video.ffmpeg(&limits),
             paths: self.paths,
-            streams,
-            stream_wait: self.stream_wait,
+            cameras: streams.into_iter().map(camera).collect(),
+            ffmpeg,
             videos_in_folders: self.videos,
             shard: self.shard,
             outputs,
@@ -99,4 +114,22 @@ impl Predict {
         pipeline.catalog.close().await;
         tally.map(exit_status)
     }
+}
+
+/// The live streams among the `paths`, and those that the `file` lists.
+fn take_streams(paths: &mut Vec<PathBuf>, file: Option<&Path>) -> anyhow::Result<Vec<StreamAddress>> {
+    let as_stream = |path: &PathBuf| StreamAddress::recognise(&path.to_string_lossy());
+    let mut streams: Vec<StreamAddress> = paths.iter().filter_map(as_stream).collect();
+    paths.retain(|path| as_stream(path).is_none());
+    if let Some(file) = file {
+        let text = read_text(file).context("cannot read --streams-file")?;
+        let listed = lines(&text).filter(|line| !line.starts_with('#')).map(StreamAddress::recognise);
+        // A line is not quoted, since it may hold a password.
+        let listed: Vec<_> =
+            listed.collect::<Option<_>>().context("each line of --streams-file must start with rtsp:// or rtsps://")?;
+        ensure!(!listed.is_empty(), "--streams-file lists no stream");
+        streams.extend(listed);
+    }
+    StreamAddress::tell_apart(&mut streams);
+    Ok(streams)
 }

@@ -6,20 +6,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use clap::builder::BoolishValueParser;
 
 use super::flags::{PipelineFlags, VideoFlags};
 use super::help::common;
 use super::interruption;
 use super::option_flags::OptionSet;
 use super::terminal::{Terminal, exit_status};
-use crate::options::{Group, MaxDet, Options, Setting};
+use crate::options::{Defaults, Format, Group, Options, Setting};
 use crate::runs::{is_batch, redact};
-use crate::vision::{Fonts, Render, Tile};
+use crate::storage::Draft;
+use crate::vision::Fonts;
 
 #[derive(Args)]
 #[command(
     mut_arg("render", |flag| flag.value_name("blur|pixelate|fill").help("How objects are hidden [default: blur]")),
-    mut_args(common(&["model", "outputs", "classes", "render"])),
+    mut_args(common(&["model", "outputs", "classes", "render", "report"])),
 )]
 pub struct Redact {
     /// Pictures, videos, and folders to search for both
@@ -30,11 +32,34 @@ pub struct Redact {
     #[arg(long, env = "SEGGATE_OUTPUTS", value_name = "DIR")]
     outputs: PathBuf,
 
+    /// Also write an HTML page of the results, the most doubtful first, on which to check them
+    #[arg(long, env = "SEGGATE_REPORT", value_name = "FILE")]
+    report: Option<PathBuf>,
+
+    /// Write pictures in this format, and not in their own
+    #[arg(long = "format", value_name = "FORMAT", ignore_case = true)]
+    picture_format: Option<PictureFormat>,
+
+    /// Leave the sound out of videos
+    #[arg(long, env = "SEGGATE_MUTE", value_parser = BoolishValueParser::new())]
+    mute: bool,
+
+    /// Leave out files whose results under --outputs were made by the same file, models and options
+    #[arg(long, env = "SEGGATE_SKIP_EXISTING", value_parser = BoolishValueParser::new())]
+    skip_existing: bool,
+
     #[command(flatten)]
     pub pipeline: PipelineFlags<RedactOptions>,
 
     #[command(flatten)]
     video: VideoFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum PictureFormat {
+    #[value(alias = "jpg")]
+    Jpeg,
+    Png,
 }
 
 pub struct RedactOptions;
@@ -46,26 +71,13 @@ impl OptionSet for RedactOptions {
     }
 
     fn defaults() -> Options {
-        careful(&Options::default(), Tile::QuietAuto)
-    }
-}
-
-/// The model's own defaults count only where they hide more.
-fn careful(model: &Options, tile: Tile) -> Options {
-    Options {
-        margin: model.margin.max(0.08),
-        render: if model.render.hides_objects() { model.render } else { Render::Blur },
-        max_det: MaxDet::EachWindow(10_000),
-        levels: Options::default().levels,
-        tile: if model.tile == Tile::Off { tile } else { model.tile },
-        format: Options::default().format,
-        ..model.with_thresholds_down_to(0.1)
+        Defaults::default().hiding_in_command().clone()
     }
 }
 
 impl Redact {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let Self { paths, outputs, pipeline: mut flags, video } = self;
+        let Self { paths, outputs, report, picture_format, mute, skip_existing, pipeline: mut flags, video } = self;
         ensure!(
             flags.models.name_a_model(),
             "redact needs --model or --config: the built-in demo finds only drawn shapes, and would hide nothing"
@@ -74,21 +86,27 @@ impl Redact {
         if is_batch(&paths) {
             flags.models.prefer_throughput();
         }
+        // The models differ in their classes, so those are shared out once the models are known.
+        let command_line = flags.options.command_line.clone();
+        flags.options.environment.remove("classes");
+        flags.options.command_line.remove("classes");
+        flags.options.command_line.remove("class_conf");
+        flags.models.allow_namesakes();
         let pipeline = flags.start(flags.limits(), Vec::new()).await?;
-        let options = |tile| flags.options.over(&careful(&pipeline.catalog.defaults, tile)).map_err(anyhow::Error::msg);
-        let (for_pictures, for_videos) = (options(Tile::QuietAuto)?, options(Tile::Off)?);
-        let render = for_pictures.render;
-        ensure!(render.hides_objects(), "--render {render} hides nothing; use blur, pixelate or fill");
+        let interrupted = interruption::catch()?;
         let run = redact::Redact {
             pipeline: Arc::clone(&pipeline),
-            for_pictures,
-            for_videos,
+            command_line,
             fonts: Fonts::new(None).map(Arc::new)?,
             ffmpeg: video.ffmpeg(&pipeline.limits),
             paths,
             outputs,
+            format: picture_format.map(|format| if format == PictureFormat::Png { Format::Png } else { Format::Jpeg }),
+            is_muted: mute,
+            skip_existing,
+            report: report.as_deref().map(Draft::create).transpose().context("cannot write the --report file")?,
         };
-        let tally = interruption::catch()?.run_until_cancelled(run.run(&Terminal::new()?)).await;
+        let tally = interrupted.run_until_cancelled(run.run(&Terminal::new()?)).await;
         pipeline.catalog.close().await;
         tally.context("interrupted; the files that have no line yet have not been redacted")?.map(exit_status)
     }

@@ -12,9 +12,10 @@ use clap::{Args, value_parser};
 use super::access_flags::AccessFlags;
 use super::flags::ServingFlags;
 use super::help::common;
+use super::interruption;
 use super::seconds::seconds;
 use crate::http::{self, Metrics, Service, Transfers};
-use crate::pipeline::{Limits, MIB};
+use crate::pipeline::{Limits, MIB, Pool};
 use crate::storage::{Folders, Inputs, Outputs, Uploads};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -47,7 +48,7 @@ pub struct Serve {
         value_parser = seconds)]
     client_timeout: Duration,
 
-    /// How many videos are uploaded or worked on at once; more get 429
+    /// How many videos are worked on at once; more get 429
     #[arg(long, env = "SEGGATE_MAX_VIDEOS", value_name = "COUNT", default_value_t = 2, help_heading = "Limits",
         value_parser = value_parser!(u16).range(1..))]
     max_videos: u16,
@@ -83,6 +84,8 @@ impl Serve {
         let pipeline = pipeline.start(limits, passthrough).await?;
         let uploads = Arc::new(Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB));
         uploads.keep_expiring();
+        let to_sweep = outputs.clone();
+        std::thread::spawn(move || to_sweep.sweep(usize::MAX));
         if !self.inputs.is_dir() {
             tracing::warn!(
                 "there is no folder {:?} (--inputs), so file_id finds nothing; uploads still work",
@@ -95,6 +98,7 @@ impl Serve {
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
         let address = listener.local_addr()?;
         let [incoming, outgoing] = pipeline.pool_sizes().map(|bytes| Transfers::new(bytes, self.client_timeout));
+        let max_video_bytes = u64::from(self.max_video_mib) * MIB;
         let service = Service {
             pipeline: Arc::clone(&pipeline),
             folders,
@@ -106,7 +110,9 @@ impl Serve {
             outgoing,
             ffmpeg: video.ffmpeg(&limits),
             prefix: self.path_prefix,
-            max_video_bytes: u64::from(self.max_video_mib) * MIB,
+            max_video_bytes,
+            video_spool: Pool::new(max_video_bytes * u64::from(self.max_videos)),
+            stopping: interruption::catch()?,
         };
         let server = http::server(listener, service, access)?;
         tracing::info!("listening on http://{address}");

@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::storage::Draft;
+use crate::storage::{Claim, Draft};
 
 const OFFICIAL_FOLDER: &str = "https://github.com/ultralytics/assets/releases/download/v8.4.0/";
 /// Each name with its file's SHA-256.
@@ -109,5 +109,5 @@ async fn download(url: &Url, sha256: Option<&str>, path: &Path) -> anyhow::Resul
     progress.finish_and_clear();
     let found = hex::encode(sum.finalize());
     ensure!(sha256.is_none_or(|pinned| pinned == found), "its SHA-256 is {found}, not {}", sha256.unwrap_or_default());
-    Ok(draft.keep(None)?)
+    Ok(draft.keep(Claim::Unmarked)?)
 }

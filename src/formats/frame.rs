@@ -8,13 +8,24 @@ use super::report::{self, Report};
 use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Options};
 use crate::pipeline::{Permit, TrackedFrame};
+use crate::vision::Render;
 
 /// What follows the stem in the name of a video's stored result; `None` if these options give no file.
 pub fn video_suffix(options: &Options) -> Result<Option<&'static str>> {
     match options.format {
-        Format::Json => Ok((options.overlay == Delivery::File).then_some("-seg.mp4")),
+        Format::Json => Ok((options.overlay == Delivery::File).then_some(recording_suffix(options.render))),
         Format::Mot => Ok(Some(".txt")),
         other => Err(Code::BadOption.because(format!("format={other} is for pictures; a video takes json or mot"))),
+    }
+}
+
+/// A hidden video is named by its render, so that the overlay is not published in its place.
+pub fn recording_suffix(render: Render) -> &'static str {
+    match render {
+        Render::Blur => "-blur.mp4",
+        Render::Pixelate => "-pixelate.mp4",
+        Render::Fill => "-fill.mp4",
+        Render::Overlay | Render::Cutout | Render::Mask => "-seg.mp4",
     }
 }
 

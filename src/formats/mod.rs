@@ -11,7 +11,7 @@ mod result;
 pub mod yolo;
 
 pub use coco::{CocoResult, Shape};
-pub use frame::{frame_line, video_suffix};
+pub use frame::{frame_line, recording_suffix, video_suffix};
 pub use json::{AtMost, ErrorBody, JSON, from_json, json_line, to_json};
 pub use mot::Mot;
 pub use report::{Dimensions, Report};

@@ -18,6 +18,10 @@ impl Mot {
         );
     }
 
+    pub fn byte_size(&self) -> u64 {
+        self.0.byte_size()
+    }
+
     /// The rows that have become certain since the last call.
     pub fn rows(&mut self, has_ended: bool) -> String {
         let mut rows = String::new();

@@ -57,8 +57,9 @@ pub fn paint(
 
 fn check_nothing_would_show(found: &Segmentation, options: &Options) -> Result<()> {
     if found.truncated && options.render.hides_objects() {
-        return Err(Code::UnsupportedPicture.because(format!(
-            "it has more than the {} objects that were kept (--max-det, or the model's own cap), so some would show",
+        return Err(Code::TooManyObjects.because(format!(
+            "it has more than the {} objects that were kept, so some would show; raise --max-det, or if the model has a \
+             cap of its own, that cap (`seggate package --top-k`) or --conf",
             found.instances.len()
         )));
     }

@@ -22,14 +22,14 @@ pub fn status(code: Code) -> StatusCode {
             StatusCode::PAYLOAD_TOO_LARGE
         }
         Code::UnsupportedPicture | Code::UnsupportedVideo => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        Code::DamagedPicture | Code::DamagedVideo | Code::UrlFailed | Code::StreamFailed => {
+        Code::DamagedPicture | Code::DamagedVideo | Code::UrlFailed | Code::StreamFailed | Code::TooManyObjects => {
             StatusCode::UNPROCESSABLE_ENTITY
         }
         Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         Code::Internal | Code::ModelFailed => StatusCode::INTERNAL_SERVER_ERROR,
         Code::FfmpegMissing => StatusCode::NOT_IMPLEMENTED,
         Code::UnsupportedModel | Code::BadBackendReply => StatusCode::BAD_GATEWAY,
-        Code::BackendUnavailable | Code::TooManyOpenFiles => StatusCode::SERVICE_UNAVAILABLE,
+        Code::BackendUnavailable | Code::TooManyOpenFiles | Code::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
         Code::StorageFailed => StatusCode::INSUFFICIENT_STORAGE,
     }
@@ -43,7 +43,7 @@ impl ResponseError for Error {
     fn error_response(&self) -> HttpResponse {
         let mut response = HttpResponse::build(self.status_code());
         match self.code {
-            Code::Overloaded | Code::BackendUnavailable | Code::TooManyOpenFiles => {
+            Code::Overloaded | Code::BackendUnavailable | Code::TooManyOpenFiles | Code::ShuttingDown => {
                 response.insert_header((RETRY_AFTER, 1))
             }
             Code::Unauthorized => response.insert_header((WWW_AUTHENTICATE, "Bearer")),

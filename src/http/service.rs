@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
+
 use super::body::transfer::Transfers;
 use super::metrics::Metrics;
 use crate::error::Result;
 use crate::fetch::{Downloads, LabelStudioFiles};
 use crate::options::Options;
-use crate::pipeline::{Pipeline, RetryPolicy, Runner};
+use crate::pipeline::{Pipeline, Pool, RetryPolicy, Runner};
 use crate::storage::Folders;
 use crate::video::Ffmpeg;
 use crate::vision::Fonts;
@@ -24,6 +26,10 @@ pub struct Service {
     pub ffmpeg: Ffmpeg,
     /// The limit for an uploaded video.
     pub max_video_bytes: u64,
+    /// The room in the temporary folder for all of those together.
+    pub video_spool: Pool,
+    /// This is cancelled when the server is told to stop.
+    pub stopping: CancellationToken,
     /// The operator's word on the path under which a proxy offers the gateway.
     pub prefix: Option<String>,
 }

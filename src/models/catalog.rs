@@ -12,7 +12,7 @@ use super::model::Model;
 use super::passthrough::Passthrough;
 use crate::backend::{Device, Purpose};
 use crate::error::{Code, Result};
-use crate::options::Options;
+use crate::options::{Defaults, Options};
 
 pub const DEMO_NOTE: &str = "This is the built-in demo model, which finds only drawn circles, triangles, stars and \
     rings. Try `--model yolo11n-seg`, or serve your own with `--model model.onnx`, or with \
@@ -22,14 +22,13 @@ pub struct Catalog {
     /// The first model is the default.
     models: Vec<Arc<Model>>,
     passthrough: Vec<Arc<Passthrough>>,
-    /// The options of a request that says nothing, which are those of the default model.
-    pub defaults: Options,
+    /// Those of the default model.
+    pub defaults: Defaults,
 }
 
 impl Catalog {
     /// A model on a server may come later. A file that cannot be served is an error only if nothing else is left.
-    pub async fn open(settings: &ModelSettings, defaults: &Options) -> anyhow::Result<Self> {
-        defaults.check()?;
+    pub async fn open(settings: &ModelSettings, defaults: &Defaults) -> anyhow::Result<Self> {
         let configs = configs(settings, defaults)?;
         let all_local = !configs.iter().any(ModelConfig::is_on_server);
         ensure!(
@@ -82,7 +81,7 @@ impl Catalog {
     pub fn options(&self, pairs: Vec<(String, String)>) -> Result<Options> {
         let named = pairs.iter().find(|(name, value)| name == "model" && !value.trim().is_empty());
         let model = named.and_then(|(_, name)| self.find(Some(name.trim())).ok());
-        model.map_or(&self.defaults, |model| &model.defaults).with(pairs)
+        model.map_or(&self.defaults, |model| &model.defaults).for_request(&pairs.into_iter().collect())
     }
 
     pub fn find(&self, name: Option<&str>) -> Result<&Arc<Model>> {
@@ -98,7 +97,7 @@ impl Catalog {
 }
 
 /// The models of the flags, and then those of the TOML file; with neither, the demo.
-fn configs(settings: &ModelSettings, defaults: &Options) -> anyhow::Result<Vec<ModelConfig>> {
+fn configs(settings: &ModelSettings, defaults: &Defaults) -> anyhow::Result<Vec<ModelConfig>> {
     let mut configs = settings.named_by_flags(defaults)?;
     if let Some(path) = &settings.config {
         let listed = config_file::read(path, settings, defaults);
@@ -124,9 +123,9 @@ impl Catalog {
             origin: Origin::Demo,
             purpose: Purpose::Tensors,
             overrides: Default::default(),
-            defaults: Options::default(),
+            defaults: Defaults::default(),
         };
         let model = Model::watch(config, super::loader::Runner { name: "a fake".into(), backend }).await;
-        Self { models: vec![model], passthrough: Vec::new(), defaults: Options::default() }
+        Self { models: vec![model], passthrough: Vec::new(), defaults: Defaults::default() }
     }
 }

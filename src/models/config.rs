@@ -7,7 +7,7 @@ use anyhow::ensure;
 use super::overrides::Overrides;
 use crate::backend::{Hardware, Purpose, ServerSettings};
 use crate::fetch::ModelLocation;
-use crate::options::Options;
+use crate::options::Defaults;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -40,7 +40,7 @@ pub struct ModelConfig {
     pub origin: Origin,
     pub purpose: Purpose,
     pub overrides: Overrides,
-    pub defaults: Options,
+    pub defaults: Defaults,
 }
 
 pub enum Origin {
@@ -66,7 +66,7 @@ impl ModelConfig {
 
 impl ModelSettings {
     /// The models that the flags name.
-    pub(super) fn named_by_flags(&self, defaults: &Options) -> anyhow::Result<Vec<ModelConfig>> {
+    pub(super) fn named_by_flags(&self, defaults: &Defaults) -> anyhow::Result<Vec<ModelConfig>> {
         let config = |name: &str, origin, purpose| self.model(name, origin, purpose, defaults);
         let has_server = !self.server.urls.is_empty();
         let on_server = |name: &str, purpose| {
@@ -88,7 +88,7 @@ impl ModelSettings {
         Ok(configs)
     }
 
-    pub(super) fn model(&self, name: &str, origin: Origin, purpose: Purpose, defaults: &Options) -> ModelConfig {
+    pub(super) fn model(&self, name: &str, origin: Origin, purpose: Purpose, defaults: &Defaults) -> ModelConfig {
         ModelConfig {
             name: name.into(),
             origin,

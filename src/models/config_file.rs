@@ -11,7 +11,7 @@ use super::names::Labels;
 use super::overrides::{Overrides, parse_input_size, parse_layout};
 use crate::backend::{Purpose, ServerSettings};
 use crate::fetch::ModelLocation;
-use crate::options::{Options, as_query_text};
+use crate::options::{Defaults, as_query_text};
 use crate::text::read_text;
 
 #[derive(Deserialize)]
@@ -47,7 +47,7 @@ struct ModelEntry {
     defaults: Table,
 }
 
-pub fn read(path: &Path, flags: &ModelSettings, defaults: &Options) -> anyhow::Result<Vec<ModelConfig>> {
+pub fn read(path: &Path, flags: &ModelSettings, defaults: &Defaults) -> anyhow::Result<Vec<ModelConfig>> {
     let File { models } = toml::from_str(&read_text(path)?)?;
     ensure!(!models.is_empty(), "it lists no model");
     let folder = path.parent().unwrap_or(Path::new(""));
@@ -60,7 +60,7 @@ pub fn read(path: &Path, flags: &ModelSettings, defaults: &Options) -> anyhow::R
 
 impl ModelEntry {
     /// Paths count from `folder`.
-    fn config(self, folder: &Path, flags: &ModelSettings, defaults: &Options) -> anyhow::Result<ModelConfig> {
+    fn config(self, folder: &Path, flags: &ModelSettings, defaults: &Defaults) -> anyhow::Result<ModelConfig> {
         ensure!(
             !self.name.is_empty() && self.name.trim() == self.name,
             "a name cannot be empty or have spaces around it"
@@ -86,7 +86,8 @@ impl ModelEntry {
         };
 
         ensure!(!self.defaults.contains_key("model"), "`model` has no place among a model's defaults");
-        let defaults = defaults.with(self.defaults.iter().map(|(name, value)| (name.clone(), as_text(value))))?;
+        let own = self.defaults.iter().map(|(name, value)| (name.clone(), as_text(value)));
+        let defaults = defaults.with_settings(&own.collect())?;
         let purpose = if self.passthrough { Purpose::Passthrough } else { Purpose::Tensors };
         Ok(ModelConfig { name: self.name, origin, purpose, overrides, defaults })
     }

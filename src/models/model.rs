@@ -13,8 +13,9 @@ use super::profile_cache::ProfileCache;
 use super::status::{CHECK_INTERVAL, Status};
 use crate::backend::{Backend, Call, ModelId, Reply};
 use crate::error::{Code, Error, Result};
-use crate::options::Options;
+use crate::options::{Defaults, Layer, Options};
 use crate::periodic;
+use crate::vision::Render;
 
 /// The pause before each further try of a call that found the backend unavailable. Inference is safe to repeat.
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(100), Duration::from_millis(400)];
@@ -26,7 +27,7 @@ pub struct Model {
     /// The engine or the protocol that it runs on.
     pub runs_on: String,
     pub is_demo: bool,
-    pub defaults: Options,
+    pub defaults: Defaults,
     backend_name: String,
     backend: Arc<dyn Backend>,
     profiles: ProfileCache,
@@ -91,6 +92,12 @@ impl Model {
         if current.description == profile.description { Err(error) } else { attempt(current).await }
     }
 
+    /// The options of a request from another tool, which takes instances and never a hidden picture.
+    pub fn options(&self, request: &Layer) -> Result<Options> {
+        let options = request.as_request_over(&self.defaults.serving)?;
+        Ok(Options { model: Some(self.name.clone()), render: Render::Overlay, ..options })
+    }
+
     pub fn id(&self, version: Option<&str>) -> ModelId {
         ModelId { name: self.backend_name.clone(), version: version.map(Into::into) }
     }
@@ -114,13 +121,13 @@ impl Model {
     }
 
     async fn check(&self) {
-        _ = self.refresh(self.defaults.version.as_deref(), Duration::ZERO).await;
+        _ = self.refresh(self.defaults.serving.version.as_deref(), Duration::ZERO).await;
         self.other_versions.lock().retain(|_, status| status.was_checked_within(VERSION_MEMORY));
     }
 
     /// Gives `None` for the default version.
     fn other_version<'a>(&self, version: Option<&'a str>) -> Option<&'a str> {
-        version.filter(|_| version != self.defaults.version.as_deref())
+        version.filter(|_| version != self.defaults.serving.version.as_deref())
     }
 
     /// The version's profile. The backend is asked again unless a check began within `max_age`.
@@ -144,8 +151,8 @@ impl Model {
 
     /// Also checks the default options, so that a wrong class in them makes the model unready and fails no request.
     async fn ask_for_default(&self) -> Result<Arc<Profile>> {
-        let profile = self.ask(self.defaults.version.as_deref()).await?;
-        match profile.filter(&self.defaults, false) {
+        let profile = self.ask(self.defaults.serving.version.as_deref()).await?;
+        match profile.filter(&self.defaults.serving, false) {
             Ok(_) => Ok(profile),
             Err(why) => Err(Code::UnsupportedModel.because(format!(
                 "the default for {why}; correct --classes, --class-conf, --resize or the model's `defaults`"

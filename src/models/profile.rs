@@ -170,7 +170,7 @@ impl Profile {
                 MaxDet::EachWindow(_) => MAX_MERGED,
                 MaxDet::InAll(count) => count,
             },
-            hides: options.render.hides_objects(),
+            hides: options.hides(),
             mask_threshold: with_masks.then_some(options.mask_threshold),
         })
     }

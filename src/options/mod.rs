@@ -1,9 +1,11 @@
 //! What a request can ask for, whichever way it comes in.
 
+mod defaults;
 mod kinds;
 mod table;
 mod values;
 
+pub use defaults::{Defaults, Layer};
 pub use kinds::as_query_text;
 pub use table::{Group, Options, SETTINGS, Setting};
 pub use values::{ClassConf, Delivery, Format, Masks, MaxDet};

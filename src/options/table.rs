@@ -76,7 +76,7 @@ options! {
     masks: Masks = { default: Masks::None, kind: Choice, group: Output }
     /// How many pixels a polygon may stray from its mask; 0 is exact
     simplify: f32 = { default: 0.0, kind: Number { max: 1000.0 }, group: Output }
-    /// What the result picture shows
+    /// What the result picture shows; blur, pixelate and fill bring defaults of their own, which hide more
     render: Render = { default: Render::Overlay, kind: Choice, group: Drawing }
     /// Grows what blur, pixelate, fill and cutout cover, by this share of each box's longer side
     margin: f32 = { default: 0.0, kind: FRACTION, group: Drawing }
@@ -130,7 +130,7 @@ impl Setting {
 
 impl Options {
     /// These options, changed by `name=value` pairs as users type them.
-    pub fn with(&self, pairs: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+    pub(super) fn with(&self, pairs: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
         let mut given: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (name, value) in pairs {
             given.entry(name).or_default().push(value);
@@ -153,6 +153,11 @@ impl Options {
         changed.map(|setting| format!("{}={}", setting.name, (setting.show)(self))).collect()
     }
 
+    /// Whether the result is a picture or a video with its objects hidden. Label files have no render.
+    pub fn hides(&self) -> bool {
+        self.render.hides_objects() && matches!(self.format, Format::Json | Format::Png | Format::Jpeg)
+    }
+
     /// These options with no threshold above `conf`.
     pub fn with_thresholds_down_to(&self, conf: f32) -> Self {
         let lowered = |class: &ClassConf| ClassConf { conf: class.conf.min(conf), ..class.clone() };
@@ -167,7 +172,7 @@ impl Options {
     }
 
     /// Refuses options that make sense one by one, but not together.
-    pub fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<()> {
         if (self.render, self.format) == (Render::Mask, Format::Jpeg) {
             return Err(Code::BadOption.because("JPEG would change the ids of render=mask; use format=png"));
         }

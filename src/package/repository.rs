@@ -9,7 +9,7 @@ use anyhow::Context;
 use super::onnx::Onnx;
 use super::pbtxt;
 use super::update::Configs;
-use crate::storage::Draft;
+use crate::storage::{Claim, Draft};
 use crate::text::read_text;
 use crate::vision::{COMPACT_CANDIDATES, COMPACT_SCORES};
 
@@ -123,6 +123,6 @@ impl RepositoryEntry {
     fn write_config(&self, config: &str) -> anyhow::Result<()> {
         let mut draft = Draft::create(&self.0.join(CONFIG))?;
         draft.write_all(config.as_bytes())?;
-        Ok(draft.keep(None)?)
+        Ok(draft.keep(Claim::Unmarked)?)
     }
 }

@@ -1,7 +1,7 @@
 //! Who may work now, who waits, and who is turned away, by count and by memory.
 //!
 //! Memory is two pools, so that files which wait to be run cannot starve the work that would free them. A picture
-//! takes a queue slot, then from `data`, then a run permit, then from `work`. That order is the same for all, and
+//! takes a queue slot, then from `data`, then from `work`, then a run permit. That order is the same for all, and
 //! anything that grows later does so without waiting, so there is no deadlock.
 
 use std::sync::Arc;
@@ -41,7 +41,7 @@ pub struct QueueSlot {
     _permit: OwnedSemaphorePermit,
 }
 
-/// A video's place among those that are worked on, from before its upload.
+/// A video's place among those that are worked on.
 pub struct VideoSlot {
     _permit: OwnedSemaphorePermit,
 }
@@ -91,6 +91,15 @@ impl Admission {
         let permit =
             permit.map_err(|_| busy(&format!("it is working on {} videos (--max-videos)", self.limits.videos)))?;
         Ok(VideoSlot { _permit: permit })
+    }
+
+    /// For a video that has been uploaded, and would be costly to send again.
+    pub async fn wait_for_video_slot(&self) -> Result<VideoSlot> {
+        let slot = Arc::clone(&self.video_slots).acquire_owned();
+        match timeout_at(Instant::now() + self.limits.deadline, slot).await {
+            Ok(Ok(permit)) => Ok(VideoSlot { _permit: permit }),
+            _ => self.video_slot(),
+        }
     }
 
     /// `arrived` is when the picture began to wait, here and below.
@@ -154,6 +163,7 @@ mod tests {
             megapixels: 1,
             tiles: 1,
             deadline,
+            is_deadline_firm: true,
             memory_bytes: 4 * MIB,
             running: 1,
             queue,

@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::models::{Model, Profile};
 use crate::options::Options;
 use crate::tensor::Tensor;
-use crate::vision::{self, Detections, Filter, Picture, Placement, Size, Tiling, Window};
+use crate::vision::{self, Detections, Filter, Picture, Placement, Size, Tile, Tiling, Window};
 
 /// A request's model and options, and its one slot in the queue.
 pub struct Job {
@@ -61,18 +61,18 @@ impl Job {
         // A frame's wait for the other videos is no sign of overload.
         let arrived = if file.is_frame() { Instant::now() } else { file.arrived };
         let segment = |profile: Arc<Profile>| async move {
-            let tiles = self.tiling(file.size(), &profile)?.tiles();
+            let tiles = self.tiling(file.size(), file.is_frame(), &profile)?.tiles();
             // Tiles and `refine` both go by the masks. The answer must not depend on whether those were asked for.
             let needs = Needs { masks: needs.masks || tiles > 0 || self.options.refine, ..needs };
             let filter = profile.filter(&self.options, needs.masks)?;
             let plan = memory::plan(file.size(), file.decoding_bytes(), &profile, needs, tiles, &self.pipeline.limits);
-            let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived).await?;
+            let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived, tiles > 0).await?;
             let queue = arrived.elapsed();
 
             let (picture, icc_profile, file_warnings, decode) = file.decode(self.options.levels, &permit).await?;
             let size = picture.size();
             // The upright picture may be the stored one turned on its side.
-            let tiling = self.tiling(size, &profile)?;
+            let tiling = self.tiling(size, file.is_frame(), &profile)?;
             let attempt = Attempt { profile, filter, tiling, permit };
 
             // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
@@ -84,10 +84,9 @@ impl Job {
 
             let mut timings = Timings { queue, decode, ..results.iter().map(|result| result.timings).sum() };
             let version = results.first().map(|result| result.version.clone()).unwrap_or_default();
-            let (Detections { instances, truncated, mut warnings }, merging) = attempt.merge(results).await?;
+            let (Detections { instances, truncated }, merging) = attempt.merge(results).await?;
             timings.postprocess += merging;
-            warnings.extend(tiling.warning());
-            warnings.extend(file_warnings);
+            let warnings = tiling.warning().into_iter().chain(file_warnings).collect();
 
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
@@ -117,11 +116,25 @@ impl Job {
 
     /// A permit for more work on a picture that has given its own back.
     pub(super) async fn admit(&self, work_bytes: u64) -> Result<Arc<Permit>> {
-        Permit::admit(&self.pipeline, &self.slot, work_bytes, Instant::now()).await
+        Permit::admit(&self.pipeline, &self.slot, work_bytes, Instant::now(), false).await
     }
 
-    fn tiling(&self, picture: Size, profile: &Profile) -> Result<Tiling> {
-        let tiling = Tiling::new(picture, profile.input.size, self.options.tile, self.options.tile_overlap);
+    /// The model as it is now.
+    pub(super) async fn profile(&self) -> Result<Arc<Profile>> {
+        self.model.profile(self.options.version.as_deref()).await
+    }
+
+    /// The memory that [`Self::run`] takes for one frame of this size.
+    pub(super) async fn frame_bytes(&self, size: Size, needs: Needs) -> Result<u64> {
+        let profile = self.profile().await?;
+        let tiles = self.tiling(size, true, &profile)?.tiles();
+        Ok(memory::plan(size, 0, &profile, needs, tiles, &self.pipeline.limits).bytes)
+    }
+
+    fn tiling(&self, picture: Size, is_frame: bool, profile: &Profile) -> Result<Tiling> {
+        // Tiles cost a video many times its work, and its tracks already cover what single frames miss.
+        let tile = if is_frame && self.options.tile == Tile::QuietAuto { Tile::Off } else { self.options.tile };
+        let tiling = Tiling::new(picture, profile.input.size, tile, self.options.tile_overlap);
         self.pipeline.limits.check_tiles(tiling.tiles()).map(|()| tiling)
     }
 
@@ -171,12 +184,10 @@ impl Attempt {
             let decoding = profile.head_for(placement).decode(&reply, placement, &filter)?;
             let mut instances = Vec::new();
             for instance in decoding.instances {
-                // Tiles can give millions of boxes, so those count even without masks.
-                let mask_bytes = instance.mask.as_ref().map_or(0, vision::Mask::byte_size);
-                permit.count_mask(size_of_val(&instance) as u64 + mask_bytes)?;
+                permit.count_mask(instance.byte_size())?;
                 instances.push(instance);
             }
-            Ok(Detections { instances, truncated: decoding.truncated, warnings: Vec::new() })
+            Ok(Detections { instances, truncated: decoding.truncated })
         };
         self.permit.on_worker(move |permit| timed(|| detect(permit))).await
     }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use crate::error::{Code, Error, Result};
 use crate::vision::Size;
 
 pub const MIB: u64 = 1 << 20;
+/// Beside those at the model, a video holds so many frames: as they are decoded, wait, are drawn, and are encoded.
+pub(super) const OTHER_FRAMES: u64 = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -17,6 +17,8 @@ pub struct Limits {
     /// The most tiles for one picture.
     pub tiles: usize,
     pub deadline: Duration,
+    /// Whether the operator has set it. Otherwise a tiled picture or a command fails only once its work has stalled.
+    pub is_deadline_firm: bool,
     pub memory_bytes: u64,
     /// How many pictures are worked on at once.
     pub running: usize,
@@ -54,6 +56,16 @@ impl Limits {
         self.memory_bytes - self.memory_bytes / 4
     }
 
+    /// The memory for the frames that one video holds. Half is left to work on those frames, and on pictures.
+    pub(super) fn video_share(&self) -> u64 {
+        self.work_bytes() / 2 / self.videos as u64
+    }
+
+    /// The largest frame of which a video has room for as many as it needs.
+    pub fn frame_pixels(&self) -> u64 {
+        self.video_share() / (3 * (OTHER_FRAMES + 1))
+    }
+
     pub(super) fn check_tiles(&self, tiles: usize) -> Result<()> {
         let limit = self.tiles;
         if tiles <= limit {
@@ -75,12 +87,6 @@ impl Limits {
         }
         Err(Code::PictureTooLarge
             .because(format!("{width}x{height} is over the limit of {limit} megapixels (--max-megapixels)")))
-    }
-
-    /// The deadline of a picture that is admitted now. A batch waits as long as it must, so there the clock starts now.
-    pub(super) fn deadline_of(&self, arrived: Instant) -> Instant {
-        let start = if self.queue.is_some() { arrived } else { Instant::now() };
-        start + self.deadline
     }
 
     /// A backend is told the deadline too, and its word for missing it does not name the flag.

@@ -1,6 +1,7 @@
 //! A picture's way from its source to its instances, within the limits. Start with `runner.rs`, and then `job.rs`.
 
 mod admission;
+mod deadline;
 mod input;
 mod job;
 mod limits;
@@ -28,4 +29,4 @@ pub use retry::RetryPolicy;
 pub use runner::{Prepare, Runner, Sink, Source};
 pub use shared::Pipeline;
 pub use timings::{Timings, timed};
-pub use video_job::{TrackedFrame, VideoJob};
+pub use video_job::{TrackMemory, TrackedFrame, VideoJob};

@@ -7,8 +7,8 @@ use super::permit::Permit;
 use super::timings::Timings;
 use crate::codec::IccProfile;
 use crate::models::Profile;
-use crate::vision::{Instance, Picture, Size, TrackRef};
-use crate::warning::Warning;
+use crate::vision::{Instance, MAX_CLASSES, Picture, Size, TrackRef};
+use crate::warning::{self, Warning};
 
 pub struct Outcome {
     pub segmentation: Arc<Segmentation>,
@@ -40,4 +40,23 @@ pub struct Segmentation {
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
     pub warnings: Vec<Warning>,
+}
+
+impl Segmentation {
+    /// Says in words that it is truncated, for the formats that have no field for that.
+    pub(super) fn warn_if_truncated(&mut self) -> Option<Warning> {
+        let message = "a cap has dropped objects that passed the threshold; raise max_det, or conf";
+        let warning = self.truncated.then(|| Warning { code: "truncated", message: message.into() });
+        self.warnings.extend(warning.clone());
+        warning
+    }
+
+    /// Adds what the model at this place among several has found. Its class ids move past those of the ones before.
+    pub(super) fn add_from(&mut self, place: usize, other: Self) {
+        let moved = |instance: Instance| Instance { class_id: place * MAX_CLASSES + instance.class_id, ..instance };
+        self.instances.extend(other.instances.into_iter().map(moved));
+        self.instances.sort_by(|one, other| other.confidence.total_cmp(&one.confidence));
+        self.truncated |= other.truncated;
+        warning::add_new(&mut self.warnings, other.warnings);
+    }
 }

@@ -37,7 +37,7 @@ pub async fn pass_through(
     // Until the size of a model's replies is known, each call counts as a third of the pool.
     let expected = model.expected_reply_bytes().map_or(pool / 3, |bytes| pool.min(bytes.saturating_mul(growth)));
     let slot = pipeline.admission.join_queue()?;
-    let permit = Permit::admit(pipeline, &slot, expected.max(2 * byte_size(&inputs)), Instant::now()).await?;
+    let permit = Permit::admit(pipeline, &slot, expected.max(2 * byte_size(&inputs)), Instant::now(), false).await?;
 
     let call = Call {
         parameters,

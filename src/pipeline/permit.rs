@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::admission::QueueSlot;
+use super::deadline::Deadline;
 use super::limits::busy;
 use super::memory::MASK_ALLOWANCE;
 use super::pool::Reservation;
@@ -22,7 +23,7 @@ const CALL_GRACE: Duration = Duration::from_secs(60);
 /// Each worker and each backend call holds a reference, so work that is left to finish alone still counts.
 pub struct Permit {
     pipeline: Arc<Pipeline>,
-    deadline: Instant,
+    deadline: Deadline,
     /// This is set once nobody waits for the result.
     abandoned: CancellationToken,
     _slot: Arc<QueueSlot>,
@@ -40,19 +41,21 @@ struct MaskMemory {
 }
 
 impl Permit {
-    /// Waits for a run permit, and then for `work_bytes` of memory in one piece.
+    /// Waits for `work_bytes` of memory in one piece, and then for a run permit. In the other order, a few huge
+    /// pictures that wait for memory would hold every permit.
     pub(super) async fn admit(
         pipeline: &Arc<Pipeline>,
         slot: &Arc<QueueSlot>,
         work_bytes: u64,
         arrived: Instant,
+        is_tiled: bool,
     ) -> Result<Arc<Self>> {
-        let Pipeline { admission, limits, .. } = &**pipeline;
-        let running = admission.run_permit(arrived).await?;
+        let admission = &pipeline.admission;
         let work_memory = admission.reserve_work(work_bytes, arrived).await?;
+        let running = admission.run_permit(arrived).await?;
         Ok(Arc::new(Self {
             pipeline: Arc::clone(pipeline),
-            deadline: limits.deadline_of(arrived),
+            deadline: pipeline.deadline(arrived, is_tiled),
             abandoned: CancellationToken::new(),
             _slot: Arc::clone(slot),
             _running: running,
@@ -76,9 +79,13 @@ impl Permit {
         self.within_deadline(turn).await
     }
 
-    /// When a call to the backend is given up.
+    /// When a call to the backend that starts now is given up.
     pub(super) fn call_deadline(&self) -> Instant {
-        self.deadline + CALL_GRACE
+        // Where nobody waits, a slow model on a busy machine may have all the run's other calls before this one.
+        let limits = &self.pipeline.limits;
+        let is_patient = limits.queue.is_none() && !limits.is_deadline_firm;
+        let calls_before = if is_patient { limits.running as u32 } else { 0 };
+        self.deadline.at() + calls_before * limits.deadline + CALL_GRACE
     }
 
     /// Counts memory that has turned out to be needed, and is already in use.
@@ -111,9 +118,9 @@ impl Permit {
 
     async fn within_deadline<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
         let on_leaving = self.abandoned.drop_guard_ref();
-        let result = timeout_at(self.deadline, step).await.map_err(|_| self.pipeline.limits.too_late())?;
+        let result = self.deadline.race(step).await.ok_or_else(|| self.pipeline.limits.too_late())?;
         on_leaving.disarm();
-        result
+        result.inspect(|_| self.deadline.note_progress())
     }
 
     /// Fails once the client has left or the deadline has passed.

@@ -16,6 +16,7 @@ use super::retry::RetryPolicy;
 use super::shared::Pipeline;
 use crate::error::Result;
 use crate::options::Options;
+use crate::vision::Instance;
 use crate::warning::{self, Warning};
 
 /// Where one picture comes from: an upload, a file, an address or a video.
@@ -30,6 +31,9 @@ pub trait Source: Send + Sync + 'static {
 /// What is made of each picture while it has its permit. It runs for several pictures at once, and again on a retry.
 pub trait Prepare<S>: Send + Sync + 'static {
     type Output: Send + 'static;
+
+    /// Whether a picture that a cap has cut gets a warning. Thresholds that are low on purpose reach a cap as a rule.
+    const WARNS_OF_TRUNCATION: bool = true;
 
     fn needs(&self) -> Needs;
 
@@ -51,6 +55,8 @@ pub trait Sink<S, T> {
 
 pub struct Runner {
     pub(super) job: Job,
+    /// Each has another model, whose instances are added to those of `job`.
+    other_jobs: Vec<Job>,
     pub(super) retry: RetryPolicy,
     /// The first of each kind so far.
     warnings: Mutex<Vec<Warning>>,
@@ -59,7 +65,20 @@ pub struct Runner {
 impl Runner {
     /// Fails at once if the queue is full.
     pub fn open(pipeline: &Arc<Pipeline>, options: Options, retry: RetryPolicy, request_id: &str) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { job: Job::open(pipeline, options, request_id)?, retry, warnings: Mutex::default() }))
+        Self::with_other_models(pipeline, options, &[], retry, request_id)
+    }
+
+    /// Each picture also gets what `others` find. Their instances have no class names, so this is for hiding.
+    pub fn with_other_models(
+        pipeline: &Arc<Pipeline>,
+        options: Options,
+        others: &[Options],
+        retry: RetryPolicy,
+        request_id: &str,
+    ) -> Result<Arc<Self>> {
+        let open = |options: Options| Job::open(pipeline, options, request_id);
+        let other_jobs = others.iter().cloned().map(open).collect::<Result<_>>()?;
+        Ok(Arc::new(Self { job: open(options)?, other_jobs, retry, warnings: Mutex::default() }))
     }
 
     /// Dropping the future abandons the pictures that are under way.
@@ -113,12 +132,33 @@ impl Runner {
         if let Some(output) = prepare.existing(source, &file).await? {
             return Ok(output);
         }
-        let outcome = self.job.run(&file, prepare.needs()).await?;
+        let mut outcome = self.segment(&file, prepare.needs()).await?;
+        if P::WARNS_OF_TRUNCATION {
+            Arc::make_mut(&mut outcome.segmentation).warn_if_truncated();
+        }
         self.note_warnings(&**source, outcome.segmentation.warnings.clone());
         Arc::clone(prepare).prepare(Arc::clone(source), outcome).await
     }
 
-    fn note_warnings(&self, source: &impl Source, warnings: Vec<Warning>) {
+    /// The models take turns, because a picture that held one permit while it waited for another could deadlock.
+    async fn segment(&self, file: &Loaded, needs: Needs) -> Result<Outcome> {
+        let mut by_others = Vec::new();
+        for job in &self.other_jobs {
+            by_others.push(job.run(file, Needs { pixels: false, ..needs }).await?.segmentation);
+        }
+        let mut outcome = self.job.run(file, needs).await?;
+        for (found, place) in by_others.into_iter().zip(1..) {
+            outcome.permit.count_mask(found.instances.iter().map(Instance::byte_size).sum())?;
+            Arc::make_mut(&mut outcome.segmentation).add_from(place, Arc::unwrap_or_clone(found));
+        }
+        Ok(outcome)
+    }
+
+    pub(super) fn jobs(&self) -> impl Iterator<Item = &Job> {
+        std::iter::once(&self.job).chain(&self.other_jobs)
+    }
+
+    pub(super) fn note_warnings(&self, source: &impl Source, warnings: impl IntoIterator<Item = Warning>) {
         for Warning { code, message } in warning::add_new(&mut self.warnings.lock(), warnings) {
             tracing::warn!(request_id = self.job.request_id, code, "{:?}: {message}", source.name());
         }

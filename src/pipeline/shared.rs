@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 
 use super::admission::{Admission, Intake, Load, VideoSlot};
+use super::deadline::{Deadline, Progress};
 use super::limits::Limits;
 use super::pool::Reservation;
 use super::workers::Workers;
@@ -16,12 +18,20 @@ pub struct Pipeline {
     pub limits: Limits,
     pub(super) admission: Admission,
     pub(super) workers: Workers,
+    /// That of all pictures together.
+    progress: Progress,
 }
 
 impl Pipeline {
     /// All later work runs on the caller's runtime, whichever thread asks for it.
     pub fn new(catalog: Catalog, limits: Limits) -> std::io::Result<Arc<Self>> {
-        Ok(Arc::new(Self { catalog, limits, admission: Admission::new(limits), workers: Workers::new()? }))
+        Ok(Arc::new(Self {
+            catalog,
+            limits,
+            admission: Admission::new(limits),
+            workers: Workers::new()?,
+            progress: Progress::new(),
+        }))
     }
 
     pub fn load(&self) -> Load {
@@ -36,6 +46,21 @@ impl Pipeline {
     /// Fails at once if there are as many videos as there may be.
     pub fn video_slot(&self) -> Result<VideoSlot> {
         self.admission.video_slot()
+    }
+
+    /// Waits a while for another video to end.
+    pub async fn wait_for_video_slot(&self) -> Result<VideoSlot> {
+        self.admission.wait_for_video_slot().await
+    }
+
+    /// The deadline of a picture that is admitted now.
+    pub(super) fn deadline(&self, arrived: Instant, is_tiled: bool) -> Deadline {
+        let (start, progress) = match self.limits.queue {
+            // A command's pictures wait as long as they must, and share the machine with each other.
+            None => (Instant::now(), Some(self.progress.clone())),
+            Some(_) => (arrived, is_tiled.then(Progress::new)),
+        };
+        Deadline { start, length: self.limits.deadline, progress: progress.filter(|_| !self.limits.is_deadline_firm) }
     }
 
     /// The sizes of the memory for what comes in, and for what goes out.

@@ -11,23 +11,22 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::VideoSlot;
 use super::input::Input;
-use super::limits::MIB;
+use super::limits::{MIB, OTHER_FRAMES};
 use super::memory::{DRAWING_BYTES_PER_PIXEL, MASK_ALLOWANCE, Needs};
 use super::outcome::{Outcome, Segmentation};
 use super::permit::Permit;
+use super::pool::Reservation;
 use super::retry::RetryPolicy;
 use super::runner::{Prepare, Runner, Sink, Source};
 use super::shared::Pipeline;
 use super::timings::{Timings, timed};
 use crate::error::{Code, Error, Result};
-use crate::options::Options;
+use crate::options::{Format, Options};
 use crate::video::Frame;
-use crate::vision::{Instance, Size, Tracker};
+use crate::vision::{Instance, MAX_CLASSES, Size, Tracker};
 
 /// A detection down to this confidence can keep a track alive, though it is not reported.
 const WEAK_CONFIDENCE: f32 = 0.1;
-/// Beside those at the model, a video holds so many frames: as they are decoded, wait, are drawn, and are encoded.
-const OTHER_FRAMES: u64 = 5;
 
 /// No frame holds a permit while it waits for its turn in the video, for ffmpeg or for a client.
 pub struct VideoJob {
@@ -51,13 +50,36 @@ type FrameSource = Result<Frame>;
 /// Follows the tracks from frame to frame, and passes the frames on.
 struct Tracking {
     video: Arc<VideoJob>,
+    memory: TrackMemory,
     frames: mpsc::Sender<TrackedFrame>,
 }
 
+/// Counts what a video remembers of its tracks.
+pub struct TrackMemory {
+    runner: Arc<Runner>,
+    reservation: Mutex<Reservation>,
+}
+
+impl TrackMemory {
+    pub async fn grow_to(&self, bytes: u64) -> Result<()> {
+        let grow = || self.reservation.lock().grow_to(bytes);
+        // The retry policy would take a success for the end of the backend's outage.
+        if grow().is_ok() { Ok(()) } else { self.runner.retry.retry(|| async { grow() }).await }
+    }
+}
+
 impl VideoJob {
-    pub fn open(pipeline: &Arc<Pipeline>, slot: VideoSlot, options: Options, request_id: &str) -> Result<Arc<Self>> {
+    /// `others` are as in [`Runner::with_other_models`].
+    pub fn open(
+        pipeline: &Arc<Pipeline>,
+        slot: VideoSlot,
+        options: Options,
+        others: &[Options],
+        request_id: &str,
+    ) -> Result<Arc<Self>> {
         let with_weak = options.with_thresholds_down_to(WEAK_CONFIDENCE);
-        let runner = Runner::open(pipeline, with_weak, RetryPolicy::for_long_run(&pipeline.limits), request_id)?;
+        let retry = RetryPolicy::for_long_run(&pipeline.limits);
+        let runner = Runner::with_other_models(pipeline, with_weak, others, retry, request_id)?;
         Ok(Arc::new(Self { options, pipeline: Arc::clone(pipeline), runner, tracker: Mutex::default(), _slot: slot }))
     }
 
@@ -67,14 +89,14 @@ impl VideoJob {
         mut frames: BoxStream<'static, Result<Frame>>,
     ) -> Result<BoxStream<'static, Result<TrackedFrame>>> {
         let Some(first) = frames.try_next().await? else { return Ok(stream::empty().boxed()) };
-        let (in_flight, bytes) = self.plan(first.picture.size())?;
+        let (in_flight, bytes) = self.plan(first.picture.size()).await?;
         let memory = self.runner.retry.retry(|| self.pipeline.admission.reserve_work(bytes, Instant::now())).await?;
 
         let sources = stream::iter([Ok(first)]).chain(frames);
         let (sender, receiver) = mpsc::channel(1);
         let video = Arc::clone(self);
         let task = AbortOnDropHandle::new(self.pipeline.spawn(async move {
-            let mut tracking = Tracking { video: Arc::clone(&video), frames: sender };
+            let mut tracking = Tracking { video: Arc::clone(&video), memory: video.track_memory(), frames: sender };
             video.runner.run_at_most(in_flight, sources.boxed(), Arc::clone(&video), &mut tracking).await
         }));
         let tracked = stream::try_unfold((receiver, task, memory), |(mut receiver, task, memory)| async {
@@ -86,49 +108,75 @@ impl VideoJob {
         Ok(tracked.boxed())
     }
 
-    /// Runs `work` on one frame of this size on a worker, under a permit of its own.
-    pub async fn on_worker<T: Send + 'static>(
-        &self,
-        size: Size,
-        work: impl FnOnce(&Permit) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let bytes = size.pixels() * DRAWING_BYTES_PER_PIXEL + MASK_ALLOWANCE;
-        self.runner.retry.retry(|| self.runner.job.admit(bytes)).await?.on_worker(work).await
+    pub fn track_memory(&self) -> TrackMemory {
+        let reservation = Mutex::new(self.pipeline.admission.data.empty_reservation());
+        TrackMemory { runner: Arc::clone(&self.runner), reservation }
     }
 
-    /// How many frames are at the model at once, and the memory for all that the video holds. All videos together
-    /// hold at most half of the memory, so that there is always room to work on their frames, and on pictures.
-    fn plan(&self, size: Size) -> Result<(usize, u64)> {
+    /// A permit to draw on one frame of this size.
+    pub async fn drawing_permit(&self, size: Size) -> Result<Arc<Permit>> {
+        self.permit(drawing_bytes(size)).await
+    }
+
+    async fn permit(&self, bytes: u64) -> Result<Arc<Permit>> {
+        self.runner.retry.retry(|| self.runner.job.admit(bytes)).await
+    }
+
+    /// How many frames are at the model at once, and the memory for all that the video holds. That must leave room
+    /// for the work on one frame, whatever the other videos hold, or this one would wait for itself.
+    async fn plan(&self, size: Size) -> Result<(usize, u64)> {
+        let mut work_bytes = drawing_bytes(size);
+        for job in self.runner.jobs() {
+            work_bytes = work_bytes.max(self.runner.retry.retry(|| job.frame_bytes(size, self.needs())).await?);
+        }
         let limits = &self.pipeline.limits;
+        let available = limits.work_bytes() - (limits.videos as u64 - 1) * limits.video_share();
+        let share = limits.video_share().min(available.saturating_sub(work_bytes));
         let frame_bytes = 3 * size.pixels();
-        let share = limits.work_bytes() / 2 / limits.videos as u64;
         let in_flight = (share / frame_bytes).saturating_sub(OTHER_FRAMES).min(limits.share_of_running() as u64);
         if in_flight == 0 {
-            let needed = ((OTHER_FRAMES + 1) * frame_bytes).div_ceil(MIB);
-            return Err(Code::MemoryExceeded.because(format!(
-                "a video of {size} needs {needed} MiB where --max-memory-mib leaves {} for each video",
-                share / MIB
-            )));
+            let needed = ((OTHER_FRAMES + 1) * frame_bytes + work_bytes).div_ceil(MIB);
+            let available = available / MIB;
+            let why = format!("a video of {size} needs {needed} MiB where --max-memory-mib leaves {available}");
+            return Err(Code::MemoryExceeded.because(why));
         }
         Ok((in_flight as usize, (in_flight + OTHER_FRAMES) * frame_bytes))
     }
 
     /// Gives each instance its track, and leaves the weak ones out.
-    fn follow(&self, TrackedFrame { frame, segmentation, mut timings }: TrackedFrame) -> Result<TrackedFrame> {
-        let found = Arc::unwrap_or_clone(segmentation);
+    fn follow(
+        &self,
+        TrackedFrame { frame, segmentation, mut timings }: TrackedFrame,
+        permit: &Permit,
+    ) -> Result<TrackedFrame> {
+        let mut found = Arc::unwrap_or_clone(segmentation);
         let filter = found.profile.filter(&self.options, false)?;
-        let is_strong = |instance: &Instance| filter.admits(instance.class_id, instance.confidence);
-        let (tracks, tracking) =
-            timed(|| self.tracker.lock().follow(frame.time, &frame.picture, &found.instances, is_strong, &|| Ok(())))?;
+        // Only the first model looks for weak instances.
+        let is_strong = |one: &Instance| one.class_id >= MAX_CLASSES || filter.admits(one.class_id, one.confidence);
+        let check_cancelled = || permit.check_cancelled();
+        let follow =
+            || self.tracker.lock().follow(frame.time, &frame.picture, &found.instances, is_strong, &check_cancelled);
+        let (tracks, tracking) = timed(follow)?;
         timings.postprocess += tracking;
 
-        // A cap drops the worst first, so it has dropped nothing of note if a weak one is left.
-        let truncated = found.truncated && found.instances.last().is_none_or(is_strong);
+        // A cap drops the worst first, so it has dropped nothing of note if a weak one is left. That does not hold
+        // across tiles or classes, and so it is not relied on for hiding.
+        found.truncated &= self.options.hides() || found.instances.last().is_none_or(is_strong);
+        self.runner.note_warnings(&Ok(frame.clone()), found.warn_if_truncated());
         let tracked = found.instances.into_iter().zip(tracks).filter(|(instance, _)| is_strong(instance));
-        let (instances, tracks) = tracked.filter_map(|(instance, track)| Some((instance, track?))).unzip();
-        let segmentation = Arc::new(Segmentation { instances, tracks: Some(tracks), truncated, ..found });
+        let (mut instances, tracks): (Vec<_>, _) =
+            tracked.filter_map(|(instance, track)| Some((instance, track?))).unzip();
+        if self.options.format == Format::Mot {
+            // Its rows are held back for seconds, and have only boxes.
+            instances.iter_mut().for_each(|instance| instance.mask = None);
+        }
+        let segmentation = Arc::new(Segmentation { instances, tracks: Some(tracks), ..found });
         Ok(TrackedFrame { frame, segmentation, timings })
     }
+}
+
+fn drawing_bytes(frame: Size) -> u64 {
+    frame.pixels() * DRAWING_BYTES_PER_PIXEL + MASK_ALLOWANCE
 }
 
 impl Source for FrameSource {
@@ -143,6 +191,9 @@ impl Source for FrameSource {
 
 impl Prepare<FrameSource> for VideoJob {
     type Output = TrackedFrame;
+
+    /// Only once the weak instances are left out is it known whether the cap matters.
+    const WARNS_OF_TRUNCATION: bool = false;
 
     /// The tracker needs the masks, whether or not anything is drawn.
     fn needs(&self) -> Needs {
@@ -162,8 +213,10 @@ impl Sink<FrameSource, TrackedFrame> for Tracking {
     type Error = Error;
 
     async fn accept(&mut self, _: &FrameSource, found: Result<TrackedFrame>) -> Result<()> {
-        let video = Arc::clone(&self.video);
-        let tracked = self.video.pipeline.on_worker(move || video.follow(found?)).await?;
+        let (video, found) = (Arc::clone(&self.video), found?);
+        let bytes = video.tracker.lock().bytes_to_follow(found.segmentation.instances.len());
+        self.memory.grow_to(bytes).await?;
+        let tracked = self.video.permit(0).await?.on_worker(move |permit| video.follow(found, permit)).await?;
         // A reader that has gone ends this task too.
         _ = self.frames.send(tracked).await;
         Ok(())

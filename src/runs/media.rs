@@ -38,6 +38,18 @@ pub fn is_batch(paths: &[PathBuf]) -> bool {
     paths.len() > 1 || paths.iter().any(|path| path.is_dir() || has_video_extension(path))
 }
 
+/// An address would be printed as the name of a missing file, with its password or its signature.
+pub fn refuse_address(path: &Path) -> anyhow::Result<()> {
+    let text = path.to_string_lossy();
+    let scheme = text.split_once("://").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains(['/', ':', '@']));
+    match scheme {
+        Some(scheme) if !path.exists() => {
+            anyhow::bail!("{scheme}:// addresses are not read here; download the file first")
+        }
+        _ => Ok(()),
+    }
+}
+
 /// A pipe is left alone, because it can be read only once.
 fn start_of(path: &Path) -> std::io::Result<Vec<u8>> {
     let mut start = Vec::new();

@@ -9,5 +9,5 @@ pub mod redact;
 mod video;
 
 pub use journal::{Console, Tally};
-pub use media::is_batch;
-pub use video::{Footage, FrameSink, Video, VideoSummary};
+pub use media::{is_batch, refuse_address};
+pub use video::{Footage, FrameSink, PaintedFrame, Video, VideoSummary};

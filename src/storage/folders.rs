@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::draft::Draft;
+use super::draft::{Claim, Draft};
 use super::inputs::Inputs;
 use super::outputs::{Outputs, PNG_SUFFIX, ResultFiles};
 use super::relative_path::RelativePath;
@@ -38,7 +38,7 @@ impl Folders {
     pub fn store(&self, input: Option<&RelativePath>, files: &ResultFiles, is_private: bool) -> Result<RelativePath> {
         if let Some(input) = input {
             let stem = self.inputs.result_stem(input);
-            self.outputs.write(&stem, files, None)?;
+            self.outputs.write(&stem, files, Claim::Served)?;
             if !is_private {
                 return Ok(stem.with_suffix(PNG_SUFFIX));
             }
@@ -55,6 +55,11 @@ impl Folders {
         Ok(VideoDraft { name, draft, is_upload: input.is_none(), is_private })
     }
 
+    /// Fails once a video is too large to be kept, so that no more work is spent on it.
+    pub fn check_video(&self, video: &VideoDraft) -> Result<()> {
+        if video.is_upload || video.is_private { self.uploads.size_of(&video.draft).map(drop) } else { Ok(()) }
+    }
+
     /// Gives the video's path under the outputs folder.
     pub fn keep_video(
         &self,
@@ -68,6 +73,6 @@ impl Folders {
             std::fs::copy(draft.path(), copy.path()).map_err(Outputs::unwritable)?;
             name = self.uploads.keep(private_name, copy)?;
         }
-        draft.keep(None).map(|()| name).map_err(Outputs::unwritable)
+        draft.keep(Claim::Served).map(|()| name).map_err(Outputs::unwritable)
     }
 }

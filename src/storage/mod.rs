@@ -5,19 +5,22 @@
 mod draft;
 mod folders;
 mod inputs;
+mod leftovers;
 mod outputs;
 mod pictures;
 mod provenance;
 mod relative_path;
+mod spooled;
 mod uploads;
 mod walk;
 
-pub use draft::Draft;
+pub use draft::{Claim, Draft};
 pub use folders::{Folders, VideoDraft};
 pub use inputs::Inputs;
 pub use outputs::{BOXES_SUFFIX, Outputs, PNG_SUFFIX};
-pub use pictures::{has_picture_extension, has_video_extension};
-pub use provenance::{Mark, is_set_aside, sha256};
+pub use pictures::{has_picture_extension, has_video_extension, pictures_named};
+pub use provenance::{Mark, have_same_bytes, is_set_aside, set_aside_name, sha256};
 pub use relative_path::RelativePath;
+pub use spooled::Spooled;
 pub use uploads::Uploads;
 pub use walk::{FoundFile, walk};

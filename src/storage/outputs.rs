@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
-use super::draft::Draft;
+use super::draft::{Claim, Draft};
 use super::inputs::open_inside;
+use super::leftovers;
 use super::relative_path::RelativePath;
 use crate::error::{Code, Error, Result};
 
@@ -43,19 +44,30 @@ impl Outputs {
         self.0.join(name.path())
     }
 
-    /// None of the files is put in place until all are written. `recipe` is as in [`Draft::keep`].
-    pub fn write(&self, stem: &RelativePath, files: &ResultFiles, recipe: Option<&str>) -> Result<()> {
+    /// None of the files is put in place until all are written.
+    pub fn write(&self, stem: &RelativePath, files: &ResultFiles, claim: Claim) -> Result<()> {
         let mut drafts = Vec::new();
         for (suffix, bytes) in files {
             let mut draft = self.draft(&stem.with_suffix(suffix))?;
             draft.write_all(bytes).map_err(Self::unwritable)?;
             drafts.push(draft);
         }
-        Draft::keep_all(drafts, recipe).map_err(Self::unwritable)
+        Draft::keep_all(drafts, claim).map_err(Self::unwritable)
     }
 
     pub fn draft(&self, name: &RelativePath) -> Result<Draft> {
-        self.make_folder_of(name).and_then(|()| Draft::create(&self.path_of(name))).map_err(Self::unwritable)
+        Draft::create(&self.make_way_to(name)?).map_err(Self::unwritable)
+    }
+
+    /// Makes the file's folder, and gives its path.
+    pub fn make_way_to(&self, name: &RelativePath) -> Result<PathBuf> {
+        self.make_folder_of(name).map(|()| self.path_of(name)).map_err(Self::unwritable)
+    }
+
+    /// Removes the drafts of writers that were killed, down to this depth. A folder is also swept when it is first
+    /// written to. This blocks.
+    pub fn sweep(&self, depth: usize) {
+        leftovers::sweep(&self.0, depth);
     }
 
     pub fn unwritable(cause: io::Error) -> Error {
@@ -100,7 +112,9 @@ mod tests {
         for _ in 0..300 {
             let write = |text: &str| {
                 start.wait();
-                outputs.write(&stem, &[(BOXES_SUFFIX, text.as_bytes()), (PNG_SUFFIX, text.as_bytes())], None).unwrap();
+                outputs
+                    .write(&stem, &[(BOXES_SUFFIX, text.as_bytes()), (PNG_SUFFIX, text.as_bytes())], Claim::Served)
+                    .unwrap();
             };
             std::thread::scope(|scope| _ = ["1", "2", "3", "4"].map(|text| scope.spawn(move || write(text))));
             let [png, boxes] = ["a-seg.png", "a-seg.txt"].map(|name| std::fs::read(folder.path().join(name)).unwrap());

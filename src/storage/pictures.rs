@@ -19,6 +19,12 @@ pub fn has_video_extension(path: &Path) -> bool {
     path.extension().is_some_and(|own| VIDEO_EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
+/// The pictures that have this name with a usual extension added.
+pub fn pictures_named(stem: &Path) -> impl Iterator<Item = PathBuf> {
+    let extensions = EXTENSIONS.iter().flat_map(|known| [known.to_string(), known.to_uppercase()]);
+    extensions.map(|extension| stem.with_added_extension(extension)).filter(|path| path.is_file())
+}
+
 /// Whether another file beside this one could claim the same results.
 ///
 /// A folder may hold millions of files, so names are tried and not listed. Each kind of name looks for its own kind

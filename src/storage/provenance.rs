@@ -1,4 +1,4 @@
-//! Which files a batch run wrote, and from what. It decides what may be replaced, and what need not be made again.
+//! Which files seggate wrote, and from what. It decides what may be replaced, and what need not be made again.
 //!
 //! The mark is an extended attribute of the file, so it moves with it and clutters no folder. On a file system that
 //! has none, it is a hidden file beside it.
@@ -11,56 +11,110 @@ use std::path::{Path, PathBuf};
 use digest_io::IoWrapper;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use xattr::FileExt;
 
 const ATTRIBUTE: &str = "user.seggate";
 const SET_ASIDE: &str = "before-";
+/// A small file is text, which may be corrected without a change of length. A larger one is compressed.
+const MAX_QUICKLY_HASHED: u64 = 64 << 10;
 
 #[derive(Deserialize, Serialize)]
 pub struct Mark {
     /// What the file was made from, in the writer's own terms.
     pub recipe: String,
-    /// The file's SHA-256 when it was written.
-    sha256: String,
+    #[serde(flatten)]
+    fingerprint: Fingerprint,
     /// Whether someone else's file with the very same bytes was there before.
     was_there: bool,
 }
 
+/// The file as it was written.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Fingerprint {
+    Sha256(String),
+    Length(u64),
+}
+
 impl Mark {
-    /// Gives `None` for a file that is missing, or that no batch run wrote.
+    /// Gives `None` for a file that is missing, or that seggate did not write.
     pub fn of(path: &Path) -> Option<Self> {
         let text = xattr::get(path, ATTRIBUTE).ok().flatten().or_else(|| fs::read(sidecar(path)).ok())?;
         serde_json::from_slice(&text).ok().filter(|_| path.is_file())
     }
 
+    /// As [`Self::of`], for a file that holds nothing of anybody else's, and so may be replaced or removed.
+    pub fn of_own(path: &Path) -> Option<Self> {
+        Self::of(path).filter(|mark| !mark.was_there && mark.is_intact(path))
+    }
+
     /// Whether the file at `path` is still as it was written.
     pub fn is_intact(&self, path: &Path) -> bool {
-        File::open(path).and_then(sha256).is_ok_and(|now| now == self.sha256)
+        match &self.fingerprint {
+            Fingerprint::Sha256(then) => File::open(path).and_then(sha256).is_ok_and(|now| now == *then),
+            Fingerprint::Length(then) => path.metadata().is_ok_and(|now| now.len() == *then),
+        }
+    }
+
+    /// Marks a recording, which was written in its place.
+    pub fn put_on_recording(path: &Path) -> io::Result<()> {
+        let fingerprint = Fingerprint::Length(path.metadata()?.len());
+        Self { recipe: "a live stream".into(), fingerprint, was_there: false }.attach(path, path)
+    }
+
+    /// Deletes a file, and its mark if that lies beside it.
+    pub fn remove_with_file(path: &Path) -> io::Result<()> {
+        fs::remove_file(path).inspect(|()| _ = fs::remove_file(sidecar(path)))
     }
 
     pub(super) fn new(draft: &Path, recipe: &str) -> io::Result<Self> {
-        Ok(Self { recipe: recipe.into(), sha256: sha256(File::open(draft)?)?, was_there: false })
+        Ok(Self {
+            recipe: recipe.into(),
+            fingerprint: Fingerprint::Sha256(sha256(File::open(draft)?)?),
+            was_there: false,
+        })
     }
 
-    /// Marks a `draft` that is about to become `path`. What lies there now is set aside, unless a batch run wrote it
-    /// and nobody has changed it since.
-    pub(super) fn claim(mut self, path: &Path, draft: &File) -> io::Result<()> {
-        let is_replaceable = Mark::of(path).is_some_and(|old| !old.was_there && old.is_intact(path));
-        if !is_replaceable && path.symlink_metadata().is_ok_and(|old| !old.is_dir()) {
-            self.was_there = path.is_file() && !path.is_symlink() && self.is_intact(path);
+    pub(super) fn quick(draft: &Path) -> io::Result<Self> {
+        match draft.metadata()?.len() {
+            ..=MAX_QUICKLY_HASHED => Self::new(draft, "served"),
+            length => Ok(Self { recipe: "served".into(), fingerprint: Fingerprint::Length(length), was_there: false }),
+        }
+    }
+
+    /// Marks a `draft` that is about to become `path`. What lies there now is set aside, unless it is seggate's own.
+    pub(super) fn claim(mut self, path: &Path, draft: &Path) -> io::Result<()> {
+        if path.symlink_metadata().is_ok_and(|old| !old.is_dir()) && Mark::of_own(path).is_none() {
+            self.was_there = !path.is_symlink() && have_same_bytes(path, draft);
             if !self.was_there {
                 set_aside(path)?;
             }
         }
-        let text = serde_json::to_vec(&self)?;
-        draft.set_xattr(ATTRIBUTE, &text).or_else(|_| fs::write(sidecar(path), text))
+        self.attach(draft, path)
     }
+
+    /// `file` has the name `path`, or is about to.
+    fn attach(&self, file: &Path, path: &Path) -> io::Result<()> {
+        let text = serde_json::to_vec(self)?;
+        xattr::set(file, ATTRIBUTE, &text).or_else(|_| fs::write(sidecar(path), text))
+    }
+}
+
+/// Whether both are regular files, with the same contents.
+pub fn have_same_bytes(one: &Path, other: &Path) -> bool {
+    let length = |path: &Path| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
+    let digest = |path: &Path| File::open(path).and_then(sha256).ok();
+    length(one).is_some() && length(one) == length(other) && digest(one).is_some_and(|own| Some(own) == digest(other))
+}
+
+/// The name that a file gets when it is the `number`th to be set aside from `path`.
+pub fn set_aside_name(path: &Path, number: u64) -> PathBuf {
+    path.with_added_extension(format!("{SET_ASIDE}{number}"))
 }
 
 fn set_aside(path: &Path) -> io::Result<()> {
     let mut number = 1;
     let kept = loop {
-        let candidate = path.with_added_extension(format!("{SET_ASIDE}{number}"));
+        let candidate = set_aside_name(path, number);
         if candidate.symlink_metadata().is_err() {
             break candidate;
         }
@@ -96,7 +150,7 @@ mod tests {
     fn a_mark_beside_its_file_counts_as_one_on_it() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a.txt");
-        let mark = Mark { recipe: "r".into(), sha256: sha256(&b"text"[..]).unwrap(), was_there: false };
+        let mark = serde_json::json!({"recipe": "r", "sha256": sha256(&b"text"[..]).unwrap(), "was_there": false});
         fs::write(folder.path().join(".a.txt.seggate"), serde_json::to_vec(&mark).unwrap()).unwrap();
         assert!(Mark::of(&path).is_none());
         for (text, is_intact) in [("text", true), ("edited", false)] {

@@ -1,4 +1,4 @@
-//! The results of uploads, under `outputs/uploads/`: the only files that seggate ever deletes.
+//! The results of uploads, under `outputs/uploads/`, which expire.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -8,10 +8,10 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::draft::{DRAFT_NAME, Draft};
+use super::draft::{Claim, Draft};
 use super::outputs::Outputs;
 use super::relative_path::RelativePath;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::periodic;
 
 const FOLDER: &str = "uploads";
@@ -40,7 +40,7 @@ struct StoredUpload {
 impl Uploads {
     /// Takes charge of what earlier runs left.
     pub fn new(outputs: Outputs, max_age: Duration, max_bytes: u64) -> Self {
-        let mut entries = left_over(&outputs, max_age).unwrap_or_default();
+        let mut entries = left_over(&outputs).unwrap_or_default();
         entries.sort_by_key(|entry| entry.written);
         let ledger = Ledger { bytes: entries.iter().map(|entry| entry.bytes).sum(), entries: entries.into() };
         Self { outputs, max_age, max_bytes, ledger: Mutex::new(ledger) }
@@ -59,10 +59,20 @@ impl Uploads {
         self.outputs.draft(&name).map(|draft| (name, draft))
     }
 
-    pub(super) fn keep(&self, name: RelativePath, draft: Draft) -> Result<RelativePath> {
+    /// Fails if it would not fit even alone.
+    pub(super) fn size_of(&self, draft: &Draft) -> Result<u64> {
         let bytes = draft.path().metadata().map_err(Outputs::unwritable)?.len();
+        if bytes > self.max_bytes {
+            let limit = self.max_bytes >> 20;
+            return Err(Code::StorageFailed.because(format!("the result is over the {limit} MiB of --max-uploads-mib")));
+        }
+        Ok(bytes)
+    }
+
+    pub(super) fn keep(&self, name: RelativePath, draft: Draft) -> Result<RelativePath> {
+        let bytes = self.size_of(&draft)?;
         self.make_room(bytes);
-        draft.keep(None).map_err(Outputs::unwritable)?;
+        draft.keep(Claim::Unmarked).map_err(Outputs::unwritable)?;
         let mut ledger = self.ledger.lock();
         ledger.bytes += bytes;
         ledger.entries.push_back(StoredUpload { name: name.clone(), written: SystemTime::now(), bytes });
@@ -93,7 +103,7 @@ impl Uploads {
     }
 }
 
-/// No other result is named like this: theirs have `-seg` before the extension.
+/// No other result is named like this: theirs have `-seg` or a render before the extension.
 fn path(id: Uuid, extension: &str) -> String {
     format!("{FOLDER}/{}.{extension}", id.simple())
 }
@@ -104,16 +114,12 @@ fn is_upload(file_name: &str) -> bool {
         .is_ok_and(|id| id.get_version_num() == 4 && path(id, extension) == format!("{FOLDER}/{file_name}"))
 }
 
-/// These include the drafts of a gateway that was killed. A newer one may be another gateway's work in progress.
-fn left_over(outputs: &Outputs, max_age: Duration) -> io::Result<Vec<StoredUpload>> {
+fn left_over(outputs: &Outputs) -> io::Result<Vec<StoredUpload>> {
     let entries = outputs.root()?.read_dir(FOLDER)?.flatten().filter_map(|file| {
         let file_name = file.file_name().into_string().ok()?;
         let metadata = file.metadata().ok().filter(|metadata| metadata.is_file())?;
         let written = metadata.modified().ok()?.into_std();
-        let [prefix, suffix] = DRAFT_NAME;
-        let is_draft = file_name.starts_with(prefix) && file_name.ends_with(suffix);
-        let is_ours = is_upload(&file_name) || (is_draft && written.elapsed().is_ok_and(|age| age > max_age));
-        let name = RelativePath::new(format!("{FOLDER}/{file_name}")).ok().filter(|_| is_ours)?;
+        let name = RelativePath::new(format!("{FOLDER}/{file_name}")).ok().filter(|_| is_upload(&file_name))?;
         Some(StoredUpload { name, written, bytes: metadata.len() })
     });
     Ok(entries.collect())

@@ -1,17 +1,21 @@
-//! A video file, and what ffprobe says of it.
+//! A video file, and all that must be known of it before its first frame.
 
-use std::io::Read;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use tokio::task::spawn_blocking;
 
-use super::container::Container;
-use super::ffmpeg::Ffmpeg;
+use super::container::{Container, Ends};
+use super::ffmpeg::{Ffmpeg, unreadable};
+use super::header::Header;
+use super::key_frames;
 use super::log::{self, FfmpegErrors};
+use super::probe::{ENTRIES, Probe, Track};
+use super::sound::Sound;
+use super::version::Version;
+use super::view::View;
 use crate::error::{Code, Error, Result};
-
-/// This stands in for the rate of a video that gives none.
-pub(super) const DEFAULT_FRAME_RATE: f64 = 25.0;
+use crate::vision::Size;
 
 #[derive(Clone, Debug)]
 pub struct Clip {
@@ -19,111 +23,58 @@ pub struct Clip {
     pub container: Container,
     /// In seconds, if the file says.
     pub duration: Option<f64>,
+    /// The size that all frames are given in. Without key frames to go by, it is that of the first frame.
+    pub(super) canvas: Option<Size>,
     pub(super) video: Track,
-    /// The seconds by which the first sound track starts after the pictures; `None` if there is no sound.
-    pub(super) sound_delay: Option<f64>,
+    pub(super) view: View,
+    pub(super) sound: Option<Sound>,
+    /// That of the ffmpeg which has opened it.
+    pub(super) version: Version,
 }
-
-/// The names are ffprobe's, and so are the values, which it writes as text.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Track {
-    pub index: u32,
-    codec_type: String,
-    pub time_base: String,
-    avg_frame_rate: String,
-    start_time: String,
-    pub color_primaries: Option<String>,
-    pub color_transfer: Option<String>,
-    disposition: Disposition,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Disposition {
-    /// A cover picture is a video track of one frame.
-    attached_pic: u8,
-}
-
-#[derive(Deserialize)]
-struct Probe {
-    streams: Vec<Track>,
-    format: Format,
-}
-
-#[derive(Deserialize)]
-struct Format {
-    format_name: String,
-    duration: Option<String>,
-}
-
-const ENTRIES: &str = "format=format_name,duration:stream_disposition=attached_pic:\
-    stream=index,codec_type,time_base,avg_frame_rate,start_time,color_primaries,color_transfer";
 
 impl Clip {
     pub async fn open(ffmpeg: &Ffmpeg, path: &Path) -> Result<Self> {
-        let file = path.to_owned();
-        let (start, length) = tokio::task::spawn_blocking(move || start_of(&file)).await?.map_err(|cause| {
-            Code::FileNotFound.because(format!("the file cannot be read: {cause}")).unless_out_of_files(&cause)
-        })?;
-        if length == 0 {
+        let name = path.to_owned();
+        let open = move || File::open(name).and_then(|file| Ok((Ends::read(&file)?, file)));
+        let (ends, file) = spawn_blocking(open).await?.map_err(unreadable)?;
+        if ends.start.is_empty() {
             return Err(Code::DamagedVideo.because("the file is empty"));
         }
-        let mut command = ffmpeg.ffprobe();
-        let output =
-            ffmpeg.output(command.args(["-of", "json", "-show_entries", ENTRIES]).args(ffmpeg.input(path))).await?;
-        let errors = log::read(&output.stderr[..], None).await;
-        if errors.is_too_large || !output.status.success() {
-            let is_video = Container::of_start(&start).is_some() && !errors.is_unknown_format;
-            return Err(if is_video { decode_error(&errors) } else { unsupported() });
-        }
-
-        let Probe { streams, format } = serde_json::from_slice(&output.stdout).map_err(|_| unsupported())?;
-        let container = Container::of_demuxer(&format.format_name, path).ok_or_else(unsupported)?;
-        let video = streams.iter().find(|track| track.codec_type == "video" && track.disposition.attached_pic == 0);
-        let video = video.ok_or_else(|| Code::UnsupportedVideo.because("the file has no video track"))?.clone();
-        let sound = streams.iter().find(|track| track.codec_type == "audio");
-        let duration = format.duration.and_then(|seconds| seconds.parse().ok());
-        if container.is_truncated(&start, length) {
+        let (probe, version) = probe(ffmpeg, path, &ends.start).await?;
+        let container = Container::of_demuxer(&probe.format.format_name, path).ok_or_else(unsupported)?;
+        let video = probe.video().ok_or_else(|| Code::UnsupportedVideo.because("the file has no video track"))?.clone();
+        let duration = probe.format.duration.as_ref().and_then(|seconds| seconds.parse().ok());
+        if container.is_truncated(&ends) {
             return Err(truncated());
         }
         if duration.is_some_and(|seconds| seconds > ffmpeg.max_length.as_secs_f64()) {
             return Err(ffmpeg.too_long());
         }
-        let sound_delay = sound.map(|sound| sound.start() - video.start());
-        Ok(Self { path: path.into(), container, duration, video, sound_delay })
+
+        let (place, size) = (probe.videos_before(&video), video.size());
+        let header = spawn_blocking(move || Header::read(file, container, place, size)).await?;
+        let sound = probe.sound().map(|sound| Sound::new(sound, &video, header.may_trim_sound));
+        let mut view = View::new(&video, &header, container)?;
+        let key_frames = key_frames::survey(ffmpeg, version, path, &video, &view).await?;
+        view.is_interlaced |= key_frames.are_interlaced;
+        Ok(Self { path: path.into(), container, duration, canvas: key_frames.canvas, video, view, sound, version })
     }
 }
 
-impl Track {
-    /// In seconds.
-    fn start(&self) -> f64 {
-        self.start_time.parse().unwrap_or(0.0)
+/// `start` is the file's first bytes.
+async fn probe(ffmpeg: &Ffmpeg, path: &Path, start: &[u8]) -> Result<(Probe, Version)> {
+    let mut command = ffmpeg.ffprobe();
+    ffmpeg.open(command.args(["-show_entries", ENTRIES]), path)?;
+    let output = ffmpeg.output(command).await?;
+    let errors = log::read(&output.stderr[..], None).await;
+    ffmpeg.check_end(output.status, &errors)?;
+    if !output.status.success() {
+        let is_video = Container::of_start(start).is_some() && !errors.is_unknown_format;
+        return Err(if is_video { damaged(&errors) } else { unsupported() });
     }
-
-    /// The average number of frames in a second.
-    pub fn frame_rate(&self) -> f64 {
-        fraction(&self.avg_frame_rate)
-            .map_or(DEFAULT_FRAME_RATE, |(frames, seconds)| f64::from(frames) / f64::from(seconds))
-    }
-
-    pub fn is_hdr(&self) -> bool {
-        matches!(self.color_transfer.as_deref(), Some("arib-std-b67" | "smpte2084"))
-    }
-}
-
-/// Both parts are above 0.
-pub(super) fn fraction(text: &str) -> Option<(u32, u32)> {
-    let part = |text: &str| text.parse().ok().filter(|&part| part > 0);
-    text.split_once('/').and_then(|(above, below)| part(above).zip(part(below)))
-}
-
-/// A file's first bytes, and its length.
-fn start_of(path: &Path) -> std::io::Result<(Vec<u8>, u64)> {
-    let file = std::fs::File::open(path)?;
-    let mut start = Vec::new();
-    (&file).take(Container::START_BYTES).read_to_end(&mut start)?;
-    Ok((start, file.metadata()?.len()))
+    // A tag may hold any bytes.
+    let probe = serde_json::from_str(&String::from_utf8_lossy(&output.stdout)).map_err(|_| unsupported())?;
+    Ok((probe, Version::read(&output.stdout)?))
 }
 
 fn unsupported() -> Error {
@@ -138,9 +89,9 @@ pub(super) fn truncated() -> Error {
 }
 
 /// The error for a video that ffmpeg gave up on.
-pub(super) fn decode_error(errors: &FfmpegErrors) -> Error {
-    if errors.is_too_large {
-        return Code::PictureTooLarge.because("the video's frames are over the limit (--max-megapixels)");
+pub(super) fn damaged(errors: &FfmpegErrors) -> Error {
+    if errors.lacks_decoder {
+        return Code::UnsupportedVideo.because(format!("this ffmpeg cannot decode the video: {}", errors.reason()));
     }
     Code::DamagedVideo.because(format!("the video is truncated or damaged: {}", errors.reason()))
 }

@@ -1,13 +1,16 @@
 //! The programs, and the limits within which they run.
 
-use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
+use super::log::FfmpegErrors;
+use super::process;
+use super::version::Version;
 use crate::error::{Code, Error, Result};
+use crate::vision::Size;
 
 /// None of these formats can name another file or an address, as a playlist does.
 const FORMATS: &str = "mov,matroska,avi,mpegts,flv";
@@ -18,6 +21,8 @@ pub struct Ffmpeg {
     pub program: PathBuf,
     /// The limit for one frame.
     pub max_pixels: u64,
+    /// The largest frame that the memory budget has room for. A larger one is refused before it is decoded.
+    pub affordable_pixels: u64,
     /// The limit for a file. A live stream has none.
     pub max_length: Duration,
     /// How long ffmpeg may take over one frame.
@@ -27,86 +32,73 @@ pub struct Ffmpeg {
 impl Ffmpeg {
     /// Its log has a level on every line.
     pub(super) fn ffmpeg(&self) -> Command {
-        let mut command = command(&self.program);
+        let mut command = process::command(&self.program);
         command.args(["-nostdin", "-nostats", "-loglevel", "repeat+level+info"]);
         command
     }
 
+    /// It writes JSON, which has the [`Version`] too.
     pub(super) fn ffprobe(&self) -> Command {
-        let mut command = command(&self.program.with_file_name(format!("ffprobe{}", std::env::consts::EXE_SUFFIX)));
-        command.args(["-loglevel", "repeat+level+error"]);
+        let program = self.program.with_file_name(format!("ffprobe{}", std::env::consts::EXE_SUFFIX));
+        let mut command = process::command(&program);
+        command.args(["-loglevel", "repeat+level+error"]).args(Version::ARGUMENTS);
         command
     }
 
-    /// The arguments that open a file which anyone may have written.
-    pub(super) fn input(&self, file: &Path) -> Vec<OsString> {
-        let guards = ["-protocol_whitelist", "file", "-format_whitelist", FORMATS];
-        let limit = ["-max_pixels".into(), self.pixel_limit().into(), "-i".into(), file_address(file)];
-        guards.into_iter().map(OsString::from).chain(limit).collect()
+    pub(super) async fn version(&self) -> Result<Version> {
+        let output = self.output(self.ffprobe()).await?;
+        process::check_not_killed(output.status, &FfmpegErrors::default())?;
+        Version::read(&output.stdout)
     }
 
-    pub(super) fn pixel_limit(&self) -> String {
-        self.max_pixels.min(i32::MAX as u64).to_string()
+    /// Adds an input, which anyone may have written.
+    pub(super) fn open(&self, command: &mut Command, path: &Path) -> Result<()> {
+        let address = File::open(path).and_then(|file| process::file_address(command, file, path));
+        command.args(["-protocol_whitelist", "file", "-format_whitelist", FORMATS]);
+        command.args(["-max_pixels", &self.pixel_limit().to_string(), "-i"]).arg(address.map_err(unreadable)?);
+        Ok(())
     }
 
-    /// Whether this build has the filter.
-    pub(super) async fn has_filter(&self, name: &str) -> Result<bool> {
-        let listing = self.output(self.ffmpeg().arg("-filters")).await?;
-        Ok(String::from_utf8_lossy(&listing.stdout).split_whitespace().any(|word| word == name))
+    pub(super) fn pixel_limit(&self) -> u64 {
+        self.max_pixels.min(self.affordable_pixels).min(i32::MAX as u64)
+    }
+
+    pub(super) fn check_size(&self, size: Size) -> Result<Size> {
+        if size.pixels() <= self.pixel_limit() { Ok(size) } else { Err(self.too_large(size)) }
+    }
+
+    /// Fails if ffmpeg was killed, or has met a frame over the limit.
+    pub(super) fn check_end(&self, status: std::process::ExitStatus, errors: &FfmpegErrors) -> Result<()> {
+        process::check_not_killed(status, errors)?;
+        errors.too_large.map_or(Ok(()), |size| Err(self.too_large(size)))
     }
 
     /// Runs a short command to its end.
-    pub(super) async fn output(&self, command: &mut Command) -> Result<std::process::Output> {
-        let finished = tokio::time::timeout(self.deadline, start(command)?.wait_with_output()).await;
-        finished.map_err(|_| self.timed_out())?.map_err(pipe_error)
+    pub(super) async fn output(&self, command: Command) -> Result<std::process::Output> {
+        self.in_time(process::start(command)?.wait_with_output()).await?.map_err(process::pipe_error)
     }
 
-    pub(super) fn timed_out(&self) -> Error {
-        Code::DeadlineExceeded.because(format!("ffmpeg did nothing for {:?} (--deadline)", self.deadline))
+    pub(super) async fn in_time<T>(&self, step: impl Future<Output = T>) -> Result<T> {
+        let too_late = || format!("ffmpeg did nothing for {:?} (--deadline)", self.deadline);
+        tokio::time::timeout(self.deadline, step).await.map_err(|_| Code::DeadlineExceeded.because(too_late()))
     }
 
     pub(super) fn too_long(&self) -> Error {
         let limit = self.max_length.as_secs_f64();
         Code::VideoTooLong.because(format!("the video is over the limit of {limit} seconds (--max-video-seconds)"))
     }
+
+    fn too_large(&self, size: Size) -> Error {
+        if size.pixels() > self.max_pixels || self.max_pixels <= self.affordable_pixels {
+            return Code::PictureTooLarge.because(format!("frames of {size} are over the limit (--max-megapixels)"));
+        }
+        let megapixels = self.affordable_pixels as f64 / 1e6;
+        Code::MemoryExceeded.because(format!(
+            "the frames are {size}, where --max-memory-mib leaves room for {megapixels:.1} megapixels"
+        ))
+    }
 }
 
-fn command(program: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.arg("-hide_banner").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    // A report file would hold a stream's password.
-    command.env_remove("FFREPORT").env("AV_LOG_FORCE_NOCOLOR", "1");
-    // Ctrl-C then reaches only seggate, which still needs the encoder to finish a recording.
-    #[cfg(unix)]
-    command.process_group(0);
-    command
+pub(super) fn unreadable(cause: std::io::Error) -> Error {
+    Code::FileNotFound.because(format!("the file cannot be read: {cause}")).unless_out_of_files(&cause)
 }
-
-/// Without the prefix, ffmpeg would take a name such as `concat:a|b` for an instruction.
-pub(super) fn file_address(file: &Path) -> OsString {
-    OsString::from_iter(["file:".as_ref(), file.as_os_str()])
-}
-
-pub(super) fn start(command: &mut Command) -> Result<Child> {
-    command.spawn().map_err(|cause| {
-        let program = command.as_std().get_program();
-        let why = format!(
-            "video needs ffmpeg 5.1 or later, with its ffprobe, and {program:?} cannot be run: {cause}. \
-            Install it (`apt install ffmpeg`, `brew install ffmpeg`), use the image's `video` target, or give --ffmpeg"
-        );
-        Code::FfmpegMissing.because(why).unless_out_of_files(&cause)
-    })
-}
-
-pub(super) fn pipe_error(cause: impl std::fmt::Display) -> Error {
-    Code::Internal.because(format!("the link to ffmpeg broke: {cause}"))
-}
-
-/// A frame is megabytes long, and a pipe of the default size costs a context switch for each 64 KiB.
-#[cfg(target_os = "linux")]
-pub(super) fn enlarge_pipe(pipe: &impl std::os::fd::AsFd) {
-    _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn enlarge_pipe<T>(_pipe: &T) {}

@@ -5,12 +5,13 @@ use tokio::sync::mpsc;
 
 use crate::vision::Size;
 
-/// A longer line is read in pieces, of which only the first can mean anything.
+/// Of a longer line, only the start is read.
 const MAX_LINE_BYTES: u64 = 1024;
 /// These are the words of the demuxers when a file ends too early. ffmpeg's exit status does not show it.
 const TRUNCATION_MESSAGES: [&str; 4] = ["partial file", "ended prematurely", "Packet corrupt", "Truncating packet"];
 /// Before version 6, ffmpeg exits with 0 after these too.
 const FAILED_WRITE_MESSAGES: [&str; 3] = ["Error writing trailer", "Error closing file", "No space left"];
+const NO_DECODER_MESSAGES: [&str; 3] = ["Unknown decoder", "Decoder (codec", "no decoder found"];
 
 /// What the `showinfo` filter says of a frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +21,7 @@ pub struct FrameInfo {
     pub size: Size,
     /// The width of a pixel to its height; 0 to 1 if the video does not say.
     pub sample_aspect: (u32, u32),
+    pub is_interlaced: bool,
 }
 
 /// All that is kept of a log, however long it grows.
@@ -31,7 +33,10 @@ pub struct FfmpegErrors {
     pub has_damaged_frames: bool,
     pub is_truncated: bool,
     pub has_failed_to_write: bool,
-    pub is_too_large: bool,
+    /// The size of a frame that was over the limit.
+    pub too_large: Option<Size>,
+    pub lacks_decoder: bool,
+    pub has_received_signal: bool,
     pub is_unknown_format: bool,
 }
 
@@ -55,9 +60,10 @@ pub async fn read(log: impl AsyncRead + Unpin, infos: Option<FrameInfoSender>) -
     let mut errors = FfmpegErrors::default();
     let mut has_started = false;
     let mut bytes = Vec::new();
+    let mut starts_line = true;
     while (&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await.is_ok_and(|length| length > 0) {
         let text = String::from_utf8_lossy(&bytes);
-        match (Line::parse(&text), &infos) {
+        match (Line::parse(&text).filter(|_| starts_line), &infos) {
             (Some(line), Some(FrameInfoSender { filter, sender })) if line.context.contains(filter) => {
                 if let Some(info) = FrameInfo::parse(line.text) {
                     has_started = true;
@@ -67,6 +73,7 @@ pub async fn read(log: impl AsyncRead + Unpin, infos: Option<FrameInfoSender>) -
             (Some(line), _) => errors.note(&line, has_started),
             (None, _) => {}
         }
+        starts_line = bytes.ends_with(b"\n");
         bytes.clear();
     }
     errors
@@ -90,19 +97,28 @@ impl FrameInfo {
     fn parse(text: &str) -> Option<Self> {
         let fields = text.strip_prefix("n:")?;
         let field = |name: &str| fields.split_once(name)?.1.split_whitespace().next();
-        let pair = |name: &str, separator: char| {
-            let (first, second) = field(name)?.split_once(separator)?;
-            first.parse().ok().zip(second.parse().ok())
-        };
-        let (width, height) = pair(" s:", 'x')?;
-        let time = field(" pts:")?.parse().ok();
-        Some(Self { time, size: Size::new(width, height), sample_aspect: pair(" sar:", '/').unwrap_or((0, 1)) })
+        Some(Self {
+            time: field(" pts:")?.parse().ok(),
+            size: size(field(" s:")?)?,
+            sample_aspect: field(" sar:").and_then(|ratio| pair(ratio, '/')).unwrap_or((0, 1)),
+            is_interlaced: matches!(field(" i:"), Some("T" | "B")),
+        })
     }
+}
+
+fn pair(text: &str, separator: char) -> Option<(u32, u32)> {
+    let (first, second) = text.split_once(separator)?;
+    first.parse().ok().zip(second.parse().ok())
+}
+
+fn size(text: &str) -> Option<Size> {
+    pair(text, 'x').map(|(width, height)| Size::new(width, height))
 }
 
 impl FfmpegErrors {
     fn note(&mut self, line: &Line, has_started: bool) {
         let is_error = matches!(line.level, "error" | "fatal" | "panic");
+        self.has_received_signal |= line.text.starts_with("Exiting normally, received signal");
         // The raw muxer reports timestamps that repeat, though it writes none.
         if !(is_error || line.level == "warning") || line.context.starts_with("rawvideo") {
             return;
@@ -110,12 +126,16 @@ impl FfmpegErrors {
         let says = |signs: &[&str]| signs.iter().any(|sign| line.text.contains(sign));
         self.is_truncated |= says(&TRUNCATION_MESSAGES);
         self.has_failed_to_write |= says(&FAILED_WRITE_MESSAGES);
-        self.is_too_large |= says(&["max pixel count"]);
+        self.lacks_decoder |= says(&NO_DECODER_MESSAGES);
+        if says(&["max pixel count"]) {
+            self.too_large = line.text.split(' ').find_map(size);
+        }
         self.is_unknown_format |= says(&["not on whitelist"]);
-        self.has_damaged_frames |= has_started && (is_error || says(&["corrupt decoded frame"]));
-        // A line that begins with the file's address repeats an earlier error, and would reveal the server's path.
-        if is_error && !line.text.contains("file:") {
-            let text: String = line.text.chars().filter(|letter| !letter.is_control()).collect();
+        let is_corrupt = has_started && says(&["corrupt decoded frame"]);
+        self.has_damaged_frames |= is_corrupt || (has_started && is_error);
+        // A line with a file's address repeats an earlier error, and may reveal the server's path.
+        if (is_error || is_corrupt || says(&TRUNCATION_MESSAGES)) && !line.text.contains("file:") {
+            let text = line.text.replace(char::is_control, "");
             self.first_error.get_or_insert_with(|| text.clone());
             self.last_error = Some(text);
         }
@@ -145,19 +165,22 @@ mod tests {
         [Parsed_showinfo_1 @ 0x1] [info] n:   0 pts:      7 pts_time:0 fmt:rgb24 sar:1/1 s:9x9 i:P\n\
         [h264 @ 0x2] [error] non-existing PPS 0 referenced\n\
         [showinfo@f3 @ 0x3] [info] config in time_base: 1/1000000, frame_rate: 10/1\n\
-        [showinfo@f3 @ 0x3] [info] n:   0 pts: 100000 pts_time:0.1 pos: 9390 fmt:rgb24 sar:4/3 s:320x240 i:P\n\
+        [showinfo@f3 @ 0x3] [info] n:   0 pts: 100000 pts_time:0.1 pos: 9390 fmt:rgb24 sar:4/3 s:320x240 i:T\n\
         [showinfo@f3 @ 0x3] [info] n:10001 pts:NOPTS pts_time:NOPTS duration: 1 fmt:rgb24 cl:left sar:0/1 s:320x240 i:P\n";
 
     #[tokio::test]
-    async fn only_the_named_filter_gives_frames_and_tags_are_no_complaints() {
+    async fn only_the_named_filter_gives_frames_and_tags_are_no_errors() {
         let (infos, errors) = read_all(LOG.as_bytes()).await;
         let size = Size::new(320, 240);
         let expected = [
-            FrameInfo { time: Some(100_000), size, sample_aspect: (4, 3) },
-            FrameInfo { time: None, size, sample_aspect: (0, 1) },
+            FrameInfo { time: Some(100_000), size, sample_aspect: (4, 3), is_interlaced: true },
+            FrameInfo { time: None, size, sample_aspect: (0, 1), is_interlaced: false },
         ];
         assert_eq!(infos, expected);
         assert!(!errors.is_truncated && !errors.has_damaged_frames);
+
+        let long_tag = format!("{:1024}[error] partial file\n", "[info] title :");
+        assert!(!read_all(long_tag.as_bytes()).await.1.is_truncated);
 
         let (_, errors) = read_all(format!("{LOG}[mov @ 0x4] [error] offset 0x65: partial file\n").as_bytes()).await;
         assert!(errors.is_truncated && errors.has_damaged_frames);

@@ -1,18 +1,34 @@
 //! Video in and out, through ffmpeg as a child process. Dropping anything here ends the process behind it.
+//!
+//! A frame is what a player shows: of the default track, cropped, upright, progressive, opaque, and with square pixels.
 
 mod clip;
 mod container;
 mod decoder;
 mod encoder;
 mod ffmpeg;
+mod frames;
+mod hdr;
+mod header;
+mod key_frames;
+mod letterbox;
 mod live;
 mod log;
+mod pixels;
+mod probe;
+mod process;
+mod recording;
+mod sound;
 mod stream_address;
+mod version;
+mod view;
 
 pub use clip::Clip;
 pub use container::Container;
-pub use decoder::{Frame, Frames, Tones};
-pub use encoder::{Encoder, Recording};
+pub use decoder::Frame;
+pub use encoder::Encoder;
 pub use ffmpeg::Ffmpeg;
+pub use frames::{Frames, Tones};
 pub use live::Camera;
+pub use recording::Recording;
 pub use stream_address::StreamAddress;

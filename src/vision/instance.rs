@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use super::geometry::{Rect, Size};
 use super::mask::Mask;
 use super::reshape;
-use crate::warning::Warning;
 
 /// One object.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +21,11 @@ impl Instance {
     /// `names` is by class id. The id stands in for a name that it lacks.
     pub fn class_name(&self, names: &[String]) -> String {
         names.get(self.class_id).cloned().unwrap_or_else(|| self.class_id.to_string())
+    }
+
+    /// Tiles can give millions of boxes, so an instance counts even without a mask.
+    pub fn byte_size(&self) -> u64 {
+        size_of::<Self>() as u64 + self.mask.as_ref().map_or(0, Mask::byte_size)
     }
 
     /// Its mask, or its whole box if the model only detects.
@@ -49,5 +53,4 @@ pub struct Detections {
     pub instances: Vec<Instance>,
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
-    pub warnings: Vec<Warning>,
 }

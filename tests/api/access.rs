@@ -3,6 +3,7 @@
 use reqwest::Method;
 
 use crate::support::{Gateway, Reply};
+use crate::support::{run, seggate};
 
 #[test]
 fn keys_guard_everything_but_the_probes_and_the_pages() {
@@ -57,4 +58,17 @@ fn a_keys_file_may_end_its_lines_with_cr_alone() {
     });
     let status = |key| Reply::from(gateway.request(Method::GET, "/models").header("x-api-key", key)).status;
     assert_eq!(["first", "second", "third"].map(status), [200, 200, 401]);
+}
+
+#[test]
+fn cvat_is_refused_beside_api_keys_and_an_address_is_not_printed() {
+    let folder = tempfile::tempdir().unwrap();
+    // The address makes it stop even if it takes the rest.
+    let (succeeded, _, log) = run(seggate(folder.path()).args(["--cvat", "--api-keys=secret", "--listen=nowhere"]));
+    assert!(!succeeded && log.contains("--cvat cannot be used with API keys"));
+    for command in [&["predict"][..], &["eval"], &["redact", "--outputs=out", "--model=m.onnx"]] {
+        let (succeeded, lines, log) =
+            run(seggate(folder.path()).args(command).arg("https://127.0.0.1:1/a.jpg?signature=secret"));
+        assert!(!succeeded && lines.is_empty() && log.contains("download the file first") && !log.contains("secret"));
+    }
 }

@@ -4,14 +4,18 @@ use std::process::Command;
 
 use crate::support::{in_repo, output_of};
 
+/// This one needs the real data, and is run with those tests.
+pub const STREET_CLIP: &str = "a street clip";
+
 /// Runs the one test whose title starts with these words.
-fn run(title: &str) {
+pub fn run(title: &str) {
     let mut node = Command::new("node");
     node.args(["--test", "--test-reporter=tap", &format!("--test-name-pattern=^{title}")])
         .arg(in_repo("tests/browser/page.test.js"))
         .env("SEGGATE_TEST_BINARY", env!("CARGO_BIN_EXE_seggate"));
     let printed = output_of(&mut node);
     assert!(printed.contains("\n# pass 1\n"), "{printed}");
+    println!("{printed}");
 }
 
 macro_rules! browser_tests {
@@ -26,7 +30,8 @@ macro_rules! browser_tests {
 
         #[test]
         fn every_test_of_the_page_is_listed() {
-            assert_eq!(include_str!("../browser/page.test.js").matches("\ntest(").count(), [$($title),*].len());
+            let titles = [$($title,)* STREET_CLIP];
+            assert_eq!(include_str!("../browser/page.test.js").matches("\ntest(").count(), titles.len());
         }
     };
 }
@@ -51,4 +56,6 @@ browser_tests! {
     render_in_place: "a render is shown",
     video_with_ffmpeg: "a video shows",
     camera: "the camera is shown",
+    hiding_defaults: "hiding has the gateway",
+    camera_hides_lost_objects: "the camera keeps hiding",
 }

@@ -25,3 +25,17 @@ fn a_folder_that_cannot_be_written_is_a_clear_error_and_inline_still_works() {
     gateway.post("", TEST_PNG).is_error(507, "storage_failed", "overlay=inline");
     gateway.post("overlay=inline", TEST_PNG).json();
 }
+
+#[test]
+fn the_server_sets_a_users_own_file_aside_and_replaces_only_its_own() {
+    let gateway = Gateway::start(&["--outputs=inputs"]);
+    for name in ["test-seg.png", "test-seg.txt"] {
+        gateway.write(&format!("inputs/{name}"), b"the user's");
+    }
+    for conf in ["0.3", "0.99", "0.3"] {
+        gateway.get(&format!("/inference?conf={conf}")).json();
+    }
+    let names = ["test-seg.png", "test-seg.png.before-1", "test-seg.txt", "test-seg.txt.before-1", "test.png"];
+    assert_eq!(files_under(&gateway.path("inputs")), names);
+    assert_eq!(std::fs::read(gateway.path("inputs/test-seg.png.before-1")).unwrap(), b"the user's");
+}

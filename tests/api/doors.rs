@@ -147,7 +147,7 @@ impl Site {
             let [x, y, width, height] = sides(&region["value"]).map(|percent| 6.4 * percent);
             [x, y, x + width, y + height]
         });
-        seen(boxes, in_headers(&reply))
+        seen(boxes, reply.warnings())
     }
 
     /// A mask ends with its box, whose last column and row are in it.
@@ -159,7 +159,7 @@ impl Site {
             let &[left, top, right, bottom] = values.last_chunk().unwrap();
             [left, top, right + 1.0, bottom + 1.0]
         });
-        seen(boxes, in_headers(&reply))
+        seen(boxes, reply.warnings())
     }
 
     fn roboflow(&self) -> Seen {
@@ -170,7 +170,7 @@ impl Site {
             let [x, y, width, height] = sides(prediction);
             [x - width / 2.0, y - height / 2.0, x + width / 2.0, y + height / 2.0]
         });
-        seen(boxes, in_headers(&reply))
+        seen(boxes, reply.warnings())
     }
 
     /// Its boxes are those of the usual ones that are black, if nothing else is.
@@ -215,8 +215,4 @@ fn sides(value: &Value) -> [f64; 4] {
 
 fn codes(warnings: &Value) -> Vec<String> {
     warnings.as_array().into_iter().flatten().map(|warning| warning["code"].as_str().unwrap().into()).collect()
-}
-
-fn in_headers(reply: &Reply) -> Vec<String> {
-    reply.headers.get_all("x-seggate-warning").iter().map(|code| code.to_str().unwrap().into()).collect()
 }

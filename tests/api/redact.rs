@@ -16,16 +16,16 @@ use crate::support::fake::{self, Backend};
 use crate::support::{Gateway, TEST_PNG, centre_of, files_under, in_repo, pixels, png, seggate};
 
 /// Whether it succeeded, and its log.
-fn redact(folder: &Path, arguments: &[&str]) -> (bool, String) {
+pub fn redact(folder: &Path, arguments: &[&str]) -> (bool, String) {
     let output = seggate(folder).arg("redact").args(arguments).output().unwrap();
     (output.status.success(), String::from_utf8(output.stderr).unwrap())
 }
 
-fn with_demo(folder: &Path, arguments: &[&str]) -> (bool, String) {
+pub fn with_demo(folder: &Path, arguments: &[&str]) -> (bool, String) {
     redact(folder, &[arguments, &["--model", &in_repo("models/demo.onnx"), "--render=fill"]].concat())
 }
 
-fn is_black(picture: &RgbImage, at: (u32, u32)) -> bool {
+pub fn is_black(picture: &RgbImage, at: (u32, u32)) -> bool {
     picture[at].0.iter().all(|&level| level < 20)
 }
 

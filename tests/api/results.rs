@@ -3,7 +3,7 @@
 use image::{GenericImageView, RgbImage};
 use serde_json::{Value, json};
 
-use crate::support::{Gateway, TEST_PNG, centre_of, class_names, corners, detections, masks, pixels};
+use crate::support::{Gateway, TEST_PNG, TIGHT_MASKS, centre_of, class_names, corners, detections, masks, pixels};
 
 /// The gateway, its report with RLE, and for each pixel (column by column) 1 plus the index of its detection, or 0.
 fn start() -> (Gateway, Value, Vec<u8>) {
@@ -89,7 +89,7 @@ fn each_render_changes_exactly_the_masked_pixels() {
     assert_eq!(pixels(gateway.post("render=cutout&format=jpeg", TEST_PNG).ok("image/jpeg"))[(0, 0)].0, [255; 3]);
 
     for query in ["render=blur", "render=pixelate", "boxes=false&labels=false"] {
-        let picture = render(query);
+        let picture = render(&format!("{query}&{TIGHT_MASKS}"));
         let changed: Vec<u8> = by_column()
             .zip(&ids)
             .filter(|&((x, y), _)| picture.get_pixel(x, y) != source.get_pixel(x, y))
@@ -134,4 +134,13 @@ fn a_font_draws_names_in_other_scripts() {
     let font = ["--font", listed.lines().next().expect("no Korean font is installed")];
     assert!(render("원", &font) != render("공", &font));
     assert!(render("원", &[]) == render("0", &[]));
+}
+
+#[test]
+fn truncation_is_told_in_every_format() {
+    let gateway = Gateway::start(&[]);
+    for format in ["png", "jpeg", "yolo", "coco"] {
+        let warnings = |max_det| gateway.post(&format!("format={format}&max_det={max_det}"), TEST_PNG).warnings();
+        assert_eq!([warnings(2), warnings(6)], [vec!["truncated"], vec![]], "{format}");
+    }
 }

@@ -12,7 +12,7 @@ fn models_lists_each_model_in_order() {
         command.args(["--model", &in_repo("models/demo.onnx"), "--model", "second.onnx"]);
     });
     let model = |name| {
-        json!({
+        let mut model = json!({
             "name": name, "versions": ["1"], "ready": true, "layout": "yolov5-seg",
             "input_size": {"width": 320, "height": 320}, "class_names": ["circle", "triangle", "star", "ring"],
             "class_colors": ["#2f7bff", "#ff4d5e", "#ffc400", "#14c88c"], "runs_on": "rten", "demo": false, "note": null,
@@ -22,7 +22,11 @@ fn models_lists_each_model_in_order() {
                 "boxes": true, "labels": true, "opacity": 0.45, "overlay": "file", "format": "json",
                 "tile": "off", "tile_overlap": 0.2, "margin": 0, "quality": 90, "multi_label": false, "refine": false,
             },
-        })
+        });
+        model["hiding_defaults"] = model["defaults"].clone();
+        let safer = json!({"conf": 0.05, "mask_threshold": 0.3, "max_det": 10_000, "tile": "auto", "margin": 0.08, "multi_label": true});
+        model["hiding_defaults"].as_object_mut().unwrap().extend(safer.as_object().unwrap().clone());
+        model
     };
     let mut listed = gateway.get("/models").json();
     let revisions = [0, 1].map(|index| listed["models"][index].as_object_mut().unwrap().remove("revision").unwrap());

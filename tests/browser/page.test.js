@@ -324,3 +324,71 @@ test("the camera is shown live until it is stopped", async (t) => {
   await page.getByText(/camera.jpg · \d+ × \d+/).waitFor();
   assert.equal(await page.evaluate(() => globalThis.camera.active), false);
 });
+
+test("hiding has the gateway's own defaults, however the picture was being looked at", async (t) => {
+  const { page } = await open(t, { flags: ["--mask-threshold=0.9", "--class-conf=star:0.999"] });
+  await upload(page, "shapes.png", testPng);
+  await settled(page);
+  await page.locator("#conf").fill("0.99");
+  await settled(page);
+  const bare = await fetch(new URL("inference?render=fill&format=png", page.url()), { method: "POST", body: testPng });
+  const expected = Buffer.from(await bare.arrayBuffer());
+  assert.ok(expected.equals(await download(page, "Filled")));
+
+  await page.locator("#render").selectOption("fill");
+  await settled(page);
+  assert.equal(await page.locator("#threshold").textContent(), "0.05");
+  assert.ok((await names(page)).includes("star") && (await page.getByText("check the result").isVisible()));
+  assert.ok(expected.equals(await download(page, "Filled")));
+});
+
+test("the camera keeps hiding where an object was", async (t) => {
+  const { page } = await open(t);
+  const shown = await page.evaluate(async () => {
+    const { LostObjects } = await import("./static/lost.js");
+    const canvas = Object.assign(new OffscreenCanvas(100, 100).getContext("2d"), { fillStyle: "white" });
+    canvas.fillRect(0, 0, 100, 100);
+    const [white, lost] = [await canvas.canvas.convertToBlob(), new LostObjects()];
+    const isBlackAfter = async (milliseconds, detections) => {
+      await new Promise((resolve) => setTimeout(resolve, milliseconds));
+      canvas.drawImage(await createImageBitmap(await lost.cover(white, detections, "fill")), 0, 0);
+      return canvas.getImageData(30, 30, 1, 1).data[0] < 20;
+    };
+    const found = [{ box: { x1: 20, y1: 20, x2: 40, y2: 40 } }];
+    return [await isBlackAfter(0, found), await isBlackAfter(0, []), await isBlackAfter(2100, [])];
+  });
+  assert.deepEqual(shown, [false, true, false]);
+});
+
+test("a street clip comes out with everybody blurred", async (t) => {
+  const data = (path) => join(process.env.SEGGATE_TEST_DATA, path);
+  const model = [`--model=${data("models/yolov8n-seg.onnx")}`, `--onnxruntime=${process.env.SEGGATE_TEST_ONNXRUNTIME}`];
+  const { page, folder } = await open(t, { flags: [...model, "--classes=person"] });
+  page.setDefaultTimeout(600_000);
+  const [count, width, height] = [50, 768, 576];
+  execSync(`ffmpeg -v error -i "${data("video/pets.avi")}" -frames:v ${count} -crf 14 street.mp4`, { cwd: folder });
+  await page.locator("#render").selectOption("blur");
+  await upload(page, join(folder, "street.mp4"));
+  await settled(page);
+  const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Video", exact: true }).click()]);
+  assert.equal(file.suggestedFilename(), "street-blur.mp4");
+
+  const grey = (path) => execSync(`ffmpeg -v error -i "${path}" -f rawvideo -pix_fmt gray -`, { maxBuffer: Infinity });
+  const [before, after] = [join(folder, "street.mp4"), await file.path()].map(grey);
+  /** How much neighbouring pixels differ in the middle of a labelled box, where the person is. */
+  const detail = (frames, [frame, , left, top, across, down]) => {
+    let sum = 0;
+    for (let y = Math.max(0, top); y < Math.min(height, top + down); y++) {
+      for (let x = Math.max(0, left + (across >> 2)); x < Math.min(width - 1, left + across - (across >> 2)); x++) {
+        const at = ((frame - 1) * height + y) * width + x;
+        sum += Math.abs(frames[at] - frames[at + 1]);
+      }
+    }
+    return sum;
+  };
+  const rows = (await readFile(data("video/pets-truth.txt"), "utf8")).trim().split("\n");
+  const boxes = rows.map((row) => row.split(",").map(Math.round)).filter(([frame]) => frame <= count);
+  const sharp = boxes.filter((box) => detail(after, box) > 0.5 * detail(before, box));
+  t.diagnostic(`${sharp.length} of ${boxes.length} labelled boxes are sharp`);
+  assert.ok(boxes.length > 150 && sharp.length <= 0.01 * boxes.length, `${sharp.length} of ${boxes.length}`);
+});

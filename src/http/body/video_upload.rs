@@ -6,7 +6,6 @@ use actix_multipart::{Field, Multipart};
 use actix_web::{HttpRequest, web};
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
-use tempfile::{NamedTempFile, TempPath};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::form::{FormReader, MAX_FIELD_BYTES};
@@ -14,21 +13,27 @@ use super::multipart;
 use super::pace::{PacedBody, announced_length, unreadable};
 use crate::error::{Code, Error, Result};
 use crate::http::service::Service;
-use crate::pipeline::MIB;
+use crate::pipeline::{MIB, Reservation, busy};
+use crate::storage::Spooled;
 
 const VIDEO_FIELDS: [&str; 2] = ["file", "video"];
 
 pub struct VideoUpload {
-    /// The file is deleted with this.
-    pub file: TempPath,
+    pub file: Spooled,
     /// The file's name, or `upload`.
     pub file_id: String,
     pub fields: Vec<(String, String)>,
 }
 
-pub async fn read(request: &HttpRequest, payload: web::Payload, service: &Service) -> Result<VideoUpload> {
+/// The upload is counted in `disk` as it arrives.
+pub async fn read(
+    request: &HttpRequest,
+    payload: web::Payload,
+    service: &Service,
+    disk: &mut Reservation,
+) -> Result<VideoUpload> {
     check_size(announced_length(request), service)?;
-    let body = within_limits(payload, service);
+    let body = within_limits(payload, service, disk);
     if multipart::is_multipart(request) {
         return multipart::parse(request, body, read_form).await;
     }
@@ -43,12 +48,18 @@ fn check_size(bytes: u64, service: &Service) -> Result<()> {
     Err(Code::BodyTooLarge.because(format!("the video is over the limit of {limit} MiB (--max-video-mib)")))
 }
 
-/// The body must keep the pace that a picture's must. It holds no memory, so it may take as long as that allows.
-fn within_limits(payload: web::Payload, service: &Service) -> impl Stream<Item = Result<Bytes>> {
-    stream::try_unfold(PacedBody::new(payload, service.incoming.client_timeout), async |mut body| {
+/// The body must keep the pace that a picture's must. It holds nothing but its own bytes on the disk, so it may take as
+/// long as that allows.
+fn within_limits(
+    payload: web::Payload,
+    service: &Service,
+    disk: &mut Reservation,
+) -> impl Stream<Item = Result<Bytes>> {
+    stream::try_unfold((PacedBody::new(payload, service.incoming.client_timeout), disk), async |(mut body, disk)| {
         let chunk = body.chunk().await?;
         check_size(body.received, service)?;
-        Ok(chunk.map(|chunk| (chunk, body)))
+        disk.grow_to(body.received).map_err(|_| busy("other uploads fill its room for videos (--max-videos)"))?;
+        Ok(chunk.map(|chunk| (chunk, (body, disk))))
     })
 }
 
@@ -83,17 +94,17 @@ async fn text_of(mut field: Field) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-async fn spool(chunks: impl Stream<Item = Result<Bytes>>) -> Result<TempPath> {
+async fn spool(chunks: impl Stream<Item = Result<Bytes>>) -> Result<Spooled> {
     let failed = |cause: std::io::Error| {
         let why = format!("the video cannot be written to the temporary folder (TMPDIR): {}", cause.kind());
         Code::StorageFailed.because(why).unless_out_of_files(&cause)
     };
-    let (file, path) = web::block(|| NamedTempFile::with_prefix("seggate-")).await?.map_err(failed)?.into_parts();
+    let (file, spooled) = web::block(Spooled::create).await?.map_err(failed)?;
     let mut file = BufWriter::with_capacity(MIB as usize, tokio::fs::File::from_std(file));
     let mut chunks = pin!(chunks);
     while let Some(chunk) = chunks.try_next().await? {
         file.write_all(&chunk).await.map_err(failed)?;
     }
     file.flush().await.map_err(failed)?;
-    Ok(path)
+    Ok(spooled)
 }

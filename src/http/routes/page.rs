@@ -22,6 +22,7 @@ const ASSETS: &[(&str, &[u8])] = assets![
     "static" / "dom.js",
     "static" / "filters.js",
     "static" / "findings.js",
+    "static" / "lost.js",
     "static" / "models.js",
     "static" / "picture.js",
     "static" / "video.js",

@@ -9,7 +9,7 @@ use crate::error::{Code, Result};
 use crate::formats::Dimensions;
 use crate::http::service::Service;
 use crate::models::{DEMO_NOTE, Model};
-use crate::options::{SETTINGS, Setting};
+use crate::options::{Options, SETTINGS, Setting};
 use crate::vision::class_colour;
 
 #[derive(Serialize, ToSchema)]
@@ -53,14 +53,16 @@ struct ModelInfo {
     /// What it takes for each request option that has a default.
     #[schema(value_type = Object)]
     defaults: serde_json::Value,
+    /// The same for a request whose `render` is `blur`, `pixelate` or `fill`.
+    #[schema(value_type = Object)]
+    hiding_defaults: serde_json::Value,
 }
 
 impl From<&Model> for ModelInfo {
     fn from(model: &Model) -> Self {
         let status = model.status();
         let profile = status.as_ref().ok();
-        let default =
-            |setting: &Setting| Some((setting.name, (setting.schema)(&model.defaults).get("default")?.clone()));
+
         Self {
             name: model.name.clone(),
             versions: profile.map(|profile| profile.description.versions.clone()).unwrap_or_default(),
@@ -73,9 +75,15 @@ impl From<&Model> for ModelInfo {
             runs_on: model.runs_on.clone(),
             demo: model.is_demo,
             note: status.err().map(|why| why.message).or_else(|| model.is_demo.then(|| DEMO_NOTE.into())),
-            defaults: SETTINGS.iter().filter_map(default).collect(),
+            defaults: by_name(&model.defaults.serving),
+            hiding_defaults: by_name(&model.defaults.hiding_on_server()),
         }
     }
+}
+
+fn by_name(defaults: &Options) -> serde_json::Value {
+    let default = |setting: &Setting| Some((setting.name, (setting.schema)(defaults).get("default")?.clone()));
+    SETTINGS.iter().filter_map(default).collect()
 }
 
 fn css_colour(class_id: usize) -> String {

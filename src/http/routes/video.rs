@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::{Map, json};
-use tempfile::TempPath;
 use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use utoipa::ToSchema;
 
@@ -22,12 +24,15 @@ use crate::http::query::{Pairs, query, take};
 use crate::http::service::Service;
 use crate::http::trace::{Trace, VIDEO_DURATION};
 use crate::options::{Format, Options};
-use crate::pipeline::{TrackedFrame, VideoJob, VideoSlot};
-use crate::runs::{Footage, FrameSink, Video, VideoSummary};
-use crate::storage::{RelativePath, VideoDraft};
-use crate::video::{Clip, Recording};
+use crate::pipeline::{Reservation, VideoJob, VideoSlot};
+use crate::runs::{Footage, FrameSink, PaintedFrame, Video, VideoSummary};
+use crate::storage::{RelativePath, Spooled, VideoDraft};
+use crate::video::{Clip, Encoder, Recording};
+use crate::warning::{self, Warning};
 
 const NDJSON: &str = "application/x-ndjson";
+/// Once the server is told to stop, a video has so long to finish. Docker kills a container after ten seconds.
+const STOP_GRACE: Duration = Duration::from_secs(5);
 
 /// An MP4, MOV, MKV, WebM, AVI, MPEG-TS or FLV file.
 #[derive(ToSchema)]
@@ -45,7 +50,8 @@ pub struct VideoForm {
 /// Segment and track a video from the inputs folder
 ///
 /// Each line is the reply of `/inference` with `frame` and `time`, and a `track_id` in each detection.
-/// The last is `{"done": true, "frames", "overlay_url"}`, or an error. The result is stored as `<stem>-seg.mp4`.
+/// The last is `{"done": true, "frames", "overlay_url"}`, or an error. The result is stored as `<stem>-seg.mp4`,
+/// or with a hiding render as `<stem>-blur.mp4` and so on.
 #[utoipa::path(
     get,
     path = "/video",
@@ -88,12 +94,15 @@ pub async fn by_upload(
     trace: Trace,
     service: web::Data<Service>,
 ) -> Result<HttpResponse> {
-    // A mistake in the query is said before gigabytes are sent.
+    // A mistake in the query, or a server that is full, is told before gigabytes are sent.
     service.pipeline.catalog.options(query(&request))?;
-    let slot = service.pipeline.video_slot()?;
-    let VideoUpload { file, file_id, fields } = video_upload::read(&request, body, &service).await?;
+    drop(service.pipeline.video_slot()?);
+    let mut disk = service.video_spool.empty_reservation();
+    let VideoUpload { file, file_id, fields } = video_upload::read(&request, body, &service, &mut disk).await?;
     let options = options(&service, [query(&request), fields].concat())?;
-    let source = Source { path: file.to_path_buf(), file_id, input: None, _upload: Some(file) };
+    // The slot is taken only now, so that a slow upload keeps nobody from it.
+    let slot = service.pipeline.wait_for_video_slot().await?;
+    let source = Source { path: file.path().into(), file_id, input: None, _upload: Some((file, disk)) };
     answer(service, trace, slot, options, source).await
 }
 
@@ -107,7 +116,7 @@ struct Source {
     file_id: String,
     /// Its place under the inputs folder, if it is from there.
     input: Option<RelativePath>,
-    _upload: Option<TempPath>,
+    _upload: Option<(Spooled, Reservation)>,
 }
 
 /// The status waits for the first frame, so that what is wrong from the start is an ordinary error.
@@ -124,20 +133,36 @@ async fn answer(
     // A video waits for a backend that goes away, but does not begin without one.
     model.profile(options.version.as_deref()).await?;
     let is_mot = options.format == Format::Mot;
-    let mut response = result_head(if is_mot { "text/plain; charset=utf-8" } else { NDJSON }, &[]);
-    // This stops nginx from holding the lines back.
-    response.insert_header(("X-Accel-Buffering", "no"));
-    if let Some(seconds) = clip.duration {
-        response.insert_header((VIDEO_DURATION, seconds.to_string()));
-    }
-
+    let (duration, patience) = (clip.duration, service.pipeline.limits.deadline / 3);
     let (sender, mut receiver) = mpsc::channel(1);
-    let job = VideoJob::open(&service.pipeline, slot, options, &trace.id)?;
-    let work = Work { service: service.clone().into_inner(), prefix: trace.prefix, job, clip, source, sender };
+    let job = VideoJob::open(&service.pipeline, slot, options, &[], &trace.id)?;
+    let warnings = Arc::new(Mutex::default());
+    let work = Work {
+        service: service.clone().into_inner(),
+        prefix: trace.prefix,
+        job,
+        clip,
+        source,
+        draft: None,
+        warnings: Arc::clone(&warnings),
+        sender,
+    };
     // When the client leaves, the body is dropped, and with it this task, its ffmpeg and its files.
     let task = AbortOnDropHandle::new(service.pipeline.spawn(work.run(trace.id)));
     let first =
         receiver.recv().await.ok_or_else(|| Code::Internal.because("the video stopped; please report this"))??;
+
+    let (start, mut response) = if is_mot {
+        let start = gather(first, &mut receiver, patience).await?;
+        (start, result_head("text/plain; charset=utf-8", &warnings.lock()))
+    } else {
+        (first, result_head(NDJSON, &[]))
+    };
+    // This stops nginx from holding the lines back.
+    response.insert_header(("X-Accel-Buffering", "no"));
+    if let Some(seconds) = duration {
+        response.insert_header((VIDEO_DURATION, seconds.to_string()));
+    }
     let rest = stream::poll_fn(move |context| {
         let _until_the_end = &task;
         receiver.poll_recv(context)
@@ -147,8 +172,22 @@ async fn answer(
         Err(error) if !is_mot => json_line(ErrorBody::from(&error), Map::new()).map(Bytes::from),
         other => other,
     };
-    let pieces = stream::iter([Ok(first)]).chain(rest).map(in_band);
+    let pieces = stream::iter([Ok(start)]).chain(rest).map(in_band);
     Ok(response.streaming(pieces.filter(|piece| std::future::ready(!piece.as_ref().is_ok_and(Bytes::is_empty)))))
+}
+
+/// MOTChallenge text has no place for warnings either. They go in the head, which waits for as much of the video as a
+/// proxy will wait for.
+async fn gather(first: Bytes, pieces: &mut mpsc::Receiver<Result<Bytes>>, patience: Duration) -> Result<Bytes> {
+    const MAX_BYTES: usize = 4 << 20;
+    let until = Instant::now() + patience;
+    let mut rows = first.to_vec();
+    while rows.len() < MAX_BYTES
+        && let Ok(Some(piece)) = timeout_at(until, pieces.recv()).await
+    {
+        rows.extend_from_slice(&piece?);
+    }
+    Ok(rows.into())
 }
 
 struct Work {
@@ -157,42 +196,56 @@ struct Work {
     job: Arc<VideoJob>,
     clip: Clip,
     source: Source,
+    draft: Option<VideoDraft>,
+    /// The first of each kind so far.
+    warnings: Arc<Mutex<Vec<Warning>>>,
     sender: mpsc::Sender<Result<Bytes>>,
 }
 
 impl Work {
     async fn run(mut self, request_id: String) {
-        let last = self.stream_frames().await;
+        let stopping = self.service.stopping.clone();
+        let stopped = async {
+            stopping.cancelled().await;
+            tokio::time::sleep(STOP_GRACE).await;
+        };
+        let last = tokio::select! {
+            last = self.stream_frames() => last,
+            () = stopped => Err(Code::ShuttingDown.because("the gateway is stopping; send the video again")),
+        };
         match &last {
             Ok(_) => tracing::info!(request_id, "video done"),
             Err(error) => tracing::info!(request_id, code = <&str>::from(error.code), "video failed"),
         }
-        // The slot and the upload go first, so that a client that has read its last line can start the next video.
-        let Self { sender, job, source, .. } = self;
-        drop((job, source));
+        // The slot and the files go first, so that a client that has read its last line can start the next video.
+        let Self { sender, job, source, draft, .. } = self;
+        drop((job, source, draft));
         _ = sender.send(last.map(Bytes::from)).await;
     }
 
     /// Gives the last piece of the body.
     async fn stream_frames(&mut self) -> Result<Vec<u8>> {
         let is_mot = self.job.options.format == Format::Mot;
-        let draft = if is_mot { None } else { self.draft().await? };
+        self.draft = if is_mot { None } else { self.create_draft().await? };
+        let recording = Recording::ForBrowsers(Some(self.clip.clone()));
         let video = Video {
             job: Arc::clone(&self.job),
             ffmpeg: self.service.ffmpeg.clone(),
             fonts: Arc::clone(&self.service.fonts),
             footage: Footage::File(self.clip.clone()),
-            recording: draft
+            encoder: self
+                .draft
                 .as_ref()
-                .map(|draft| (Recording::ForBrowsers(Some(self.clip.clone())), draft.path().into())),
+                .map(|draft| Encoder::new(&self.service.ffmpeg, recording, draft.path().into())),
             file_id: self.source.file_id.clone(),
             line_fields: (!is_mot).then(Map::new),
         };
         let VideoSummary { frames, warnings, .. } = video.run(self).await?;
         if is_mot {
+            *self.warnings.lock() = warnings;
             return Ok(Vec::new());
         }
-        let folders = Arc::clone(&self.service.folders);
+        let (folders, draft) = (Arc::clone(&self.service.folders), self.draft.take());
         let stored = spawn_blocking(move || draft.map(|draft| folders.keep_video(draft)).transpose()).await??;
         let overlay_url = stored.map(|name| outputs::url(&self.prefix, &name));
         let done = json!({"done": true, "frames": frames, "overlay_url": overlay_url});
@@ -200,7 +253,7 @@ impl Work {
     }
 
     /// Gives `None` if the options ask for no result video.
-    async fn draft(&self) -> Result<Option<VideoDraft>> {
+    async fn create_draft(&self) -> Result<Option<VideoDraft>> {
         let Some(suffix) = video_suffix(&self.job.options)? else { return Ok(None) };
         let (folders, input) = (Arc::clone(&self.service.folders), self.source.input.clone());
         let is_private = self.job.options.render.redacts();
@@ -217,8 +270,12 @@ impl Work {
 impl FrameSink for Work {
     type Error = Error;
 
-    async fn frame(&mut self, frame: &TrackedFrame, line: Option<Vec<u8>>) -> Result<()> {
-        self.service.metrics.observe_picture(&frame.segmentation, frame.timings);
+    async fn frame(&mut self, PaintedFrame { tracked, line, .. }: PaintedFrame) -> Result<()> {
+        self.service.metrics.observe_picture(&tracked.segmentation, tracked.timings);
+        warning::add_new(&mut self.warnings.lock(), tracked.segmentation.warnings.clone());
+        if let Some(draft) = &self.draft {
+            block_in_place(|| self.service.folders.check_video(draft))?;
+        }
         self.send(line.unwrap_or_default()).await
     }
 

@@ -16,6 +16,7 @@ const LIMITS: Limits = Limits {
     megapixels: 1,
     tiles: 100,
     deadline: Duration::from_secs(300),
+    is_deadline_firm: true,
     memory_bytes: 256 * MIB,
     running: 2,
     queue: Some(0),

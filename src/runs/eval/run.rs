@@ -13,7 +13,7 @@ use crate::formats::json_line;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::runs::journal::Console;
-use crate::storage::Draft;
+use crate::storage::{Claim, Draft};
 use crate::vision::Fonts;
 
 pub struct Eval {
@@ -55,7 +55,7 @@ impl Eval {
         }
         if let Some(mut draft) = self.report {
             let page = evaluation::page(&self.truth, &scores, &worst_pictures, &flags);
-            let written = draft.write_all(page.as_bytes()).and_then(|()| draft.keep(Some("report")));
+            let written = draft.write_all(page.as_bytes()).and_then(|()| draft.keep(Claim::Replace("report")));
             written.context("cannot write the --report file")?;
         }
         Ok(scores)

@@ -118,6 +118,8 @@ impl Source for Labelled {
 impl Prepare<Labelled> for Scorer {
     type Output = Matched;
 
+    const WARNS_OF_TRUNCATION: bool = false;
+
     fn needs(&self) -> Needs {
         Needs { masks: self.matcher.with_masks, pixels: false }
     }

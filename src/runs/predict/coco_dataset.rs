@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::formats::{CocoResult, Shape, masks};
 use crate::models::Classes;
 use crate::pipeline::{Outcome, Permit};
-use crate::storage::{Draft, RelativePath};
+use crate::storage::{Claim, Draft, RelativePath};
 use crate::vision::{self, Instance, Size};
 
 /// The form of a dataset's masks.
@@ -134,7 +134,7 @@ impl CocoDataset {
         write!(draft, r#","annotations":"#)?;
         self.annotations.copy_to(&mut draft)?;
         writeln!(draft, "}}")?;
-        draft.keep(Some("dataset"))
+        draft.keep(Claim::Replace("dataset"))
     }
 
     fn lacks_pictures_of_earlier(&self) -> bool {

@@ -1,6 +1,7 @@
 //! `seggate predict`: a JSON line and a result for each picture and video, and datasets of the whole run.
 
 mod coco_dataset;
+mod data_yaml;
 mod picture;
 mod results;
 mod run;

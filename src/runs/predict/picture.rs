@@ -53,10 +53,15 @@ impl Prepare<PictureFile> for Predictor {
     /// A dataset must be whole, so with one the model sees even the pictures that are skipped.
     async fn existing(&self, picture: &PictureFile, file: &Loaded) -> Result<Option<Predicted>> {
         formats::check_for_pictures(&self.results.options)?;
-        if !self.skip_existing || self.has_dataset() {
+        let may_skip = self.skip_existing && !self.has_dataset();
+        if !may_skip && !self.results.options.hides() {
             return Ok(None);
         }
-        let skipped = self.skip(&self.identify(picture, file, &self.profile)?);
+        let identity = self.identify(picture, file, &self.profile)?;
+        if let Some(output) = self.results.path(&identity.stem) {
+            block_in_place(|| self.results.withdraw_if_stale(&output, &identity.recipe))?;
+        }
+        let skipped = may_skip.then(|| self.skip(&identity)).flatten();
         Ok(skipped.map(|entry| Predicted { entry, coco: None }))
     }
 

@@ -1,6 +1,6 @@
 //! A run's files under `--outputs`: storing them, and telling which of them an earlier run has already made.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::formats::{self, ResultFile};
 use crate::models::Profile;
 use crate::options::{Format, Options};
-use crate::storage::{BOXES_SUFFIX, Mark, Outputs, RelativePath, sha256};
+use crate::storage::{BOXES_SUFFIX, Claim, Mark, Outputs, RelativePath, sha256};
 
 pub struct Results {
     pub outputs: Outputs,
@@ -18,10 +18,14 @@ pub struct Results {
 }
 
 impl Results {
-    /// The path of a picture's result, for its line; `None` if the options store none.
+    /// The path of a picture's result; `None` if the options store none.
+    pub fn path(&self, stem: &RelativePath) -> Option<PathBuf> {
+        formats::suffix(&self.options).map(|suffix| self.outputs.path_of(&stem.with_suffix(suffix)))
+    }
+
+    /// The same, for its line.
     pub fn output(&self, stem: &RelativePath) -> Option<String> {
-        formats::suffix(&self.options)
-            .map(|suffix| self.outputs.path_of(&stem.with_suffix(suffix)).display().to_string())
+        self.path(stem).map(|path| path.display().to_string())
     }
 
     /// Whether this recipe made all of a picture's files. This blocks.
@@ -33,7 +37,7 @@ impl Results {
 
     /// This blocks.
     pub fn store(&self, stem: &RelativePath, file: &ResultFile, recipe: &str) -> Result<()> {
-        self.outputs.write(stem, &file.files(&self.options), Some(recipe))
+        self.outputs.write(stem, &file.files(&self.options), Claim::Replace(recipe))
     }
 
     /// Whether this recipe made the file at `path`. This blocks.
@@ -41,6 +45,14 @@ impl Results {
         // A label that someone has corrected still counts. A redaction counts only as it was written.
         let is_trusted = |mark: &Mark| !self.options.render.redacts() || mark.is_intact(path);
         Mark::of(path).is_some_and(|mark| mark.recipe == recipe && is_trusted(&mark))
+    }
+
+    /// A hiding run that fails must not leave an overlay, or a weaker result, under the name of its own. This blocks.
+    pub fn withdraw_if_stale(&self, path: &Path, recipe: &str) -> Result<()> {
+        if self.options.hides() && Mark::of_own(path).is_some_and(|mark| mark.recipe != recipe) {
+            Mark::remove_with_file(path).map_err(Outputs::unwritable)?;
+        }
+        Ok(())
     }
 
     /// A digest of all that decides a result. It is stored, so a change to its form makes every resumed run start over.

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use futures_util::stream;
@@ -22,7 +21,7 @@ use crate::pipeline::{Pipeline, RetryPolicy, Runner, Sink, Source};
 use crate::runs::journal::{Console, Journal, Tally};
 use crate::runs::picture_file::PictureFile;
 use crate::storage::{FoundFile, Outputs};
-use crate::video::{Ffmpeg, StreamAddress};
+use crate::video::{Camera, Ffmpeg};
 use crate::vision::Fonts;
 
 pub struct Predict {
@@ -32,9 +31,7 @@ pub struct Predict {
     pub ffmpeg: Ffmpeg,
     /// Pictures, videos, folders, and `-` for standard input.
     pub paths: Vec<PathBuf>,
-    pub streams: Vec<StreamAddress>,
-    /// How long a live stream may be away.
-    pub stream_wait: Duration,
+    pub cameras: Vec<Camera>,
     pub videos_in_folders: bool,
     pub shard: Option<Shard>,
     pub outputs: PathBuf,
@@ -56,9 +53,9 @@ impl Predict {
         let pictures = interrupted.run_until_cancelled(self.run_pictures(&journal)).await;
         let (predictor, files) =
             pictures.context("interrupted; the pictures that have no line yet have no result")??;
-        let Self { pipeline, ffmpeg, stream_wait, streams, .. } = self;
-        let videos = Videos { predictor, pipeline, ffmpeg, stream_wait, interrupted, journal: &journal };
-        videos.run(files, streams).await?;
+        let Self { pipeline, ffmpeg, cameras, .. } = self;
+        let videos = Videos { predictor, pipeline, ffmpeg, interrupted, journal: &journal };
+        videos.run(files, cameras).await?;
         Ok(journal.tally())
     }
 
@@ -92,10 +89,10 @@ impl Predict {
             coco.finish(names, journal.tally().failed > 0).context("cannot write the --coco file")?;
         }
         if let Some(dataset) = &predictor.yolo_dataset {
-            dataset.finish(names)?;
+            dataset.warn_if_unusable();
         }
         let videos = finds.wanted_videos(self.videos_in_folders);
-        ensure!(count > 0 || !videos.is_empty() || !self.streams.is_empty(), "there are no pictures in these folders");
+        ensure!(count > 0 || !videos.is_empty() || !self.cameras.is_empty(), "there are no pictures in these folders");
         Ok((predictor, videos.into_iter().filter(is_own).collect()))
     }
 
@@ -105,13 +102,15 @@ impl Predict {
             !self.skip_existing || formats::suffix(&options).is_some(),
             "--skip-existing goes by stored results, and these flags store none"
         );
+        let outputs = Outputs::new(self.outputs.clone());
+        outputs.sweep(1);
         let model = self.pipeline.catalog.find(None)?;
         let profile = retry.until_ready(model, options.version.as_deref()).await?;
         let yolo_dataset = self.dataset.as_deref().map(|folder| YoloDataset::open(folder, &profile.names));
         Ok(Predictor {
             profile,
             fonts: Arc::clone(&self.fonts),
-            results: Results { outputs: Outputs::new(self.outputs.clone()), options, model: model.id(None).name },
+            results: Results { outputs, options, model: model.id(None).name },
             skip_existing: self.skip_existing,
             coco_masks: self.coco.as_ref().map(|(_, masks)| *masks),
             yolo_dataset: yolo_dataset.transpose().context("cannot use the --dataset folder")?,

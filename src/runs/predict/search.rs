@@ -3,9 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use strum::VariantArray;
+
+use crate::formats::recording_suffix;
 use crate::runs::media::{Media, media_of};
 use crate::runs::picture_file::STANDARD_INPUT;
 use crate::storage::{self, BOXES_SUFFIX, FoundFile, Mark, PNG_SUFFIX, RelativePath};
+use crate::vision::Render;
 
 /// What a search comes upon besides its pictures.
 #[derive(Default)]
@@ -71,13 +75,15 @@ pub fn find(
 
 /// A name alone proves nothing: `road-seg.png` may well be a user's own picture.
 fn is_earlier_result(path: &Path, outputs: &Path) -> bool {
-    if !path.file_stem().is_some_and(|stem| stem.as_encoded_bytes().ends_with(b"-seg")) {
+    let name = path.as_os_str().as_encoded_bytes();
+    let is_recording = Render::VARIANTS.iter().any(|&render| name.ends_with(recording_suffix(render).as_bytes()));
+    if !is_recording && !path.file_stem().is_some_and(|stem| stem.as_encoded_bytes().ends_with(b"-seg")) {
         return false;
     }
     let folder = path.parent().and_then(|folder| Path::new(".").join(folder).canonicalize().ok());
     let is_in_outputs =
         folder.zip(outputs.canonicalize().ok()).is_some_and(|(folder, outputs)| folder.starts_with(outputs));
-    // The server leaves no mark, but it always writes a pair.
+    // The server of release 0.1.0 left no mark, but it always wrote a pair.
     let boxes = path.to_str().and_then(|path| Some(format!("{}{BOXES_SUFFIX}", path.strip_suffix(PNG_SUFFIX)?)));
     is_in_outputs && (Mark::of(path).is_some() || boxes.is_some_and(|boxes| Path::new(&boxes).is_file()))
 }

@@ -1,28 +1,40 @@
 //! A YOLO dataset that trains as it is: `images` and `labels`, each with `train` and `val`, and `data.yaml`.
+//!
+//! It only grows. No picture is replaced, and labels that someone has corrected stay with their picture.
 
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use anyhow::{Context, ensure};
-use serde_json::Value;
+use parking_lot::Mutex;
 
+use super::data_yaml::{DataYaml, TRAIN, VAL};
 use crate::codec::{self, Encoding};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::formats::{picture, yolo};
-use crate::models::read_labels;
 use crate::pipeline::{Outcome, Permit};
-use crate::storage::{Mark, Outputs, RelativePath};
+use crate::storage::{Claim, Mark, Outputs, RelativePath, pictures_named, sha256};
 
-const TRAIN: &str = "train";
-const VAL: &str = "val";
+/// Users may have moved pictures to the last of these.
+const SPLITS: [&str; 3] = [TRAIN, VAL, "test"];
 /// One picture in so many is for validation.
 const VAL_EVERY: u64 = 5;
 
 pub struct YoloDataset {
     folder: Outputs,
-    /// The number of classes as far as the samples show, for a model that does not say.
-    class_count: AtomicUsize,
+    /// Its lock is held while a sample is added.
+    data_yaml: Mutex<DataYaml>,
+}
+
+/// What the dataset has under one name.
+enum Slot {
+    Free,
+    /// In this split lies the very picture, or a label of seggate's that has none yet.
+    Ours {
+        split: &'static str,
+        has_picture: bool,
+    },
+    Taken,
 }
 
 /// One picture and its labels.
@@ -62,66 +74,90 @@ impl Sample {
 impl YoloDataset {
     /// A dataset that is there already is added to, if its classes are these.
     pub fn open(folder: &Path, class_names: &[String]) -> anyhow::Result<Self> {
-        std::fs::create_dir_all(folder)?;
-        let dataset = Self { folder: Outputs::new(std::path::absolute(folder)?), class_count: 0.into() };
-        if dataset.data_yaml().exists() {
-            let names = read_labels(&dataset.data_yaml())?;
-            ensure!(
-                names.starts_with(class_names),
-                "its data.yaml has other classes than the model; give another folder"
-            );
-            dataset.class_count.store(names.len(), Relaxed);
-        }
-        Ok(dataset)
+        let folder = Outputs::new(std::path::absolute(folder)?);
+        let data_yaml = DataYaml::open(&folder, class_names)?.into();
+        fs::create_dir_all(folder.folder())?;
+        folder.sweep(usize::MAX);
+        Ok(Self { folder, data_yaml })
     }
 
     /// `number` counts the run's pictures from 1, and `recipe` is what the labels were made from. This blocks.
     pub fn add(&self, number: u64, stem: &RelativePath, sample: &Sample, recipe: &str) -> Result<()> {
-        self.class_count.fetch_max(sample.class_count, Relaxed);
-        // A trainer finds the labels by replacing the last folder called `images`.
-        let mut parts: Vec<_> = stem.parts().collect();
-        parts
-            .iter_mut()
-            .rev()
-            .skip(1)
-            .filter(|folder| **folder == "images")
-            .for_each(|folder| *folder = "images_".as_ref());
-        let name =
-            |kind: &str, split: &str| RelativePath::new(Path::new(kind).join(split).join(PathBuf::from_iter(&parts)));
-        let labels_in = |split: &str| name("labels", split).map(|name| self.folder.path_of(&name.with_suffix(".txt")));
-
-        // A picture stays on its side when others are added, or it would be validated on after being trained on.
-        let earlier = [TRAIN, VAL].into_iter().find(|split| labels_in(split).is_ok_and(|labels| labels.is_file()));
-        let split = earlier.unwrap_or(if number % VAL_EVERY == 2 { VAL } else { TRAIN });
-        self.folder.write(&name("images", split)?, &[(sample.extension, &sample.picture)], Some(recipe))?;
-        // Labels that someone has corrected since stay as they are.
-        if Mark::of(&labels_in(split)?).is_some_and(|mark| mark.recipe == recipe) {
-            return Ok(());
-        }
-        self.folder.write(&name("labels", split)?, &[(".txt", sample.labels.as_bytes())], Some(recipe))
-    }
-
-    /// It has no `path`, so that the folder can be moved.
-    pub fn finish(&self, class_names: &[String]) -> anyhow::Result<()> {
-        let has = |split: &&str| self.folder.folder().join("images").join(split).is_dir();
-        let Some((train, val)) = [TRAIN, VAL].into_iter().find(has).zip([VAL, TRAIN].into_iter().find(has)) else {
-            return Ok(());
+        let mut data_yaml = self.data_yaml.lock();
+        let _other_runs = self.lock().map_err(Outputs::unwritable)?;
+        let (name, slot) = self.find_slot(&trainable_name(stem), sample)?;
+        let (split, has_picture) = match slot {
+            // A picture stays on its side, or it would be validated on after being trained on.
+            Slot::Ours { split, has_picture } => (split, has_picture),
+            _ => (if number % VAL_EVERY == 2 { VAL } else { TRAIN }, false),
         };
-        if train == val {
-            tracing::warn!("the dataset has too few pictures to split, so it validates on those that it trains on");
+        // In this order, a run that is killed leaves no labels without their classes, and no picture without its
+        // labels, which a trainer would take for background.
+        data_yaml.include(split, sample.class_count)?;
+        let labels = in_split("labels", split, &name)?;
+        let earlier = self.folder.path_of(&labels.with_suffix(".txt"));
+        if !earlier.exists() || Mark::of_own(&earlier).is_some_and(|mark| mark.recipe != recipe) {
+            self.folder.write(&labels, &[(".txt", sample.labels.as_bytes())], Claim::Replace(recipe))?;
         }
-        let unnamed = (class_names.len()..self.class_count.load(Relaxed).max(1)).map(|id| id.to_string());
-        let mut data = format!("# Model-labelled with seggate\ntrain: images/{train}\nval: images/{val}\nnames:\n");
-        for (id, name) in class_names.iter().cloned().chain(unnamed).enumerate() {
-            // JSON's quotes are YAML's too. Without them, PyYAML would read a class called `no` as false.
-            data += &format!("  {id}: {}\n", Value::from(name));
+        if !has_picture {
+            let picture = in_split("images", split, &name)?;
+            self.folder.write(&picture, &[(sample.extension, &sample.picture)], Claim::Vacant(recipe))?;
         }
-        self.folder
-            .write(&RelativePath::new("data")?, &[(".yaml", data.as_bytes())], Some("dataset"))
-            .context("cannot write the dataset's data.yaml")
+        Ok(())
     }
 
-    fn data_yaml(&self) -> PathBuf {
-        self.folder.folder().join("data.yaml")
+    pub fn warn_if_unusable(&self) {
+        self.data_yaml.lock().warn_if_unusable();
     }
+
+    /// Other runs, such as shards, may add at the same time. Drafts lock their own folders, and none is in this one.
+    fn lock(&self) -> std::io::Result<impl Sized> {
+        let labels = self.folder.folder().join("labels");
+        fs::create_dir_all(&labels)?;
+        Ok(File::open(labels).inspect(|folder| _ = folder.lock()))
+    }
+
+    /// A picture keeps its name unless another has that. It then adds some of its hash, and so finds itself again.
+    fn find_slot(&self, name: &Path, sample: &Sample) -> Result<(PathBuf, Slot)> {
+        let digest = sha256(&sample.picture[..]).unwrap_or_default();
+        for suffix in [String::new(), format!("-{digest:.8}"), format!("-{digest}")] {
+            let name = RelativePath::new(name)?.with_suffix(&suffix).path().to_owned();
+            match self.slot(&name, sample) {
+                Slot::Taken => {}
+                slot => return Ok((name, slot)),
+            }
+        }
+        Err(Code::StorageFailed.because("the dataset has other pictures under every name that this one could have"))
+    }
+
+    fn slot(&self, name: &Path, sample: &Sample) -> Slot {
+        let path = |kind: &str, split: &str| self.folder.folder().join(kind).join(split).join(name);
+        let mut slot = Slot::Free;
+        for split in SPLITS {
+            let pictures: Vec<PathBuf> = pictures_named(&path("images", split)).collect();
+            if pictures.iter().any(|picture| fs::read(picture).is_ok_and(|bytes| bytes == sample.picture)) {
+                return Slot::Ours { split, has_picture: true };
+            }
+            let labels = path("labels", split).with_added_extension("txt");
+            if !pictures.is_empty() || (labels.exists() && Mark::of_own(&labels).is_none()) {
+                slot = Slot::Taken;
+            } else if labels.exists() && matches!(slot, Slot::Free) {
+                slot = Slot::Ours { split, has_picture: false };
+            }
+        }
+        slot
+    }
+}
+
+/// A trainer finds the labels by replacing the last folder called `images`, so no other may have that name.
+fn trainable_name(stem: &RelativePath) -> PathBuf {
+    let mut parts: Vec<_> = stem.parts().collect();
+    for folder in parts.iter_mut().rev().skip(1).filter(|folder| **folder == "images") {
+        *folder = "images_".as_ref();
+    }
+    parts.into_iter().collect()
+}
+
+fn in_split(kind: &str, split: &str, name: &Path) -> Result<RelativePath> {
+    RelativePath::new(Path::new(kind).join(split).join(name))
 }

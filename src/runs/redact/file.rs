@@ -1,5 +1,6 @@
-//! One file of a redaction, from its original to its result and its JSON line.
+//! One file of a redaction, from its original to its result, its JSON line and its cards for the report.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,31 +8,41 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::task::block_in_place;
 
+use super::folder::{Folder, Place};
+use super::frames::DoubtfulFrames;
+use super::models::Models;
 use super::pages::{Document, RedactedPage};
-use crate::codec::Redacted;
-use crate::error::{Code, Error, Result};
+use super::report::{Card, Doubt, Report};
+use crate::codec::{Encoding, Redacted};
+use crate::error::Result;
 use crate::formats::{json_line, picture};
-use crate::options::Options;
-use crate::pipeline::{Loaded, Needs, Outcome, Permit, Pipeline, Prepare, TrackedFrame, VideoJob, unreadable};
+use crate::pipeline::{Input, Loaded, Needs, Outcome, Permit, Pipeline, Prepare, Source, VideoJob, unreadable};
 use crate::runs::journal::Entry;
 use crate::runs::picture_file::PictureFile;
-use crate::runs::video::{Footage, FrameSink, Video};
-use crate::storage::{FoundFile, Outputs, RelativePath};
-use crate::video::{Clip, Ffmpeg, Recording};
+use crate::runs::video::{Footage, Video};
+use crate::storage::{Claim, Draft, Outputs, RelativePath, sha256};
+use crate::video::{Clip, Encoder, Ffmpeg, Recording};
 use crate::vision::Fonts;
 use crate::warning::Warning;
-
-/// A result's mark says only that seggate wrote it. It travels with the file, so it has nothing of the original.
-const RECIPE: &str = "redacted";
 
 /// What is the same for all files of a run.
 pub struct Redactor {
     pub pipeline: Arc<Pipeline>,
-    pub for_pictures: Options,
-    pub for_videos: Options,
+    pub models: Models,
     pub fonts: Arc<Fonts>,
     pub ffmpeg: Ffmpeg,
-    pub outputs: Outputs,
+    pub folder: Folder,
+    /// Without one, a picture keeps its own format.
+    pub encoding: Option<Encoding>,
+    pub is_muted: bool,
+    pub skip_existing: bool,
+    pub has_report: bool,
+}
+
+/// A picture, with the place of its result or the reason why it has none.
+pub struct Original {
+    pub picture: PictureFile,
+    pub place: Result<Place>,
 }
 
 pub enum Finished {
@@ -40,34 +51,53 @@ pub enum Finished {
     Page(RedactedPage),
 }
 
-/// A redaction has no line for each frame.
-struct NoLines;
+impl Source for Original {
+    fn name(&self) -> String {
+        self.picture.name()
+    }
 
-impl Prepare<PictureFile> for Redactor {
-    type Output = Finished;
+    async fn open(&self) -> Result<Input> {
+        self.place.clone()?;
+        self.picture.open().await
+    }
+}
+
+impl Prepare<Original> for Redactor {
+    type Output = (Finished, Option<Card>);
 
     fn needs(&self) -> Needs {
         Needs { masks: true, pixels: true }
     }
 
-    async fn existing(&self, picture: &PictureFile, _: &Loaded) -> Result<Option<Finished>> {
-        self.check_place(&picture.path).map(|()| None)
+    async fn existing(&self, original: &Original, _: &Loaded) -> Result<Option<Self::Output>> {
+        Ok(self.skip(&original.place.clone()?).map(|entry| (Finished::File(entry), None)))
     }
 
-    async fn prepare(self: Arc<Self>, source: Arc<PictureFile>, outcome: Outcome) -> Result<Finished> {
+    async fn prepare(self: Arc<Self>, original: Arc<Original>, outcome: Outcome) -> Result<Self::Output> {
         let Outcome { segmentation: found, file, picture, permit, .. } = outcome;
         let rewrite = move |permit: &Permit| {
-            let (options, instances) = (&self.for_pictures, &found.instances);
+            let Original { picture: source, place } = &*original;
+            let (name, options, instances) = (place.clone()?.name, &self.models.first, &found.instances);
             let picture = picture::paint(picture::kept(picture)?, instances, &found, options, &self.fonts, permit)?;
+            let page = source.page.as_ref().map(|page| format!(", page {}", page.number)).unwrap_or_default();
+            let card = || Card::new(format!("{}{page}", name.path().display()), &found).showing(&picture, &found);
+            let card = self.has_report.then(card).transpose()?;
+
             let redacted =
                 Redacted { original: file.bytes(), header: file.header()?, picture, instances, margin: options.margin };
             let (detections, warnings) = (instances.len(), found.warnings.clone());
             if source.page.is_some() {
-                return Ok(Finished::Page(RedactedPage { page: redacted.tiff_page()?, detections, warnings }));
+                return Ok((Finished::Page(RedactedPage { page: redacted.tiff_page()?, detections, warnings }), card));
             }
-            let name = source.place()?;
-            self.outputs.write(&name, &[("", &redacted.in_own_format(options.quality as u8)?)], Some(RECIPE))?;
-            self.line(&source.path, &name, summary(detections, &warnings)).map(Finished::File)
+            let result = match self.encoding {
+                Some(encoding) => redacted.encoded(encoding),
+                None => redacted.in_own_format(options.quality as u8),
+            }?;
+            let recipe = self.folder.recipe(&source.path, &sha256(file.bytes()).map_err(unreadable)?);
+            // A picture that has been reported as failed must not appear after all.
+            permit.check_cancelled()?;
+            self.folder.outputs.write(&name, &[("", &result)], Claim::Vacant(&recipe))?;
+            Ok((Finished::File(self.line(&source.path, &name, summary(detections, &warnings))?), card))
         };
         permit.on_worker(rewrite).await
     }
@@ -75,49 +105,56 @@ impl Prepare<PictureFile> for Redactor {
 
 impl Redactor {
     /// Puts a file of several pages in its place. This blocks.
-    pub fn keep(&self, last_page: &PictureFile, document: Document) -> Result<Entry> {
-        document.draft.keep(Some(RECIPE)).map_err(Outputs::unwritable)?;
-        self.line(&last_page.path, &last_page.place()?, summary(document.detections, &document.warnings))
+    pub fn keep_document(&self, original: &Path, name: &RelativePath, document: Document) -> Result<Entry> {
+        self.keep(original, document.draft)?;
+        self.line(original, name, summary(document.detections, &document.warnings))
     }
 
-    pub async fn video(&self, FoundFile { path, name, .. }: FoundFile) -> Result<Entry> {
-        let name = name.map_err(unreadable)?;
-        self.check_place(&path)?;
-        let clip = Clip::open(&self.ffmpeg, &path).await?;
-        let draft = self.outputs.draft(&name)?;
+    /// Its cards are added to the `report` only if it has a result.
+    pub async fn video(&self, original: &Path, place: Place, report: &mut Report) -> Result<Entry> {
+        if let Some(skipped) = self.skip(&place) {
+            return Ok(skipped);
+        }
+        let clip = Clip::open(&self.ffmpeg, original).await?;
+        let draft = self.folder.outputs.draft(&place.name)?;
+        let encoder = Encoder::new(&self.ffmpeg, Recording::Like(clip.clone()), draft.path().into());
+        let Models { first, others, .. } = &self.models;
         let video = Video {
-            job: VideoJob::open(&self.pipeline, self.pipeline.video_slot()?, self.for_videos.clone(), "redact")?,
+            job: VideoJob::open(&self.pipeline, self.pipeline.video_slot()?, first.clone(), others, "redact")?,
             ffmpeg: self.ffmpeg.clone(),
             fonts: Arc::clone(&self.fonts),
-            footage: Footage::File(clip.clone()),
-            recording: Some((Recording::Like(clip), draft.path().into())),
-            file_id: path.display().to_string(),
+            footage: Footage::File(clip),
+            encoder: Some(encoder.muted(self.is_muted)),
+            file_id: original.display().to_string(),
             line_fields: None,
         };
-        let summary = video.run(&mut NoLines).await?;
-        block_in_place(|| draft.keep(Some(RECIPE))).map_err(Outputs::unwritable)?;
-        self.line(&path, &name, summary)
+        let mut frames = DoubtfulFrames::new(&place.name, self.has_report);
+        let summary = video.run(&mut frames).await?;
+        let cards = frames.finish()?;
+        block_in_place(|| self.keep(original, draft))?;
+        report.append(cards);
+        let title = || place.name.path().display().to_string();
+        report
+            .extend(summary.warnings.iter().map(|warning| Card::text(Doubt::Warned, title(), warning.message.clone())));
+        self.line(original, &place.name, summary)
     }
 
-    fn check_place(&self, original: &Path) -> Result<()> {
-        if lies_in(original, self.outputs.folder()) {
-            return Err(Code::BadOption.because("it is a link to a file in the --outputs folder"));
-        }
-        Ok(())
+    fn skip(&self, place: &Place) -> Option<Entry> {
+        (self.skip_existing && place.is_done).then(|| Entry::Skipped(Some(self.output(&place.name))))
+    }
+
+    fn keep(&self, original: &Path, draft: Draft) -> Result<()> {
+        let recipe = self.folder.recipe(original, &File::open(original).and_then(sha256).map_err(unreadable)?);
+        draft.keep(Claim::Vacant(&recipe)).map_err(Outputs::unwritable)
+    }
+
+    fn output(&self, name: &RelativePath) -> String {
+        self.folder.outputs.path_of(name).display().to_string()
     }
 
     fn line(&self, original: &Path, name: &RelativePath, summary: impl Serialize) -> Result<Entry> {
         let file_id = original.display().to_string();
-        let output = self.outputs.path_of(name).display().to_string();
-        json_line(json!({"request_info": {"file_id": file_id}, "output": output}), summary).map(Entry::Done)
-    }
-}
-
-impl FrameSink for NoLines {
-    type Error = Error;
-
-    async fn frame(&mut self, _: &TrackedFrame, _: Option<Vec<u8>>) -> Result<()> {
-        Ok(())
+        json_line(json!({"request_info": {"file_id": file_id}, "output": self.output(name)}), summary).map(Entry::Done)
     }
 }
 
@@ -127,15 +164,4 @@ fn summary(detections: usize, warnings: &[Warning]) -> impl Serialize {
         summary["warnings"] = json!(warnings);
     }
     summary
-}
-
-/// Whether `path`, or what it links to, is in `folder` or is that folder.
-pub fn lies_in(path: &Path, folder: &Path) -> bool {
-    let Ok(folder) = folder.canonicalize() else { return false };
-    let own_place = path.parent().filter(|_| path.is_symlink()).map(|parent| Path::new(".").join(parent));
-    own_place
-        .iter()
-        .map(AsRef::as_ref)
-        .chain([path])
-        .any(|place| place.canonicalize().is_ok_and(|place| place.starts_with(&folder)))
 }

@@ -1,7 +1,12 @@
 //! `seggate redact`: a copy of each picture and video with its objects hidden, under its own name and in its own format.
 
 mod file;
+mod folder;
+mod frames;
+mod models;
 mod pages;
+mod report;
 mod run;
 
-pub use run::{Redact, check_paths};
+pub use folder::check_paths;
+pub use run::Redact;

@@ -1,18 +1,19 @@
-//! What to hide in each frame of a file, which depends on where its tracks are seen in the next few seconds.
+//! What to hide in each frame: its own instances, and those that the model must have missed in it.
 //!
-//! The pixels of those seconds could take gigabytes. So the file is decoded twice at once: for the model, and that far
-//! behind it, for painting.
+//! In a file, that depends on where the tracks are seen in the next few seconds. The pixels of those seconds could
+//! take gigabytes, so the file is decoded twice at once: for the model, and that far behind it, for painting.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use tokio::task::block_in_place;
 
 use crate::error::{Code, Error, Result};
-use crate::pipeline::{Segmentation, Timings, TrackedFrame};
+use crate::pipeline::{Segmentation, Timings, TrackMemory, TrackedFrame};
 use crate::video::Frame;
-use crate::vision::{self, Instance, TrackBuffer};
+use crate::vision::{self, Instance, LiveCover, TrackBuffer};
 
 pub struct CoveredFrame {
     pub tracked: TrackedFrame,
@@ -25,6 +26,7 @@ struct Covering {
     has_ended: bool,
     for_painting: BoxStream<'static, Result<Frame>>,
     tracks: TrackBuffer,
+    memory: TrackMemory,
     /// What was found in each frame that `tracks` holds back.
     held: VecDeque<(Arc<Segmentation>, Timings)>,
 }
@@ -32,11 +34,35 @@ struct Covering {
 pub fn covered(
     tracked: BoxStream<'static, Result<TrackedFrame>>,
     for_painting: BoxStream<'static, Result<Frame>>,
+    memory: TrackMemory,
 ) -> BoxStream<'static, Result<CoveredFrame>> {
-    let start =
-        Covering { tracked, has_ended: false, for_painting, tracks: TrackBuffer::default(), held: VecDeque::new() };
+    let start = Covering {
+        tracked,
+        has_ended: false,
+        for_painting,
+        tracks: TrackBuffer::default(),
+        memory,
+        held: VecDeque::new(),
+    };
     stream::try_unfold(start, |mut covering| async { Ok(covering.next().await?.map(|frame| (frame, covering))) })
         .boxed()
+}
+
+/// A live stream cannot look ahead, so it keeps hiding where a track was.
+pub fn covered_live(
+    tracked: BoxStream<'static, Result<TrackedFrame>>,
+    memory: TrackMemory,
+) -> BoxStream<'static, Result<CoveredFrame>> {
+    let frames =
+        stream::try_unfold((tracked, LiveCover::default(), memory), |(mut frames, mut tracks, memory)| async {
+            let Some(tracked) = frames.try_next().await? else { return Ok(None) };
+            let found = &tracked.segmentation;
+            let references = found.tracks.as_deref().unwrap_or_default();
+            let cover = block_in_place(|| tracks.cover(tracked.frame.time, &found.instances, references, found.size));
+            memory.grow_to(tracks.byte_size()).await?;
+            Ok(Some((CoveredFrame { tracked, cover: Some(cover) }, (frames, tracks, memory))))
+        });
+    frames.boxed()
 }
 
 impl Covering {
@@ -53,16 +79,18 @@ impl Covering {
                 return self.for_painting.try_next().await?.map_or(Ok(None), |_| Err(out_of_step()));
             }
             match self.tracked.try_next().await? {
-                Some(tracked) => self.hold(tracked),
+                Some(tracked) => self.hold(tracked).await?,
                 None => self.has_ended = true,
             }
         }
     }
 
-    fn hold(&mut self, TrackedFrame { frame, segmentation, timings }: TrackedFrame) {
+    async fn hold(&mut self, TrackedFrame { frame, segmentation, timings }: TrackedFrame) -> Result<()> {
         let tracks = segmentation.tracks.as_deref().unwrap_or_default();
         self.tracks.add(frame.index, frame.time, &segmentation.instances, tracks);
         self.held.push_back((segmentation, timings));
+        // Each mask is held twice: with its frame, and with its track.
+        self.memory.grow_to(2 * self.tracks.byte_size()).await
     }
 }
 

@@ -4,4 +4,5 @@ mod covering;
 mod painting;
 mod run;
 
+pub use painting::PaintedFrame;
 pub use run::{Footage, FrameSink, Video, VideoSummary};

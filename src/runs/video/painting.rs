@@ -22,24 +22,30 @@ pub struct Painter {
     pub line_fields: Option<Map<String, Value>>,
 }
 
-/// A frame with its picture drawn on, if there is an encoder to take it, and its line.
-type Painted = (TrackedFrame, Option<Vec<u8>>);
+pub struct PaintedFrame {
+    /// Its picture has been drawn on, if there is a result video.
+    pub tracked: TrackedFrame,
+    pub line: Option<Vec<u8>>,
+    /// Whether something is hidden in it that the model saw only in other frames.
+    pub has_gaps: bool,
+}
 
 impl Painter {
     pub fn draws(&self) -> bool {
         self.has_encoder || (self.job.options.format, self.job.options.overlay) == (Format::Json, Delivery::Inline)
     }
 
-    pub async fn paint(self: Arc<Self>, frame: Result<CoveredFrame>) -> Result<Painted> {
+    pub async fn paint(self: Arc<Self>, frame: Result<CoveredFrame>) -> Result<PaintedFrame> {
         let frame = frame?;
-        let job = Arc::clone(&self.job);
-        job.on_worker(frame.tracked.segmentation.size, move |permit| self.paint_here(frame, permit)).await
+        let permit = self.job.drawing_permit(frame.tracked.segmentation.size).await?;
+        permit.on_worker(move |permit| self.paint_here(frame, permit)).await
     }
 
-    fn paint_here(&self, CoveredFrame { mut tracked, cover }: CoveredFrame, permit: &Permit) -> Result<Painted> {
+    fn paint_here(&self, CoveredFrame { mut tracked, cover }: CoveredFrame, permit: &Permit) -> Result<PaintedFrame> {
         let options = &self.job.options;
         let found = &tracked.segmentation;
         let instances = cover.as_ref().unwrap_or(&found.instances);
+        let has_gaps = instances.len() > found.instances.len();
         let mut inline_png = None;
         if self.has_encoder {
             let pixels = Arc::unwrap_or_clone(tracked.frame.picture);
@@ -55,6 +61,6 @@ impl Painter {
         }
         let line = |fields| frame_line(&tracked, inline_png, &self.file_id, fields, options, permit);
         let line = self.line_fields.clone().map(line).transpose()?;
-        Ok((tracked, line))
+        Ok(PaintedFrame { tracked, line, has_gaps })
     }
 }

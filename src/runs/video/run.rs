@@ -1,6 +1,5 @@
 //! The one wiring of a video: decode, segment and track, cover, paint, and then the encoder and a sink.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
@@ -9,13 +8,13 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::covering::{CoveredFrame, covered};
-use super::painting::Painter;
+use super::covering::{CoveredFrame, covered, covered_live};
+use super::painting::{PaintedFrame, Painter};
 use crate::error::{Error, Result};
 use crate::formats::Mot;
 use crate::options::Format;
-use crate::pipeline::{TrackedFrame, VideoJob};
-use crate::video::{Clip, Encoder, Ffmpeg, Frames, Recording, Tones};
+use crate::pipeline::{TrackMemory, VideoJob};
+use crate::video::{Clip, Encoder, Ffmpeg, Frames, Tones};
 use crate::vision::Fonts;
 use crate::warning::{self, Warning};
 
@@ -27,8 +26,8 @@ pub struct Video {
     pub ffmpeg: Ffmpeg,
     pub fonts: Arc<Fonts>,
     pub footage: Footage,
-    /// The kind of result video, and the file that it is written to.
-    pub recording: Option<(Recording, PathBuf)>,
+    /// This writes the result video, if there is to be one.
+    pub encoder: Option<Encoder>,
     pub file_id: String,
     /// What each frame's line has besides its report; `None` if no lines are wanted.
     pub line_fields: Option<Map<String, Value>>,
@@ -43,8 +42,7 @@ pub enum Footage {
 pub trait FrameSink {
     type Error: From<Error>;
 
-    /// The frame's picture has been drawn on, if there is a result video.
-    async fn frame(&mut self, frame: &TrackedFrame, line: Option<Vec<u8>>) -> Result<(), Self::Error>;
+    async fn frame(&mut self, frame: PaintedFrame) -> Result<(), Self::Error>;
 
     /// With `format=mot`, the rows that have become certain.
     async fn mot_rows(&mut self, _: String) -> Result<(), Self::Error> {
@@ -65,7 +63,7 @@ pub struct VideoSummary {
 /// Where the painted frames go.
 struct Destinations<'a, K> {
     encoder: Option<Encoder>,
-    mot: Option<Mot>,
+    mot: Option<(Mot, TrackMemory)>,
     sink: &'a mut K,
     summary: VideoSummary,
 }
@@ -74,31 +72,33 @@ impl Video {
     /// The result video is whole if this succeeds. That of a live stream is also completed after an error, because it
     /// cannot be made again.
     pub async fn run<K: FrameSink>(self, sink: &mut K) -> Result<VideoSummary, K::Error> {
-        let Self { job, ffmpeg, fonts, footage, recording, file_id, line_fields } = self;
-        let painter = Painter { job: Arc::clone(&job), fonts, has_encoder: recording.is_some(), file_id, line_fields };
+        let Self { job, ffmpeg, fonts, footage, encoder, file_id, line_fields } = self;
+        let painter = Painter { job: Arc::clone(&job), fonts, has_encoder: encoder.is_some(), file_id, line_fields };
         let (for_model, clip) = match footage {
             Footage::File(clip) => (Frames::of(&ffmpeg, &clip, Tones::Ordinary).await?, Some(clip)),
             Footage::Live(frames) => (frames, None),
         };
         let tracked = job.run(for_model.stream).await?;
         let frames = match &clip {
-            Some(clip) if job.options.render.hides_objects() && painter.draws() => {
-                let is_copy = matches!(recording, Some((Recording::Like(_), _)));
-                let tones = if is_copy { Tones::AsRecorded } else { Tones::Ordinary };
-                covered(tracked, Frames::of(&ffmpeg, clip, tones).await?.stream)
+            _ if !(job.options.hides() && painter.draws()) => {
+                tracked.map_ok(|tracked| CoveredFrame { tracked, cover: None }).boxed()
             }
-            _ => tracked.map_ok(|tracked| CoveredFrame { tracked, cover: None }).boxed(),
+            None => covered_live(tracked, job.track_memory()),
+            Some(clip) => {
+                let tones = encoder.as_ref().map_or(Tones::Ordinary, Encoder::tones);
+                covered(tracked, Frames::of(&ffmpeg, clip, tones).await?.stream, job.track_memory())
+            }
         };
 
         let mut destinations = Destinations {
-            encoder: recording.map(|(recording, path)| Encoder::new(&ffmpeg, recording, path)),
-            mot: (job.options.format == Format::Mot).then(Mot::default),
+            encoder,
+            mot: (job.options.format == Format::Mot).then(|| (Mot::default(), job.track_memory())),
             sink,
             summary: VideoSummary::default(),
         };
         if let Err(error) = destinations.take_all(frames, painter.into()).await {
             if clip.is_none() && destinations.summary.frames > 0 {
-                destinations.finish().await?;
+                _ = destinations.finish().await;
             }
             return Err(error);
         }
@@ -121,16 +121,20 @@ impl<K: FrameSink> Destinations<'_, K> {
             async { task.await? }
         };
         let mut painted = frames.map(paint).buffered(FRAMES_BEING_DRAWN).boxed();
-        while let Some((tracked, line)) = painted.try_next().await? {
+        while let Some(painted) = painted.try_next().await? {
+            let tracked = &painted.tracked;
             if let Some(encoder) = &mut self.encoder {
                 encoder.write(&tracked.frame).await?;
             }
             self.summary.frames += 1;
             self.summary.detections += tracked.segmentation.instances.len();
             warning::add_new(&mut self.summary.warnings, tracked.segmentation.warnings.clone());
-            self.sink.frame(&tracked, line).await?;
-            if let Some(mot) = &mut self.mot {
-                mot.add(&tracked);
+            if let Some((mot, memory)) = &mut self.mot {
+                mot.add(tracked);
+                memory.grow_to(mot.byte_size()).await?;
+            }
+            self.sink.frame(painted).await?;
+            if let Some((mot, _)) = &mut self.mot {
                 self.sink.mot_rows(mot.rows(false)).await?;
             }
         }
@@ -141,7 +145,7 @@ impl<K: FrameSink> Destinations<'_, K> {
         if let Some(encoder) = self.encoder {
             encoder.finish().await?;
         }
-        if let Some(mut mot) = self.mot {
+        if let Some((mut mot, _)) = self.mot {
             self.sink.mot_rows(mot.rows(true)).await?;
         }
         Ok(self.summary)

@@ -151,7 +151,7 @@ mod tests {
         let head =
             recognise(INPUT, &reply(&[]).iter().map(Tensor::spec).collect::<Vec<_>>(), Hints::default(), None).unwrap();
         let decoding = head.decode(tensors, Placement::new(window, INPUT, Resize::Letterbox), &filter(thresholds))?;
-        Ok(Detections { instances: decoding.instances.collect(), truncated: decoding.truncated, warnings: Vec::new() })
+        Ok(Detections { instances: decoding.instances.collect(), truncated: decoding.truncated })
     }
 
     fn instances(rows: &[[f32; 8]], thresholds: [f32; 2]) -> Vec<Instance> {

@@ -16,6 +16,8 @@ pub enum Tile {
     Auto,
     /// As `Auto`, where nobody has asked for tiles. So a picture that gets none has no warning either.
     QuietAuto,
+    /// As `QuietAuto`, but no side is longer than this.
+    AtMost(u32),
     /// The side of a square tile, in source pixels.
     Side(u32),
 }
@@ -42,6 +44,7 @@ impl Tiling {
         let are_tiles_expected = matches!(tile, Tile::Auto | Tile::Side(_));
         let tile = match tile {
             Tile::Side(side) => Size::new(side, side),
+            Tile::AtMost(side) => Size::new(side.min(input.width), side.min(input.height)),
             Tile::Auto | Tile::QuietAuto => input,
             Tile::Off => picture,
         };
@@ -103,7 +106,7 @@ impl fmt::Display for Tile {
         match self {
             Self::Off => f.write_str("off"),
             Self::Auto | Self::QuietAuto => f.write_str("auto"),
-            Self::Side(side) => side.fmt(f),
+            Self::Side(side) | Self::AtMost(side) => side.fmt(f),
         }
     }
 }

@@ -55,7 +55,7 @@ pub fn merge(
     objects.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
     let truncated = any_was_capped || objects.len() > filter.max_merged;
     objects.truncate(filter.max_merged);
-    Ok(Detections { instances: objects, truncated, ..Detections::default() })
+    Ok(Detections { instances: objects, truncated })
 }
 
 /// Whether each piece is one that another window had a better view of. Such pieces alone make no object.

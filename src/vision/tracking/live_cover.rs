@@ -68,7 +68,7 @@ fn whereabouts(history: &TrackHistory, last: &Sighting, time: f64, picture: Size
     let copy = |step: u32| reshape::moved(&region, from, from.towards(to, step as f32 / steps as f32), picture);
     let path = Mask::covering((0..=steps).flat_map(|step| copy(step).spans().to_vec()));
     let radius = (GROWTH_A_SECOND * seconds as f32 * longer_side(from)).ceil() as u32;
-    let mask = reshape::grown(&path, radius, picture);
+    let mask = reshape::dilate(&path, radius, picture);
     let Instance { class_id, confidence, .. } = last.instance;
     Some(Instance { class_id, confidence, rect: mask.bounds()?, mask: Some(mask) })
 }

@@ -3,6 +3,7 @@
 mod accuracy;
 mod answers;
 mod batch;
+mod browser;
 mod compact;
 mod eval;
 mod formats;

@@ -32,7 +32,7 @@ fn tiles_add_small_objects_and_take_nothing_from_a_close_up() {
     println!("vehicles: {} whole, {} tiled", detections(&whole).len(), detections(&tiled).len());
     assert!(tiled["tiles"] == 2 && detections(&tiled).len() > detections(&whole).len() + 5);
 
-    let small = pixels(photo("000000020992.jpg"));
+    let small = pixels(&photo("000000020992.jpg"));
     let height = small.height() * 1600 / small.width();
     let close_up = png(image::imageops::resize(&small, 1600, height, image::imageops::Lanczos3));
     let [whole, tiled] = both("classes=person", &close_up);

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use tonic::Status;
 
 use super::record::{assert_keeps, fixture, set};
-use crate::support::{Gateway, Reply, TEST_PNG, fake, masks};
+use crate::support::{Gateway, Reply, TEST_PNG, TIGHT_MASKS, fake, masks};
 
 /// These are pinned as being there, with any value of the same type.
 const VARYING_NUMBERS: [&str; 6] = ["process_time", "decode", "preprocess", "inference", "postprocess", "render"];
@@ -103,11 +103,15 @@ fn the_small_model_gives_the_same_masks_and_pictures() {
         "format=png&boxes=false&labels=false&opacity=1",
         "format=png&render=cutout",
         "format=png&render=mask",
-        "format=png&render=blur",
-        "format=png&render=pixelate",
     ];
     let paths = queries.map(|query| format!("/inference?file_id=pictures/a.png&{query}"));
     let mut replies = get_each(&gateway, &paths.each_ref().map(String::as_str));
+
+    for render in ["blur", "pixelate"] {
+        let path = format!("/inference?file_id=pictures/a.png&format=png&render={render}");
+        let reply = gateway.get(&format!("{path}&{TIGHT_MASKS}"));
+        replies.insert(path, summary(&reply));
+    }
 
     let picture = std::fs::read(fixture("pictures/a.png")).unwrap();
     let jpeg = image::load_from_memory(gateway.post("format=jpeg", picture.clone()).ok("image/jpeg")).unwrap();

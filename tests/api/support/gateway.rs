@@ -14,10 +14,12 @@ use tempfile::TempDir;
 
 use super::{TEST_PNG, files_under, http_client, wait_until};
 
-/// The command, cut off from this user's settings and libraries.
+/// The command, cut off from this user's settings and libraries. docs/development.md has the two variables.
 pub fn seggate(folder: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_seggate"));
+    let mut command =
+        Command::new(std::env::var("SEGGATE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_seggate").into()));
     command.current_dir(folder).env_clear().env("HOME", folder);
+    command.envs(std::env::var("SEGGATE_TEST_FFMPEG").map(|ffmpeg| ("SEGGATE_FFMPEG", ffmpeg)));
     command
 }
 
@@ -165,6 +167,11 @@ impl Reply {
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_slice(self.ok("application/json")).unwrap()
+    }
+
+    /// The codes of the warnings in its head.
+    pub fn warnings(&self) -> Vec<String> {
+        self.headers.get_all("x-seggate-warning").iter().map(|code| code.to_str().unwrap().into()).collect()
     }
 
     /// Checks an error's status and code, and that its message has these words.

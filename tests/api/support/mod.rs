@@ -17,13 +17,16 @@ use std::time::{Duration, Instant};
 
 pub use certificates::Certificates;
 pub use gateway::{Gateway, Reply, seggate};
-pub use process::{Process, free_port};
+pub use process::{Process, children, free_port, is_alive, signal};
 use serde_json::Value;
 pub use triton::Triton;
 
 pub const TEST_PNG: &[u8] = include_bytes!("../../../inputs/test.png");
 /// What inputs/test.png shows, in alphabetical order.
 pub const TEST_SHAPES: [&str; 6] = ["circle", "circle", "ring", "star", "star", "triangle"];
+
+/// With these, a hiding render covers just the masks that an overlay shows. CHANGELOG.md gives the same.
+pub const TIGHT_MASKS: &str = "conf=0.25&mask_threshold=0.5&margin=0&multi_label=false&tile=off";
 
 pub fn in_repo(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
@@ -53,6 +56,14 @@ pub fn output_of(command: &mut Command) -> String {
     let printed = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{command:?}: {printed}{}", String::from_utf8_lossy(&output.stderr));
     printed
+}
+
+/// Whether a command succeeds, its JSON lines, and its log.
+pub fn run(command: &mut Command) -> (bool, Vec<Value>, String) {
+    let output = command.output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    eprintln!("{log}");
+    (output.status.success(), clips::json_lines(&String::from_utf8(output.stdout).unwrap()), log)
 }
 
 /// What `seggate package` prints: the version's folder.

@@ -63,3 +63,19 @@ impl Drop for Process {
         }
     }
 }
+
+pub fn signal(name: &str, ids: &[u32]) {
+    Command::new("kill").args(["-s", name]).args(ids.iter().map(u32::to_string)).output().unwrap();
+}
+
+/// The processes that this one has started, and that still run.
+pub fn children(id: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
+    let lists: String =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    lists.split_whitespace().map(|child| child.parse().unwrap()).collect()
+}
+
+pub fn is_alive(id: u32) -> bool {
+    std::fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|arguments| !arguments.is_empty())
+}

@@ -1,21 +1,29 @@
 //! A live stream, from a real RTSP server.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::net::TcpStream;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::predict::folder;
-use crate::support::clips::{drifting, frame_times, json_lines, probe};
-use crate::support::{Process, files_under, free_port, in_repo, output_of, seggate, wait_until};
+use crate::redact::is_black;
+use crate::support::clips::{drifting, frame_times, frames, json_lines, probe};
+use crate::support::{
+    Process, children, files_under, free_port, in_repo, is_alive, output_of, seggate, signal, wait_until,
+};
 
 const PASSWORD: &str = "open-sesame";
 
-fn rtsp_server(port: u16) -> Process {
+fn rtsp_server(port: u16, more_settings: &str) -> Process {
     let settings = format!(
         "rtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\nrtmp: false\nhls: false\nwebrtc: false\nsrt: false\n\
         authInternalUsers: [{{user: camera, pass: {PASSWORD}, permissions: [{{action: publish}}, {{action: read}}]}}]\n\
-        paths: {{all_others: }}\n"
+        paths: {{all_others: }}\n{more_settings}"
     );
     let command = |folder: &Path| {
         fs::write(folder.join("mediamtx.yml"), settings).unwrap();
@@ -46,7 +54,7 @@ fn a_stream_that_stops_is_taken_up_again_and_its_password_is_never_shown_with_ff
     let read = |name: &str| fs::read_to_string(path(name)).unwrap();
     let address = format!("rtsp://camera:{PASSWORD}@127.0.0.1:{port}/gate");
     drifting(&path("clip.mp4"), 20, &["-an", "-g", "5", "-bf", "0"]);
-    let server = rtsp_server(port);
+    let server = rtsp_server(port, "");
 
     let refused = seggate(folder.path()).args(["predict", &address]).output().unwrap();
     let printed = String::from_utf8([refused.stdout, refused.stderr].concat()).unwrap();
@@ -73,4 +81,126 @@ fn a_stream_that_stops_is_taken_up_again_and_its_password_is_never_shown_with_ff
     let [recording] = &files_under(&path("outputs"))[..] else { panic!("{}", read("log")) };
     assert_eq!(frame_times(&probe(&path("outputs").join(recording))).len(), lines.len());
     assert!(![read("lines"), read("log"), recording.clone()].concat().contains(PASSWORD));
+}
+
+/// A camera that is on the air, in a folder with its clip.
+struct Site {
+    folder: TempDir,
+    address: String,
+    _camera: Process,
+    server: Process,
+}
+
+impl Site {
+    /// `filter` changes the drifting shapes.
+    fn new(filter: &str) -> Self {
+        let (folder, port) = (folder(&[]), free_port());
+        let address = format!("rtsp://camera:{PASSWORD}@127.0.0.1:{port}/gate");
+        drifting(&folder.path().join("source.mp4"), 20, &["-an"]);
+        crate::support::clips::ffmpeg(folder.path(), &format!("-i source.mp4 -vf {filter} -g 5 -bf 0 clip.mp4"));
+        let server = rtsp_server(port, "");
+        Self { _camera: camera(&folder.path().join("clip.mp4"), &address, &server), folder, address, server }
+    }
+
+    /// Gives the run once it has printed so many lines.
+    fn record(&self, arguments: &[&str], lines: usize) -> Child {
+        let printed = File::create(self.folder.path().join("lines")).unwrap();
+        let run = seggate(self.folder.path()).arg("predict").args(arguments).stdout(printed).spawn().unwrap();
+        wait_until("frames come", || self.lines().len() >= lines);
+        run
+    }
+
+    fn lines(&self) -> Vec<Value> {
+        let text = fs::read_to_string(self.folder.path().join("lines")).unwrap();
+        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// Signals the run and, if it is to, its ffmpegs. It waits until all have gone, and gives whether it succeeded.
+    fn end(mut run: Child, name: &str, with_ffmpeg: bool) -> bool {
+        let ffmpegs = children(run.id());
+        signal(name, &[&[run.id()][..], if with_ffmpeg { &ffmpegs[..] } else { &[] }].concat());
+        let succeeded = run.wait().unwrap().success();
+        wait_until("its ffmpegs have gone", || !ffmpegs.iter().copied().any(is_alive));
+        succeeded
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
+fn all_but_the_last_seconds_of_a_recording_play_after_any_end_with_ffmpeg() {
+    let site = Site::new("null");
+    let mut rng = fastrand::Rng::with_seed(25);
+    let ends = [("TERM", false), ("TERM", true), ("HUP", false), ("KILL", false), ("KILL", true)];
+    for (name, with_ffmpeg) in ends {
+        let run = site.record(&[&site.address], 30);
+        std::thread::sleep(Duration::from_millis(rng.u64(..1000)));
+        assert_eq!(Site::end(run, name, with_ffmpeg), name == "TERM", "{name}");
+        let lines = site.lines();
+        let played = frames(&site.folder.path().join(lines[0]["output"].as_str().unwrap())).len();
+        let may_be_lost = if with_ffmpeg { 20 } else { 0 };
+        assert!(played + may_be_lost >= lines.len(), "{name}: {played} of {}", lines.len());
+    }
+    let left = files_under(&site.folder.path().join("outputs"));
+    assert!(left.len() == ends.len() && left.iter().all(|name| name.ends_with("-seg.mp4")), "{left:?}");
+}
+
+#[test]
+#[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
+fn cameras_from_a_file_are_told_apart_and_no_process_shows_their_password_or_outlives_a_frozen_one_with_ffmpeg() {
+    let site = Site::new("null");
+    let list = format!("\u{feff}# The gate\r\n{0}?channel=1\r\n\r\n {0}?channel=2 \r\n", site.address);
+    fs::write(site.folder.path().join("cameras.txt"), list).unwrap();
+    let run = site.record(&["--streams-file=cameras.txt"], 1);
+    let kinds =
+        |key: &str| site.lines().iter().map(|line| line.pointer(key).unwrap().to_string()).collect::<BTreeSet<_>>();
+    wait_until("both have frames", || kinds("/request_info/file_id").len() == 2 && kinds("/output").len() == 2);
+    for id in [children(run.id()), vec![run.id()]].concat() {
+        assert!(!fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap().contains(PASSWORD));
+    }
+    site.server.signal("STOP");
+    Site::end(run, "KILL", false);
+}
+
+#[test]
+#[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
+fn a_live_stream_keeps_hiding_where_a_track_was_with_ffmpeg() {
+    let site = Site::new("drawbox=c=white:t=fill:enable='between(n,12,17)'");
+    let run = site.record(&[&site.address, "--render=fill"], 1);
+    let seen = |line: &Value| !line["detections"].as_array().unwrap().is_empty();
+    let gap = || site.lines().windows(3).position(|three| three.iter().map(seen).eq([true, true, false]));
+    wait_until("the shapes are lost", || gap().is_some());
+    assert!(Site::end(run, "INT", false));
+    let recording = site.lines()[0]["output"].as_str().unwrap().to_owned();
+    assert!(
+        recording.ends_with("-fill.mp4")
+            && is_black(&frames(&site.folder.path().join(recording))[gap().unwrap() + 2], (185, 237))
+    );
+}
+
+#[test]
+#[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
+fn a_camera_with_an_unknown_certificate_gets_no_password_unless_it_is_trusted_with_ffmpeg() {
+    let (folder, port, tls_port) = (folder(&[]), free_port(), free_port());
+    let identity = rcgen::generate_simple_self_signed(["impostor".to_owned()]).unwrap();
+    let [key, certificate] = ["key.pem", "certificate.pem"].map(|name| folder.path().join(name));
+    fs::write(&key, identity.signing_key.serialize_pem()).unwrap();
+    fs::write(&certificate, identity.cert.pem()).unwrap();
+    let tls = format!(
+        "rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{tls_port}\nrtspServerKey: {key:?}\nrtspServerCert: {certificate:?}\n"
+    );
+    let server = rtsp_server(port, &tls);
+    drifting(&folder.path().join("clip.mp4"), 20, &["-an", "-g", "5", "-bf", "0"]);
+    let camera =
+        camera(&folder.path().join("clip.mp4"), &format!("rtsp://camera:{PASSWORD}@127.0.0.1:{port}/gate"), &server);
+    let site = Site {
+        folder,
+        address: format!("rtsps://camera:{PASSWORD}@127.0.0.1:{tls_port}/gate"),
+        _camera: camera,
+        server,
+    };
+
+    let mut refused = site.record(&[&site.address], 1);
+    _ = refused.kill().and_then(|()| refused.wait());
+    assert!(site.lines()[0]["error"].as_str().is_some_and(|why| why.contains("--trust-cameras")));
+    assert!(Site::end(site.record(&[&site.address, "--trust-cameras"], 3), "INT", false));
 }

@@ -1,7 +1,10 @@
 //! Video, with the real ffmpeg.
 
+mod as_shown;
+mod endings;
 mod files;
 mod live;
-mod route;
+pub mod route;
+mod sound;
 
 pub use files::assert_same_times;

@@ -10,17 +10,17 @@ use serde_json::{Value, json};
 use tonic::Status;
 
 use crate::support::clips::{drifting, frames, json_lines};
-use crate::support::{Gateway, Reply, TEST_PNG, centre_of, fake, wait_until};
+use crate::support::{Gateway, Reply, TEST_PNG, centre_of, children, fake, wait_until};
 
-fn lines(reply: &Reply) -> Vec<Value> {
+pub fn lines(reply: &Reply) -> Vec<Value> {
     json_lines(&reply.text("application/x-ndjson"))
 }
 
-fn upload(gateway: &Gateway, query: &str, video: Vec<u8>) -> Reply {
+pub fn upload(gateway: &Gateway, query: &str, video: Vec<u8>) -> Reply {
     gateway.request(Method::POST, &format!("/video?{query}")).body(video).into()
 }
 
-fn clip(gateway: &Gateway, frames: u32) -> Vec<u8> {
+pub fn clip(gateway: &Gateway, frames: u32) -> Vec<u8> {
     drifting(&gateway.path("inputs/clip.mp4"), frames, &[]);
     fs::read(gateway.path("inputs/clip.mp4")).unwrap()
 }
@@ -93,11 +93,7 @@ fn each_limit_names_its_flag_with_ffmpeg() {
 fn pictures_go_on_beside_a_video_and_a_client_that_leaves_ends_it_with_ffmpeg() {
     let gateway = Gateway::start(&["--max-videos=1"]);
     clip(&gateway, 600);
-    let children = || {
-        let threads = fs::read_dir(format!("/proc/{}/task", gateway.process.id())).unwrap().flatten();
-        let lists = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-        lists.map(|list| list.split_whitespace().count()).sum::<usize>()
-    };
+    let children = || children(gateway.process.id()).len();
     let mut response = gateway.request(Method::GET, "/video?file_id=clip.mp4").send().unwrap();
     response.read_exact(&mut [0; 3000]).unwrap();
     assert_eq!(children(), 2);

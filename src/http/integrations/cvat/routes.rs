@@ -14,7 +14,6 @@ use crate::http::body::request::RequestBody;
 use crate::http::integrations::translation::Translation;
 use crate::http::service::Service;
 use crate::http::trace::Trace;
-use crate::options::Options;
 
 const FUNCTION_NAME: &str = "x-nuclio-function-name";
 
@@ -41,9 +40,9 @@ async fn invoke(http: HttpRequest, body: web::Payload, trace: Trace, service: Da
     trace.set_model(&model.name);
     let (Invocation { picture, threshold }, memory) =
         RequestBody::open(&http, body, &service)?.parsed(&service.pipeline, Invocation::read).await?;
-    let options = model.defaults.with(threshold.map(|threshold| ("conf".into(), threshold.to_string())))?;
+    let options = model.options(&threshold.iter().map(|threshold| ("conf".into(), threshold.to_string())).collect())?;
     let tolerance = editing_tolerance(&options);
-    let runner = service.retrying_runner(Options { model: Some(model.name.clone()), ..options }, &trace.id).await?;
+    let runner = service.retrying_runner(options, &trace.id).await?;
     let translation = Translation::to_json(&service, move |found, permit| messages::shapes(found, tolerance, permit));
     let json = Arc::clone(&runner).run_one(Arc::new(memory.attach(picture)), translation).await?;
     Ok(json_reply(json, &runner.warnings(), &service.outgoing))

@@ -1,6 +1,6 @@
 //! A project's labelling configuration: which field has the picture, and which tools take which classes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use roxmltree::{Document, Node, ParsingOptions};
 
@@ -8,6 +8,11 @@ use crate::error::{Code, Result};
 
 /// A project with LVIS's 1,203 classes has under 3,000.
 const MAX_NODES: u32 = 50_000;
+const MAX_BYTES: usize = 4 << 20;
+/// Each tool gets a region for each instance. Projects have two or three.
+const MAX_TOOLS: usize = 64;
+/// The parser compares a tag's attributes with each other, and does the same with namespaces.
+const MAX_ATTRIBUTES: usize = 256;
 
 #[derive(Debug)]
 pub struct Config {
@@ -26,6 +31,12 @@ pub(super) struct Control {
     pub labels: HashMap<String, String>,
 }
 
+/// The model's class names, by themselves and in lower case.
+struct ClassIndex<'a> {
+    exact: HashSet<&'a str>,
+    in_lower_case: HashMap<String, &'a str>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(ascii_case_insensitive)]
 pub(super) enum Tool {
@@ -41,18 +52,28 @@ impl Config {
     /// Fails if nothing that the model finds could be shown. `class_names` are the model's.
     pub fn read(xml: &str, class_names: &[String]) -> Result<Self> {
         let refuse = |why: String| Code::BadRequest.because(format!("the project's labelling configuration {why}"));
+        check_size(xml).map_err(refuse)?;
         let limits = ParsingOptions { nodes_limit: MAX_NODES, ..ParsingOptions::default() };
         let document =
             Document::parse_with_options(xml.trim(), limits).map_err(|why| refuse(format!("is no XML: {why}")))?;
-        let pictures = document.descendants().filter(|node| is(node, "Image"));
-        let mut configs = pictures.filter_map(|picture| {
+        let is_tool = |node: &Node| node.tag_name().name().parse::<Tool>().is_ok();
+        let tools: Vec<Node> = document.descendants().filter(is_tool).collect();
+        if tools.len() > MAX_TOOLS {
+            return Err(refuse(format!("has over {MAX_TOOLS} tools for shapes")));
+        }
+        let classes = ClassIndex::new(class_names);
+        let mut by_picture: HashMap<&str, Vec<Control>> = HashMap::new();
+        for tool in tools {
+            if let Some((picture_tag, control)) = attribute(&tool, "toName").zip(Control::read(tool, &classes)) {
+                by_picture.entry(picture_tag).or_default().push(control);
+            }
+        }
+        let config = document.descendants().filter(|node| is(node, "Image")).find_map(|picture| {
             let picture_tag = picture.attribute("name")?;
-            let tools = document.descendants().filter(|node| attribute(node, "toName") == Some(picture_tag));
-            let controls: Vec<Control> = tools.filter_map(|node| Control::read(node, class_names)).collect();
             let picture_field = picture.attribute("value")?.strip_prefix('$')?.into();
-            (!controls.is_empty()).then(|| Self { picture_field, picture_tag: picture_tag.into(), controls })
+            Some(Self { picture_field, picture_tag: picture_tag.into(), controls: by_picture.remove(picture_tag)? })
         });
-        configs.next().ok_or_else(|| {
+        config.ok_or_else(|| {
             let some = class_names.iter().take(5).cloned().collect::<Vec<_>>().join(", ");
             refuse(format!(
                 "needs an Image, and PolygonLabels, BrushLabels or RectangleLabels with a Label whose value or \
@@ -68,18 +89,12 @@ impl Config {
 }
 
 impl Control {
-    fn read(node: Node, class_names: &[String]) -> Option<Self> {
+    fn read(node: Node, index: &ClassIndex) -> Option<Self> {
         let tool = node.tag_name().name().parse().ok()?;
         if node.attribute("model_skip").is_some_and(|skip| skip.eq_ignore_ascii_case("true")) {
             return None;
         }
-        let by_key: HashMap<String, &String> = class_names.iter().map(|name| (name.to_lowercase(), name)).collect();
-        let class = |text: &str| {
-            let exact = class_names.iter().find(|name| *name == text.trim());
-            // A model that does not show its classes calls them by their ids.
-            let id = (class_names.is_empty() && text.trim().parse::<usize>().is_ok()).then(|| text.trim().to_owned());
-            exact.or_else(|| by_key.get(&text.trim().to_lowercase()).copied()).cloned().or(id)
-        };
+        let class = |text: &str| index.find(text.trim());
         let mut labels = HashMap::new();
         for label in node.descendants().filter(|node| is(node, "Label")) {
             let Some(value) = label.attribute("value") else { continue };
@@ -98,6 +113,31 @@ impl Control {
         Some(Self { name: node.attribute("name")?.into(), tool, threshold, labels })
             .filter(|control| !control.labels.is_empty())
     }
+}
+
+impl<'a> ClassIndex<'a> {
+    fn new(names: &'a [String]) -> Self {
+        let names = names.iter().map(String::as_str);
+        Self { exact: names.clone().collect(), in_lower_case: names.map(|name| (name.to_lowercase(), name)).collect() }
+    }
+
+    fn find(&self, text: &str) -> Option<String> {
+        // A model that does not show its classes calls them by their ids.
+        let id = (self.exact.is_empty() && text.parse::<usize>().is_ok()).then_some(text);
+        self.exact.get(text).or_else(|| self.in_lower_case.get(&text.to_lowercase())).copied().or(id).map(Into::into)
+    }
+}
+
+/// Bounds the parser's work before it starts. No `<` stands inside a tag, so this sees each tag whole.
+fn check_size(xml: &str) -> Result<(), String> {
+    if xml.len() > MAX_BYTES {
+        return Err(format!("is over {} MiB long", MAX_BYTES >> 20));
+    }
+    let most_attributes = xml.split('<').map(|tag| tag.matches('=').count()).max().unwrap_or(0);
+    if most_attributes.max(xml.matches("xmlns").count()) > MAX_ATTRIBUTES {
+        return Err(format!("has over {MAX_ATTRIBUTES} attributes in a tag, or as many namespaces"));
+    }
+    Ok(())
 }
 
 /// Label Studio ignores letter case in its tags, here and below.

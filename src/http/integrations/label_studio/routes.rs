@@ -20,7 +20,7 @@ use crate::http::integrations::translation::Translation;
 use crate::http::service::Service;
 use crate::http::source::{Origin, RequestPicture};
 use crate::http::trace::Trace;
-use crate::options::Options;
+use crate::options::Layer;
 
 /// Label Studio gives up after 100 seconds, and loses every task of the call. So no task starts after this.
 const LAST_START: Duration = Duration::from_secs(80);
@@ -69,7 +69,7 @@ async fn predict(
     let (PredictRequest { config, tasks }, _memory) =
         request.inspect_err(|error| tracing::warn!("Label Studio: {error}"))?;
 
-    let defaults = Options { model: Some(model.name.clone()), ..model.defaults.clone() };
+    let defaults = model.options(&Layer::default())?;
     let options = defaults.with_thresholds_down_to(config.lowest_threshold(defaults.conf));
     let runner = service.retrying_runner(options, &trace.id).await?;
     let translation =

@@ -119,7 +119,7 @@ impl Request {
             .iter()
             .filter_map(translate)
             .chain(version.map(|version| ("version".into(), version.into())));
-        Ok(Options { model: Some(model.name.clone()), ..model.defaults.with(pairs)? })
+        model.options(&pairs.collect())
     }
 
     pub fn wants_points(&self) -> bool {

@@ -48,8 +48,7 @@ pub fn options(model: &Model, version: Option<String>, mut parameters: Parameter
         return Err(Code::BadOption.because(format!("unknown parameter {unknown:?}; there are {}", known.join(", "))));
     }
     let pairs = parameters.iter().map(|(name, value)| (name.clone(), as_query_text(value)));
-    let options = model.defaults.with(pairs.chain(version.map(|version| ("version".into(), version))))?;
-    Ok(Options { model: Some(model.name.clone()), ..options })
+    model.options(&pairs.chain(version.map(|version| ("version".into(), version))).collect())
 }
 
 /// The picture file in a request's one input, where it may be base64 or a data URL.

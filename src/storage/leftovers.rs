@@ -1,0 +1,78 @@
+//! The names of drafts, and the removal of those whose writer was killed.
+//!
+//! A writer holds a lock on its draft. A shared volume may not show one machine's locks to another, so the name also
+//! says which machine it is from, and another machine's draft is left until it is old.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use walkdir::WalkDir;
+
+use super::provenance::sha256;
+
+const PREFIX: &str = ".seggate-";
+pub const SUFFIX: &str = ".part";
+/// No writer leaves its draft unchanged for so long.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// How the names of this machine's drafts start.
+pub static OWN_PREFIX: LazyLock<String> = LazyLock::new(|| {
+    format!("{PREFIX}{:.6}-", sha256(gethostname::gethostname().as_encoded_bytes()).unwrap_or_default())
+});
+
+/// Clears one folder, unless this process has done so before. This blocks.
+pub fn sweep_once(folder: &Path) {
+    static SWEPT: LazyLock<Mutex<HashSet<PathBuf>>> = LazyLock::new(Mutex::default);
+    let is_new = SWEPT.lock().insert(folder.into());
+    if is_new {
+        sweep(folder, 1);
+    }
+}
+
+/// Clears a folder down to this depth, at which 1 is its own files. This blocks.
+pub fn sweep(folder: &Path, depth: usize) {
+    for entry in WalkDir::new(folder).max_depth(depth).into_iter().flatten() {
+        let name = entry.file_name().to_string_lossy();
+        if name.starts_with(PREFIX) && name.ends_with(SUFFIX) && entry.file_type().is_file() {
+            _ = remove_if_abandoned(entry.path(), name.starts_with(&*OWN_PREFIX));
+        }
+    }
+}
+
+fn remove_if_abandoned(path: &Path, is_this_machines: bool) -> io::Result<()> {
+    let file = File::options().write(true).open(path)?;
+    let is_old = file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
+    if is_this_machines || is_old {
+        file.try_lock()?;
+        fs::remove_file(path)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+    use crate::storage::Draft;
+
+    #[test]
+    fn only_a_draft_that_nobody_writes_is_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let live = Draft::create(&folder.path().join("a.png")).unwrap();
+        let make = |name: &str, age: u64| {
+            let path = folder.path().join(name);
+            File::create(&path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+            path
+        };
+        let removed = [make(&format!("{}x{SUFFIX}", *OWN_PREFIX), 0), make(".seggate-other-x.part", 4000)];
+        let kept = [make(".seggate-other-y.part", 60), make("film.part", 4000), live.path().into()];
+        sweep(folder.path(), 1);
+        assert!(kept.iter().all(|path| path.exists()) && !removed.iter().any(|path| path.exists()));
+    }
+}
