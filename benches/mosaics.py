@@ -74,7 +74,7 @@ def main() -> None:
 
     print(f"{'':20} mask AP  objects  CPU s  peak MiB")
     for tile in ["off", "auto"]:
-        flags = [f"--model={args.model}", f"--tile={tile}", "--masks=rle", "--overlay=none", "--deadline=600"]
+        flags = [f"--model={args.model}", f"--tile={tile}", "--masks=rle", "--overlay=none"]
         cost = harness.cost_of([harness.binary(), "predict", *flags, *pictures])
         show(f"seggate, tile={tile}", cost, from_seggate(cost.output))
     if args.sahi_python:

@@ -39,6 +39,7 @@ jobs:
       - run: PATH=$RUNNER_TEMP/bin:$PATH .ci/run
         env:
           CHROMIUM: google-chrome
+      - run: scripts/check-servers
 
   image:
     if: github.ref_type == 'tag'

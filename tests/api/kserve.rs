@@ -54,7 +54,7 @@ fn findings(report: &Value) -> Vec<[u64; 2]> {
 const QUERY: &str = "masks=rle&overlay=none";
 
 #[test]
-#[ignore = "needs KServe: run scripts/test --servers"]
+#[ignore = "needs KServe: run scripts/check-servers"]
 fn both_protocols_give_what_the_file_gives() {
     let demo = in_repo("models/demo.onnx");
     let server = KServe::start(&[&format!("yolo={demo}"), &format!("bare={demo},bare")]);
@@ -72,7 +72,7 @@ fn both_protocols_give_what_the_file_gives() {
 }
 
 #[test]
-#[ignore = "needs KServe: run scripts/test --servers"]
+#[ignore = "needs KServe: run scripts/check-servers"]
 fn a_busy_server_is_not_hung_and_a_stopped_one_is() {
     // Each inference keeps the server silent for longer than the default --backend-timeout.
     let server = KServe::start(&[&format!("yolo={},slow", in_repo("models/demo.onnx"))]);
@@ -90,7 +90,7 @@ fn a_busy_server_is_not_hung_and_a_stopped_one_is() {
 }
 
 #[test]
-#[ignore = "needs KServe: run scripts/test --servers"]
+#[ignore = "needs KServe: run scripts/check-servers"]
 fn a_request_over_the_grpc_limit_names_the_flag() {
     let model = format!("yolo={}", in_repo("models/demo.onnx"));
     let server = KServe::start(&[&model, "--grpc_max_receive_message_length=100000"]);
@@ -102,7 +102,7 @@ mod real_data {
     use super::*;
 
     #[test]
-    #[ignore = "needs KServe and SEGGATE_TEST_DATA: run scripts/test --servers"]
+    #[ignore = "needs KServe and SEGGATE_TEST_DATA: run scripts/check-servers"]
     fn a_real_model_works_over_rest_and_over_grpc_with_a_higher_limit() {
         let file = data("models/yolov5n-seg.onnx").display().to_string();
         let model = format!("yolo={file}");

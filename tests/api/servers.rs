@@ -119,7 +119,7 @@ mod other_servers {
     }
 
     #[test]
-    #[ignore = "needs MLServer: run scripts/test --servers"]
+    #[ignore = "needs MLServer: run scripts/check-servers"]
     fn mlserver() {
         let (http, grpc) = (free_port(), free_port());
         let bare = format!("bare={},bare", in_repo("models/demo.onnx"));
@@ -145,7 +145,7 @@ mod other_servers {
     }
 
     #[test]
-    #[ignore = "needs TorchServe: run scripts/test --servers"]
+    #[ignore = "needs TorchServe: run scripts/check-servers"]
     fn torchserve() {
         let port = free_port();
         let server = Process::start(

@@ -3,7 +3,7 @@
 use crate::support::{Gateway, in_repo, output_of, python};
 
 #[test]
-#[ignore = "needs the clients: run scripts/test --servers"]
+#[ignore = "needs the clients: run scripts/check-servers"]
 fn the_real_client_keeps_each_models_defaults_and_takes_every_format() {
     let gateway = Gateway::start_with(|command, folder| {
         let demo = in_repo("models/demo.onnx");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{Gateway, Reply, TEST_PNG, in_repo, output_of, python};
 
 #[test]
-#[ignore = "needs the clients: run scripts/test --servers"]
+#[ignore = "needs the clients: run scripts/check-servers"]
 fn the_real_client_gets_the_masks_of_inference() {
     let gateway = Gateway::start(&["--api-keys=secret"]);
     let script = in_repo("tests/clients/roboflow_client.py");
