@@ -9,6 +9,9 @@ pub type Ring = Vec<Point>;
 /// An outer ring (clockwise on screen), and then its holes (anticlockwise).
 pub type Polygon = Vec<Ring>;
 
+/// Douglas-Peucker takes one tooth off a comb in each round, which is quadratic. After so many rounds it halves instead.
+const MAX_UNEVEN_ROUNDS: u32 = 64;
+
 /// One polygon for each 4-connected component. With a `tolerance` of 0 they cover exactly the mask's pixels and no ring touches
 /// itself; above that, a ring strays from the outline by at most so many pixels.
 pub fn polygons(mask: &Mask, tolerance: f32) -> Vec<Polygon> {
@@ -58,6 +61,7 @@ fn simplify(ring: &[Point], tolerance: f64) -> Ring {
         if let Some((index, gap)) = gaps.max_by(|a, b| a.1.total_cmp(&b.1))
             && (gap > tolerance || round < 2)
         {
+            let index = if round < MAX_UNEVEN_ROUNDS { index } else { start.midpoint(end) };
             kept.push(index);
             pending.extend([(start, index, round + 1), (index, end, round + 1)]);
         }
@@ -196,5 +200,12 @@ mod tests {
         let disc = Mask::from_fn(Size::new(200, 200), |x, y| (x as f32 - 100.0).hypot(y as f32 - 100.0) < 90.0);
         let points = |tolerance| polygons(&disc, tolerance)[0][0].len();
         assert!(points(0.0) > 400 && points(1.5) < 40, "{} and {}", points(0.0), points(1.5));
+    }
+
+    #[test]
+    fn a_comb_of_very_many_teeth_is_simplified_and_keeps_them() {
+        let teeth = (0..60_000).flat_map(|tooth| [[0, 0], [0, 9], [3, 9], [3, 0]].map(|[x, y]| [6 * tooth + x, y]));
+        let ring: Ring = teeth.chain([[0, 0]]).collect();
+        assert!(simplify(&ring, 1.0).len() > ring.len() * 3 / 4);
     }
 }

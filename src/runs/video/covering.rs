@@ -72,7 +72,7 @@ impl Covering {
                 let (segmentation, timings) = self.held.pop_front().ok_or_else(out_of_step)?;
                 let is_same = |frame: &Frame| (frame.time, frame.picture.size()) == (buffered.time, segmentation.size);
                 let frame = self.for_painting.try_next().await?.filter(is_same).ok_or_else(out_of_step)?;
-                let cover = Some(vision::cover(&buffered, segmentation.size));
+                let cover = Some(block_in_place(|| vision::cover(&buffered, segmentation.size)));
                 return Ok(Some(CoveredFrame { tracked: TrackedFrame { frame, segmentation, timings }, cover }));
             }
             if self.has_ended {
