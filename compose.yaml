@@ -18,7 +18,7 @@ services:
     image: seggate-package
     command: [package, /model.onnx, "--name=${MODEL_NAME:-yolo}", --repository=/data/models, --skip-unchanged]
     environment:
-      SEGGATE_COMPACT: ${COMPACT:-false}
+      SEGGATE_COMPACT: ${COMPACT:-auto}
       SEGGATE_RESIZE: ${RESIZE:-letterbox}
     healthcheck:
       disable: true

@@ -17,6 +17,7 @@ CASES = [
     (SMALL, "model=compact&overlay=none"),
     (SMALL, "model=compact&overlay=none&masks=rle"),
     (LARGE, "model=compact"),
+    (LARGE, "model=compact&overlay=none"),
     (LARGE, "model=plain&masks=rle&conf=0.001"),
 ]
 

@@ -12,13 +12,14 @@ import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from harness import binary
 from numpy.typing import NDArray
 from PIL import Image
 
-Array = NDArray[np.floating]
+Array = NDArray[np.floating[Any]]
 D65 = (0.3127, 0.3290)
 SRGB = [(0.64, 0.33), (0.30, 0.60), (0.15, 0.06)]
 P3 = [(0.68, 0.32), (0.265, 0.69), (0.15, 0.06)]

@@ -46,6 +46,8 @@ def main() -> None:
                     "ultralytics": ultralytics(results, "coarse"),
                     "ultralytics, full-size masks": ultralytics(results, "full"),
                     "seggate": seggate(results, "--engine=onnxruntime"),
+                    "seggate, resize=rect": seggate(results, "--resize=rect"),
+                    "seggate, the whole graph": seggate(results, "--whole-graph"),
                     "seggate, all cores for each picture": seggate(results, "--engine-threads=999"),
                     "seggate on rten": seggate(results, "--engine=rten"),
                 }

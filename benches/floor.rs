@@ -90,7 +90,7 @@ async fn main() -> anyhow::Result<()> {
             match step {
                 "decode" => _ = black_box(decode(&file)?),
                 "resize" => _ = black_box(resize(&picture)?),
-                "encode" => _ = black_box(photo_png::encode(&picture).context("the picture is no photograph")??),
+                "encode" => _ = black_box(photo_png::encode(&picture, None).context("the picture is no photograph")??),
                 "library-png" => _ = black_box(encode_by_library(&picture)?),
                 "transport" => _ = client.model_infer(both.clone()).await?,
                 "transport-boxes" => _ = client.model_infer(boxes_only.clone()).await?,

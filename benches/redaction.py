@@ -68,7 +68,9 @@ def in_photos(data: Path, flags: list[str]) -> None:
                 is_found = any(coco_mask.iou([one["mask"]["rle"]], [rle], [0])[0, 0] >= 0.5 for one in found[name])
                 left = np.asarray(cv2.imread(f"{outputs}/{name}")).max(2)[coco_mask.decode(rle) > 0] >= BLACK
                 shown[is_found].append(left.mean() > 0.05)
-        shares = [painted(cv2.imread(str(path)), cv2.imread(f"{outputs}/{path.name}")).mean() for path in images.iterdir()]
+        shares = [
+            painted(cv2.imread(str(path)), cv2.imread(f"{outputs}/{path.name}")).mean() for path in images.iterdir()
+        ]
     counts = [f"{sum(shown[is_found])} of {len(shown[is_found])}" for is_found in (True, False)]
     print(
         f"photos {flags}: {counts[0]} found people keep over 5% of their pixels, and {counts[1]} others;"

@@ -16,6 +16,7 @@ mod fetch;
 mod formats;
 mod http;
 mod models;
+mod onnx;
 mod options;
 mod package;
 mod periodic;

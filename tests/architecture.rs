@@ -6,7 +6,7 @@ use std::path::Path;
 use syn::visit::{self, Visit};
 
 /// Each top-level module may import from the rows below its own, and not from its own row.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 13] = [
     &["cli"],
     &["http"],
     &["runs"],
@@ -17,6 +17,7 @@ const LAYERS: [&[&str]; 12] = [
     &["codec"],
     &["fetch"],
     &["vision", "backend", "storage"],
+    &["onnx"],
     &["tensor", "text", "periodic"],
     &["error", "warning"],
 ];

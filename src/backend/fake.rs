@@ -89,7 +89,7 @@ impl Backend for FakeBackend {
             inputs: vec![TensorSpec::new("images", DataType::Fp32, &[1, 3, 32, 32])],
             outputs: vec![table(&names).spec()],
             metadata: Some(serde_json::json!({"names": names}).to_string()),
-            digest: None,
+            ..Description::default()
         })
     }
 

@@ -1,5 +1,7 @@
 //! What a backend is asked, and what it answers.
 
+use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -51,6 +53,10 @@ pub struct Description {
     pub metadata: Option<String>,
     /// The SHA-256 of the model's file. A server does not give it.
     pub digest: Option<String>,
+    /// Whether its table has only the rows that a call's [`Demand`] wants.
+    pub omits_rows: bool,
+    /// Whether it also takes smaller inputs than it lists, in multiples of its stride.
+    pub takes_smaller_inputs: bool,
 }
 
 impl Description {
@@ -74,6 +80,8 @@ pub struct Call {
     pub inputs: Vec<Tensor>,
     /// The outputs to send; with none, all are sent. A backend may send more in any case.
     pub outputs: Vec<RequestedOutput>,
+    /// Without one, all of each output is read.
+    pub demand: Option<Arc<dyn Demand>>,
     /// When the call is given up, which the server is told too.
     pub deadline: Instant,
     /// A longer reply is refused with `MemoryExceeded`, before it is read.
@@ -91,9 +99,20 @@ impl Call {
             parameters: Parameters::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
+            demand: None,
             deadline,
         }
     }
+}
+
+/// The part of a YOLO model's reply that the caller will read. A backend need not compute the rest.
+pub trait Demand: Debug + Send + Sync {
+    /// A row is read if its confidence for any class exceeds that class's threshold.
+    fn threshold(&self, class_id: usize) -> f32;
+
+    /// The rectangles of the prototypes that are read, given the reply's table. Here and in the result, the axis
+    /// that goes down comes before the one that goes across.
+    fn prototype_cells(&self, table: &Tensor, grid: [usize; 2]) -> Result<Vec<[Range<usize>; 2]>>;
 }
 
 /// An output that a call asks for.

@@ -16,6 +16,8 @@ pub mod versions;
 
 pub use connection::Purpose;
 pub use embedded::{Device, Engine, Hardware, ModelFile};
-pub use interface::{Backend, Call, Description, MAX_REPLY_BYTES, ModelId, Reply, RequestedOutput, TritonDocument};
+pub use interface::{
+    Backend, Call, Demand, Description, MAX_REPLY_BYTES, ModelId, Reply, RequestedOutput, TritonDocument,
+};
 pub use server::{ConnectedServer, ServerSettings};
 pub use unavailable::Unavailable;

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use crate::backend::{Device, Hardware, ServerSettings};
@@ -45,6 +45,10 @@ pub struct ModelFlags {
     #[arg(long, env = "SEGGATE_ENGINE_THREADS", value_name = "COUNT")]
     engine_threads: Option<NonZeroUsize>,
 
+    /// Run an ONNX file's whole graph for each picture, and not only the parts that the answer needs
+    #[arg(long, env = "SEGGATE_WHOLE_GRAPH", value_parser = BoolishValueParser::new())]
+    whole_graph: bool,
+
     #[arg(skip)]
     names_by_path: bool,
 }
@@ -77,6 +81,7 @@ impl ModelFlags {
             engine: self.engine,
             onnxruntime: self.onnxruntime.clone(),
             hardware: Hardware { device: self.device, threads: self.engine_threads },
+            whole_graph: self.whole_graph,
             mirror: self.shared.model_mirror.clone(),
         })
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::{Args, value_parser};
 
 use super::help::common;
@@ -30,9 +30,11 @@ pub struct Package {
     #[arg(long, env = "SEGGATE_REPOSITORY", value_name = "DIR")]
     repository: PathBuf,
 
-    /// Rewrite the graph to take bytes, and to give FP16 masks and only its best candidates
-    #[arg(long, env = "SEGGATE_COMPACT", value_parser = BoolishValueParser::new())]
-    compact: bool,
+    /// Rewrite the graph to take bytes, and to give FP16 masks and only its best candidates.
+    /// With --compact=auto, a model that cannot be rewritten stays as it is
+    #[arg(long, env = "SEGGATE_COMPACT", value_name = "auto", value_parser = parse_compact, default_value = "false",
+        hide_default_value = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    compact: Compacting,
 
     /// How many candidates a compact model gives
     #[arg(long, env = "SEGGATE_TOP_K", value_name = "COUNT", default_value_t = 1024, value_parser = value_parser!(u32).range(1..))]
@@ -62,6 +64,23 @@ pub struct Package {
     shared: SharedFlags,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Compacting {
+    Never,
+    Always,
+    IfPossible,
+}
+
+fn parse_compact(text: &str) -> Result<Compacting, &'static str> {
+    if text.eq_ignore_ascii_case("auto") {
+        return Ok(Compacting::IfPossible);
+    }
+    let is_on = BoolishValueParser::new().parse_ref(&clap::Command::default(), None, text.as_ref());
+    is_on
+        .map(|is_on| if is_on { Compacting::Always } else { Compacting::Never })
+        .map_err(|_| "it is true, false or auto")
+}
+
 impl Package {
     /// Prints the version's folder.
     pub async fn run(self) -> anyhow::Result<ExitCode> {
@@ -74,13 +93,14 @@ impl Package {
         let overrides = self.shared.overrides()?;
         let entry = RepositoryEntry(self.repository.join(&name));
         let keeps_scores = entry.allows_scores();
-        if self.compact && !keeps_scores {
+        let is_compact = self.compact != Compacting::Never;
+        if is_compact && !keeps_scores {
             tracing::warn!(
                 "this entry's version_policy may serve versions without class scores, so the new one has none either; \
                  for multi_label, package it under another --name"
             );
         }
-        let compact = self.compact.then_some(Compact {
+        let compact = is_compact.then_some(Compact {
             top_k: self.top_k as usize,
             has_free_sides: self.resize == Resize::Rect,
             mask_type: if self.fp32_masks { DataType::Fp32 } else { DataType::Fp16 },
@@ -88,7 +108,14 @@ impl Package {
         });
         let engine = engine(self.onnxruntime.as_deref());
         let path = location.fetch().await?;
-        let version = prepare(&path, Recipe { compact, max_batch_size: self.max_batch_size, overrides, engine }).await;
+        let recipe = Recipe { compact, max_batch_size: self.max_batch_size, overrides, engine };
+        let version = match prepare(&path, &recipe).await {
+            Err(why) if self.compact == Compacting::IfPossible => {
+                tracing::info!("it is packaged as it is, since it cannot be made compact: {why:#}");
+                prepare(&path, &Recipe { compact: None, ..recipe }).await
+            }
+            prepared => prepared,
+        };
         let version = version.with_context(|| format!("cannot package {}", path.display()))?;
 
         let folder = match self.skip_unchanged.then(|| entry.find(&version)).flatten() {
@@ -107,6 +134,6 @@ fn engine(library: Option<&Path>) -> Engine {
         if library.is_some() {
             tracing::warn!("cannot load --onnxruntime: {why:#}");
         }
-        Engine::Rten
+        Engine::RTEN
     })
 }

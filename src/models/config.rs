@@ -30,6 +30,8 @@ pub struct ModelSettings {
     pub engine: EngineChoice,
     pub onnxruntime: Option<PathBuf>,
     pub hardware: Hardware,
+    /// Whether files run as they are, and are not cut up to compute less.
+    pub whole_graph: bool,
     /// Where the official files are, if not at their makers'.
     pub mirror: Option<url::Url>,
 }

@@ -41,8 +41,10 @@ impl<'a> Loader<'a> {
             Some(engine) => engine,
             none => none.insert(choose_engine(self.settings)?),
         };
+        let is_lazy = config.purpose == Purpose::Tensors && !self.settings.whole_graph;
+        let engine = if is_lazy { engine.clone().lazy() } else { engine.clone() };
         let backend = match location {
-            None => engine.load(ModelFile::BuiltIn(DEMO))?,
+            None => engine.load(ModelFile::InMemory(DEMO))?,
             Some(location) => FileBackend::open(engine.clone(), location.clone()).await,
         };
         Ok(Runner { name: engine.to_string(), backend })
@@ -63,12 +65,12 @@ fn choose_engine(ModelSettings { engine, onnxruntime, hardware, .. }: &ModelSett
     let is_cpu = hardware.device == Device::Cpu;
     if *engine == EngineChoice::Rten {
         ensure!(is_cpu, "--device cuda needs ONNX Runtime, and not --engine rten");
-        return Ok(Engine::Rten);
+        return Ok(Engine::RTEN);
     }
     match Engine::onnx_runtime(onnxruntime.as_deref(), *hardware) {
         Err(why) if *engine == EngineChoice::Auto && onnxruntime.is_none() && is_cpu => {
             tracing::info!("using rten; ONNX Runtime would be faster, but {why:#}");
-            Ok(Engine::Rten)
+            Ok(Engine::RTEN)
         }
         loaded if is_cpu => loaded.context("cannot load ONNX Runtime"),
         loaded => loaded.context("cannot load ONNX Runtime for --device cuda"),

@@ -30,8 +30,8 @@ pub struct Profile {
     pub names: Classes,
     /// The sides of its input must be multiples of this.
     pub stride: u32,
-    /// The head for `resize=rect`, if the model takes inputs of other sizes.
-    pub rect_head: Option<Box<dyn Head>>,
+    /// The head for replies with any number of rows and cells, if the layout allows those.
+    pub any_size_head: Option<Box<dyn Head>>,
 }
 
 impl Profile {
@@ -77,8 +77,13 @@ impl Profile {
             );
         }
         let stride = metadata.stride.unwrap_or_else(|| vision::stride_of(input.size, head.box_outputs()));
-        let rect_head = head.for_any_size().filter(|_| input.has_free_sides);
-        Ok(Self { description, input, head, names, stride, rect_head })
+        let any_size_head = head.for_any_size();
+        Ok(Self { description, input, head, names, stride, any_size_head })
+    }
+
+    /// Whether it can be served with `resize=rect`.
+    pub fn takes_rect(&self) -> bool {
+        self.any_size_head.is_some() && (self.input.has_free_sides || self.description.takes_smaller_inputs)
     }
 
     pub fn has_masks(&self) -> bool {
@@ -126,7 +131,8 @@ impl Profile {
 
     /// The head that reads the reply for this placement.
     pub fn head_for(&self, placement: Placement) -> &dyn Head {
-        self.rect_head.as_deref().filter(|_| placement.input() != self.input.size).unwrap_or(&*self.head)
+        let has_other_shapes = self.description.omits_rows || placement.input() != self.input.size;
+        self.any_size_head.as_deref().filter(|_| has_other_shapes).unwrap_or(&*self.head)
     }
 
     fn resize(&self, options: &Options) -> Resize {
@@ -135,10 +141,10 @@ impl Profile {
 
     /// The options in this model's class ids. Fails if they name a class that it lacks, or do not suit its input.
     pub fn filter(&self, options: &Options, with_masks: bool) -> Result<Filter> {
-        if self.resize(options) == Resize::Rect && self.rect_head.is_none() {
+        if self.resize(options) == Resize::Rect && !self.takes_rect() {
             return Err(Code::BadOption.because(format!(
                 "resize: rect needs a model with free sides, and this one takes only {} (export it with dynamic=True, \
-                and give --resize rect to `seggate package --compact`)",
+                or give --resize rect to `seggate package --compact`)",
                 self.input.size
             )));
         }

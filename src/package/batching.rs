@@ -1,6 +1,6 @@
 //! Whether Triton may put several pictures into one run of a model.
 
-use super::onnx::Onnx;
+use crate::onnx::Onnx;
 use crate::tensor::TensorSpec;
 
 /// The `max_batch_size` to configure. `tensors` are the model's inputs and outputs.

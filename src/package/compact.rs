@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use anyhow::{Context, bail, ensure};
 
-use super::builder::{Builder, OLDEST_OPSET};
-use super::onnx::{Onnx, value};
 use crate::models::{LAYOUT_KEY, Profile};
+use crate::onnx::{Builder, OLDEST_OPSET, Onnx, value};
 use crate::tensor::{DataType, TensorSpec};
 use crate::vision::{COMPACT_CANDIDATES, COMPACT_SCORES, Head, InputFormat, Layout, Standardisation};
 
@@ -53,10 +52,10 @@ pub fn rewrite(model: &mut Onnx, profile: &Profile, form: &Compact) -> anyhow::R
     let [input] = &model.inputs()[..] else { bail!("--compact needs a model with one input") };
     ensure!(opset >= OLDEST_OPSET, "--compact needs opset {OLDEST_OPSET} or later, and this file has {opset}");
     ensure!(input.name != IMAGE, "this is compact already");
-    let head = if form.has_free_sides { profile.rect_head.as_deref() } else { Some(&*profile.head) };
-    let head = head.context("--resize rect needs a YOLO model with free sides; export it with dynamic=True")?;
+    let head = if form.has_free_sides { profile.any_size_head.as_deref() } else { Some(&*profile.head) };
+    let head = head.context("--resize rect needs a YOLO model")?;
 
-    let mut graph = Builder::new(opset);
+    let mut graph = Builder::new(opset, "/seggate");
     normalise(&mut graph, input, &profile.input);
     graph.nodes.append(&mut model.graph.nodes);
     let mut outputs = match head.layout() {

@@ -4,8 +4,8 @@ use anyhow::ensure;
 
 use super::batching;
 use super::metadata::Parameters;
-use super::onnx::Onnx;
 use super::pbtxt::quoted;
+use crate::onnx::Onnx;
 use crate::tensor::TensorSpec;
 
 /// `outputs` are the model's, with the shapes that Triton will find. The text has no `name`, so that the entry's folder

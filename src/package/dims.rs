@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::ensure;
 
-use super::onnx::Onnx;
 use crate::backend::{Engine, ModelFile, ModelId};
+use crate::onnx::Onnx;
 use crate::tensor::TensorSpec;
 
 /// `model` is the file at `path`. Where ONNX Runtime cannot be asked, the file's own shapes stand.
@@ -32,10 +32,7 @@ pub async fn resolved_outputs(path: &Path, model: &Onnx, engine: &Engine) -> Vec
 }
 
 async fn ask_onnx_runtime(path: &Path, engine: &Engine) -> anyhow::Result<Vec<TensorSpec>> {
-    ensure!(
-        matches!(engine, Engine::OnnxRuntime(_)),
-        "ONNX Runtime is not here to ask; scripts/install-onnxruntime installs it"
-    );
+    ensure!(engine.is_onnx_runtime(), "ONNX Runtime is not here to ask; scripts/install-onnxruntime installs it");
     let backend = engine.load(ModelFile::Path(path))?;
     Ok(backend.describe(&ModelId { name: String::new(), version: None }).await?.outputs)
 }

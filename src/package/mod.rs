@@ -1,13 +1,12 @@
 //! From an ONNX file to an entry in a Triton model repository.
 
 mod batching;
-mod builder;
 mod compact;
 mod config;
 mod dims;
 mod metadata;
-mod onnx;
 mod pbtxt;
+mod rect;
 mod repository;
 mod triton_release;
 mod update;
@@ -17,12 +16,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 pub use compact::Compact;
-use onnx::Onnx;
 pub use repository::{RepositoryEntry, Version};
 
 use crate::backend::{Backend, Description, Engine, ModelFile, ModelId, Unavailable};
 use crate::error::Code;
 use crate::models::{Overrides, Profile, TrialRun};
+use crate::onnx::Onnx;
 
 pub struct Recipe {
     /// `None` leaves the graph as it is.
@@ -32,18 +31,23 @@ pub struct Recipe {
     pub engine: Engine,
 }
 
-pub async fn prepare(path: &Path, recipe: Recipe) -> anyhow::Result<Version> {
+pub async fn prepare(path: &Path, recipe: &Recipe) -> anyhow::Result<Version> {
     let Recipe { compact, max_batch_size, overrides, engine } = recipe;
     let file = bytes::Bytes::from(std::fs::read(path)?);
     let mut model = Onnx::parse(file.clone())?;
     let trial_run = if compact.is_some() { TrialRun::Always } else { TrialRun::IfNeeded };
-    let profile = profile(path, &model, &overrides, &engine, trial_run).await;
+    let profile = profile(path, &model, overrides, engine, trial_run).await;
     if let (Ok(profile), Some(_)) = (&profile, &overrides.labels) {
         let names = profile.names.iter().enumerate().map(|(id, name)| format!("{id}: {}", pbtxt::quoted(name)));
         model.set_metadata("names", format!("{{{}}}", names.collect::<Vec<_>>().join(", ")));
     }
-    match (profile, &compact) {
-        (Ok(profile), Some(form)) => compact::rewrite(&mut model, &profile, form)?,
+    match (profile, compact) {
+        (Ok(profile), Some(form)) => {
+            if form.has_free_sides && !profile.input.has_free_sides {
+                rect::free_sides(&mut model, &profile, engine).await?;
+            }
+            compact::rewrite(&mut model, &profile, form)?;
+        }
         (Ok(_), None) => {}
         (Err(why), None) if overrides.labels.is_none() => {
             tracing::warn!("seggate can only pass this model through: {why:#}")
@@ -52,10 +56,10 @@ pub async fn prepare(path: &Path, recipe: Recipe) -> anyhow::Result<Version> {
     }
     let external = model.external_files().iter().map(|name| beside(path, name)).collect::<anyhow::Result<_>>()?;
     // A compact model's outputs leave no axis free that ONNX Runtime could work out.
-    let outputs = if compact.is_some() { model.outputs() } else { dims::resolved_outputs(path, &model, &engine).await };
-    let config = config::text(&model, &outputs, max_batch_size)?;
+    let outputs = if compact.is_some() { model.outputs() } else { dims::resolved_outputs(path, &model, engine).await };
+    let config = config::text(&model, &outputs, *max_batch_size)?;
     triton_release::report(&model);
-    Ok(Version { model: if compact.is_some() { model.into_file() } else { file }, config, external })
+    Ok(Version { model: if compact.is_some() { model.to_file() } else { file }, config, external })
 }
 
 /// A model with operators that no engine here has is still read, if its shapes are fixed.

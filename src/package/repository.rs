@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::onnx::Onnx;
 use super::pbtxt;
 use super::update::Configs;
+use crate::onnx::Onnx;
 use crate::storage::{Claim, Draft};
 use crate::text::read_text;
 use crate::vision::{COMPACT_CANDIDATES, COMPACT_SCORES};

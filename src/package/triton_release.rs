@@ -1,6 +1,6 @@
 //! Which of Triton's images can load a file, by the ONNX Runtime in each.
 
-use super::onnx::Onnx;
+use crate::onnx::Onnx;
 use crate::tensor::DataType;
 
 struct Release {

@@ -15,7 +15,7 @@ use super::shared::Pipeline;
 use super::timings::timed;
 use crate::codec::{Decoded, Header, IccProfile, Levels};
 use crate::error::{Code, Error, Result};
-use crate::vision::{Picture, Size};
+use crate::vision::{Lines, Picture, Size};
 use crate::warning::Warning;
 
 pub enum Input {
@@ -103,18 +103,54 @@ impl Loaded {
         }
     }
 
+    /// If `only_lines` picks some lines for the upright size, the other pixels may be left out.
     pub(super) async fn decode(
         &self,
         levels: Levels,
+        only_lines: impl FnOnce(Size) -> Option<Lines> + Send + 'static,
         permit: &Arc<Permit>,
-    ) -> Result<(Arc<Picture>, Option<IccProfile>, Vec<Warning>, Duration)> {
+    ) -> Result<(Upright, Duration)> {
         let (bytes, header) = match &self.contents {
-            Contents::Frame(picture) => return Ok((Arc::clone(picture), None, Vec::new(), Duration::ZERO)),
+            Contents::Frame(picture) => {
+                let pixels = Pixels::Whole(Arc::clone(picture));
+                let upright = Upright { pixels, size: picture.size(), icc_profile: None, warnings: Vec::new() };
+                return Ok((upright, Duration::ZERO));
+            }
             Contents::File { bytes, header } => (bytes.clone(), *header),
         };
-        let (Decoded { picture, icc_profile, warnings }, time) =
-            permit.on_worker(move |_| timed(|| header.decode(&bytes, levels))).await?;
-        Ok((picture.into(), icc_profile, warnings, time))
+        let decode = move || {
+            if let Some((Decoded { picture, icc_profile, warnings }, size)) = header.sample(&bytes, levels, only_lines)
+            {
+                return Ok(Upright { pixels: Pixels::Samples(picture.into()), size, icc_profile, warnings });
+            }
+            let Decoded { picture, icc_profile, warnings } = header.decode(&bytes, levels)?;
+            Ok(Upright { size: picture.size(), pixels: Pixels::Whole(picture.into()), icc_profile, warnings })
+        };
+        permit.on_worker(move |_| timed(decode)).await
+    }
+}
+
+/// A decoded picture.
+pub(super) struct Upright {
+    pub pixels: Pixels,
+    pub size: Size,
+    pub icc_profile: Option<IccProfile>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone)]
+pub(super) enum Pixels {
+    Whole(Arc<Picture>),
+    /// Only those that the resize of the whole picture reads.
+    Samples(Arc<Picture>),
+}
+
+impl Pixels {
+    pub fn into_whole(self) -> Option<Arc<Picture>> {
+        match self {
+            Self::Whole(picture) => Some(picture),
+            Self::Samples(_) => None,
+        }
     }
 }
 

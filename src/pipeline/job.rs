@@ -8,10 +8,11 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::admission::QueueSlot;
-use super::input::Loaded;
+use super::input::{Loaded, Pixels, Upright};
 use super::memory::{self, Needs};
 use super::outcome::{Outcome, Segmentation};
 use super::permit::Permit;
+use super::reading::Reading;
 use super::shared::Pipeline;
 use super::timings::{Timings, timed};
 use crate::backend::{Call, Reply};
@@ -19,7 +20,7 @@ use crate::error::Result;
 use crate::models::{Model, Profile};
 use crate::options::Options;
 use crate::tensor::Tensor;
-use crate::vision::{self, Detections, Filter, Picture, Placement, Size, Tile, Tiling, Window};
+use crate::vision::{self, Detections, Filter, Lines, Placement, Size, Tile, Tiling, Window};
 
 /// A request's model and options, and its one slot in the queue.
 pub struct Job {
@@ -69,16 +70,17 @@ impl Job {
             let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived, tiles > 0).await?;
             let queue = arrived.elapsed();
 
-            let (picture, icc_profile, file_warnings, decode) = file.decode(self.options.levels, &permit).await?;
-            let size = picture.size();
+            let only_lines = self.only_lines(&profile, needs);
+            let (upright, decode) = file.decode(self.options.levels, only_lines, &permit).await?;
+            let Upright { pixels, size, icc_profile, warnings: file_warnings } = upright;
             // The upright picture may be the stored one turned on its side.
             let tiling = self.tiling(size, file.is_frame(), &profile)?;
             let attempt = Attempt { profile, filter, tiling, permit };
 
             // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
-            let infer = |window| self.infer(&attempt, Arc::clone(&picture), window);
+            let infer = |window| self.infer(&attempt, pixels.clone(), window);
             let windows: Vec<_> = tiling.windows().into_iter().map(|window| infer(window).boxed()).collect();
-            let picture = needs.pixels.then_some(picture);
+            let picture = pixels.into_whole().filter(|_| needs.pixels);
             let results: Vec<WindowResult> =
                 stream::iter(windows).buffered(plan.windows_in_flight).try_collect().await?;
 
@@ -138,13 +140,23 @@ impl Job {
         self.pipeline.limits.check_tiles(tiling.tiles()).map(|()| tiling)
     }
 
+    /// For a picture's upright size, the lines that the model sees, if nothing needs its other pixels.
+    fn only_lines(&self, profile: &Arc<Profile>, needs: Needs) -> impl FnOnce(Size) -> Option<Lines> + use<> {
+        let (profile, options) = (Arc::clone(profile), self.options.clone());
+        move |size| {
+            let is_tiled = Tiling::new(size, profile.input.size, options.tile, options.tile_overlap).tiles() > 0;
+            (!needs.pixels && !is_tiled).then(|| Lines::read_by(profile.placement(Window::whole(size), &options)))?
+        }
+    }
+
     /// Resizes one window to the model's input, calls the model, and decodes its reply: NMS, and then masks.
-    async fn infer(&self, attempt: &Attempt, picture: Arc<Picture>, window: Window) -> Result<WindowResult> {
+    async fn infer(&self, attempt: &Attempt, pixels: Pixels, window: Window) -> Result<WindowResult> {
         let turn = attempt.permit.turn().await?;
         let placement = attempt.profile.placement(window, &self.options);
-        let (tensor, preprocess) = attempt.preprocess(picture, placement).await?;
-        let (reply, inference) = self.call_model(attempt, tensor, turn).await?;
-        let (detections, postprocess) = attempt.postprocess(reply.outputs, placement).await?;
+        let (tensor, preprocess) = attempt.preprocess(pixels, placement).await?;
+        let reading = attempt.reading(placement);
+        let (reply, inference) = self.call_model(attempt, tensor, &reading, turn).await?;
+        let (detections, postprocess) = attempt.postprocess(reply.outputs, reading).await?;
         let timings = Timings { preprocess, inference, postprocess, ..Timings::default() };
         Ok(WindowResult { detections, version: reply.version, timings })
     }
@@ -154,6 +166,7 @@ impl Job {
         &self,
         attempt: &Attempt,
         tensor: Tensor,
+        reading: &Arc<Reading>,
         turn: OwnedSemaphorePermit,
     ) -> Result<(Reply, Duration)> {
         let Attempt { profile, filter, permit, .. } = attempt;
@@ -161,6 +174,7 @@ impl Job {
             expects: Some(Arc::clone(&profile.description)),
             inputs: vec![tensor],
             outputs: profile.requested_outputs(filter),
+            demand: Some(Arc::clone(reading) as _),
             ..Call::new(self.model.id(self.options.version.as_deref()), &self.request_id, permit.call_deadline())
         };
         let model = Arc::clone(&self.model);
@@ -171,17 +185,24 @@ impl Job {
 }
 
 impl Attempt {
-    async fn preprocess(&self, picture: Arc<Picture>, placement: Placement) -> Result<(Tensor, Duration)> {
+    async fn preprocess(&self, pixels: Pixels, placement: Placement) -> Result<(Tensor, Duration)> {
         let profile = Arc::clone(&self.profile);
-        self.permit.on_worker(move |_| timed(|| profile.input.tensor(&picture, placement))).await
+        let tensor = move || match pixels {
+            Pixels::Whole(picture) => profile.input.tensor(&picture, placement),
+            Pixels::Samples(samples) => profile.input.tensor_of_samples(&samples, placement),
+        };
+        self.permit.on_worker(move |_| timed(tensor)).await
     }
 
-    async fn postprocess(&self, reply: Vec<Tensor>, placement: Placement) -> Result<(Detections, Duration)> {
-        let profile = Arc::clone(&self.profile);
+    fn reading(&self, placement: Placement) -> Arc<Reading> {
         let filter = if self.tiling.tiles() > 0 { self.filter.for_pieces() } else { self.filter.clone() };
+        Arc::new(Reading { profile: Arc::clone(&self.profile), placement, filter })
+    }
+
+    async fn postprocess(&self, reply: Vec<Tensor>, reading: Arc<Reading>) -> Result<(Detections, Duration)> {
         let detect = move |permit: &Permit| {
-            let reply = profile.first_picture(reply);
-            let decoding = profile.head_for(placement).decode(&reply, placement, &filter)?;
+            let reply = reading.profile.first_picture(reply);
+            let decoding = reading.decode(&reply)?;
             let mut instances = Vec::new();
             for instance in decoding.instances {
                 permit.count_mask(instance.byte_size())?;

@@ -10,6 +10,7 @@ mod outcome;
 mod passthrough;
 mod permit;
 mod pool;
+mod reading;
 mod retry;
 mod runner;
 mod shared;

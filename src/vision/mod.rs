@@ -15,14 +15,15 @@ mod preprocess;
 mod render;
 mod reshape;
 mod rle;
+mod samples;
 mod tiles;
 mod tracking;
 
 pub use column_mask::ColumnMask;
 pub use geometry::{Placement, Rect, Resize, Size, Window};
 pub use heads::{
-    COMPACT_CANDIDATES, COMPACT_SCORES, Filter, Head, Hints, Layout, MAX_CLASSES, MAX_MERGED, is_list_of_all_pictures,
-    recognise, stride_of,
+    COMPACT_CANDIDATES, COMPACT_SCORES, Decoding, Filter, Head, Hints, Layout, MAX_CLASSES, MAX_MERGED,
+    is_list_of_all_pictures, recognise, stride_of,
 };
 pub use instance::{Detections, Instance};
 pub use mask::Mask;
@@ -31,5 +32,6 @@ pub use polygon::{Polygon, joined, polygons};
 pub use preprocess::{InputFormat, MAX_INPUT_SIDE, Standardisation};
 pub use render::{ColorBy, Drawing, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rle::{coco_rle, coco_runs};
+pub use samples::Lines;
 pub use tiles::{Tile, Tiling, merge};
 pub use tracking::{LiveCover, TrackBuffer, TrackRef, Tracker, cover};

@@ -7,6 +7,7 @@ use half::f16;
 
 use super::geometry::{Placement, Resize, Size, Window};
 use super::picture::Picture;
+use super::samples::resize_samples;
 use crate::error::{Code, Result};
 use crate::tensor::{DataType, Element, Tensor, TensorSpec};
 
@@ -84,6 +85,15 @@ impl InputFormat {
     pub fn tensor(&self, picture: &Picture, placement: Placement) -> Result<Tensor> {
         let pixels =
             resize(picture, placement).map_err(|cause| Code::Internal.because(format!("resizing failed: {cause}")))?;
+        self.tensor_of_resized(pixels, placement)
+    }
+
+    /// The same tensor, from the pixels where the placement's [`Lines`](super::Lines) cross.
+    pub fn tensor_of_samples(&self, samples: &Picture, placement: Placement) -> Result<Tensor> {
+        self.tensor_of_resized(resize_samples(samples, placement), placement)
+    }
+
+    fn tensor_of_resized(&self, pixels: Vec<u8>, placement: Placement) -> Result<Tensor> {
         let fraction = |level: u8| f32::from(level) / 255.0;
         let size = placement.input();
         match self.data_type {

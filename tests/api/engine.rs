@@ -38,9 +38,9 @@ fn pictures_that_run_at_once_each_get_their_own_answer() {
 }
 
 #[test]
-fn rect_is_refused_for_a_model_with_fixed_sides() {
-    Gateway::start(&[]).get("/inference?resize=rect").is_error(400, "bad_option", "takes only 320x320");
-    assert!(refusal(&["--resize=rect"]).contains("dynamic=True"));
+fn rect_is_refused_for_a_model_with_fixed_sides_that_runs_whole() {
+    Gateway::start(&["--whole-graph"]).get("/inference?resize=rect").is_error(400, "bad_option", "takes only 320x320");
+    assert!(refusal(&["--resize=rect", "--whole-graph"]).contains("dynamic=True"));
 }
 
 #[test]

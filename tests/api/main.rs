@@ -24,6 +24,7 @@ mod hiding;
 mod idle_connections;
 mod killed;
 mod kserve;
+mod lazy;
 mod machine;
 mod many_pictures;
 mod options;

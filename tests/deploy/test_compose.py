@@ -35,7 +35,7 @@ class Compose(unittest.TestCase):
                     self.assertTrue(Path(volume["source"]).exists(), volume)
 
     def test_its_commands_serve_the_curl(self):
-        for variables, layout in [({}, "yolov5-seg"), ({"MODEL_NAME": "BoonMoSa", "COMPACT": "true"}, "compact-seg")]:
+        for variables, layout in [({}, "compact-seg"), ({"MODEL_NAME": "BoonMoSa", "COMPACT": "false"}, "yolov5-seg")]:
             with tempfile.TemporaryDirectory() as folder:
                 self.bring_up(services(**variables), Path(folder), layout)
 

@@ -129,7 +129,7 @@ def heifs(scene: Image.Image) -> None:
 
 
 def colours(scene: Image.Image) -> None:
-    """The scene in other colour spaces, which only `nclx` names. The formulas are those of ITU-R BT.2087 and BT.2100."""
+    """The scene in other colour spaces, which only `nclx` names. The formulas are from ITU-R BT.2087 and BT.2100."""
     levels = np.asarray(scene) / 255
     light = np.where(levels < 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
     p3 = light @ np.array([[0.8225, 0.1775, 0], [0.0332, 0.9668, 0], [0.0171, 0.0724, 0.9105]]).T

@@ -13,7 +13,7 @@ use ort::value::{DynValue, Outlet, TensorElementType, TensorRef};
 
 use super::hardware::{Device, Hardware};
 use super::library_path;
-use super::session::{ModelFile, Session, elements};
+use super::session::{Inputs, ModelFile, Session, elements};
 use crate::tensor::{DataType, Tensor, TensorSpec};
 
 #[derive(Clone)]
@@ -33,17 +33,18 @@ impl Library {
         library.builder(1).map(|_| library.clone())
     }
 
-    /// One session for each picture that may run at once.
-    pub(super) fn load(&self, file: ModelFile) -> anyhow::Result<Vec<Box<dyn Session>>> {
-        let cores = std::thread::available_parallelism()?.get();
-        let (sessions, threads) = self.hardware.sessions_and_threads(cores, file.byte_size()?);
-        let session = |_| -> anyhow::Result<Box<dyn Session>> {
-            Ok(Box::new(match file {
-                ModelFile::Path(path) => self.builder(threads)?.commit_from_file(path)?,
-                ModelFile::BuiltIn(bytes) => self.builder(threads)?.commit_from_memory(bytes)?,
-            }))
-        };
-        (0..sessions).map(session).collect()
+    pub(super) fn load(&self, file: ModelFile, threads: usize, inputs: Inputs) -> anyhow::Result<Box<dyn Session>> {
+        let mut builder = self.builder(threads)?;
+        if inputs == Inputs::Crops {
+            // It would keep a plan for each size, and the memory of the largest crop.
+            let without_arena = ort::ep::CPU::default().with_arena_allocator(false).build();
+            builder = builder.with_memory_pattern(false).map_err(<ort::Error>::from)?;
+            builder = builder.with_execution_providers([without_arena]).map_err(<ort::Error>::from)?;
+        }
+        Ok(Box::new(match file {
+            ModelFile::Path(path) => builder.commit_from_file(path)?,
+            ModelFile::InMemory(bytes) => builder.commit_from_memory(bytes)?,
+        }))
     }
 
     fn builder(&self, threads: usize) -> anyhow::Result<SessionBuilder> {

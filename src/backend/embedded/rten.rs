@@ -16,7 +16,7 @@ pub fn load(file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
             check_quantised(path)?;
             Model::load_file(path)?
         }
-        ModelFile::BuiltIn(bytes) => Model::load_static_slice(bytes)?,
+        ModelFile::InMemory(bytes) => Model::load(bytes.to_vec())?,
     }))
 }
 

@@ -1,6 +1,7 @@
 //! What each engine offers.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -10,24 +11,46 @@ use crate::tensor::{Tensor, TensorSpec};
 #[derive(Clone, Copy)]
 pub enum ModelFile<'a> {
     Path(&'a Path),
-    BuiltIn(&'static [u8]),
+    InMemory(&'a [u8]),
 }
 
 impl ModelFile<'_> {
     pub(super) fn byte_size(self) -> std::io::Result<u64> {
         match self {
             Self::Path(path) => path.metadata().map(|metadata| metadata.len()),
-            Self::BuiltIn(bytes) => Ok(bytes.len() as u64),
+            Self::InMemory(bytes) => Ok(bytes.len() as u64),
+        }
+    }
+
+    pub(super) fn read(self) -> std::io::Result<Vec<u8>> {
+        match self {
+            Self::Path(path) => std::fs::read(path),
+            Self::InMemory(bytes) => Ok(bytes.to_vec()),
         }
     }
 
     /// The file's SHA-256, in hexadecimal.
     pub fn digest(self) -> std::io::Result<String> {
-        Ok(hex::encode(match self {
-            Self::Path(path) => Sha256::digest(std::fs::read(path)?),
-            Self::BuiltIn(bytes) => Sha256::digest(bytes),
-        }))
+        Ok(hex::encode(Sha256::digest(self.read()?)))
     }
+}
+
+impl fmt::Display for ModelFile<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Path(path) => write!(f, "{path:?}"),
+            Self::InMemory(_) => f.write_str("the built-in model"),
+        }
+    }
+}
+
+/// What a session's inputs are like, which decides how it keeps its buffers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Inputs {
+    /// They have one size, or a few.
+    Pictures,
+    /// Nearly each has another size.
+    Crops,
 }
 
 /// A model that an engine has loaded.

@@ -86,7 +86,7 @@ impl Backend for Grpc {
             platform: metadata.platform,
             inputs: metadata.inputs.iter().map(convert::spec).collect(),
             outputs: metadata.outputs.iter().map(convert::spec).collect(),
-            digest: None,
+            ..Description::default()
         })
     }
 

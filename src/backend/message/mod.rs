@@ -216,7 +216,7 @@ pub fn read_description(body: &Body) -> Result<Description, String> {
         inputs: specs(message.inputs),
         outputs: specs(message.outputs),
         metadata: message.parameters.and_then(|parameters| Some(parameters.get("metadata")?.as_str()?.to_owned())),
-        digest: None,
+        ..Description::default()
     })
 }
 

@@ -28,6 +28,7 @@ impl Conversion {
     /// sample that is nearest to a value.
     pub fn apply<T: Copy + Into<f32>>(&self, samples: &mut [T], channels: usize, white: f32, round: impl Fn(f32) -> T) {
         // Unlike `clamp`, these turn NaN into a number.
+        #[expect(clippy::manual_clamp, reason = "clamp would let NaN through")]
         let fraction = |sample: T| f32::min(f32::max(sample.into() / white, 0.0), 1.0);
         let signal = |pixel: &[T]| [fraction(pixel[0]), fraction(pixel[1]), fraction(pixel[2])];
         let tone_map = self.hdr_transfer.map(|transfer| {

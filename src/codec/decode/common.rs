@@ -12,7 +12,7 @@ use super::levels::Scale;
 use super::raster::{Dimensions, Raster, Samples};
 use crate::codec::colour_space::{Cicp, ColourTags};
 use crate::error::{Error, Result};
-use crate::vision::Size;
+use crate::vision::{Lines, Size};
 
 /// What a decoder may allocate for colour profiles, metadata and the like.
 const SPARE_BYTES: u64 = 64 << 20;
@@ -48,6 +48,24 @@ pub fn read(file: &[u8], format: ImageFormat, size: Size, reserved_bytes: u64) -
         _ => Samples::Bytes(image.into_bytes()),
     };
     Ok(Raster { size, channels: Channels { model, alpha }, samples, orientation, colour_tags })
+}
+
+/// Of a JPEG, only the pixels on the lines that `choose` picks for its upright size, and that size.
+/// With `None`, the file is to be [read] whole, which also says what is wrong with it.
+pub fn sample_jpeg(file: &[u8], stored: Size, choose: impl FnOnce(Size) -> Option<Lines>) -> Option<(Raster, Size)> {
+    let mut decoder = open(file, ImageFormat::Jpeg, 0).ok()?;
+    let orientation = orientation(&mut decoder);
+    let upright = jpeg::upright_size(stored, orientation);
+    let lines = jpeg::stored_lines(choose(upright)?, upright, orientation);
+    let samples = jpeg::is_complete(file, stored).then(|| jpeg::read_samples(file, stored, &lines))??;
+    let raster = Raster {
+        size: Size::new(lines.columns.len() as u32, lines.rows.len() as u32),
+        channels: Channels { model: ColourModel::Rgb, alpha: None },
+        samples: Samples::Bytes(samples),
+        orientation,
+        colour_tags: colour_tags(file, ImageFormat::Jpeg, &mut decoder),
+    };
+    Some((raster, upright))
 }
 
 /// The upright picture in the file's own kind of pixel, unless that is plain RGB.

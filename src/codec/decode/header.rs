@@ -3,12 +3,14 @@
 use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use image::ImageFormat;
+
 use super::file_format::FileFormat;
 use super::levels::Levels;
 use super::raster::{Decoded, Dimensions};
 use super::{common, heif, tiff};
 use crate::error::{Code, Result};
-use crate::vision::Size;
+use crate::vision::{Lines, Size};
 use crate::warning::Warning;
 
 /// JPEG's own limit. It also bounds the resizer's buffer, which follows the longer side.
@@ -73,6 +75,23 @@ impl Header {
             decoded.warnings.extend(self.left_out(file));
             Ok(decoded)
         })
+    }
+
+    /// Decodes only the pixels on the lines that `choose` picks for the upright size, and gives that size too.
+    /// It gives `None` if `choose` does, or if the file must be [decoded](Self::decode) whole.
+    pub fn sample(
+        self,
+        file: &[u8],
+        levels: Levels,
+        choose: impl FnOnce(Size) -> Option<Lines>,
+    ) -> Option<(Decoded, Size)> {
+        if self.format != FileFormat::Common(ImageFormat::Jpeg) {
+            return None;
+        }
+        let (raster, size) = catch_panic(self.format, || Ok(common::sample_jpeg(file, self.size, choose))).ok()??;
+        let mut decoded = raster.into_picture(levels)?;
+        decoded.warnings.extend(self.left_out(file));
+        Some((decoded, size))
     }
 
     fn left_out(&self, file: &[u8]) -> Option<Warning> {

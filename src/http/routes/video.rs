@@ -232,7 +232,7 @@ impl Work {
             job: Arc::clone(&self.job),
             ffmpeg: self.service.ffmpeg.clone(),
             fonts: Arc::clone(&self.service.fonts),
-            footage: Footage::File(self.clip.clone()),
+            footage: Footage::File(self.clip.clone().into()),
             encoder: self
                 .draft
                 .as_ref()

@@ -74,7 +74,8 @@ impl Videos<'_> {
             block_in_place(|| results.withdraw_if_stale(output, &recipe))?;
         }
         let draft = name.map(|name| results.outputs.draft(&name)).transpose()?;
-        self.process(Footage::File(clip), file_id, output.as_deref(), draft.as_ref().map(Draft::path)).await?;
+        self.process(Footage::File(Box::new(clip)), file_id, output.as_deref(), draft.as_ref().map(Draft::path))
+            .await?;
         if let Some(draft) = draft {
             block_in_place(|| draft.keep(Claim::Replace(&recipe))).map_err(Outputs::unwritable)?;
         }
@@ -125,7 +126,7 @@ impl Videos<'_> {
         target: Option<&Path>,
     ) -> anyhow::Result<()> {
         let Predictor { results, fonts, .. } = &*self.predictor;
-        let clip = if let Footage::File(clip) = &footage { Some(clip.clone()) } else { None };
+        let clip = if let Footage::File(clip) = &footage { Some(Clip::clone(clip)) } else { None };
         let video_target = target.filter(|_| results.options.format != Format::Mot);
         let video = Video {
             job: VideoJob::open(&self.pipeline, self.pipeline.video_slot()?, results.options.clone(), &[], "predict")?,

@@ -123,7 +123,7 @@ impl Redactor {
             job: VideoJob::open(&self.pipeline, self.pipeline.video_slot()?, first.clone(), others, "redact")?,
             ffmpeg: self.ffmpeg.clone(),
             fonts: Arc::clone(&self.fonts),
-            footage: Footage::File(clip),
+            footage: Footage::File(Box::new(clip)),
             encoder: Some(encoder.muted(self.is_muted)),
             file_id: original.display().to_string(),
             line_fields: None,

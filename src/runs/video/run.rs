@@ -34,7 +34,7 @@ pub struct Video {
 }
 
 pub enum Footage {
-    File(Clip),
+    File(Box<Clip>),
     Live(Frames),
 }
 

@@ -69,6 +69,11 @@ impl Filter {
         self.for_a_piece(self.lowest_passing())
     }
 
+    /// The confidence above which this class is [admitted](Self::admits).
+    pub(super) fn admitted_above(&self, class_id: usize) -> f32 {
+        self.for_a_piece(self.threshold(class_id))
+    }
+
     /// The classes that a row is a candidate for, with their confidences, which are its `scores` times `objectness`.
     pub(super) fn classes_of<'a>(&'a self, scores: &'a [f32], objectness: f32) -> impl Iterator<Item = (usize, f32)> {
         let (best, _) = best_class(scores);
@@ -79,7 +84,7 @@ impl Filter {
 
     /// Whether it passes, or is a faint piece that may join one that does.
     pub fn admits(&self, class_id: usize, confidence: f32) -> bool {
-        confidence.is_finite() && confidence > self.for_a_piece(self.threshold(class_id))
+        confidence.is_finite() && confidence > self.admitted_above(class_id)
     }
 
     /// Whether it is confident enough to be an object by itself.

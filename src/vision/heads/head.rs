@@ -1,6 +1,7 @@
 //! What every family of model has in common.
 
 use std::fmt::Debug;
+use std::ops::Range;
 
 use super::filter::Filter;
 use crate::error::{Code, Result};
@@ -80,6 +81,23 @@ pub trait Head: Debug + Send + Sync {
     /// The instances in `reply`, which is the model's answer for the window that `placement` maps.
     /// It fails with `UnsupportedModel` if the values are not those of this layout.
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>>;
+
+    /// A row whose confidence exceeds this for no class makes no difference to [`Self::decode`].
+    fn lowest_read(&self, _class_id: usize, _filter: &Filter) -> f32 {
+        0.0
+    }
+
+    /// The rectangles of the prototypes that [`Self::decode`] reads, as `[down, across]`. It needs only the boxes of
+    /// the reply.
+    fn cells_read(
+        &self,
+        _reply: &[Tensor],
+        grid: [usize; 2],
+        _: Placement,
+        _: &Filter,
+    ) -> Result<Vec<[Range<usize>; 2]>> {
+        Ok(vec![grid.map(|cells| 0..cells)])
+    }
 
     /// The layout as `/models` gives it, such as `yolov5-seg`.
     fn name(&self) -> String {

@@ -23,7 +23,7 @@ mod yolov8;
 
 pub use compact::{COMPACT_CANDIDATES, COMPACT_SCORES};
 pub use filter::{Filter, MAX_MERGED};
-pub use head::{Head, Layout, MAX_CLASSES};
+pub use head::{Decoding, Head, Layout, MAX_CLASSES};
 pub use reader::stride_of;
 pub use recognise::{Hints, recognise};
 pub use yolov7_end_to_end::is_list_of_all_pictures;

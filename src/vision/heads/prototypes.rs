@@ -29,6 +29,28 @@ pub struct Prototypes<'a> {
     threshold: f32,
 }
 
+/// A rectangle `[down, across]` that holds every cell which [`Prototypes`] reads for a box in input space.
+pub fn cells_read(rect: Rect, grid: [usize; 2], placement: Placement) -> [Range<usize>; 2] {
+    let Sampler { down, across, .. } = Sampler::new(placement.to_source(rect), placement, grid);
+    let [inner_down, inner_across] = cells_in(rect, grid, placement);
+    let hull = |one: Range<usize>, other: Range<usize>| one.start.min(other.start)..one.end.max(other.end);
+    [widened(&hull(down, inner_down), grid[0]), widened(&hull(across, inner_across), grid[1])]
+}
+
+/// The cells whose centres lie in a box in input space, as `[down, across]`.
+fn cells_in(rect: Rect, [height, width]: [usize; 2], placement: Placement) -> [Range<usize>; 2] {
+    let cells = |from: f32, to: f32, cells: usize, input: u32| {
+        let first_from = |edge: f32| ((edge * cells as f32 / input as f32 - 0.5).ceil() as usize).min(cells);
+        first_from(from)..first_from(to).max(first_from(from))
+    };
+    let input = placement.input();
+    [cells(rect.y1, rect.y2, height, input.height), cells(rect.x1, rect.x2, width, input.width)]
+}
+
+fn widened(cells: &Range<usize>, limit: usize) -> Range<usize> {
+    cells.start.saturating_sub(1)..limit.min(cells.end + 1)
+}
+
 impl<'a> Prototypes<'a> {
     /// A pixel belongs to a mask when its probability exceeds `threshold`.
     pub fn new(tensor: &'a Tensor, channels_last: bool, placement: Placement, threshold: f32) -> Result<Self> {
@@ -56,13 +78,8 @@ impl<'a> Prototypes<'a> {
     /// The sharpened logits of the cells whose centres lie in a box in input space.
     pub fn sharp_logits_in(&self, coefficients: &[f32], rect: Rect) -> Array2<f32> {
         let (_, height, width) = self.planes.dim();
-        let cells = |from: f32, to: f32, cells: usize, input: u32| {
-            let first_from = |edge: f32| ((edge * cells as f32 / input as f32 - 0.5).ceil() as usize).min(cells);
-            first_from(from)..first_from(to).max(first_from(from))
-        };
-        let input = self.placement.input();
-        let down = cells(rect.y1, rect.y2, height, input.height);
-        self.sharp_logits(coefficients, &down, &cells(rect.x1, rect.x2, width, input.width))
+        let [down, across] = cells_in(rect, [height, width], self.placement);
+        self.sharp_logits(coefficients, &down, &across)
     }
 
     fn sampler(&self, rect: Rect) -> Sampler {
@@ -82,7 +99,6 @@ impl<'a> Prototypes<'a> {
     /// Sharpening looks one cell further each way.
     fn sharp_logits(&self, coefficients: &[f32], down: &Range<usize>, across: &Range<usize>) -> Array2<f32> {
         let (_, height, width) = self.planes.dim();
-        let widened = |cells: &Range<usize>, limit: usize| cells.start.saturating_sub(1)..limit.min(cells.end + 1);
         let (rows, columns) = (widened(down, height), widened(across, width));
         let within = |cells: &Range<usize>, wide: &Range<usize>| cells.start - wide.start..cells.end - wide.start;
         let logits = refine::sharpened(self.logits(coefficients, &rows, &columns));

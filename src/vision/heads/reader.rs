@@ -27,6 +27,11 @@ pub trait Reader: Debug + Send + Sync {
     /// Whether the model has already removed its duplicate boxes.
     fn has_suppressed(&self) -> bool;
 
+    /// Whether rows that do not pass also bear on how the table is read.
+    fn reads_every_row(&self) -> bool {
+        false
+    }
+
     /// The same reader for inputs of any size.
     fn for_any_size(&self) -> Box<dyn Reader>;
 

@@ -23,12 +23,14 @@ const CLARITY_POWER: i32 = 4;
 
 /// `filter` with its thresholds lowered to admit every candidate that [`rescored`] could lift over them.
 pub fn before_rescoring(filter: &Filter) -> Filter {
-    let lowered = |threshold: f32| {
-        if threshold < 1.0 { with_odds(threshold, USUAL_CLARITY.powi(CLARITY_POWER)) } else { threshold }
-    };
     let thresholds = filter.thresholds.iter().copied().map(lowered).collect();
     let piece_threshold = filter.piece_threshold.map(lowered);
     Filter { thresholds, other_classes: lowered(filter.other_classes), piece_threshold, ..*filter }
+}
+
+/// The lowest confidence that [`rescored`] could lift to `threshold`.
+pub fn lowered(threshold: f32) -> f32 {
+    if threshold < 1.0 { with_odds(threshold, USUAL_CLARITY.powi(CLARITY_POWER)) } else { threshold }
 }
 
 /// The mean of the boxes that agree with `winner`, weighted by their confidences. `candidates` has the best first.

@@ -1,10 +1,12 @@
 //! The head that all of YOLO's layouts share: candidates, then NMS, then masks from prototypes.
 
+use std::ops::Range;
+
 use super::candidates::{Candidate, Candidates, MAX_CANDIDATES};
 use super::filter::Filter;
 use super::head::{Decoding, Head, Layout, find_output, with_free_axes};
 use super::nms::suppress;
-use super::prototypes::{PrototypeOutput, Prototypes};
+use super::prototypes::{self, PrototypeOutput, Prototypes};
 use super::reader::Reader;
 use super::refine;
 use crate::error::Result;
@@ -51,6 +53,23 @@ impl Head for YoloHead {
             PrototypeOutput { spec: with_free_axes(&output.spec, &grid), ..*output }
         });
         Some(Box::new(Self { layout: self.layout, reader: self.reader.for_any_size(), prototypes }))
+    }
+
+    fn lowest_read(&self, class_id: usize, filter: &Filter) -> f32 {
+        let admitted = if self.reader.reads_every_row() { 0.0 } else { filter.admitted_above(class_id) };
+        if filter.refine { refine::lowered(admitted) } else { admitted }
+    }
+
+    fn cells_read(
+        &self,
+        reply: &[Tensor],
+        grid: [usize; 2],
+        placement: Placement,
+        filter: &Filter,
+    ) -> Result<Vec<[Range<usize>; 2]>> {
+        let filter = &if filter.refine { refine::before_rescoring(filter) } else { filter.clone() };
+        let cells = |(survivor, _): (Candidate, _)| prototypes::cells_read(survivor.rect, grid, placement);
+        Ok(self.survivors(reply, placement, filter)?.list.into_iter().map(cells).collect())
     }
 
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>> {

@@ -92,6 +92,10 @@ impl Reader for YoloV5 {
         false
     }
 
+    fn reads_every_row(&self) -> bool {
+        matches!(self.class_score, ClassScore::Unknown)
+    }
+
     fn for_any_size(&self) -> Box<dyn Reader> {
         Box::new(Self { output: with_free_axes(&self.output, &[1]), ..*self })
     }

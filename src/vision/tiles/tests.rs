@@ -216,7 +216,10 @@ fn the_work_follows_the_number_of_objects_and_a_pile_of_boxes_is_refused() {
         let tiling = Tiling::new(Size::new(side, side), Size::new(64, 64), Tile::Auto, 0.25);
         let answer = |window| Detections { instances: grid(window), ..Detections::default() };
         let steps = std::cell::Cell::new(0);
-        let count_step = || Ok(steps.set(steps.get() + 1));
+        let count_step = || {
+            steps.set(steps.get() + 1);
+            Ok(())
+        };
         let found = tiling.windows().into_iter().map(answer).collect();
         let objects = merge(tiling, found, &Filter::above(0.25), &count_step).unwrap().instances.len();
         assert_eq!(objects, (side as usize / 8).pow(2));

@@ -8,6 +8,7 @@ mod compact;
 mod eval;
 mod formats;
 mod layouts;
+mod lazy;
 mod models;
 mod rect;
 mod tiles;

@@ -30,6 +30,7 @@ const ELEMENT_TYPES: [(i32, DataType); 14] = [
     (16, DataType::Bf16),
 ];
 
+#[derive(Clone)]
 pub struct Onnx {
     /// The model, less its graph.
     model: wire::Model,
@@ -55,8 +56,8 @@ impl Onnx {
         Ok(Self { model, graph })
     }
 
-    pub fn into_file(self) -> Bytes {
-        wire::Model { graph: Some(self.graph), ..self.model }.encode_to_vec().into()
+    pub fn to_file(&self) -> Bytes {
+        wire::Model { graph: Some(self.graph.clone()), ..self.model.clone() }.encode_to_vec().into()
     }
 
     pub fn inputs(&self) -> Vec<TensorSpec> {
@@ -170,7 +171,7 @@ mod tests {
                 Ok(model) => {
                     let facts = |model: &Onnx| (model.inputs(), model.outputs(), model.metadata());
                     let before = facts(&model);
-                    assert_eq!(facts(&Onnx::parse(model.into_file()).unwrap()), before);
+                    assert_eq!(facts(&Onnx::parse(model.to_file()).unwrap()), before);
                 }
                 Err(_) => refused += 1,
             }

@@ -3,9 +3,9 @@
 use bytes::Bytes;
 use prost::Message;
 
-use super::onnx::element_type;
-use super::onnx::wire::attribute::Kind;
-use super::onnx::wire::{Attribute, Constant, Node};
+use super::file::element_type;
+use super::file::wire::attribute::Kind;
+use super::file::wire::{Attribute, Constant, Node};
 use crate::tensor::DataType;
 
 pub const OLDEST_OPSET: i64 = 11;
@@ -13,14 +13,16 @@ pub const OLDEST_OPSET: i64 = 11;
 /// Its methods take the names of tensors, and return the name of their result.
 pub struct Builder {
     opset: i64,
+    /// The names that it gives start with this, so that two builders can add to one graph.
+    prefix: &'static str,
     names_given: usize,
     pub nodes: Vec<Bytes>,
     pub constants: Vec<Bytes>,
 }
 
 impl Builder {
-    pub fn new(opset: i64) -> Self {
-        Self { opset, names_given: 0, nodes: Vec::new(), constants: Vec::new() }
+    pub fn new(opset: i64, prefix: &'static str) -> Self {
+        Self { opset, prefix, names_given: 0, nodes: Vec::new(), constants: Vec::new() }
     }
 
     pub fn apply(&mut self, operator: &str, inputs: &[&str]) -> String {
@@ -95,6 +97,12 @@ impl Builder {
         self.constant(DataType::Int64, vec![values.len() as i64], bytemuck::cast_slice(values))
     }
 
+    /// A table of the numbers from `first` on, in reading order.
+    pub fn numbered_cells(&mut self, first: i64, [height, width]: [i64; 2]) -> String {
+        let numbers: Vec<i64> = (first..first + height * width).collect();
+        self.constant(DataType::Int64, vec![height, width], bytemuck::cast_slice(&numbers))
+    }
+
     pub fn number(&mut self, value: f32) -> String {
         self.constant(DataType::Fp32, Vec::new(), &value.to_le_bytes())
     }
@@ -103,7 +111,7 @@ impl Builder {
         let name = self.name();
         let element_type = element_type(&data_type);
         let raw = Bytes::copy_from_slice(raw);
-        let constant = Constant { name: name.clone(), element_type, shape, raw, external_data: Vec::new() };
+        let constant = Constant { name: name.clone(), element_type, shape, raw, ..Constant::default() };
         self.constants.push(constant.encode_to_vec().into());
         name
     }
@@ -116,20 +124,22 @@ impl Builder {
 
     fn push(&mut self, operator: &str, inputs: &[&str], outputs: Vec<String>, attributes: Vec<Attribute>) {
         let inputs = inputs.iter().map(|&input| input.to_owned()).collect();
-        let node = Node { name: self.name(), operator: operator.into(), inputs, outputs, attributes };
+        let attributes = attributes.iter().map(|attribute| attribute.encode_to_vec().into()).collect();
+        let node =
+            Node { name: self.name(), operator: operator.into(), inputs, outputs, attributes, ..Node::default() };
         self.nodes.push(node.encode_to_vec().into());
     }
 
     fn name(&mut self) -> String {
         self.names_given += 1;
-        format!("/seggate/{}", self.names_given)
+        format!("{}/{}", self.prefix, self.names_given)
     }
 }
 
 fn int(name: &str, value: i64) -> Attribute {
-    Attribute { name: name.into(), kind: Kind::Int.into(), int: Some(value), ints: Vec::new() }
+    Attribute { name: name.into(), kind: Kind::Int.into(), int: Some(value), ..Attribute::default() }
 }
 
 fn ints(name: &str, values: &[i64]) -> Attribute {
-    Attribute { name: name.into(), kind: Kind::Ints.into(), int: None, ints: values.to_vec() }
+    Attribute { name: name.into(), kind: Kind::Ints.into(), ints: values.to_vec(), ..Attribute::default() }
 }
