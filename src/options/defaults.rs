@@ -53,7 +53,7 @@ impl Default for Defaults {
             conf: 0.05,
             mask_threshold: 0.3,
             multi_label: true,
-            margin: 0.08,
+            margin: 0.06,
             max_det: MaxDet::EachWindow(10_000),
             tile: Tile::QuietAuto,
             ..Options::default()

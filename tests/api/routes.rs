@@ -24,7 +24,7 @@ fn models_lists_each_model_in_order() {
             },
         });
         model["hiding_defaults"] = model["defaults"].clone();
-        let safer = json!({"conf": 0.05, "mask_threshold": 0.3, "max_det": 10_000, "tile": "auto", "margin": 0.08, "multi_label": true});
+        let safer = json!({"conf": 0.05, "mask_threshold": 0.3, "max_det": 10_000, "tile": "auto", "margin": 0.06, "multi_label": true});
         model["hiding_defaults"].as_object_mut().unwrap().extend(safer.as_object().unwrap().clone());
         model
     };
