@@ -47,6 +47,12 @@ impl Builder {
         self.node("Transpose", &[input], vec![ints("perm", order)])
     }
 
+    /// A convolution of 1x1. Its attributes are the usual ones, which rten needs spelt out.
+    pub fn pointwise_convolution(&mut self, map: &str, weights: &str, biases: &str) -> String {
+        let ones = ["kernel_shape", "strides", "dilations"].map(|name| ints(name, &[1, 1]));
+        self.node("Conv", &[map, weights, biases], [&ones[..], &[ints("pads", &[0; 4])]].concat())
+    }
+
     /// Takes columns of a table `[batch, rows, columns]`, here and below.
     pub fn columns(&mut self, table: &str, range: std::ops::Range<usize>) -> String {
         let [start, end, axis] = [range.start, range.end, 2].map(|value| self.integers(&[value as i64]));

@@ -46,7 +46,7 @@ impl Parts {
                     let objectness: Vec<i64> = (OBJECTNESS as i64..channels).step_by(columns).collect();
                     let picked = graph.integers(&objectness);
                     let [weights, biases] = [weights, biases].map(|all| graph.apply("Gather", &[all, &picked]));
-                    (graph.apply("Conv", &[&level.branch.feature, &weights, &biases]), objectness.len())
+                    (graph.pointwise_convolution(&level.branch.feature, &weights, &biases), objectness.len())
                 }
             };
             levels.push(LevelPart { branch: file_of(&level.branch), scores, anchor_count });
