@@ -118,5 +118,28 @@ fn results(bench: &mut Criterion) {
     bench.bench_function("overlay", |run| run.iter_batched(|| picture.clone(), draw, BatchSize::PerIteration));
 }
 
-criterion_group!(stages, preprocess, detect, masks, results);
+/// All that tracking costs for a 1080p frame without objects, which is mostly following the camera.
+fn camera(bench: &mut Criterion) {
+    let patchwork = |[left, top]: [u32; 2]| {
+        let level =
+            |x: u32, y: u32| fastrand::Rng::with_seed(u64::from((x + left) / 37 * 1000 + (y + top) / 37)).u8(..);
+        Picture(image::RgbImage::from_fn(1920, 1080, |x, y| [level(x, y); 3].into()))
+    };
+    let shaking = [[60, 60], [0, 110], [130, 20], [70, 0]].map(patchwork).to_vec();
+    // Each jump is so far that a new key frame is taken.
+    let panning = (0..16).map(|step| patchwork([250 * step.min(16 - step), 0])).collect();
+    for (name, frames) in [("fixed", vec![shaking[0].clone()]), ("shaking", shaking), ("panning fast", panning)] {
+        let mut tracker = vision::Tracker::default();
+        let mut frames = (0..).zip(frames.iter().cycle());
+        let mut follow = || {
+            let (index, frame) = frames.next().unwrap();
+            tracker.follow(f64::from(index) / 25.0, frame, &[], |_| true, &|| Ok(())).unwrap();
+            tracker.camera
+        };
+        assert_eq!([follow(), follow()][1] == vision::Pose::STILL, name == "fixed");
+        bench.bench_function(&format!("camera/{name}"), |run| run.iter(&mut follow));
+    }
+}
+
+criterion_group!(stages, preprocess, detect, masks, results, camera);
 criterion_main!(stages);

@@ -22,13 +22,9 @@ def ious(labels: NDArray[Any], tracks: NDArray[Any]) -> NDArray[Any]:
     return np.reshape(overlaps, (len(labels), len(tracks)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("labels", type=Path)
-    parser.add_argument("tracks", type=Path)
-    args = parser.parse_args()
-    labels = by_frame(args.labels)
-    tracks = by_frame(args.tracks, len(labels))
+def score(labels_file: Path, tracks_file: Path) -> str:
+    labels = by_frame(labels_file)
+    tracks = by_frame(tracks_file, len(labels))
     sequence: dict[str, Any] = {"num_timesteps": len(labels), "similarity_scores": list(map(ious, labels, tracks))}
     for name, frames in [("gt", labels), ("tracker", tracks)]:
         ids = sequence[f"{name}_ids"] = [frame[:, 0].astype(int) for frame in frames]
@@ -37,7 +33,15 @@ def main() -> None:
     scores = HOTA().eval_sequence(sequence)
     for metric in (Identity, CLEAR):
         scores |= metric({"PRINT_CONFIG": False}).eval_sequence(sequence)
-    print(f"HOTA {100 * scores['HOTA'].mean():.1f}, IDF1 {100 * scores['IDF1']:.1f}, {scores['IDSW']} switches of id")
+    return f"HOTA {100 * scores['HOTA'].mean():.1f}, IDF1 {100 * scores['IDF1']:.1f}, {scores['IDSW']} switches of id"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("labels", type=Path)
+    parser.add_argument("tracks", type=Path)
+    args = parser.parse_args()
+    print(score(args.labels, args.tracks))
 
 
 if __name__ == "__main__":

@@ -53,6 +53,8 @@ fn argument(setting: &Setting, defaults: &Options) -> Arg {
     let heading = match setting.group {
         Group::Model => "Models",
         Group::Detection => "Detection",
+        Group::Counting => "Counting",
+        Group::Video => "Video",
         Group::Drawing => "Drawing",
         Group::Output => "Output",
     };

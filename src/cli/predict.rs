@@ -20,7 +20,7 @@ use crate::text::{lines, read_text};
 use crate::video::{Camera, StreamAddress};
 
 #[derive(Args)]
-#[command(mut_args(common(&["model", "outputs", "format", "conf", "classes", "tile"])))]
+#[command(mut_args(common(&["model", "outputs", "format", "conf", "classes", "tile", "line", "zone"])))]
 pub struct Predict {
     /// Pictures, videos, rtsp:// addresses, folders to search, or - for one picture on standard input
     #[arg(required_unless_present = "streams_file", value_name = "PATH")]

@@ -21,6 +21,7 @@ use crate::vision::Fonts;
 #[derive(Args)]
 #[command(
     mut_arg("render", |flag| flag.value_name("blur|pixelate|fill").help("How objects are hidden [default: blur]")),
+    mut_arg("zone", |flag| flag.help("Always hides this polygon, such as window=0,0,300,0,300,200,0,200; it may be repeated")),
     mut_args(common(&["model", "outputs", "classes", "render", "report"])),
 )]
 pub struct Redact {
@@ -67,7 +68,7 @@ pub struct RedactOptions;
 impl OptionSet for RedactOptions {
     fn has(setting: &Setting) -> bool {
         matches!(setting.group, Group::Model | Group::Detection)
-            || ["render", "margin", "quality"].contains(&setting.name)
+            || ["render", "margin", "quality", "zone"].contains(&setting.name)
     }
 
     fn defaults() -> Options {

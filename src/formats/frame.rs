@@ -1,14 +1,16 @@
 //! A video's results: the name of its file, and the JSON line for each frame.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::counts::{EventReport, Legend};
 use super::json::json_line;
 use super::report::{self, Report};
 use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Options};
 use crate::pipeline::{Permit, TrackedFrame};
-use crate::vision::Render;
+use crate::vision::{Event, Pose, Render};
 
 /// What follows the stem in the name of a video's stored result; `None` if these options give no file.
 pub fn video_suffix(options: &Options) -> Result<Option<&'static str>> {
@@ -32,6 +34,7 @@ pub fn recording_suffix(render: Render) -> &'static str {
 /// A picture's report, with the frame's number and time after `fields`.
 pub fn frame_line(
     TrackedFrame { frame, segmentation, timings }: &TrackedFrame,
+    events: &[Event],
     inline_png: Option<Vec<u8>>,
     file_id: &str,
     mut fields: Map<String, Value>,
@@ -44,5 +47,22 @@ pub fn frame_line(
     report.overlay_base64 = inline_png.map(|png| BASE64_STANDARD.encode(png));
     fields.insert("frame".into(), frame.index.into());
     fields.insert("time".into(), ((frame.time * 1e6).round() / 1e6).into());
-    json_line(report, fields)
+    let legend = Legend { options, classes: segmentation.names() };
+    let more = FrameFields {
+        fields,
+        camera: (segmentation.camera != Pose::STILL).then(|| segmentation.camera.matrix()),
+        events: events.iter().map(|event| legend.event(event)).collect(),
+    };
+    json_line(report, more)
+}
+
+/// What a frame's line has beyond a picture's report.
+#[derive(Serialize)]
+struct FrameFields {
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    camera: Option<[[f32; 3]; 2]>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    events: Vec<EventReport>,
 }

@@ -1,6 +1,7 @@
 //! A picture's instances as bytes: reports, result pictures and label files.
 
 mod coco;
+mod counts;
 mod frame;
 mod json;
 pub mod masks;
@@ -11,6 +12,7 @@ mod result;
 pub mod yolo;
 
 pub use coco::{CocoResult, Shape};
+pub use counts::{COUNTS_SUFFIX, CountsReport, EVENTS_SUFFIX, EventReport, Legend, TRACKS_SUFFIX};
 pub use frame::{frame_line, recording_suffix, video_suffix};
 pub use json::{AtMost, ErrorBody, JSON, from_json, json_line, to_json};
 pub use mot::Mot;

@@ -13,6 +13,7 @@ impl Mot {
         self.0.add(
             frame.index,
             frame.time,
+            segmentation.camera,
             &segmentation.instances,
             segmentation.tracks.as_deref().unwrap_or_default(),
         );

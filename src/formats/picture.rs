@@ -1,12 +1,13 @@
 //! The result picture, drawn and encoded.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::codec::{self, Encoding};
 use crate::error::{Code, Result};
 use crate::options::{Delivery, Format, Options};
 use crate::pipeline::{Outcome, Permit, Segmentation};
-use crate::vision::{self, ColorBy, Fonts, Instance, Picture, Render, Style};
+use crate::vision::{self, ColorBy, Figures, Fonts, Instance, Picture, Render, Style};
 
 /// Gives `None` if the options ask for no picture.
 pub fn encoding(options: &Options) -> Option<Encoding> {
@@ -22,7 +23,7 @@ fn style<'a>(found: &'a Segmentation, options: &Options, fonts: &'a Fonts) -> St
     let Options { boxes, labels, opacity, margin, .. } = *options;
     let tracks = found.tracks.as_deref();
     let color_by = options.color_by.unwrap_or(if tracks.is_some() { ColorBy::Instance } else { ColorBy::Class });
-    Style { boxes, labels, color_by, opacity, margin, fonts, names: &found.profile.names, tracks }
+    Style { boxes, labels, color_by, opacity, margin, fonts, names: found.names(), tracks }
 }
 
 /// `instances` are those that were `found`, or what stands for them in a hidden frame.
@@ -35,9 +36,14 @@ pub fn render(
     fonts: &Fonts,
     permit: &Permit,
 ) -> Result<Vec<u8>> {
-    check_nothing_would_show(found, options)?;
-    let style = style(found, options, fonts);
-    let drawing = vision::draw(picture, instances, options.render, &style, &|| permit.check_cancelled())?;
+    let drawing = match options.render {
+        Render::Cutout | Render::Mask => {
+            vision::draw(picture, instances, options.render, &style(found, options, fonts), &|| {
+                permit.check_cancelled()
+            })?
+        }
+        _ => paint(picture, instances, found, options, fonts, permit)?.into(),
+    };
     permit.check_cancelled()?;
     codec::encode(drawing, encoding, found.icc_profile.as_deref())
 }
@@ -52,7 +58,30 @@ pub fn paint(
     permit: &Permit,
 ) -> Result<Picture> {
     check_nothing_would_show(found, options)?;
-    vision::draw_frame(picture, instances, options.render, &style(found, options, fonts), &|| permit.check_cancelled())
+    let check_cancelled = || permit.check_cancelled();
+    let instances = with_hidden_zones(instances, found, options);
+    let mut picture =
+        vision::draw_frame(picture, &instances, options.render, &style(found, options, fonts), &check_cancelled)?;
+    if let Some(counts) = &found.counts {
+        let zones = if options.render.hides_objects() { &[] } else { &options.zone[..] };
+        let figures =
+            Figures { lines: &options.line, zones, counts, camera: found.camera, is_video: found.tracks.is_some() };
+        figures.draw(&mut picture, fonts, &check_cancelled)?;
+    }
+    Ok(picture)
+}
+
+/// A hiding render covers each zone too, for what the model has missed there.
+pub fn with_hidden_zones<'a>(
+    instances: &'a [Instance],
+    found: &Segmentation,
+    options: &Options,
+) -> Cow<'a, [Instance]> {
+    if options.zone.is_empty() || !options.render.hides_objects() {
+        return instances.into();
+    }
+    let zones = options.zone.iter().filter_map(|zone| zone.cover(found.camera, found.size));
+    instances.iter().cloned().chain(zones).collect()
 }
 
 fn check_nothing_would_show(found: &Segmentation, options: &Options) -> Result<()> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::counts::{CountsReport, Legend};
 use super::masks::{self, Rle};
 use crate::error::Result;
 use crate::options::{Masks, Options};
@@ -23,6 +24,10 @@ pub struct Report {
     tiles: Option<usize>,
     /// Best confidence first.
     detections: Vec<Detection>,
+    /// What each `zone` holds. Present only if one is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    counts: Option<CountsReport>,
     /// Whether a cap dropped detections that passed the threshold.
     truncated: bool,
     /// Where the result picture is stored; null unless `overlay=file`.
@@ -116,12 +121,19 @@ impl Report {
             image: found.size.into(),
             tiles: (found.tiles > 0).then_some(found.tiles),
             detections,
+            counts: None,
             truncated: found.truncated,
             overlay_url: None,
             overlay_base64: None,
             timings_ms: timings.into(),
             warnings: found.warnings.clone(),
         }
+    }
+
+    /// Adds a still picture's counts, if it has any.
+    pub(super) fn with_counts(self, found: &Segmentation, options: &Options) -> Self {
+        let legend = Legend { options, classes: found.names() };
+        Self { counts: found.counts.as_ref().map(|counts| legend.counts(counts)), ..self }
     }
 
     /// Whether its JSON can be megabytes long.
@@ -157,7 +169,7 @@ pub fn detections(found: &Segmentation, options: &Options, permit: &Permit) -> R
         let Rect { x1, y1, x2, y2 } = instance.rect;
         Ok(Detection {
             class_id: instance.class_id,
-            class_name: instance.class_name(&found.profile.names),
+            class_name: instance.class_name(found.names()),
             confidence: instance.confidence,
             r#box: Corners { x1, y1, x2, y2 },
             track_id: found.tracks.as_ref().map(|tracks| tracks.get(index).and_then(|track| track.id)),

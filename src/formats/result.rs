@@ -91,7 +91,8 @@ impl ResultWriter {
                 timings.render += render;
             }
 
-            let mut report = Report::new(self.file_id.clone(), &segmentation, detections, timings);
+            let report = Report::new(self.file_id.clone(), &segmentation, detections, timings);
+            let mut report = report.with_counts(&segmentation, &self.options);
             if (self.options.format, self.options.overlay) == (Format::Json, Delivery::Inline) {
                 report.overlay_base64 = picture.map(|png| BASE64_STANDARD.encode(png));
                 return Ok((report, None, timings));

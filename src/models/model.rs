@@ -95,7 +95,7 @@ impl Model {
     /// The options of a request from another tool, which takes instances and never a hidden picture.
     pub fn options(&self, request: &Layer) -> Result<Options> {
         let options = request.as_request_over(&self.defaults.serving)?;
-        Ok(Options { model: Some(self.name.clone()), render: Render::Overlay, ..options })
+        Ok(Options { model: Some(self.name.clone()), render: Render::Overlay, ..options.without_counting() })
     }
 
     pub fn id(&self, version: Option<&str>) -> ModelId {

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::classes::Classes;
+use super::groups::Grouping;
 use super::metadata::ExportMetadata;
 use super::overrides::Overrides;
 use super::trial::{self, ProfileError, Trial, TrialRun};
@@ -148,6 +149,7 @@ impl Profile {
                 self.input.size
             )));
         }
+        let grouping = Grouping::new(&self.names, &options.group)?;
         let other_classes = if options.classes.is_empty() { options.conf } else { f32::INFINITY };
         let mut thresholds = Vec::new();
         let mut change = |ids: Vec<usize>, new: &dyn Fn(f32) -> f32| {
@@ -157,11 +159,11 @@ impl Profile {
             }
         };
         for class in self.names.rejoin(&options.classes).into_iter().collect::<BTreeSet<_>>() {
-            change(self.names.ids_of(&class, "classes")?, &|_| options.conf);
+            change(grouping.ids_of(&class, "classes")?, &|_| options.conf);
         }
         for ClassConf { class, conf } in &options.class_conf {
             // A class that `classes` leaves out stays out.
-            change(self.names.ids_of(class, "class_conf")?, &|old| if old.is_finite() { *conf } else { old });
+            change(grouping.ids_of(class, "class_conf")?, &|old| if old.is_finite() { *conf } else { old });
         }
         Ok(Filter {
             thresholds,

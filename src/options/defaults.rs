@@ -112,6 +112,7 @@ fn whichever_hides_more(safe: &Options, asked: Options) -> Options {
         // A cap never hides less, since a truncated picture is refused. But it may refuse more.
         max_det: if asked.max_det.count() > safe.max_det.count() { asked.max_det } else { safe.max_det },
         levels: safe.levels,
+        group: safe.group.clone(),
         tile: match asked.tile {
             Tile::Side(side) if asked.tile != safe.tile => Tile::AtMost(side),
             Tile::Auto if matches!(safe.tile, Tile::Off | Tile::QuietAuto) => Tile::Auto,

@@ -9,7 +9,7 @@ use crate::vision::Tile;
 
 /// These bound a list, however often its option is repeated. LVIS, a very large set, has 1,203 classes.
 const MAX_LIST_ITEMS: usize = 10_000;
-const MAX_LIST_BYTES: usize = 256 << 10;
+pub const MAX_LIST_BYTES: usize = 256 << 10;
 
 /// A value from JSON or TOML as it would stand in a query: `[a, b]` is `a,b`, and `{a: 0.5}` is `a:0.5`.
 pub fn as_query_text(value: &Value) -> String {
@@ -73,6 +73,19 @@ impl Kind<Option<u64>> for Id {
 
     fn parse(&self, text: &str) -> Result<Option<u64>, String> {
         text.parse().map(Some).map_err(|_| "a whole number".into())
+    }
+}
+
+pub struct Seconds;
+
+impl Kind<Option<f64>> for Seconds {
+    fn schema(&self, _: &Option<f64>) -> Value {
+        json!({"type": "number", "minimum": 0})
+    }
+
+    fn parse(&self, text: &str) -> Result<Option<f64>, String> {
+        let seconds = text.parse().ok().filter(|seconds| (0.0..1e9).contains(seconds));
+        seconds.map(Some).ok_or_else(|| "a number of seconds, such as 12.5".into())
     }
 }
 
@@ -208,6 +221,6 @@ impl Item for String {
     }
 }
 
-fn text_schema(default: String) -> Value {
+pub fn text_schema(default: String) -> Value {
     if default.is_empty() { json!({"type": "string"}) } else { json!({"type": "string", "default": default}) }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, OpenChoice, Text, TileSide};
+use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, OpenChoice, Seconds, Text, TileSide};
+use super::named::{ClassGroup, NamedList};
 use super::values::{ClassConf, Delivery, Format, Masks, MaxDet};
 use crate::codec::Levels;
 use crate::error::{Code, Result};
-use crate::vision::{ColorBy, Render, Resize, Tile};
+use crate::vision::{ColorBy, Line, Point, Render, Resize, Size, Tile, Zone};
 
 /// Makes [`Options`], its defaults and [`SETTINGS`] from one row for each option. A row's comment is its help.
 macro_rules! options {
@@ -64,7 +65,7 @@ options! {
     multi_label: bool = { default: false, kind: Flag, group: Detection }
     /// Better masks from the same YOLO weights, at the price of differing from the official decoder
     refine: bool = { default: false, kind: Flag, group: Detection }
-    /// How the picture is fitted to the model's input; rect pads least, and needs a model with free sides
+    /// How the picture is fitted to the model's input; rect pads least
     resize: Resize = { default: Resize::Letterbox, kind: Choice, group: Detection }
     /// For a picture of over 8 bits: full scales its type's range, auto stretches the range that it uses, and adaptive does so only if that is narrow or clipped
     levels: Levels = { default: Levels::Adaptive, kind: Choice, group: Detection }
@@ -72,6 +73,18 @@ options! {
     tile: Tile = { default: Tile::Off, kind: TileSide, group: Detection }
     /// The least share of a tile's side that it has in common with its neighbour
     tile_overlap: f32 = { default: 0.2, kind: Number { max: 0.9 }, group: Detection }
+    /// Counts the tracks that cross this line, such as door=384,0,384,576; it may be repeated
+    line: Vec<Line> = { default: Vec::new(), kind: NamedList, group: Counting }
+    /// Counts and times what is in this polygon, such as queue=0,0,300,0,300,200,0,200, and with a hiding render hides all of it; it may be repeated
+    zone: Vec<Zone> = { default: Vec::new(), kind: NamedList, group: Counting }
+    /// Reports several classes as one, such as vehicle=car,truck,bus; it may be repeated
+    group: Vec<ClassGroup> = { default: Vec::new(), kind: NamedList, group: Counting }
+    /// The second of a video at which to begin
+    start: Option<f64> = { default: None, kind: Seconds, group: Video }
+    /// The second of a video at which to stop
+    end: Option<f64> = { default: None, kind: Seconds, group: Video }
+    /// Takes only every so many frames of a video
+    every: usize = { default: 1, kind: Count { max: 100_000 }, group: Video }
     /// The form of mask to add to each detection
     masks: Masks = { default: Masks::None, kind: Choice, group: Output }
     /// How many pixels a polygon may stray from its mask; 0 is exact
@@ -103,6 +116,8 @@ options! {
 pub enum Group {
     Model,
     Detection,
+    Counting,
+    Video,
     Drawing,
     Output,
 }
@@ -158,6 +173,31 @@ impl Options {
         self.render.hides_objects() && matches!(self.format, Format::Json | Format::Png | Format::Jpeg)
     }
 
+    /// Whether a video's tracks are counted.
+    pub fn counts(&self) -> bool {
+        !self.line.is_empty() || !self.zone.is_empty()
+    }
+
+    /// These options for a way in that has no place for counts, and needs the model's own classes.
+    pub fn without_counting(&self) -> Self {
+        Self { line: Vec::new(), zone: Vec::new(), group: Vec::new(), ..self.clone() }
+    }
+
+    /// Refuses a zone, or in a video a line, that does not lie in a picture of this size. It was drawn for another.
+    pub fn check_figures(&self, size: Size, is_video: bool) -> Result<()> {
+        let lines = self.line.iter().filter(|_| is_video).map(|line| ("line", &line.name, &line.ends[..]));
+        let zones = self.zone.iter().map(|zone| ("zone", &zone.name, &zone.corners[..]));
+        let is_outside = |&&[x, y]: &&Point| x.min(y) < 0.0 || x > size.width as f32 || y > size.height as f32;
+        for (option, name, points) in lines.chain(zones) {
+            if let Some([x, y]) = points.iter().find(is_outside) {
+                let what = if is_video { "frame" } else { "picture" };
+                let why = format!("{option} {name:?} has the point {x},{y}, which lies outside the {what} of {size}");
+                return Err(Code::BadOption.because(why));
+            }
+        }
+        Ok(())
+    }
+
     /// These options with no threshold above `conf`.
     pub fn with_thresholds_down_to(&self, conf: f32) -> Self {
         let lowered = |class: &ClassConf| ClassConf { conf: class.conf.min(conf), ..class.clone() };
@@ -168,13 +208,16 @@ impl Options {
     pub fn for_validation(&self) -> Self {
         let usual = Self::default().max_det;
         let max_det = if self.max_det.count() > usual.count() { self.max_det } else { usual };
-        Self { conf: 0.001, class_conf: Vec::new(), iou: 0.7, multi_label: true, max_det, ..self.clone() }
+        Self { conf: 0.001, class_conf: Vec::new(), iou: 0.7, multi_label: true, max_det, ..self.without_counting() }
     }
 
     /// Refuses options that make sense one by one, but not together.
     fn check(&self) -> Result<()> {
         if (self.render, self.format) == (Render::Mask, Format::Jpeg) {
             return Err(Code::BadOption.because("JPEG would change the ids of render=mask; use format=png"));
+        }
+        if self.end.is_some_and(|end| end <= self.start.unwrap_or(0.0)) {
+            return Err(Code::BadOption.because("end must be later than start"));
         }
         Ok(())
     }

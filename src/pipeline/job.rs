@@ -17,10 +17,10 @@ use super::shared::Pipeline;
 use super::timings::{Timings, timed};
 use crate::backend::{Call, Reply};
 use crate::error::Result;
-use crate::models::{Model, Profile};
+use crate::models::{Grouping, Model, Profile};
 use crate::options::Options;
 use crate::tensor::Tensor;
-use crate::vision::{self, Detections, Filter, Lines, Placement, Size, Tile, Tiling, Window};
+use crate::vision::{self, Counts, Detections, Filter, Groups, Lines, Placement, Pose, Size, Tile, Tiling, Window};
 
 /// A request's model and options, and its one slot in the queue.
 pub struct Job {
@@ -36,6 +36,7 @@ pub struct Job {
 struct Attempt {
     profile: Arc<Profile>,
     filter: Filter,
+    groups: Arc<Groups>,
     tiling: Tiling,
     permit: Arc<Permit>,
 }
@@ -75,7 +76,10 @@ impl Job {
             let Upright { pixels, size, icc_profile, warnings: file_warnings } = upright;
             // The upright picture may be the stored one turned on its side.
             let tiling = self.tiling(size, file.is_frame(), &profile)?;
-            let attempt = Attempt { profile, filter, tiling, permit };
+            self.options.check_figures(size, file.is_frame())?;
+            let grouping = Grouping::new(&profile.names, &self.options.group)?;
+            let (groups, grouped_names) = (grouping.reported_ids().into(), grouping.names());
+            let attempt = Attempt { profile, filter, groups, tiling, permit };
 
             // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
             let infer = |window| self.infer(&attempt, pixels.clone(), window);
@@ -93,7 +97,9 @@ impl Job {
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
             let tiles = tiling.tiles();
+            let has_zones = !self.options.zone.is_empty() && !file.is_frame();
             let segmentation = Segmentation {
+                counts: has_zones.then(|| Counts::in_picture(&self.options.zone, &instances)),
                 model,
                 version,
                 profile,
@@ -102,6 +108,9 @@ impl Job {
                 tiles,
                 instances,
                 tracks: None,
+                unreported: Vec::new(),
+                camera: Pose::STILL,
+                grouped_names,
                 truncated,
                 warnings,
             };
@@ -200,6 +209,7 @@ impl Attempt {
     }
 
     async fn postprocess(&self, reply: Vec<Tensor>, reading: Arc<Reading>) -> Result<(Detections, Duration)> {
+        let groups = Arc::clone(&self.groups);
         let detect = move |permit: &Permit| {
             let reply = reading.profile.first_picture(reply);
             let decoding = reading.decode(&reply)?;
@@ -208,6 +218,7 @@ impl Attempt {
                 permit.count_mask(instance.byte_size())?;
                 instances.push(instance);
             }
+            let instances = groups.merge(instances, reading.filter.iou, &|| permit.check_cancelled())?;
             Ok(Detections { instances, truncated: decoding.truncated })
         };
         self.permit.on_worker(move |permit| timed(|| detect(permit))).await

@@ -7,7 +7,7 @@ use super::permit::Permit;
 use super::timings::Timings;
 use crate::codec::IccProfile;
 use crate::models::Profile;
-use crate::vision::{Instance, MAX_CLASSES, Picture, Size, TrackRef};
+use crate::vision::{Counts, Glimpse, Instance, MAX_CLASSES, Picture, Pose, Size, TrackRef};
 use crate::warning::{self, Warning};
 
 pub struct Outcome {
@@ -37,12 +37,32 @@ pub struct Segmentation {
     pub instances: Vec<Instance>,
     /// In a video, the track of each instance.
     pub tracks: Option<Vec<TrackRef>>,
+    /// In a video that is counted, where the tracks were seen that no instance stands for.
+    pub unreported: Vec<Glimpse>,
+    /// From scene space to this frame.
+    pub camera: Pose,
+    /// With zones or lines: what a picture holds, or a video's counts up to this frame.
+    pub counts: Option<Counts>,
+    /// With `group`, these replace the model's class names.
+    pub(super) grouped_names: Option<Arc<[String]>>,
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
     pub warnings: Vec<Warning>,
 }
 
 impl Segmentation {
+    /// The name that each class id is reported under.
+    pub fn names(&self) -> &[String] {
+        self.grouped_names.as_deref().unwrap_or(&self.profile.names)
+    }
+
+    /// In a video, all that this frame shows of the tracks.
+    pub fn glimpses(&self) -> Vec<Glimpse> {
+        let tracked = self.instances.iter().zip(self.tracks.iter().flatten());
+        let reported = tracked.map(|(instance, &track)| Glimpse::of(instance, track, true));
+        reported.chain(self.unreported.iter().copied()).collect()
+    }
+
     /// Says in words that it is truncated, for the formats that have no field for that.
     pub(super) fn warn_if_truncated(&mut self) -> Option<Warning> {
         let message = "a cap has dropped objects that passed the threshold; raise max_det, or conf";

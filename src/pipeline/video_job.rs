@@ -23,10 +23,13 @@ use super::timings::{Timings, timed};
 use crate::error::{Code, Error, Result};
 use crate::options::{Format, Options};
 use crate::video::Frame;
-use crate::vision::{Instance, MAX_CLASSES, Size, Tracker};
+use crate::vision::{Glimpse, Instance, MAX_CLASSES, Size, Tracker};
 
 /// A detection down to this confidence can keep a track alive, though it is not reported.
 const WEAK_CONFIDENCE: f32 = 0.1;
+
+/// Boxes that overlap by more than this are one object, whatever classes the model gives them.
+const SAME_OBJECT_IOU: f32 = 0.5;
 
 /// No frame holds a permit while it waits for its turn in the video, for ffmpeg or for a client.
 pub struct VideoJob {
@@ -77,7 +80,10 @@ impl VideoJob {
         others: &[Options],
         request_id: &str,
     ) -> Result<Arc<Self>> {
-        let with_weak = options.with_thresholds_down_to(WEAK_CONFIDENCE);
+        let mut with_weak = options.with_thresholds_down_to(WEAK_CONFIDENCE);
+        if follows_all_classes(&options) {
+            with_weak.classes.clear();
+        }
         let retry = RetryPolicy::for_long_run(&pipeline.limits);
         let runner = Runner::with_other_models(pipeline, with_weak, others, retry, request_id)?;
         Ok(Arc::new(Self { options, pipeline: Arc::clone(pipeline), runner, tracker: Mutex::default(), _slot: slot }))
@@ -89,6 +95,7 @@ impl VideoJob {
         mut frames: BoxStream<'static, Result<Frame>>,
     ) -> Result<BoxStream<'static, Result<TrackedFrame>>> {
         let Some(first) = frames.try_next().await? else { return Ok(stream::empty().boxed()) };
+        self.options.check_figures(first.picture.size(), true)?;
         let (in_flight, bytes) = self.plan(first.picture.size()).await?;
         let memory = self.runner.retry.retry(|| self.pipeline.admission.reserve_work(bytes, Instant::now())).await?;
 
@@ -152,20 +159,29 @@ impl VideoJob {
         let mut found = Arc::unwrap_or_clone(segmentation);
         let filter = found.profile.filter(&self.options, false)?;
         // Only the first model looks for weak instances.
-        let is_strong = |one: &Instance| one.class_id >= MAX_CLASSES || filter.admits(one.class_id, one.confidence);
+        let is_reported = |one: &Instance| one.class_id >= MAX_CLASSES || filter.admits(one.class_id, one.confidence);
+        let follows_all = follows_all_classes(&self.options);
+        let is_strong = |one: &Instance| is_reported(one) || (follows_all && one.confidence > self.options.conf);
+        if follows_all {
+            found.instances = without_doubles(found.instances, is_reported, permit)?;
+        }
+        let mut tracker = self.tracker.lock();
         let check_cancelled = || permit.check_cancelled();
-        let follow =
-            || self.tracker.lock().follow(frame.time, &frame.picture, &found.instances, is_strong, &check_cancelled);
-        let (tracks, tracking) = timed(follow)?;
+        let (tracks, tracking) =
+            timed(|| tracker.follow(frame.time, &frame.picture, &found.instances, is_strong, &check_cancelled))?;
+        found.camera = tracker.camera;
         timings.postprocess += tracking;
 
         // A cap drops the worst first, so it has dropped nothing of note if a weak one is left. That does not hold
         // across tiles or classes, and so it is not relied on for hiding.
         found.truncated &= self.options.hides() || found.instances.last().is_none_or(is_strong);
         self.runner.note_warnings(&Ok(frame.clone()), found.warn_if_truncated());
-        let tracked = found.instances.into_iter().zip(tracks).filter(|(instance, _)| is_strong(instance));
-        let (mut instances, tracks): (Vec<_>, _) =
-            tracked.filter_map(|(instance, track)| Some((instance, track?))).unzip();
+        let tracked = found.instances.into_iter().zip(tracks).filter_map(|(instance, track)| Some((instance, track?)));
+        let (reported, others): (Vec<_>, _) = tracked.partition(|(instance, _)| is_reported(instance));
+        if self.options.counts() {
+            found.unreported = others.iter().map(|(instance, track)| Glimpse::of(instance, *track, false)).collect();
+        }
+        let (mut instances, tracks): (Vec<_>, _) = reported.into_iter().unzip();
         if self.options.format == Format::Mot {
             // Its rows are held back for seconds, and have only boxes.
             instances.iter_mut().for_each(|instance| instance.mask = None);
@@ -173,6 +189,32 @@ impl VideoJob {
         let segmentation = Arc::new(Segmentation { instances, tracks: Some(tracks), ..found });
         Ok(TrackedFrame { frame, segmentation, timings })
     }
+}
+
+/// A model may take a car for a train just as it crosses the line. So a count follows the other classes too, though
+/// it reports only those that are asked for.
+fn follows_all_classes(options: &Options) -> bool {
+    options.counts() && !options.classes.is_empty() && !options.hides()
+}
+
+/// Leaves out each instance that is not reported, if a reported or a better one stands for the same object.
+fn without_doubles(
+    instances: Vec<Instance>,
+    is_reported: impl Fn(&Instance) -> bool,
+    permit: &Permit,
+) -> Result<Vec<Instance>> {
+    let mut taken: Vec<_> = instances.iter().filter(|one| is_reported(one)).map(|one| one.rect).collect();
+    let mut kept = Vec::new();
+    for instance in instances {
+        permit.check_cancelled()?;
+        if is_reported(&instance) {
+            kept.push(instance);
+        } else if taken.iter().all(|rect| rect.iou(instance.rect) <= SAME_OBJECT_IOU) {
+            taken.push(instance.rect);
+            kept.push(instance);
+        }
+    }
+    Ok(kept)
 }
 
 fn drawing_bytes(frame: Size) -> u64 {

@@ -10,4 +10,4 @@ mod video;
 
 pub use journal::{Console, Tally};
 pub use media::{is_batch, refuse_address};
-pub use video::{Footage, FrameSink, PaintedFrame, Video, VideoSummary};
+pub use video::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video, VideoSummary};

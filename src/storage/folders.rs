@@ -46,6 +46,17 @@ impl Folders {
         self.uploads.store(files.iter().find(|(suffix, _)| *suffix == PNG_SUFFIX).map_or(&[], |(_, png)| png))
     }
 
+    /// Stores files at their input's own place, or each among the uploads if there is no `input`. Returns their paths
+    /// under the outputs folder.
+    pub fn store_each(&self, input: Option<&RelativePath>, files: &ResultFiles) -> Result<Vec<RelativePath>> {
+        let Some(stem) = input.map(|input| self.inputs.result_stem(input)) else {
+            let extension = |suffix: &'_ str| suffix.rsplit('.').next().unwrap_or_default().to_owned();
+            return files.iter().map(|(suffix, bytes)| self.uploads.store_as(&extension(suffix), bytes)).collect();
+        };
+        self.outputs.write(&stem, files, Claim::Served)?;
+        Ok(files.iter().map(|(suffix, _)| stem.with_suffix(suffix)).collect())
+    }
+
     /// Begins a result video, for the same places as in [`Self::store`]. `suffix` follows its input's stem.
     pub fn draft_video(&self, input: Option<&RelativePath>, suffix: &str, is_private: bool) -> Result<VideoDraft> {
         let (name, draft) = match input.map(|input| self.inputs.result_stem(input).with_suffix(suffix)) {

@@ -48,8 +48,12 @@ impl Uploads {
 
     /// Stores a PNG under a name that nobody can guess.
     pub fn store(&self, png: &[u8]) -> Result<RelativePath> {
-        let (name, mut draft) = self.draft("png")?;
-        draft.write_all(png).map_err(Outputs::unwritable)?;
+        self.store_as("png", png)
+    }
+
+    pub(super) fn store_as(&self, extension: &str, bytes: &[u8]) -> Result<RelativePath> {
+        let (name, mut draft) = self.draft(extension)?;
+        draft.write_all(bytes).map_err(Outputs::unwritable)?;
         self.keep(name, draft)
     }
 
@@ -103,13 +107,13 @@ impl Uploads {
     }
 }
 
-/// No other result is named like this: theirs have `-seg` or a render before the extension.
+/// No other result is named like this: theirs have a word such as `-seg` before the extension.
 fn path(id: Uuid, extension: &str) -> String {
     format!("{FOLDER}/{}.{extension}", id.simple())
 }
 
 fn is_upload(file_name: &str) -> bool {
-    let Some((stem, extension @ ("png" | "mp4"))) = file_name.split_once('.') else { return false };
+    let Some((stem, extension @ ("png" | "mp4" | "csv" | "json"))) = file_name.split_once('.') else { return false };
     Uuid::try_parse(stem)
         .is_ok_and(|id| id.get_version_num() == 4 && path(id, extension) == format!("{FOLDER}/{file_name}"))
 }

@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::clip::Clip;
 use super::container::Container;
 use super::decoder::Frame;
+use super::excerpt::Excerpt;
 use super::ffmpeg::Ffmpeg;
 use super::frames::Tones;
 use super::log::{self, FfmpegErrors};
@@ -28,6 +29,7 @@ pub struct Encoder {
     recording: Recording,
     target: PathBuf,
     is_muted: bool,
+    excerpt: Excerpt,
     /// It starts with the first frame, which gives the size.
     running: Option<Running>,
 }
@@ -43,12 +45,17 @@ struct Running {
 impl Encoder {
     /// For a live stream, `target` must be new. Any other is overwritten, and is a video only after [`Self::finish`].
     pub fn new(ffmpeg: &Ffmpeg, recording: Recording, target: PathBuf) -> Self {
-        Self { ffmpeg: ffmpeg.clone(), recording, target, is_muted: false, running: None }
+        Self { ffmpeg: ffmpeg.clone(), recording, target, is_muted: false, excerpt: Excerpt::WHOLE, running: None }
     }
 
     /// A muted result has no sound track.
     pub fn muted(self, is_muted: bool) -> Self {
         Self { is_muted, ..self }
+    }
+
+    /// The result of an excerpt begins at once, and has only that part of the sound.
+    pub fn of_excerpt(self, excerpt: Excerpt) -> Self {
+        Self { excerpt, ..self }
     }
 
     /// The colours that its frames must have.
@@ -111,7 +118,7 @@ impl Encoder {
         let mut command = ffmpeg.ffmpeg();
         command.args(["-f", "ivf", "-c:v", "rawvideo", "-probesize", "32"]);
         // ffmpeg moves each input's start to 0, and the offset moves it back.
-        command.args(["-itsoffset", &format!("{:.6}", first.time), "-i", "pipe:0"]);
+        command.args(["-itsoffset", &format!("{:.6}", (first.time - self.excerpt.start).max(0.0)), "-i", "pipe:0"]);
         self.map_tracks(&mut command)?;
         recording.add_output(&mut command, version);
         let file = if recording.is_live() { File::create_new(target) } else { File::create(target) };
@@ -134,6 +141,13 @@ impl Encoder {
         // In a transport stream, ffmpeg counts from the start of the tracks that are used, and not of the file.
         if clip.container == Container::TransportStream {
             command.args(["-itsoffset", &format!("{:.6}", sound.delay)]);
+        }
+        let Excerpt { start, end, .. } = self.excerpt;
+        if start > 0.0 {
+            command.args(["-ss", &format!("{start:.6}")]);
+        }
+        if let Some(end) = end {
+            command.args(["-t", &format!("{:.6}", end - start)]);
         }
         self.ffmpeg.open(command, &clip.path)?;
         command.args(["-map", "0:v", "-map", &format!("1:{}", sound.track)]).args(match self.recording {

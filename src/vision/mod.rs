@@ -3,8 +3,11 @@
 //! Three coordinate spaces occur. *Source* is the upright original picture, *input* is the model's input tensor,
 //! and *grid* is the model's coarse grid of mask logits. In each, pixel `i` covers `i..i + 1`.
 
+mod camera;
 mod column_mask;
+mod counting;
 mod geometry;
+mod groups;
 mod heads;
 mod instance;
 mod logits;
@@ -19,8 +22,11 @@ mod samples;
 mod tiles;
 mod tracking;
 
+pub use camera::{Point, Pose};
 pub use column_mask::ColumnMask;
+pub use counting::{Counter, Counts, Event, EventKind, Glimpse, Line, Progress, TrackRecord, Zone};
 pub use geometry::{Placement, Rect, Resize, Size, Window};
+pub use groups::Groups;
 pub use heads::{
     COMPACT_CANDIDATES, COMPACT_SCORES, Decoding, Filter, Head, Hints, Layout, MAX_CLASSES, MAX_MERGED,
     is_list_of_all_pictures, recognise, stride_of,
@@ -30,7 +36,7 @@ pub use mask::Mask;
 pub use picture::Picture;
 pub use polygon::{Polygon, joined, polygons};
 pub use preprocess::{InputFormat, MAX_INPUT_SIDE, Standardisation};
-pub use render::{ColorBy, Drawing, Fonts, Render, Style, class_colour, draw, draw_frame};
+pub use render::{ColorBy, Drawing, Figures, Fonts, Render, Style, class_colour, draw, draw_frame};
 pub use rle::{coco_rle, coco_runs};
 pub use samples::Lines;
 pub use tiles::{Tile, Tiling, merge};

@@ -11,7 +11,7 @@ use crate::storage::RelativePath;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// What seggate writes. Whatever else is in the folder is not its to hand out.
-const SERVED_EXTENSIONS: [&str; 5] = ["png", "txt", "jpg", "json", "mp4"];
+const SERVED_EXTENSIONS: [&str; 6] = ["png", "txt", "jpg", "json", "mp4", "csv"];
 
 /// `prefix` is that of a proxy, or empty.
 pub fn url(prefix: &str, name: &RelativePath) -> String {

@@ -8,7 +8,7 @@ use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio::time::{Instant, timeout_at};
@@ -25,7 +25,7 @@ use crate::http::service::Service;
 use crate::http::trace::{Trace, VIDEO_DURATION};
 use crate::options::{Format, Options};
 use crate::pipeline::{Reservation, VideoJob, VideoSlot};
-use crate::runs::{Footage, FrameSink, PaintedFrame, Video, VideoSummary};
+use crate::runs::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video, VideoSummary};
 use crate::storage::{RelativePath, Spooled, VideoDraft};
 use crate::video::{Clip, Encoder, Recording};
 use crate::warning::{self, Warning};
@@ -51,7 +51,8 @@ pub struct VideoForm {
 ///
 /// Each line is the reply of `/inference` with `frame` and `time`, and a `track_id` in each detection.
 /// The last is `{"done": true, "frames", "overlay_url"}`, or an error. The result is stored as `<stem>-seg.mp4`,
-/// or with a hiding render as `<stem>-blur.mp4` and so on.
+/// or with a hiding render as `<stem>-blur.mp4` and so on. With a `line` or a `zone`, frames gain `events`, and the last
+/// line gains `counts`, `counts_url`, `events_url` and `tracks_url`.
 #[utoipa::path(
     get,
     path = "/video",
@@ -239,8 +240,10 @@ impl Work {
                 .map(|draft| Encoder::new(&self.service.ffmpeg, recording, draft.path().into())),
             file_id: self.source.file_id.clone(),
             line_fields: (!is_mot).then(Map::new),
+            count_log: Some(CountLog::KEPT),
         };
-        let VideoSummary { frames, warnings, .. } = video.run(self).await?;
+        let VideoSummary { frames, warnings, counted, .. } = video.run(self).await?;
+        let counts = counted.map(|counted| block_in_place(|| self.store_counts(&counted))).transpose()?;
         if is_mot {
             *self.warnings.lock() = warnings;
             return Ok(Vec::new());
@@ -248,8 +251,25 @@ impl Work {
         let (folders, draft) = (Arc::clone(&self.service.folders), self.draft.take());
         let stored = spawn_blocking(move || draft.map(|draft| folders.keep_video(draft)).transpose()).await??;
         let overlay_url = stored.map(|name| outputs::url(&self.prefix, &name));
-        let done = json!({"done": true, "frames": frames, "overlay_url": overlay_url});
-        json_line(done, (!warnings.is_empty()).then(|| json!({"warnings": warnings})))
+        let mut more = counts.unwrap_or_default();
+        if !warnings.is_empty() {
+            more.insert("warnings".into(), json!(warnings));
+        }
+        json_line(json!({"done": true, "frames": frames, "overlay_url": overlay_url}), more)
+    }
+
+    /// Gives the fields that the last line has about them. This blocks.
+    fn store_counts(&self, counted: &Counted) -> Result<Map<String, Value>> {
+        let mut fields = Map::from_iter([("counts".into(), json!(counted.counts))]);
+        if !counted.last_events.is_empty() {
+            fields.insert("events".into(), json!(counted.last_events));
+        }
+        let files = counted.files();
+        let names = self.service.folders.store_each(self.source.input.as_ref(), &files)?;
+        for (field, name) in ["events_url", "tracks_url", "counts_url"].into_iter().zip(names) {
+            fields.insert(field.into(), outputs::url(&self.prefix, &name).into());
+        }
+        Ok(fields)
     }
 
     /// Gives `None` if the options ask for no result video.

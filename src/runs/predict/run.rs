@@ -99,7 +99,7 @@ impl Predict {
     async fn predictor(&self, retry: &RetryPolicy) -> anyhow::Result<Predictor> {
         let options = self.options.clone();
         ensure!(
-            !self.skip_existing || formats::suffix(&options).is_some(),
+            !self.skip_existing || formats::suffix(&options).is_some() || options.counts(),
             "--skip-existing goes by stored results, and these flags store none"
         );
         let outputs = Outputs::new(self.outputs.clone());

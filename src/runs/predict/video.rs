@@ -16,11 +16,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::picture::Predictor;
 use crate::error::{Code, Error, Result};
-use crate::formats::video_suffix;
+use crate::formats::{COUNTS_SUFFIX, EVENTS_SUFFIX, TRACKS_SUFFIX, video_suffix};
 use crate::options::Format;
 use crate::pipeline::{Pipeline, VideoJob, unreadable};
 use crate::runs::journal::{Console, Entry, Journal};
-use crate::runs::video::{Footage, FrameSink, PaintedFrame, Video};
+use crate::runs::video::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video};
 use crate::storage::{Claim, Draft, FoundFile, Mark, Outputs, RelativePath, sha256};
 use crate::video::{Camera, Clip, Encoder, Ffmpeg, Recording};
 
@@ -62,20 +62,28 @@ impl Videos<'_> {
 
     async fn file(&self, FoundFile { path, name, .. }: FoundFile, file_id: &str) -> anyhow::Result<Entry> {
         let Predictor { results, profile, skip_existing, .. } = &*self.predictor;
-        let name = self.result_name(name.map_err(unreadable)?.result_stem(&path))?;
+        let stem = name.map_err(unreadable)?.result_stem(&path);
+        let name = self.result_name(&stem)?;
         let clip = Clip::open(&self.ffmpeg, &path).await?;
         let digest = block_in_place(|| File::open(&path).and_then(sha256)).map_err(unreadable)?;
         let recipe = results.recipe(&digest, profile);
         let output = name.as_ref().map(|name| results.outputs.path_of(name));
+        let counts = results.options.counts().then(|| results.outputs.path_of(&stem.with_suffix(COUNTS_SUFFIX)));
+        let expected: Vec<&PathBuf> = output.iter().chain(&counts).collect();
+        let are_there = || expected.iter().all(|path| results.is_there(path, &recipe));
+        if let Some(first) = expected.first().filter(|_| *skip_existing && block_in_place(are_there)) {
+            return Ok(Entry::Skipped(Some(first.display().to_string())));
+        }
         if let Some(output) = &output {
-            if *skip_existing && block_in_place(|| results.is_there(output, &recipe)) {
-                return Ok(Entry::Skipped(Some(output.display().to_string())));
-            }
             block_in_place(|| results.withdraw_if_stale(output, &recipe))?;
         }
         let draft = name.map(|name| results.outputs.draft(&name)).transpose()?;
-        self.process(Footage::File(Box::new(clip)), file_id, output.as_deref(), draft.as_ref().map(Draft::path))
-            .await?;
+        let footage = Footage::File(Box::new(clip));
+        let counted =
+            self.process(footage, CountLog::KEPT, file_id, output.as_deref(), draft.as_ref().map(Draft::path)).await?;
+        if let Some(counted) = counted {
+            block_in_place(|| results.outputs.write(&stem, &counted.files(), Claim::Replace(&recipe)))?;
+        }
         if let Some(draft) = draft {
             block_in_place(|| draft.keep(Claim::Replace(&recipe))).map_err(Outputs::unwritable)?;
         }
@@ -84,10 +92,21 @@ impl Videos<'_> {
 
     /// A recording cannot be made again. So it is written under its own name from the start, and is never deleted.
     async fn stream(&self, camera: Camera, file_id: &str) -> anyhow::Result<Entry> {
-        let output = self.recording_path(&camera.address.stem())?;
+        let outputs = &self.predictor.results.outputs;
+        let stem = self.recording_stem(&camera.address.stem())?;
+        let output = self.result_name(&stem)?.map(|name| outputs.make_way_to(&name)).transpose()?;
         let mut frames = camera.frames();
         frames.stream = frames.stream.take_until(self.interrupted.clone().cancelled_owned()).boxed();
-        let ended = self.process(Footage::Live(frames), file_id, output.as_deref(), output.as_deref()).await;
+        let ended = self
+            .process(
+                Footage::Live(frames),
+                CountLog::live(outputs, &stem),
+                file_id,
+                output.as_deref(),
+                output.as_deref(),
+            )
+            .await
+            .map(drop);
         if let Some(output) = output {
             _ = Mark::put_on_recording(&output);
         }
@@ -97,20 +116,21 @@ impl Videos<'_> {
     }
 
     /// It is named by the time, or by the next second that no recording has yet.
-    fn recording_path(&self, stem: &str) -> anyhow::Result<Option<PathBuf>> {
+    fn recording_stem(&self, camera: &str) -> anyhow::Result<RelativePath> {
         let mut time = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
         loop {
-            let Some(name) = self.result_name(RelativePath::new(format!("{stem}-{time}"))?)? else { return Ok(None) };
-            let path = self.predictor.results.outputs.make_way_to(&name)?;
-            if path.symlink_metadata().is_err() {
-                return Ok(Some(path));
+            let stem = RelativePath::new(format!("{camera}-{time}"))?;
+            let tables = [COUNTS_SUFFIX, EVENTS_SUFFIX, TRACKS_SUFFIX].map(|suffix| stem.with_suffix(suffix));
+            let is_free = |name| self.predictor.results.outputs.path_of(&name).symlink_metadata().is_err();
+            if self.result_name(&stem)?.into_iter().chain(tables).all(is_free) {
+                return Ok(stem);
             }
             time += 1;
         }
     }
 
     /// Gives `None` if the options store nothing.
-    fn result_name(&self, stem: RelativePath) -> Result<Option<RelativePath>> {
+    fn result_name(&self, stem: &RelativePath) -> Result<Option<RelativePath>> {
         if self.predictor.has_dataset() {
             return Err(Code::BadOption.because("a dataset takes pictures, and this is a video"));
         }
@@ -121,10 +141,11 @@ impl Videos<'_> {
     async fn process(
         &self,
         footage: Footage,
+        count_log: CountLog,
         file_id: &str,
         output: Option<&Path>,
         target: Option<&Path>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Option<Counted>> {
         let Predictor { results, fonts, .. } = &*self.predictor;
         let clip = if let Footage::File(clip) = &footage { Some(Clip::clone(clip)) } else { None };
         let video_target = target.filter(|_| results.options.format != Format::Mot);
@@ -135,12 +156,17 @@ impl Videos<'_> {
             footage,
             encoder: video_target.map(|target| Encoder::new(&self.ffmpeg, Recording::ForBrowsers(clip), target.into())),
             file_id: file_id.into(),
+            count_log: Some(count_log),
             line_fields: Some(Map::from_iter([(
                 "output".into(),
                 output.map(|path| path.display().to_string()).into(),
             )])),
         };
-        video.run(&mut FrameLines { console: self.journal.console, target }).await.map(drop)
+        let counted = video.run(&mut FrameLines { console: self.journal.console, target }).await?.counted;
+        if let Some(counted) = &counted {
+            tracing::info!("{file_id:?} has the counts {}", serde_json::to_string(&counted.counts)?);
+        }
+        Ok(counted)
     }
 }
 

@@ -83,8 +83,14 @@ impl Prepare<Original> for Redactor {
             let card = || Card::new(format!("{}{page}", name.path().display()), &found).showing(&picture, &found);
             let card = self.has_report.then(card).transpose()?;
 
-            let redacted =
-                Redacted { original: file.bytes(), header: file.header()?, picture, instances, margin: options.margin };
+            let hidden = &picture::with_hidden_zones(instances, &found, options);
+            let redacted = Redacted {
+                original: file.bytes(),
+                header: file.header()?,
+                picture,
+                instances: hidden,
+                margin: options.margin,
+            };
             let (detections, warnings) = (instances.len(), found.warnings.clone());
             if source.page.is_some() {
                 return Ok((Finished::Page(RedactedPage { page: redacted.tiff_page()?, detections, warnings }), card));
@@ -127,6 +133,7 @@ impl Redactor {
             encoder: Some(encoder.muted(self.is_muted)),
             file_id: original.display().to_string(),
             line_fields: None,
+            count_log: None,
         };
         let mut frames = DoubtfulFrames::new(&place.name, self.has_report);
         let summary = video.run(&mut frames).await?;

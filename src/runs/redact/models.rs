@@ -41,7 +41,9 @@ impl Models {
         }
         let margin = all.iter().map(|options| options.margin).fold(0.0, f32::max);
         let (first, others) = all.split_first().context("there is no model to find anything with")?;
-        Ok(Self { first: Options { margin, ..first.clone() }, others: others.into(), facts })
+        let mut zone = first.zone.clone();
+        zone.extend(others.iter().flat_map(|other| &other.zone).filter(|own| !first.zone.contains(own)).cloned());
+        Ok(Self { first: Options { margin, zone, ..first.clone() }, others: others.into(), facts })
     }
 }
 
@@ -50,7 +52,9 @@ fn options_of(model: &Model, command_line: &Layer) -> anyhow::Result<Options> {
     let inherited = model.defaults.hiding_in_command();
     let render = if inherited.render.hides_objects() { inherited.render } else { Render::Blur };
     let model = Some(model.name.clone());
-    let defaults = Options { model, render, classes: Vec::new(), format: Format::Json, ..inherited.clone() };
+    // Nor may settings for counting draw on a result, or cut it short.
+    let whole = Options { line: Vec::new(), start: None, end: None, every: 1, ..inherited.clone() };
+    let defaults = Options { model, render, classes: Vec::new(), format: Format::Json, ..whole };
     let options = command_line.as_request_over(&defaults)?;
     ensure!(options.hides(), "--render {} hides nothing; use blur, pixelate or fill", options.render);
     Ok(options)

@@ -13,12 +13,20 @@ use tokio::task::block_in_place;
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{Segmentation, Timings, TrackMemory, TrackedFrame};
 use crate::video::Frame;
-use crate::vision::{self, Instance, LiveCover, TrackBuffer};
+use crate::vision::{self, Event, Instance, LiveCover, TrackBuffer};
 
 pub struct CoveredFrame {
     pub tracked: TrackedFrame,
     /// What is painted in place of the frame's own instances.
     pub cover: Option<Vec<Instance>>,
+    /// The crossings, entries and exits that have become certain with it.
+    pub events: Vec<Event>,
+}
+
+impl CoveredFrame {
+    pub fn new(tracked: TrackedFrame, cover: Option<Vec<Instance>>) -> Self {
+        Self { tracked, cover, events: Vec::new() }
+    }
 }
 
 struct Covering {
@@ -58,9 +66,11 @@ pub fn covered_live(
             let Some(tracked) = frames.try_next().await? else { return Ok(None) };
             let found = &tracked.segmentation;
             let references = found.tracks.as_deref().unwrap_or_default();
-            let cover = block_in_place(|| tracks.cover(tracked.frame.time, &found.instances, references, found.size));
+            let cover = block_in_place(|| {
+                tracks.cover(tracked.frame.time, found.camera, &found.instances, references, found.size)
+            });
             memory.grow_to(tracks.byte_size()).await?;
-            Ok(Some((CoveredFrame { tracked, cover: Some(cover) }, (frames, tracks, memory))))
+            Ok(Some((CoveredFrame::new(tracked, Some(cover)), (frames, tracks, memory))))
         });
     frames.boxed()
 }
@@ -73,7 +83,7 @@ impl Covering {
                 let is_same = |frame: &Frame| (frame.time, frame.picture.size()) == (buffered.time, segmentation.size);
                 let frame = self.for_painting.try_next().await?.filter(is_same).ok_or_else(out_of_step)?;
                 let cover = Some(block_in_place(|| vision::cover(&buffered, segmentation.size)));
-                return Ok(Some(CoveredFrame { tracked: TrackedFrame { frame, segmentation, timings }, cover }));
+                return Ok(Some(CoveredFrame::new(TrackedFrame { frame, segmentation, timings }, cover)));
             }
             if self.has_ended {
                 return self.for_painting.try_next().await?.map_or(Ok(None), |_| Err(out_of_step()));
@@ -87,7 +97,7 @@ impl Covering {
 
     async fn hold(&mut self, TrackedFrame { frame, segmentation, timings }: TrackedFrame) -> Result<()> {
         let tracks = segmentation.tracks.as_deref().unwrap_or_default();
-        self.tracks.add(frame.index, frame.time, &segmentation.instances, tracks);
+        self.tracks.add(frame.index, frame.time, segmentation.camera, &segmentation.instances, tracks);
         self.held.push_back((segmentation, timings));
         // Each mask is held twice: with its frame, and with its track.
         self.memory.grow_to(2 * self.tracks.byte_size()).await

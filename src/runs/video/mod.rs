@@ -1,8 +1,12 @@
-//! One video or live stream, from its frames to its lines, its tracks and its result video.
+//! One video or live stream, from its frames to its lines, its tracks, its counts and its result video.
 
+mod count_log;
+mod counting;
 mod covering;
 mod painting;
 mod run;
 
+pub use count_log::CountLog;
+pub use counting::Counted;
 pub use painting::PaintedFrame;
 pub use run::{Footage, FrameSink, Video, VideoSummary};

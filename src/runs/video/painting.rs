@@ -41,7 +41,11 @@ impl Painter {
         permit.on_worker(move |permit| self.paint_here(frame, permit)).await
     }
 
-    fn paint_here(&self, CoveredFrame { mut tracked, cover }: CoveredFrame, permit: &Permit) -> Result<PaintedFrame> {
+    fn paint_here(
+        &self,
+        CoveredFrame { mut tracked, cover, events }: CoveredFrame,
+        permit: &Permit,
+    ) -> Result<PaintedFrame> {
         let options = &self.job.options;
         let found = &tracked.segmentation;
         let instances = cover.as_ref().unwrap_or(&found.instances);
@@ -59,7 +63,7 @@ impl Painter {
             inline_png = Some(png);
             tracked.timings.render = time;
         }
-        let line = |fields| frame_line(&tracked, inline_png, &self.file_id, fields, options, permit);
+        let line = |fields| frame_line(&tracked, &events, inline_png, &self.file_id, fields, options, permit);
         let line = self.line_fields.clone().map(line).transpose()?;
         Ok(PaintedFrame { tracked, line, has_gaps })
     }

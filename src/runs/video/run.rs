@@ -1,4 +1,4 @@
-//! The one wiring of a video: decode, segment and track, cover, paint, and then the encoder and a sink.
+//! The one wiring of a video: decode, segment and track, cover, count, paint, and then the encoder and a sink.
 
 use std::sync::Arc;
 
@@ -6,15 +6,18 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
 use serde_json::{Map, Value};
+use tokio::task::block_in_place;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::count_log::CountLog;
+use super::counting::{Counted, Counting};
 use super::covering::{CoveredFrame, covered, covered_live};
 use super::painting::{PaintedFrame, Painter};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::formats::Mot;
-use crate::options::Format;
+use crate::options::{Format, Options};
 use crate::pipeline::{TrackMemory, VideoJob};
-use crate::video::{Clip, Encoder, Ffmpeg, Frames, Tones};
+use crate::video::{Clip, Encoder, Excerpt, Ffmpeg, Frames, Tones};
 use crate::vision::Fonts;
 use crate::warning::{self, Warning};
 
@@ -31,6 +34,8 @@ pub struct Video {
     pub file_id: String,
     /// What each frame's line has besides its report; `None` if no lines are wanted.
     pub line_fields: Option<Map<String, Value>>,
+    /// Without one, nothing is counted.
+    pub count_log: Option<CountLog>,
 }
 
 pub enum Footage {
@@ -58,12 +63,15 @@ pub struct VideoSummary {
     /// The first of each kind.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub counted: Option<Counted>,
 }
 
 /// Where the painted frames go.
 struct Destinations<'a, K> {
     encoder: Option<Encoder>,
     mot: Option<(Mot, TrackMemory)>,
+    counting: Option<Arc<Counting>>,
     sink: &'a mut K,
     summary: VideoSummary,
 }
@@ -72,26 +80,36 @@ impl Video {
     /// The result video is whole if this succeeds. That of a live stream is also completed after an error, because it
     /// cannot be made again.
     pub async fn run<K: FrameSink>(self, sink: &mut K) -> Result<VideoSummary, K::Error> {
-        let Self { job, ffmpeg, fonts, footage, encoder, file_id, line_fields } = self;
+        let Self { job, ffmpeg, fonts, footage, encoder, file_id, line_fields, count_log } = self;
+        let Options { start, end, every, .. } = job.options;
+        let excerpt = Excerpt { start: start.unwrap_or(0.0), end, every: every as u64 };
+        let encoder = encoder.map(|encoder| encoder.of_excerpt(excerpt));
         let painter = Painter { job: Arc::clone(&job), fonts, has_encoder: encoder.is_some(), file_id, line_fields };
         let (for_model, clip) = match footage {
             Footage::File(clip) => (Frames::of(&ffmpeg, &clip, Tones::Ordinary).await?, Some(clip)),
             Footage::Live(frames) => (frames, None),
         };
+        let for_model = excerpt.of(for_model);
         let tracked = job.run(for_model.stream).await?;
-        let frames = match &clip {
+        let mut frames = match &clip {
             _ if !(job.options.hides() && painter.draws()) => {
-                tracked.map_ok(|tracked| CoveredFrame { tracked, cover: None }).boxed()
+                tracked.map_ok(|tracked| CoveredFrame::new(tracked, None)).boxed()
             }
             None => covered_live(tracked, job.track_memory()),
             Some(clip) => {
                 let tones = encoder.as_ref().map_or(Tones::Ordinary, Encoder::tones);
-                covered(tracked, Frames::of(&ffmpeg, clip, tones).await?.stream, job.track_memory())
+                covered(tracked, excerpt.of(Frames::of(&ffmpeg, clip, tones).await?).stream, job.track_memory())
             }
         };
 
+        let counting = count_log.filter(|_| job.options.counts()).map(|log| Counting::new(&job, log));
+        if let Some(counting) = &counting {
+            frames = Arc::clone(counting).count(frames);
+        }
+
         let mut destinations = Destinations {
             encoder,
+            counting,
             mot: (job.options.format == Format::Mot).then(|| (Mot::default(), job.track_memory())),
             sink,
             summary: VideoSummary::default(),
@@ -101,6 +119,9 @@ impl Video {
                 _ = destinations.finish().await;
             }
             return Err(error);
+        }
+        if clip.is_some() && destinations.summary.frames == 0 {
+            return Err(Code::BadOption.because("the video has no frame from start to end").into());
         }
         let mut summary = destinations.finish().await?;
         for Warning { code, message } in warning::add_new(&mut summary.warnings, for_model.warnings.lock().clone()) {
@@ -141,10 +162,14 @@ impl<K: FrameSink> Destinations<'_, K> {
         Ok(())
     }
 
-    async fn finish(self) -> Result<VideoSummary, K::Error> {
+    async fn finish(mut self) -> Result<VideoSummary, K::Error> {
+        // A live stream's counts and its recording are each completed, even if the other fails.
+        let has_frames = self.summary.frames > 0;
+        let counted = self.counting.filter(|_| has_frames).map(|counting| block_in_place(|| counting.finish()));
         if let Some(encoder) = self.encoder {
             encoder.finish().await?;
         }
+        self.summary.counted = counted.transpose()?;
         if let Some((mut mot, _)) = self.mot {
             self.sink.mot_rows(mot.rows(true)).await?;
         }

@@ -1,6 +1,7 @@
 //! The result picture.
 
 mod canvas;
+mod figures;
 mod fonts;
 mod label;
 mod overlay;
@@ -10,6 +11,7 @@ mod redact;
 mod style;
 
 pub use canvas::{Drawing, Render, draw, draw_frame};
+pub use figures::Figures;
 pub use fonts::Fonts;
 pub use palette::{ColorBy, class_colour};
 pub use style::Style;

@@ -66,7 +66,7 @@ fn lightened(colour: Colour, opacity: f32) -> Colour {
     colour.map(|level| level + (f32::from(255 - level) * (1.0 - opacity)) as u8)
 }
 
-fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
+pub fn tint(picture: &mut Picture, mask: &Mask, colour: Colour, opacity: f32) {
     let weight = (opacity * 256.0) as u16;
     // Sixteen pixels at a time are a whole number of vectors, which lets the compiler use them.
     let tint: [u16; 48] = std::array::from_fn(|index| u16::from(colour[index % 3]) * weight + 128);
@@ -88,7 +88,7 @@ fn draw_box(picture: &mut Picture, rect: Rect, thickness: f32, colour: Colour) {
     fill(picture, Rect { y1: rect.y2 - down, ..rect }, colour);
 }
 
-fn draw_label(picture: &mut Picture, label: &Label, colour: Colour) {
+pub fn draw_label(picture: &mut Picture, label: &Label, colour: Colour) {
     fill(picture, label.rect, colour);
     let (x, y) = (label.rect.x1 + label.margin, label.rect.y1 + (label.rect.height() - label.text_height) / 2.0);
     draw_text_mut(

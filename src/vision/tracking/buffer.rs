@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::tracker::{MAX_LOST_SECONDS, TrackRef};
+use crate::vision::camera::Pose;
 use crate::vision::geometry::Rect;
 use crate::vision::instance::Instance;
 use crate::vision::mask::Mask;
@@ -15,8 +16,8 @@ const VELOCITY_WINDOW: f64 = 0.5;
 /// It holds the instances of a few seconds, and no pixels.
 #[derive(Default)]
 pub struct TrackBuffer {
-    /// The index and the time of each frame that is held back.
-    held: VecDeque<(u64, f64)>,
+    /// The index, the time and the camera of each frame that is held back.
+    held: VecDeque<(u64, f64, Pose)>,
     /// By the track's serial.
     histories: BTreeMap<u64, TrackHistory>,
 }
@@ -31,22 +32,34 @@ pub struct TrackHistory {
 pub struct Sighting {
     pub(super) frame: u64,
     pub(super) time: f64,
+    pub(super) camera: Pose,
     pub instance: Instance,
+}
+
+impl Sighting {
+    /// Its box as a frame with this camera shows that place of the scene.
+    pub(super) fn rect_for(&self, camera: Pose) -> Rect {
+        self.camera.change_to(camera).rect(self.instance.rect)
+    }
 }
 
 /// A frame, with each track's sightings before it and after it.
 pub struct BufferedFrame<'a> {
     pub index: u64,
     pub time: f64,
+    pub(super) camera: Pose,
     histories: &'a BTreeMap<u64, TrackHistory>,
 }
 
 impl TrackBuffer {
     /// Frames come in their order. `tracks` has an entry for each instance.
-    pub fn add(&mut self, frame: u64, time: f64, instances: &[Instance], tracks: &[TrackRef]) {
-        self.held.push_back((frame, time));
+    pub fn add(&mut self, frame: u64, time: f64, camera: Pose, instances: &[Instance], tracks: &[TrackRef]) {
+        self.held.push_back((frame, time, camera));
         for (instance, &TrackRef { serial, id }) in instances.iter().zip(tracks) {
-            self.histories.entry(serial).or_default().push(id, Sighting { frame, time, instance: instance.clone() });
+            self.histories
+                .entry(serial)
+                .or_default()
+                .push(id, Sighting { frame, time, camera, instance: instance.clone() });
         }
     }
 
@@ -57,12 +70,12 @@ impl TrackBuffer {
 
     /// The oldest frame that is held back, once no later frame can add to its tracks.
     pub fn next(&mut self, has_ended: bool) -> Option<BufferedFrame<'_>> {
-        let &(_, newest) = self.held.back()?;
+        let &(_, newest, _) = self.held.back()?;
         let is_full = self.held.len() > MAX_HELD_FRAMES;
-        let (frame, time) =
-            self.held.pop_front_if(|(_, time)| has_ended || is_full || newest - *time > MAX_LOST_SECONDS)?;
+        let (frame, time, camera) =
+            self.held.pop_front_if(|(_, time, _)| has_ended || is_full || newest - *time > MAX_LOST_SECONDS)?;
         self.histories.retain(|_, history| history.forget_before(frame, time));
-        Some(BufferedFrame { index: frame, time, histories: &self.histories })
+        Some(BufferedFrame { index: frame, time, camera, histories: &self.histories })
     }
 }
 
@@ -76,7 +89,7 @@ impl BufferedFrame<'_> {
     pub fn box_of<'a>(&self, history: &'a TrackHistory) -> Option<(Rect, &'a Instance)> {
         let (before, after) = history.until(self.index).last().zip(history.from(self.index).first())?;
         let share = (self.time - before.time) / (after.time - before.time).max(f64::MIN_POSITIVE);
-        Some((before.instance.rect.towards(after.instance.rect, share as f32), &before.instance))
+        Some((before.rect_for(self.camera).towards(after.rect_for(self.camera), share as f32), &before.instance))
     }
 }
 
@@ -112,9 +125,10 @@ impl TrackHistory {
         &self.sightings[self.sightings.partition_point(|sighting| sighting.frame < frame)..]
     }
 
-    /// The box of one of its sightings, moved to another time at the velocity that the track had around then.
-    pub(super) fn extrapolate(&self, sighting: &Sighting, time: f64) -> Rect {
-        let rect = sighting.instance.rect;
+    /// The box of one of its sightings, moved to another time at the velocity that the track had around then,
+    /// as a frame with this camera shows it.
+    pub(super) fn extrapolate(&self, sighting: &Sighting, time: f64, camera: Pose) -> Rect {
+        let rect = sighting.rect_for(camera);
         let mut near = self.sightings.iter().filter(|other| (other.time - sighting.time).abs() <= VELOCITY_WINDOW);
         let Some((first, last)) = near.next().zip(near.next_back()).filter(|(first, last)| last.time > first.time)
         else {
@@ -122,7 +136,7 @@ impl TrackHistory {
         };
         let share = ((time - sighting.time) / (last.time - first.time)) as f32;
         let ([x, y], [from_x, from_y], [to_x, to_y]) =
-            (rect.centre(), first.instance.rect.centre(), last.instance.rect.centre());
+            (rect.centre(), first.rect_for(camera).centre(), last.rect_for(camera).centre());
         Rect::around(x + share * (to_x - from_x), y + share * (to_y - from_y), rect.width(), rect.height())
     }
 

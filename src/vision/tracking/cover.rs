@@ -36,7 +36,10 @@ fn sightings_to_draw<'a>(frame: &BufferedFrame, history: &'a TrackHistory) -> Ve
         _ => {
             let lead = if history.id.is_some() { LEAD } else { TENTATIVE_LEAD };
             let nearest = before.or(after).filter(|sighting| (sighting.time - frame.time).abs() <= lead + 1e-3);
-            nearest.map(|sighting| (sighting, history.extrapolate(sighting, frame.time))).into_iter().collect()
+            nearest
+                .map(|sighting| (sighting, history.extrapolate(sighting, frame.time, frame.camera)))
+                .into_iter()
+                .collect()
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::buffer::{Sighting, TrackHistory};
 use super::motion::longer_side;
 use super::tracker::{MAX_LOST_SECONDS, TrackRef};
+use crate::vision::camera::Pose;
 use crate::vision::geometry::Size;
 use crate::vision::instance::Instance;
 use crate::vision::mask::Mask;
@@ -29,13 +30,20 @@ pub struct LiveCover {
 impl LiveCover {
     /// The frame's own instances, and one for each track that is out of sight and may come back.
     /// Frames come in their order. `tracks` has an entry for each instance.
-    pub fn cover(&mut self, time: f64, instances: &[Instance], tracks: &[TrackRef], picture: Size) -> Vec<Instance> {
+    pub fn cover(
+        &mut self,
+        time: f64,
+        camera: Pose,
+        instances: &[Instance],
+        tracks: &[TrackRef],
+        picture: Size,
+    ) -> Vec<Instance> {
         self.frames += 1;
         let frame = self.frames;
         for (instance, track) in instances.iter().zip(tracks) {
             let history = self.histories.entry(track.serial).or_default();
             history.drop_masks();
-            history.push(track.id, Sighting { frame, time, instance: instance.clone() });
+            history.push(track.id, Sighting { frame, time, camera, instance: instance.clone() });
         }
         self.histories.retain(|_, history| {
             history.forget_before(frame, time);
@@ -45,7 +53,7 @@ impl LiveCover {
         });
         let lost = self.histories.values().filter_map(|history| {
             let last = history.until(frame).last().filter(|last| last.frame < frame)?;
-            whereabouts(history, last, time, picture)
+            whereabouts(history, last, time, camera, picture)
         });
         instances.iter().cloned().chain(lost).collect()
     }
@@ -57,15 +65,16 @@ impl LiveCover {
 }
 
 /// Where a lost object may be. It may have stopped or gone on, so its mask is swept along its path, and then grown.
-fn whereabouts(history: &TrackHistory, last: &Sighting, time: f64, picture: Size) -> Option<Instance> {
+fn whereabouts(history: &TrackHistory, last: &Sighting, time: f64, camera: Pose, picture: Size) -> Option<Instance> {
     let seconds = (time - last.time).min(MAX_LOST_SECONDS);
-    let (from, to) = (last.instance.rect, history.extrapolate(last, last.time + seconds));
+    let (from, to) = (last.rect_for(camera), history.extrapolate(last, last.time + seconds, camera));
     let widths_moved = ((to.x1 - from.x1) / from.width()).hypot((to.y1 - from.y1) / from.height());
     let steps = (2.0 * widths_moved).ceil().clamp(1.0, MAX_PATH_STEPS) as u32;
 
     let region = Some(last.instance.region()).filter(|region| !region.spans().is_empty());
-    let region = region.map_or_else(|| Mask::filling(from), |region| region.into_owned());
-    let copy = |step: u32| reshape::moved(&region, from, from.towards(to, step as f32 / steps as f32), picture);
+    let region = region.map_or_else(|| Mask::filling(last.instance.rect), |region| region.into_owned());
+    let copy =
+        |step: u32| reshape::moved(&region, last.instance.rect, from.towards(to, step as f32 / steps as f32), picture);
     let path = Mask::covering((0..=steps).flat_map(|step| copy(step).spans().to_vec()));
     let radius = (GROWTH_A_SECOND * seconds as f32 * longer_side(from)).ceil() as u32;
     let mask = reshape::dilate(&path, radius, picture);

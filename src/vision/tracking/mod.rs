@@ -11,7 +11,7 @@ mod tracker;
 pub use buffer::TrackBuffer;
 pub use cover::cover;
 pub use live_cover::LiveCover;
-pub use tracker::{TrackRef, Tracker};
+pub use tracker::{MAX_LOST_SECONDS, TrackRef, Tracker};
 
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! Where a box will be: a Kalman filter with a constant velocity.
 
+use crate::vision::camera::Pose;
 use crate::vision::geometry::Rect;
 
 /// The noises are ByteTrack's, which are shares of the box's size for each frame at this rate.
@@ -48,6 +49,17 @@ impl Motion {
                 frames * (2.0 * covariance + frames * velocity_variance + (POSITION_NOISE * size).powi(2));
             coordinate.covariance += frames * velocity_variance;
             coordinate.velocity_variance += frames * (VELOCITY_NOISE * size).powi(2);
+        }
+    }
+
+    /// Moves it with the view, so that it stays where it is in the scene.
+    pub fn follow_camera(&mut self, change: Pose) {
+        let [x, y, width, height] = &mut self.0;
+        [x.position, y.position] = change.point([x.position, y.position]);
+        [x.velocity, y.velocity] = change.direction([x.velocity, y.velocity]);
+        for side in [width, height] {
+            side.position *= change.scale();
+            side.velocity *= change.scale();
         }
     }
 

@@ -5,7 +5,7 @@ use image::{Rgb, RgbImage};
 use super::assignment::{Costs, MAX_CANDIDATES, match_greedily};
 use super::*;
 use crate::error::Code;
-use crate::vision::{Instance, Mask, Picture, Rect, Size};
+use crate::vision::{Instance, Mask, Picture, Pose, Rect, Size};
 
 const SIZE: Size = Size::new(400, 100);
 const RED: [u8; 3] = [200, 0, 0];
@@ -70,7 +70,7 @@ fn a_steady_walker_is_covered_through_any_gaps_at_any_rate() {
             let is_seen = !(4..59).contains(&frame) || rng.u8(..3) == 0;
             let (picture, instances) = scene(&[(place(time), RED, 0.9)][..usize::from(is_seen)]);
             let tracks = follow(&mut tracker, time, &picture, &instances);
-            buffer.add(frame, time, &instances, &tracks);
+            buffer.add(frame, time, Pose::STILL, &instances, &tracks);
             while let Some(buffered) = buffer.next(frame == 59) {
                 let mut masks = cover(&buffered, SIZE).into_iter().filter_map(|instance| instance.mask);
                 assert!(masks.any(|mask| mask.contains(place(buffered.time) as u32, 50)), "frame {}", buffered.index);
@@ -90,7 +90,8 @@ fn live_a_lost_walker_stays_covered_whether_it_stops_or_goes_on_until_it_is_give
         let (mut tracker, mut live) = (Tracker::default(), LiveCover::default());
         for time in (0..).map(|frame| f64::from(frame) / rate).take_while(|&time| time < 3.5) {
             let (picture, instances) = scene(&[(place(time), RED, 0.9)][..usize::from(time <= 1.0)]);
-            let cover = live.cover(time, &instances, &follow(&mut tracker, time, &picture, &instances), SIZE);
+            let cover =
+                live.cover(time, Pose::STILL, &instances, &follow(&mut tracker, time, &picture, &instances), SIZE);
             let walker = Mask::filling(Rect::around(place(time), 50.0, 20.0, 50.0));
             let is_covered = cover.iter().any(|instance| instance.region().intersection(&walker) == walker);
             assert_eq!(is_covered, time <= 3.0, "at {time} s, {rate} frames and {speed} pixels a second");

@@ -4,6 +4,7 @@ use super::appearance::Appearance;
 use super::assignment::{Candidate, Costs, MAX_CANDIDATES, match_greedily};
 use super::motion::{Motion, longer_side};
 use crate::error::Result;
+use crate::vision::camera::{Odometer, Pose};
 use crate::vision::geometry::Rect;
 use crate::vision::instance::Instance;
 use crate::vision::picture::Picture;
@@ -42,6 +43,9 @@ pub struct Tracker {
     time: Option<f64>,
     /// The colours of the whole of the latest frame.
     scene: Option<Appearance>,
+    odometer: Odometer,
+    /// From scene space to the latest frame.
+    pub camera: Pose,
     started: u64,
     confirmed: u64,
 }
@@ -50,7 +54,7 @@ pub struct Tracker {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TrackRef {
     /// Every track has one from its start.
-    pub(super) serial: u64,
+    pub(in crate::vision) serial: u64,
     /// This counts from 1, and is given once the object has been seen in two frames in a row, or in the first.
     pub id: Option<u64>,
 }
@@ -94,7 +98,7 @@ impl Tracker {
         check_cancelled: &dyn Fn() -> Result<()>,
     ) -> Result<Vec<Option<TrackRef>>> {
         let is_first_frame = self.time.is_none();
-        self.notice_cut(Appearance::of_scene(picture));
+        self.follow_camera(time, picture, instances);
         self.advance_to(time);
         let appearance = |instance| check_cancelled().map(|()| Appearance::of(instance, picture));
         let appearances: Vec<Appearance> = instances.iter().map(appearance).collect::<Result<_>>()?;
@@ -141,15 +145,21 @@ impl Tracker {
         // A vector may have twice the room that it needs.
         let track = Appearance::BYTES + 2 * size_of::<Track>();
         let matching = size_of::<Search>() + 2 * MAX_CANDIDATES * size_of::<Candidate>();
-        (self.tracks.len() * (track + matching) + instances * (track + Appearance::BYTES)) as u64
+        (self.tracks.len() * (track + matching) + instances * (track + Appearance::BYTES)) as u64 + Odometer::BYTES
     }
 
-    /// After a cut, being in the same place says nothing. So each track is lost, and must be found by its colours.
-    fn notice_cut(&mut self, scene: Appearance) {
-        if self.scene.as_ref().is_some_and(|before| before.distance(&scene) > SCENE_CUT) {
-            self.tracks.iter_mut().for_each(|track| track.is_visible = false);
-        }
+    /// Moves the tracks with the view. A cut between scenes ends them all.
+    fn follow_camera(&mut self, time: f64, picture: &Picture, instances: &[Instance]) {
+        let scene = Appearance::of_scene(picture);
+        let is_cut = self.scene.as_ref().is_some_and(|before| before.distance(&scene) > SCENE_CUT);
         self.scene = Some(scene);
+        if is_cut {
+            self.tracks.clear();
+        }
+        let objects: Vec<Rect> = instances.iter().map(|instance| instance.rect).collect();
+        let camera = self.odometer.follow(time, picture, &objects, is_cut);
+        let change = std::mem::replace(&mut self.camera, camera).change_to(camera);
+        self.tracks.iter_mut().for_each(|track| track.motion.follow_camera(change));
     }
 
     fn advance_to(&mut self, time: f64) {

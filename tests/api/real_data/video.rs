@@ -1,10 +1,13 @@
-//! Clips from real phones.
+//! Clips from real phones and cameras.
 
-use serde_json::json;
+use std::fs;
 
+use serde_json::{Value, json};
+
+use super::answers::model;
 use crate::predict::{folder, predict};
 use crate::support::clips::{codecs, frame_times, probe};
-use crate::support::data;
+use crate::support::{data, onnxruntime};
 use crate::video::assert_same_times;
 
 #[test]
@@ -27,4 +30,17 @@ fn phone_clips_come_out_upright_with_their_sound_and_their_times_with_ffmpeg() {
         assert_eq!([&ours["width"], &ours["height"]], sides.map(|side| &video[side]));
         assert_eq!([&ours["pix_fmt"], &ours["color_transfer"]], [&json!("yuv420p"), &json!("bt709")]);
     }
+}
+
+/// From above, the model takes these cars for phones, trains and buses in turn.
+#[test]
+#[ignore = "needs ffmpeg and SEGGATE_TEST_DATA: run scripts/test"]
+fn each_of_four_cars_counts_once_with_ffmpeg() {
+    let (folder, clip) = (folder(&[]), data("video/cars.mp4"));
+    let model = ["--model", &model("yolov8n-seg"), "--onnxruntime", &onnxruntime(), "--engine-threads=1"];
+    let flags = ["--group=vehicle=car,truck,bus", "--classes=vehicle", "--line=road=0,216,768,216", "--overlay=none"];
+    assert!(predict(&folder, &[&[clip.to_str().unwrap()], &model[..], &flags].concat()).0);
+    let counts: Value =
+        serde_json::from_slice(&fs::read(folder.path().join("outputs/cars-counts.json")).unwrap()).unwrap();
+    assert_eq!(counts["lines"]["road"]["classes"], json!({"vehicle": {"to_right": 2, "to_left": 2}}));
 }

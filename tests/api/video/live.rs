@@ -204,3 +204,28 @@ fn a_camera_with_an_unknown_certificate_gets_no_password_unless_it_is_trusted_wi
     assert!(site.lines()[0]["error"].as_str().is_some_and(|why| why.contains("--trust-cameras")));
     assert!(Site::end(site.record(&[&site.address, "--trust-cameras"], 3), "INT", false));
 }
+
+#[test]
+#[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
+fn what_a_stream_has_counted_is_on_the_disk_when_it_is_killed_with_ffmpeg() {
+    let (folder, port) = (folder(&[]), free_port());
+    let path = |name: &str| folder.path().join(name);
+    let address = format!("rtsp://camera:{PASSWORD}@127.0.0.1:{port}/gate");
+    super::counting::rolling_disc(&path("clip.mp4"), |_| [0, 0]);
+    let server = rtsp_server(port, "");
+    let _camera = camera(&path("clip.mp4"), &address, &server);
+    let mut predict = seggate(folder.path());
+    predict.args(["predict", &address, "--classes=circle", "--overlay=none", "--zone=all=0,0,480,0,480,320,0,320"]);
+    let mut child = predict.stdout(File::create(path("lines")).unwrap()).spawn().unwrap();
+    wait_until("an event", || fs::read_to_string(path("lines")).unwrap().contains("\"entry\""));
+    child.kill().unwrap();
+    child.wait().unwrap();
+
+    let read = |suffix: &str| {
+        let name = files_under(&path("outputs")).into_iter().find(|name| name.ends_with(suffix)).unwrap();
+        fs::read_to_string(path("outputs").join(name)).unwrap()
+    };
+    let counts: Value = serde_json::from_str(&read("-counts.json")).unwrap();
+    assert!(counts["zones"]["all"]["entered"].as_u64() >= Some(1));
+    assert!(read("-events.csv").contains("\"all\",\"entry\"") && read("-tracks.csv").starts_with("\"track\""));
+}

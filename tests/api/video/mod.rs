@@ -1,6 +1,7 @@
 //! Video, with the real ffmpeg.
 
 mod as_shown;
+pub mod counting;
 mod endings;
 mod files;
 mod live;

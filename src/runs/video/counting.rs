@@ -1,0 +1,91 @@
+//! Counts a video's tracks as its frames pass.
+
+use std::sync::Arc;
+
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use tokio::task::block_in_place;
+
+use super::count_log::{CountFiles, CountLog};
+use super::covering::CoveredFrame;
+use crate::error::Result;
+use crate::formats::{CountsReport, EventReport, Legend};
+use crate::pipeline::{TrackMemory, TrackedFrame, VideoJob};
+use crate::vision::Counter;
+
+pub struct Counting {
+    job: Arc<VideoJob>,
+    memory: TrackMemory,
+    state: Mutex<State>,
+}
+
+struct State {
+    counter: Counter,
+    log: CountLog,
+    /// The class names, from the first frame on.
+    classes: Option<Vec<String>>,
+}
+
+/// A whole video's counts.
+pub struct Counted {
+    pub counts: CountsReport,
+    /// Those that became certain only with the video's end, and so are in no frame's line.
+    pub last_events: Vec<EventReport>,
+    /// A live stream has none left to store.
+    files: CountFiles,
+}
+
+impl Counting {
+    pub fn new(job: &Arc<VideoJob>, log: CountLog) -> Arc<Self> {
+        let counter = Counter::new(job.options.line.clone(), job.options.zone.clone());
+        let state = Mutex::new(State { counter, log, classes: None });
+        Arc::new(Self { job: Arc::clone(job), memory: job.track_memory(), state })
+    }
+
+    /// The same frames, each with its events and the counts so far.
+    pub fn count(
+        self: Arc<Self>,
+        frames: BoxStream<'static, Result<CoveredFrame>>,
+    ) -> BoxStream<'static, Result<CoveredFrame>> {
+        let count = move |mut frame| {
+            let counting = Arc::clone(&self);
+            async move {
+                let bytes = block_in_place(|| counting.add(&mut frame))?;
+                counting.memory.grow_to(bytes).await.map(|()| frame)
+            }
+        };
+        frames.and_then(count).boxed()
+    }
+
+    /// Gives the memory that it now holds.
+    fn add(&self, CoveredFrame { tracked, events, .. }: &mut CoveredFrame) -> Result<u64> {
+        let State { counter, log, classes } = &mut *self.state.lock();
+        let TrackedFrame { frame, segmentation, .. } = tracked;
+        let classes = classes.get_or_insert_with(|| segmentation.names().to_vec());
+        let progress = counter.add(frame.index, frame.time, segmentation.camera, &segmentation.glimpses());
+        let counts = counter.counts();
+        log.add(&progress, &counts, Legend { options: &self.job.options, classes })?;
+        *events = progress.events;
+        Arc::make_mut(segmentation).counts = Some(counts);
+        Ok(counter.byte_size() + log.byte_size(self.job.options.zone.len()))
+    }
+
+    /// Ends the tracks that are left. This blocks.
+    pub fn finish(&self) -> Result<Counted> {
+        let State { counter, log, classes } = &mut *self.state.lock();
+        let legend = Legend { options: &self.job.options, classes: classes.as_deref().unwrap_or_default() };
+        let progress = counter.finish();
+        let counts = counter.counts();
+        log.add(&progress, &counts, legend)?;
+        let last_events = progress.events.iter().map(|event| legend.event(event)).collect();
+        Ok(Counted { counts: legend.counts(&counts), last_events, files: log.finish(&counts, legend)? })
+    }
+}
+
+impl Counted {
+    /// The files in the form that is stored.
+    pub fn files(&self) -> Vec<(&str, &[u8])> {
+        self.files.iter().map(|(suffix, bytes)| (*suffix, &bytes[..])).collect()
+    }
+}

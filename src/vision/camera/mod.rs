@@ -1,0 +1,16 @@
+//! How the camera has moved since a video's first frame, judged by the background.
+//!
+//! *Scene* space is source space as the first frame has it. Tracks, lines and zones stay where they are in it.
+
+mod fit;
+mod flow;
+mod key_frame;
+mod odometer;
+mod pose;
+mod thumbnail;
+
+pub use odometer::Odometer;
+pub use pose::{Point, Pose};
+
+#[cfg(test)]
+mod tests;
