@@ -58,7 +58,23 @@ pub struct Error {
     pub message: String,
 }
 
+/// For a file that cannot be read.
+pub fn unreadable(cause: std::io::Error) -> Error {
+    if let Some(own) = Error::inside(&cause) {
+        return own;
+    }
+    if cause.kind() == std::io::ErrorKind::NotFound {
+        return Code::FileNotFound.because("there is no such file or folder");
+    }
+    Code::FileNotFound.because(format!("the file cannot be read: {cause}")).unless_out_of_files(&cause)
+}
+
 impl Error {
+    /// The error that has been wrapped in this one, to pass through code that knows only I/O.
+    pub fn inside(cause: &std::io::Error) -> Option<Self> {
+        cause.get_ref()?.downcast_ref().cloned()
+    }
+
     /// This error, unless its `cause` is a lack of file descriptors, which says nothing about the file and will pass.
     pub fn unless_out_of_files(self, cause: &std::io::Error) -> Self {
         // These are ENFILE and EMFILE on every Unix. `ErrorKind` has no stable name for them.

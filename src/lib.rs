@@ -14,6 +14,7 @@ mod error;
 mod evaluation;
 mod fetch;
 mod formats;
+mod geo;
 mod http;
 mod models;
 mod onnx;

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-/// UTF-8, or UTF-16 if a byte-order mark says so. The mark is dropped.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    let file = std::fs::read(path)?;
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(&file);
+    decode_text(&std::fs::read(path)?)
+}
+
+/// UTF-8, or UTF-16 if a byte-order mark says so. The mark is dropped.
+pub fn decode_text(file: &[u8]) -> anyhow::Result<String> {
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(file);
     anyhow::ensure!(!damaged, "it is not UTF-8 text; save it as UTF-8");
     Ok(text.into_owned())
 }

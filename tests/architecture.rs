@@ -15,7 +15,7 @@ const LAYERS: [&[&str]; 13] = [
     &["models"],
     &["options", "video"],
     &["codec"],
-    &["fetch"],
+    &["fetch", "geo"],
     &["vision", "backend", "storage"],
     &["onnx"],
     &["tensor", "text", "periodic"],

@@ -12,7 +12,7 @@ pub struct Terminal(ProgressBar);
 
 impl Terminal {
     pub fn new() -> anyhow::Result<Self> {
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} pictures, {eta} left")?;
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg}, {eta} left")?;
         Ok(Self(ProgressBar::hidden().with_style(style)))
     }
 }
@@ -23,9 +23,10 @@ impl Console for Terminal {
     }
 
     /// The pictures are counted beside the run, which need not wait for the total.
-    fn begin_progress(&self, count: Box<dyn FnOnce() -> usize + Send>) {
+    fn begin_progress(&self, units: &'static str, count: Box<dyn FnOnce() -> usize + Send>) {
         let bar = self.0.clone();
         bar.reset();
+        bar.set_message(units);
         bar.set_draw_target(ProgressDrawTarget::stderr());
         if !bar.is_hidden() {
             std::thread::spawn(move || bar.set_length(count() as u64));

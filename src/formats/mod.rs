@@ -3,6 +3,7 @@
 mod coco;
 mod counts;
 mod frame;
+pub mod geojson;
 mod json;
 pub mod masks;
 mod mot;
@@ -16,5 +17,7 @@ pub use counts::{COUNTS_SUFFIX, CountsReport, EVENTS_SUFFIX, EventReport, Legend
 pub use frame::{frame_line, recording_suffix, video_suffix};
 pub use json::{AtMost, ErrorBody, JSON, from_json, json_line, to_json};
 pub use mot::Mot;
-pub use report::{Dimensions, Report};
-pub use result::{Document, ResultFile, ResultWriter, Written, check_for_pictures, needs, suffix};
+pub use report::{Dimensions, Report, detections};
+pub use result::{
+    Contents, Document, ResultFile, ResultWriter, Written, check_for_pictures, needs, place_files, suffix,
+};

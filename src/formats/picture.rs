@@ -15,7 +15,7 @@ pub fn encoding(options: &Options) -> Option<Encoding> {
         Format::Json => (options.overlay != Delivery::None).then_some(Encoding::Png),
         Format::Png => Some(Encoding::Png),
         Format::Jpeg => Some(Encoding::Jpeg(options.quality as u8)),
-        Format::Yolo | Format::Coco | Format::Mot => None,
+        Format::Yolo | Format::Coco | Format::Geojson | Format::Mot => None,
     }
 }
 

@@ -114,7 +114,7 @@ struct TimingsMs {
 }
 
 impl Report {
-    pub(super) fn new(file_id: String, found: &Segmentation, detections: Vec<Detection>, timings: Timings) -> Self {
+    pub fn new(file_id: String, found: &Segmentation, detections: Vec<Detection>, timings: Timings) -> Self {
         Self {
             request_info: RequestInfo { file_id, process_time: 0.0 },
             model: ModelVersion { name: found.model.clone(), version: found.version.clone() },

@@ -5,19 +5,21 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::coco::{self, CocoResult};
+use super::geojson::{self, GEOJSON, GEOJSON_SUFFIX};
 use super::json::{JSON, to_json};
 use super::report::{self, Report};
 use super::{picture, yolo};
 use crate::error::{Code, Result};
+use crate::geo::Georeference;
 use crate::options::{Delivery, Format, Masks, Options};
 use crate::pipeline::{Needs, Outcome, Permit, Segmentation, Timings, timed};
 use crate::storage::{BOXES_SUFFIX, PNG_SUFFIX};
-use crate::vision::{Fonts, Picture};
+use crate::vision::{Fonts, Picture, Render};
 
 /// What the pipeline must keep of a picture, for a result with these options.
 pub fn needs(options: &Options) -> Needs {
     let pixels = picture::encoding(options).is_some();
-    let is_label_file = matches!(options.format, Format::Yolo | Format::Coco);
+    let is_label_file = matches!(options.format, Format::Yolo | Format::Coco | Format::Geojson);
     Needs { masks: pixels || is_label_file || options.masks != Masks::None, pixels }
 }
 
@@ -37,7 +39,13 @@ pub fn suffix(options: &Options) -> Option<&'static str> {
         // YOLO's tools look for labels under the picture's own stem.
         Format::Yolo | Format::Mot => Some(".txt"),
         Format::Coco => Some("-seg.json"),
+        Format::Geojson => Some(GEOJSON_SUFFIX),
     }
+}
+
+/// The files that keep a result PNG in its place on a map, each with what follows the stem in its name.
+pub fn place_files(georeference: &Georeference) -> [(&'static str, String); 2] {
+    [("-seg.pgw", georeference.world_file()), ("-seg.png.aux.xml", georeference.gdal_metadata())]
 }
 
 pub struct Written {
@@ -48,7 +56,13 @@ pub struct Written {
     pub permit: Arc<Permit>,
 }
 
-pub enum ResultFile {
+pub struct ResultFile {
+    pub contents: Contents,
+    /// These are stored beside a georeferenced picture's mask.
+    place_files: Vec<(&'static str, String)>,
+}
+
+pub enum Contents {
     /// With `overlay=file`, the pair is stored and the report says where.
     Pair { png: Vec<u8>, boxes: String },
     /// With any `format` but `json`, the server sends this in place of the report, and a batch run stores it.
@@ -58,12 +72,13 @@ pub enum ResultFile {
 impl ResultFile {
     /// Each file's bytes, with what follows the stem in its name. A pair's picture comes last, to vouch for both.
     pub fn files(&self, options: &Options) -> Vec<(&str, &[u8])> {
-        match self {
-            Self::Pair { png, boxes } => vec![(BOXES_SUFFIX, boxes.as_bytes()), (PNG_SUFFIX, png)],
-            Self::Document(document) => {
+        let own = match &self.contents {
+            Contents::Pair { png, boxes } => vec![(BOXES_SUFFIX, boxes.as_bytes()), (PNG_SUFFIX, png)],
+            Contents::Document(document) => {
                 suffix(options).map(|suffix| (suffix, &document.bytes[..])).into_iter().collect()
             }
-        }
+        };
+        self.place_files.iter().map(|(suffix, text)| (*suffix, text.as_bytes())).chain(own).collect()
     }
 }
 
@@ -111,20 +126,24 @@ impl ResultWriter {
 
     /// `picture` is the encoded result picture, if the options ask for one.
     fn file(&self, picture: Option<Vec<u8>>, found: &Segmentation, permit: &Permit) -> Result<Option<ResultFile>> {
-        let document = |media_type, bytes| ResultFile::Document(Document { media_type, bytes });
-        Ok(match self.options.format {
-            Format::Json => picture.map(|png| ResultFile::Pair { png, boxes: yolo::box_lines(found) }),
+        let document = |media_type, bytes| Contents::Document(Document { media_type, bytes });
+        let place = found.georeference.as_ref().filter(|_| picture.is_some() && self.options.render == Render::Mask);
+        let contents = match self.options.format {
+            Format::Json => picture.map(|png| Contents::Pair { png, boxes: yolo::box_lines(found) }),
             Format::Png => picture.map(|png| document("image/png", png)),
             Format::Jpeg => picture.map(|jpeg| document("image/jpeg", jpeg)),
             Format::Yolo => {
                 let lines = yolo::outline_lines(found, self.options.simplify, permit)?;
                 Some(document("text/plain; charset=utf-8", lines.into_bytes()))
             }
+            Format::Geojson => Some(document(GEOJSON, geojson::document(found, self.options.simplify, permit)?)),
             Format::Mot => check_for_pictures(&self.options).map(|()| None)?,
             Format::Coco => {
                 let image_id = self.options.image_id.unwrap_or_else(|| coco::image_id_of(&self.file_id));
                 Some(document(JSON, to_json(&CocoResult::list(found, image_id, permit)?)?))
             }
-        })
+        };
+        Ok(contents
+            .map(|contents| ResultFile { contents, place_files: place.into_iter().flat_map(place_files).collect() }))
     }
 }

@@ -7,9 +7,9 @@ use url::Url;
 
 use super::body::base64;
 use super::service::Service;
-use crate::error::Result;
+use crate::error::{Result, unreadable};
 use crate::pipeline::{Input, Source};
-use crate::storage::RelativePath;
+use crate::storage::{RelativePath, Sidecars};
 
 pub struct RequestPicture {
     pub service: Data<Service>,
@@ -62,5 +62,12 @@ impl Source for RequestPicture {
             }
         };
         Ok(Input::Bytes(intake.finish(fetched)))
+    }
+
+    async fn sidecars(&self) -> Result<Sidecars> {
+        let (Some(name), inputs) = (self.input(), self.service.folders.inputs.clone()) else {
+            return Ok(Sidecars::default());
+        };
+        spawn_blocking(move || inputs.sidecars(&name)).await?.map_err(unreadable)
     }
 }

@@ -4,7 +4,7 @@
 //! only where it hides more. Only the request, or settings that name the hiding render themselves, may hide less.
 
 use super::table::Options;
-use super::values::{ClassConf, MaxDet};
+use super::values::{ClassConf, Format, MaxDet};
 use crate::error::Result;
 use crate::vision::Tile;
 
@@ -42,7 +42,9 @@ impl Layer {
     /// As [`Self::over`], for a request. Its `conf` is nearer than an inherited `class_conf`, and so replaces that too.
     pub fn as_request_over(&self, inherited: &Options) -> Result<Options> {
         let class_conf = if self.gives("conf") { Vec::new() } else { inherited.class_conf.clone() };
-        self.over(&Options { class_conf, ..inherited.clone() })
+        let options = self.over(&Options { class_conf, ..inherited.clone() })?;
+        let is_map = options.format == Format::Geojson && options.tile == Tile::Off && !self.gives("tile");
+        Ok(if is_map { Options { tile: Tile::ForMaps, ..options } } else { options })
     }
 }
 

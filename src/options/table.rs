@@ -103,7 +103,7 @@ options! {
     opacity: f32 = { default: 0.45, kind: FRACTION, group: Drawing }
     /// Whether the result picture is stored, sent as base64 in the JSON, or not drawn
     overlay: Delivery = { default: Delivery::File, kind: Choice, group: Output }
-    /// What to answer with: the report, the result picture, YOLO-seg labels, COCO results, or a video's tracks
+    /// What to answer with: the report, the result picture, YOLO-seg labels, COCO results, GeoJSON, or a video's tracks
     format: Format = { default: Format::Json, kind: Choice, group: Output }
     /// The quality of a JPEG result, from 1 to 100
     quality: usize = { default: 90, kind: Count { max: 100 }, group: Output }
@@ -171,6 +171,11 @@ impl Options {
     /// Whether the result is a picture or a video with its objects hidden. Label files have no render.
     pub fn hides(&self) -> bool {
         self.render.hides_objects() && matches!(self.format, Format::Json | Format::Png | Format::Jpeg)
+    }
+
+    /// Whether the result says where the picture lies on the earth.
+    pub fn keeps_place(&self) -> bool {
+        self.format == Format::Geojson || self.render == Render::Mask
     }
 
     /// Whether a video's tracks are counted.

@@ -34,6 +34,7 @@ pub enum Format {
     Jpeg,
     Yolo,
     Coco,
+    Geojson,
     /// This one is only for videos, which take no other but JSON.
     Mot,
 }

@@ -8,8 +8,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::admission::QueueSlot;
-use super::input::{Loaded, Pixels, Upright};
-use super::memory::{self, Needs};
+use super::input::{Extent, Kind, Loaded, Pixels, Upright};
+use super::limits::all_of;
+use super::memory::{self, Needs, Plan};
 use super::outcome::{Outcome, Segmentation};
 use super::permit::Permit;
 use super::reading::Reading;
@@ -17,18 +18,24 @@ use super::shared::Pipeline;
 use super::timings::{Timings, timed};
 use crate::backend::{Call, Reply};
 use crate::error::Result;
+use crate::geo::Georeference;
 use crate::models::{Grouping, Model, Profile};
-use crate::options::Options;
+use crate::options::{Format, Options};
 use crate::tensor::Tensor;
-use crate::vision::{self, Counts, Detections, Filter, Groups, Lines, Placement, Pose, Size, Tile, Tiling, Window};
+use crate::vision::{
+    self, Counts, Detections, Filter, Groups, Lines, Mask, Placement, Pose, Size, Tile, Tiling, Window,
+};
+
+/// By default, a map is tiled if the model would otherwise see it smaller by more than this factor.
+const MAX_MAP_SHRINKING: u32 = 4;
 
 /// A request's model and options, and its one slot in the queue.
 pub struct Job {
     pub pipeline: Arc<Pipeline>,
     /// The backend and the log get this.
     pub request_id: String,
-    model: Arc<Model>,
-    options: Options,
+    pub(super) model: Arc<Model>,
+    pub(super) options: Options,
     slot: Arc<QueueSlot>,
 }
 
@@ -38,10 +45,13 @@ struct Attempt {
     filter: Filter,
     groups: Arc<Groups>,
     tiling: Tiling,
+    /// The pixels that have data, unless all have.
+    data_area: Option<Arc<Mask>>,
     permit: Arc<Permit>,
 }
 
 /// What the model found in one window.
+#[derive(Default)]
 struct WindowResult {
     detections: Detections,
     version: String,
@@ -63,23 +73,27 @@ impl Job {
         // A frame's wait for the other videos is no sign of overload.
         let arrived = if file.is_frame() { Instant::now() } else { file.arrived };
         let segment = |profile: Arc<Profile>| async move {
-            let tiles = self.tiling(file.size(), file.is_frame(), &profile)?.tiles();
-            // Tiles and `refine` both go by the masks. The answer must not depend on whether those were asked for.
-            let needs = Needs { masks: needs.masks || tiles > 0 || self.options.refine, ..needs };
+            let (tiling, needs, plan) = self.plan(file.extent(), Kind::of(file), needs, &profile);
+            let tiles = tiling.tiles();
+            all_of(self.checks(tiling, &plan))?;
             let filter = profile.filter(&self.options, needs.masks)?;
-            let plan = memory::plan(file.size(), file.decoding_bytes(), &profile, needs, tiles, &self.pipeline.limits);
+            let filter = if Kind::of(file) == Kind::Window { filter.for_pieces() } else { filter };
             let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived, tiles > 0).await?;
             let queue = arrived.elapsed();
 
-            let only_lines = self.only_lines(&profile, needs);
+            let tiling_rule = self.tile(file.extent().size, Kind::of(file), &profile);
+            let only_lines = self.only_lines(&profile, needs, tiling_rule);
             let (upright, decode) = file.decode(self.options.levels, only_lines, &permit).await?;
-            let Upright { pixels, size, icc_profile, warnings: file_warnings } = upright;
+            let Upright { pixels, size, icc_profile, warnings: file_warnings, georeference, data_area } = upright;
+            // What a mask or a no-data value marks still shows in a result, so it must be hidden too.
+            let data_area = data_area.filter(|_| !self.options.hides()).map(Arc::new);
             // The upright picture may be the stored one turned on its side.
-            let tiling = self.tiling(size, file.is_frame(), &profile)?;
+            let tiling = Tiling::new(size, profile.input.size, tiling_rule, self.options.tile_overlap);
+            self.pipeline.limits.check_tiles(tiling.tiles())?;
             self.options.check_figures(size, file.is_frame())?;
             let grouping = Grouping::new(&profile.names, &self.options.group)?;
             let (groups, grouped_names) = (grouping.reported_ids().into(), grouping.names());
-            let attempt = Attempt { profile, filter, groups, tiling, permit };
+            let attempt = Attempt { profile, filter, groups, tiling, data_area, permit };
 
             // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
             let infer = |window| self.infer(&attempt, pixels.clone(), window);
@@ -92,7 +106,11 @@ impl Job {
             let version = results.first().map(|result| result.version.clone()).unwrap_or_default();
             let (Detections { instances, truncated }, merging) = attempt.merge(results).await?;
             timings.postprocess += merging;
-            let warnings = tiling.warning().into_iter().chain(file_warnings).collect();
+            let unplaced = georeference
+                .as_ref()
+                .and_then(Georeference::warning)
+                .filter(|_| self.options.format == Format::Geojson);
+            let warnings = tiling.warning().into_iter().chain(file_warnings).chain(unplaced).collect();
 
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();
@@ -105,6 +123,7 @@ impl Job {
                 profile,
                 size,
                 icc_profile,
+                georeference,
                 tiles,
                 instances,
                 tracks: None,
@@ -137,29 +156,70 @@ impl Job {
 
     /// The memory that [`Self::run`] takes for one frame of this size.
     pub(super) async fn frame_bytes(&self, size: Size, needs: Needs) -> Result<u64> {
-        let profile = self.profile().await?;
-        let tiles = self.tiling(size, true, &profile)?.tiles();
-        Ok(memory::plan(size, 0, &profile, needs, tiles, &self.pipeline.limits).bytes)
+        let extent = Extent { file_bytes: 0, size, decoding_bytes: 0 };
+        let (tiling, _, plan) = self.plan(extent, Kind::Frame, needs, &*self.profile().await?);
+        self.pipeline.limits.check_tiles(tiling.tiles()).map(|()| plan.bytes)
     }
 
-    fn tiling(&self, picture: Size, is_frame: bool, profile: &Profile) -> Result<Tiling> {
-        // Tiles cost a video many times its work, and its tracks already cover what single frames miss.
-        let tile = if is_frame && self.options.tile == Tile::QuietAuto { Tile::Off } else { self.options.tile };
-        let tiling = Tiling::new(picture, profile.input.size, tile, self.options.tile_overlap);
-        self.pipeline.limits.check_tiles(tiling.tiles()).map(|()| tiling)
+    /// Refuses a picture that is too large, and names every limit that it passes. Those of tiles and memory take a `profile`.
+    pub(super) fn check_limits(
+        &self,
+        extent: Extent,
+        kind: Kind,
+        needs: Needs,
+        profile: Option<&Profile>,
+    ) -> Result<()> {
+        let limits = &self.pipeline.limits;
+        let planned = profile.map(|profile| self.plan(extent, kind, needs, profile));
+        let with_model = planned.into_iter().flat_map(|(tiling, _, plan)| self.checks(tiling, &plan));
+        all_of([limits.check_body(extent.file_bytes), limits.check_pixels(extent.size)].into_iter().chain(with_model))
+    }
+
+    fn checks(&self, tiling: Tiling, plan: &Plan) -> [Result<()>; 2] {
+        [self.pipeline.limits.check_tiles(tiling.tiles()), self.pipeline.limits.check_memory(plan.bytes)]
+    }
+
+    fn plan(&self, extent: Extent, kind: Kind, needs: Needs, profile: &Profile) -> (Tiling, Needs, Plan) {
+        let Extent { size, decoding_bytes, .. } = extent;
+        let tiling = Tiling::new(size, profile.input.size, self.tile(size, kind, profile), self.options.tile_overlap);
+        // Tiles and `refine` both go by the masks. The answer must not depend on whether those were asked for.
+        let needs = Needs { masks: needs.masks || tiling.tiles() > 0 || self.options.refine, ..needs };
+        (tiling, needs, memory::plan(size, decoding_bytes, profile, needs, tiling.tiles(), &self.pipeline.limits))
+    }
+
+    fn tile(&self, picture: Size, kind: Kind, profile: &Profile) -> Tile {
+        let longer_side = |size: Size| size.width.max(size.height);
+        match (kind, self.options.tile) {
+            // Tiles cost a video many times its work, and its tracks already cover what single frames miss.
+            (Kind::Frame, Tile::QuietAuto) | (Kind::Window, _) => Tile::Off,
+            (Kind::Map, Tile::ForMaps)
+                if longer_side(picture) > MAX_MAP_SHRINKING * longer_side(profile.input.size) =>
+            {
+                Tile::QuietAuto
+            }
+            (_, tile) => tile,
+        }
     }
 
     /// For a picture's upright size, the lines that the model sees, if nothing needs its other pixels.
-    fn only_lines(&self, profile: &Arc<Profile>, needs: Needs) -> impl FnOnce(Size) -> Option<Lines> + use<> {
+    fn only_lines(
+        &self,
+        profile: &Arc<Profile>,
+        needs: Needs,
+        tile: Tile,
+    ) -> impl FnOnce(Size) -> Option<Lines> + use<> {
         let (profile, options) = (Arc::clone(profile), self.options.clone());
         move |size| {
-            let is_tiled = Tiling::new(size, profile.input.size, options.tile, options.tile_overlap).tiles() > 0;
+            let is_tiled = Tiling::new(size, profile.input.size, tile, options.tile_overlap).tiles() > 0;
             (!needs.pixels && !is_tiled).then(|| Lines::read_by(profile.placement(Window::whole(size), &options)))?
         }
     }
 
     /// Resizes one window to the model's input, calls the model, and decodes its reply: NMS, and then masks.
     async fn infer(&self, attempt: &Attempt, pixels: Pixels, window: Window) -> Result<WindowResult> {
+        if attempt.data_area.as_ref().is_some_and(|area| !area.reaches_into(window)) {
+            return Ok(WindowResult::default());
+        }
         let turn = attempt.permit.turn().await?;
         let placement = attempt.profile.placement(window, &self.options);
         let (tensor, preprocess) = attempt.preprocess(pixels, placement).await?;
@@ -198,6 +258,7 @@ impl Attempt {
         let profile = Arc::clone(&self.profile);
         let tensor = move || match pixels {
             Pixels::Whole(picture) => profile.input.tensor(&picture, placement),
+            Pixels::Reduced(picture) => profile.input.tensor(&picture, placement.of_reduced(picture.size())),
             Pixels::Samples(samples) => profile.input.tensor_of_samples(&samples, placement),
         };
         self.permit.on_worker(move |_| timed(tensor)).await
@@ -209,14 +270,17 @@ impl Attempt {
     }
 
     async fn postprocess(&self, reply: Vec<Tensor>, reading: Arc<Reading>) -> Result<(Detections, Duration)> {
-        let groups = Arc::clone(&self.groups);
+        let (groups, data_area) = (Arc::clone(&self.groups), self.data_area.clone());
         let detect = move |permit: &Permit| {
             let reply = reading.profile.first_picture(reply);
             let decoding = reading.decode(&reply)?;
             let mut instances = Vec::new();
             for instance in decoding.instances {
                 permit.count_mask(instance.byte_size())?;
-                instances.push(instance);
+                instances.extend(match &data_area {
+                    Some(area) => instance.clipped(area),
+                    None => Some(instance),
+                });
             }
             let instances = groups.merge(instances, reading.filter.iou, &|| permit.check_cancelled())?;
             Ok(Detections { instances, truncated: decoding.truncated })

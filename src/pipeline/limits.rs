@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::codec::MAX_SIDE;
 use crate::error::{Code, Error, Result};
 use crate::vision::Size;
 
@@ -83,10 +84,19 @@ impl Limits {
         let Size { width, height } = size;
         let limit = self.megapixels;
         if size.pixels() <= u64::from(limit) * 1_000_000 {
-            return Ok(());
+            return check_side(size, MAX_SIDE);
         }
         Err(Code::PictureTooLarge
             .because(format!("{width}x{height} is over the limit of {limit} megapixels (--max-megapixels)")))
+    }
+
+    pub(super) fn check_memory(&self, bytes: u64) -> Result<()> {
+        if bytes <= self.work_bytes() {
+            return Ok(());
+        }
+        let (needed, available) = (bytes.div_ceil(MIB), self.work_bytes() / MIB);
+        Err(Code::MemoryExceeded
+            .because(format!("this request needs {needed} MiB where --max-memory-mib leaves {available}")))
     }
 
     /// A backend is told the deadline too, and its word for missing it does not name the flag.
@@ -103,4 +113,17 @@ impl Limits {
 /// The refusal for a request that may well be admitted a moment later.
 pub fn busy(why: &str) -> Error {
     Code::Overloaded.because(format!("the gateway is busy: {why}; try again shortly"))
+}
+
+pub(super) fn check_side(size: Size, limit: u32) -> Result<()> {
+    if size.width.max(size.height) <= limit {
+        return Ok(());
+    }
+    Err(Code::PictureTooLarge.because(format!("a side of the picture is over {limit} pixels long")))
+}
+
+/// One refusal that names all the limits that are passed, with the code of the first.
+pub(super) fn all_of(checks: impl IntoIterator<Item = Result<()>>) -> Result<()> {
+    let joined = |first: Error, next: Error| first.code.because(format!("{first}; also, {next}"));
+    checks.into_iter().filter_map(Result::err).reduce(joined).map_or(Ok(()), Err)
 }

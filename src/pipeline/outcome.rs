@@ -6,6 +6,7 @@ use super::input::Loaded;
 use super::permit::Permit;
 use super::timings::Timings;
 use crate::codec::IccProfile;
+use crate::geo::Georeference;
 use crate::models::Profile;
 use crate::vision::{Counts, Glimpse, Instance, MAX_CLASSES, Picture, Pose, Size, TrackRef};
 use crate::warning::{self, Warning};
@@ -31,6 +32,8 @@ pub struct Segmentation {
     pub size: Size,
     /// What the picture's pixels mean, unless they are sRGB.
     pub icc_profile: Option<IccProfile>,
+    /// Where it lies on the earth, if that is known and the options have a use for it.
+    pub georeference: Option<Georeference>,
     /// How many tiles the model was shown besides the whole picture.
     pub tiles: usize,
     /// The best confidence comes first.

@@ -6,16 +6,20 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::input::{Input, Loaded};
+use super::input::{Extent, Input, Kind, Loaded};
 use super::job::Job;
 use super::memory::Needs;
 use super::outcome::Outcome;
 use super::retry::RetryPolicy;
 use super::shared::Pipeline;
-use crate::error::Result;
+use crate::codec::Header;
+use crate::error::{Error, Result};
+use crate::models::Profile;
 use crate::options::Options;
+use crate::storage::Sidecars;
 use crate::vision::Instance;
 use crate::warning::{self, Warning};
 
@@ -26,6 +30,11 @@ pub trait Source: Send + Sync + 'static {
 
     /// This is called again for each retry.
     fn open(&self) -> impl Future<Output = Result<Input>> + Send;
+
+    /// The files beside it that place it on the earth.
+    fn sidecars(&self) -> impl Future<Output = Result<Sidecars>> + Send {
+        async { Ok(Sidecars::default()) }
+    }
 }
 
 /// What is made of each picture while it has its permit. It runs for several pictures at once, and again on a retry.
@@ -128,7 +137,7 @@ impl Runner {
 
     async fn attempt<S: Source, P: Prepare<S>>(&self, source: &Arc<S>, prepare: &Arc<P>) -> Result<P::Output> {
         // What is wrong with the file is said before it waits, and before what is wrong with the backend.
-        let file = source.open().await?.load(&self.job.pipeline).await?;
+        let file = self.load(&**source, prepare.needs()).await?;
         if let Some(output) = prepare.existing(source, &file).await? {
             return Ok(output);
         }
@@ -138,6 +147,43 @@ impl Runner {
         }
         self.note_warnings(&**source, outcome.segmentation.warnings.clone());
         Arc::clone(prepare).prepare(Arc::clone(source), outcome).await
+    }
+
+    async fn load(&self, source: &impl Source, needs: Needs) -> Result<Loaded> {
+        let pipeline = &self.job.pipeline;
+        let input = source.open().await?;
+        if let Input::File(file) = &input
+            && pipeline.limits.check_body(file.length()).is_err()
+        {
+            let file = Arc::clone(file);
+            if let Some(extent) = spawn_blocking(move || Extent::of_raster(&*file)).await? {
+                self.refuse_if_too_large(extent, Kind::Picture, needs).await.map_err(with_advice_for_rasters)?;
+            }
+        }
+        let mut file = input.load(pipeline).await?;
+        if self.job.options.keeps_place() {
+            file = file.placed(source.sidecars().await?, pipeline).await?;
+        }
+        if file.header().is_ok() {
+            let checked = self.refuse_if_too_large(file.extent(), Kind::of(&file), needs).await;
+            checked.map_err(|error| {
+                if Header::of_raster(&file.bytes()).is_some() { with_advice_for_rasters(error) } else { error }
+            })?;
+        }
+        Ok(file)
+    }
+
+    /// The model is asked only for a picture that is refused anyway, so that the refusal can name all its reasons.
+    async fn refuse_if_too_large(&self, extent: Extent, kind: Kind, needs: Needs) -> Result<()> {
+        if self.job.check_limits(extent, kind, needs, None).is_ok() {
+            return Ok(());
+        }
+        self.job.check_limits(extent, kind, needs, self.job.profile().await.ok().as_deref())
+    }
+
+    /// Whether a TIFF is too large to be a picture, so that it must be read window by window.
+    pub fn is_past_limits(&self, extent: Extent, needs: Needs, profile: &Profile) -> bool {
+        self.job.check_limits(extent, Kind::Map, needs, Some(profile)).is_err()
     }
 
     /// The models take turns, because a picture that held one permit while it waited for another could deadlock.
@@ -163,6 +209,10 @@ impl Runner {
             tracing::warn!(request_id = self.job.request_id, code, "{:?}: {message}", source.name());
         }
     }
+}
+
+fn with_advice_for_rasters(error: Error) -> Error {
+    error.code.because(format!("{error}; with format=geojson, `seggate predict` and /jobs take a TIFF of any size"))
 }
 
 impl Source for Bytes {

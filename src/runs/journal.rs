@@ -12,8 +12,8 @@ pub trait Console: Sync {
     /// An error ends the run.
     fn print(&self, line: &[u8]) -> anyhow::Result<()>;
 
-    /// `count` gives the number of pictures. It may be slow, and is called only if somebody is watching.
-    fn begin_progress(&self, count: Box<dyn FnOnce() -> usize + Send>);
+    /// `count` gives the number of `units`, such as pictures. It may be slow, and is called only if somebody is watching.
+    fn begin_progress(&self, units: &'static str, count: Box<dyn FnOnce() -> usize + Send>);
 
     fn advance(&self);
 

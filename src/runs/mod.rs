@@ -5,6 +5,7 @@ mod journal;
 mod media;
 mod picture_file;
 pub mod predict;
+mod raster;
 pub mod redact;
 mod video;
 

@@ -11,9 +11,9 @@ use tokio::sync::{OnceCell, oneshot};
 use tokio::task::spawn_blocking;
 
 use crate::codec::count_pages;
-use crate::error::{Code, Result};
-use crate::pipeline::{Input, Limits, Source, read_within_limit, unreadable};
-use crate::storage::{FoundFile, RelativePath};
+use crate::error::{Code, Result, unreadable};
+use crate::pipeline::{Input, Limits, Source, read_within_limit};
+use crate::storage::{self, FoundFile, Reader, RelativePath, Sidecars};
 
 pub const STANDARD_INPUT: &str = "-";
 
@@ -42,9 +42,9 @@ impl PictureFile {
     /// One for each of the file's pages, not yet numbered. This blocks.
     pub fn pages_of(FoundFile { path, name, .. }: FoundFile, limits: Limits) -> impl Iterator<Item = Self> + Send {
         // A pipe can be read only once, and a file that is too large is refused as a whole.
-        let is_readable = |file: &std::fs::Metadata| file.is_file() && limits.check_body(file.len()).is_ok();
-        let has_pages = path != *STANDARD_INPUT && path.metadata().is_ok_and(|file| is_readable(&file));
-        let count = if has_pages { File::open(&path).map_or(1, count_pages) } else { 1 };
+        let file = (path != *STANDARD_INPUT).then(|| storage::open(&path).ok()).flatten();
+        let file = file.filter(|file| limits.check_body(file.length()).is_ok());
+        let count = file.map_or(1, |file| count_pages(Reader::new(&*file)));
         let name = name.map_err(unreadable);
         let file_bytes = Arc::default();
         (1..=count).map(move |number| Self {
@@ -90,7 +90,7 @@ impl PictureFile {
         let limits = self.limits;
         let read = async || {
             let (sender, bytes) = oneshot::channel();
-            std::thread::spawn(move || sender.send(read_within_limit(pipe, 0, &limits).map(Bytes::from)));
+            std::thread::spawn(move || sender.send(read_within_limit(pipe, &limits).map(Bytes::from)));
             bytes.await.map_err(|_| Code::Internal.because("the pipe's reader stopped; please report this"))?
         };
         self.piped.get_or_init(read).await.clone().map(Input::Bytes)
@@ -116,10 +116,24 @@ impl Source for PictureFile {
         if path == Path::new(STANDARD_INPUT) {
             return self.read_pipe(io::stdin()).await;
         }
-        let file = spawn_blocking(move || File::open(path)).await?.map_err(unreadable)?;
-        if let Some(Page { number, file_bytes, .. }) = &self.page {
-            return Ok(Input::Page { file, index: number - 1, bytes: Arc::clone(file_bytes) });
+        if is_pipe(&path) {
+            return self.read_pipe(spawn_blocking(move || File::open(path)).await?.map_err(unreadable)?).await;
         }
-        if file.metadata().map_err(unreadable)?.is_file() { Ok(Input::File(file)) } else { self.read_pipe(file).await }
+        let file = spawn_blocking(move || storage::open(&path)).await?.map_err(unreadable)?;
+        Ok(match &self.page {
+            Some(Page { number, file_bytes, .. }) => {
+                Input::Page { file, index: number - 1, bytes: Arc::clone(file_bytes) }
+            }
+            None => Input::File(file),
+        })
     }
+
+    async fn sidecars(&self) -> Result<Sidecars> {
+        let path = self.path.clone();
+        spawn_blocking(move || Sidecars::of(&path, &storage::open)).await?.map_err(unreadable)
+    }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| !file.is_file())
 }

@@ -1,5 +1,6 @@
 //! The one way to write a file: under a hidden name beside its place, which it takes only when it is whole.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -43,6 +44,12 @@ impl Draft {
     /// Where another program may write it.
     pub fn path(&self) -> &Path {
         self.file.path()
+    }
+
+    /// A hidden file's path, at which any writer of this destination finds what an earlier one has noted.
+    pub fn notes_path(&self) -> PathBuf {
+        let name = self.destination.file_name().unwrap_or_default();
+        self.path().with_file_name(OsString::from_iter([".".as_ref(), name, ".resume".as_ref()]))
     }
 
     /// Puts it in its place.

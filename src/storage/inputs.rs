@@ -8,6 +8,8 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
 use super::relative_path::RelativePath;
+use super::sidecars::Sidecars;
+use super::stored_file::{StoredFile, on_disk};
 use crate::error::{Code, Result};
 
 #[derive(Clone)]
@@ -28,8 +30,17 @@ impl Inputs {
         self.open(name).map(|_| self.0.join(name.path()))
     }
 
-    pub fn open(&self, name: &RelativePath) -> Result<File> {
-        open_inside(&self.0, name).map_err(|cause| {
+    /// This blocks.
+    pub fn sidecars(&self, name: &RelativePath) -> io::Result<Sidecars> {
+        Sidecars::of(name.path(), &|path| self.open_file(&RelativePath::new(path).map_err(io::Error::other)?))
+    }
+
+    fn open_file(&self, name: &RelativePath) -> io::Result<StoredFile> {
+        open_inside(&self.0, name).and_then(on_disk)
+    }
+
+    pub fn open(&self, name: &RelativePath) -> Result<StoredFile> {
+        self.open_file(name).map_err(|cause| {
             let why = match cause.kind() {
                 ErrorKind::NotFound if !self.0.is_dir() => {
                     format!("there is no {name}, because there is no inputs folder (--inputs); POST uploads a file")

@@ -15,6 +15,12 @@ pub fn has_picture_extension(path: &Path) -> bool {
     path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
+/// Only a file that is named as another kind of picture is taken not to be.
+pub fn may_be_tiff(path: &Path) -> bool {
+    !has_picture_extension(path)
+        || path.extension().is_some_and(|own| own.eq_ignore_ascii_case("tif") || own.eq_ignore_ascii_case("tiff"))
+}
+
 pub fn has_video_extension(path: &Path) -> bool {
     path.extension().is_some_and(|own| VIDEO_EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }

@@ -17,6 +17,13 @@ pub struct FoundFile {
     pub named: bool,
 }
 
+impl FoundFile {
+    /// What its line calls it.
+    pub fn file_id(&self) -> String {
+        self.path.display().to_string()
+    }
+}
+
 /// Every file in `paths`, or under them in the order of their names. It holds one listing for each level.
 /// Hidden files and folders are passed over, and so are the folders in `except` unless they are asked for.
 pub fn walk(paths: Vec<PathBuf>, except: Vec<PathBuf>) -> impl Iterator<Item = FoundFile> + Send {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size {
     pub width: u32,
     pub height: u32,
@@ -31,7 +31,7 @@ impl fmt::Display for Size {
 }
 
 /// A part of the source picture, on whole pixels. Its top left pixel is `x`, `y`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Window {
     pub x: u32,
     pub y: u32,
@@ -41,6 +41,16 @@ pub struct Window {
 impl Window {
     pub const fn whole(picture: Size) -> Self {
         Self { x: 0, y: 0, size: picture }
+    }
+
+    /// The smallest window that holds a box.
+    pub fn around(rect: Rect) -> Self {
+        let (x, y) = (rect.x1 as u32, rect.y1 as u32);
+        Self {
+            x,
+            y,
+            size: Size::new((rect.x2.ceil() as u32).saturating_sub(x), (rect.y2.ceil() as u32).saturating_sub(y)),
+        }
     }
 
     /// The part that both show, if there is one.
@@ -196,6 +206,14 @@ impl Placement {
 
     pub fn window(self) -> Window {
         Window { x: self.x.start, y: self.y.start, size: Size::new(self.x.source, self.y.source) }
+    }
+
+    /// The same for a smaller picture that shows just this window.
+    pub fn of_reduced(self, picture: Size) -> Self {
+        Self {
+            x: Axis { start: 0, source: picture.width, ..self.x },
+            y: Axis { start: 0, source: picture.height, ..self.y },
+        }
     }
 
     pub fn input(self) -> Size {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::geometry::{Rect, Size};
+use super::geometry::{Rect, Size, Window};
 use super::mask::Mask;
 use super::reshape;
 
@@ -26,6 +26,25 @@ impl Instance {
     /// Tiles can give millions of boxes, so an instance counts even without a mask.
     pub fn byte_size(&self) -> u64 {
         size_of::<Self>() as u64 + self.mask.as_ref().map_or(0, Mask::byte_size)
+    }
+
+    pub fn shifted(self, right: u32, down: u32) -> Self {
+        let (Rect { x1, y1, x2, y2 }, dx, dy) = (self.rect, right as f32, down as f32);
+        let rect = Rect { x1: x1 + dx, y1: y1 + dy, x2: x2 + dx, y2: y2 + dy };
+        Self { rect, mask: self.mask.map(|mask| mask.shifted(right, down)), ..self }
+    }
+
+    /// The part of it that lies in `area`, if there is one. Its box does not depend on whether it has a mask.
+    pub fn clipped(self, area: &Mask) -> Option<Self> {
+        let inside = area.within(Window::around(self.rect));
+        let bounds = inside.bounds()?;
+        let Rect { x1, y1, x2, y2 } = self.rect;
+        let rect = Rect { x1: x1.max(bounds.x1), y1: y1.max(bounds.y1), x2: x2.min(bounds.x2), y2: y2.min(bounds.y2) };
+        let within_area = |mask: Mask| {
+            let near = mask.bounds().map(|bounds| area.within(Window::around(bounds)));
+            mask.intersection(&near.unwrap_or_default())
+        };
+        rect.is_proper().then(|| Self { rect, mask: self.mask.map(within_area), ..self })
     }
 
     /// Its mask, or its whole box if the model only detects.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use imageproc::union_find::DisjointSetForest;
 
-use super::geometry::{Rect, Window};
+use super::geometry::{Rect, Size, Window};
 
 /// The pixels `x1..x2` of row `y`, in source space.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +24,52 @@ impl Mask {
         let mut mask = Self::default();
         rows.for_each(|y| mask.push(y, columns.clone()));
         mask
+    }
+
+    pub fn of_windows(windows: impl Iterator<Item = Window>) -> Self {
+        Self::covering(
+            windows.flat_map(|Window { x, y, size }| {
+                (y..y + size.height).map(move |y| Span { y, x1: x, x2: x + size.width })
+            }),
+        )
+    }
+
+    /// The pixels that are true. A row with more than `max_runs` has its gaps filled.
+    pub fn of_rows(rows: impl Iterator<Item = impl Iterator<Item = bool>>, max_runs: usize) -> Self {
+        let mut mask = Self::default();
+        for (row, y) in rows.zip(0..) {
+            let first = mask.0.len();
+            row.zip(0..).filter(|&(is_set, _)| is_set).for_each(|(_, x)| mask.push(y, x..x + 1));
+            if let [start, .., end] = mask.0[first..]
+                && mask.0.len() - first > max_runs
+            {
+                mask.0.truncate(first);
+                mask.push(y, start.x1..end.x2);
+            }
+        }
+        mask
+    }
+
+    pub fn shifted(mut self, right: u32, down: u32) -> Self {
+        for span in &mut self.0 {
+            *span = Span { y: span.y + down, x1: span.x1 + right, x2: span.x2 + right };
+        }
+        self
+    }
+
+    /// The pixels that it touches when its picture goes from one size to another.
+    pub fn resized(self, from: Size, to: Size) -> Self {
+        if from == to {
+            return self;
+        }
+        let scaled = |pixels: Range<u32>, from: u32, to: u32| {
+            let (from, to) = (u64::from(from), u64::from(to));
+            (u64::from(pixels.start) * to / from) as u32..(u64::from(pixels.end) * to).div_ceil(from) as u32
+        };
+        Self::covering(self.0.iter().flat_map(|span| {
+            let Range { start: x1, end: x2 } = scaled(span.x1..span.x2, from.width, to.width);
+            scaled(span.y..span.y + 1, from.height, to.height).map(move |y| Span { y, x1, x2 })
+        }))
     }
 
     /// Adds pixels that come after all earlier ones in reading order.
@@ -74,7 +120,14 @@ impl Mask {
         self.0.get(next).is_some_and(|span| span.y == y && span.x1 <= x)
     }
 
-    pub(super) fn within(&self, window: Window) -> Self {
+    pub fn reaches_into(&self, Window { x, y, size }: Window) -> bool {
+        (y..y + size.height).any(|row| {
+            let next = self.0.partition_point(|span| (span.y, span.x2) <= (row, x));
+            self.0.get(next).is_some_and(|span| span.y == row && span.x1 < x + size.width)
+        })
+    }
+
+    pub fn within(&self, window: Window) -> Self {
         let (columns, rows) = window.rect().pixels();
         let from_first_row = &self.0[self.0.partition_point(|span| span.y < rows.start)..];
         let mut part = Self::default();
@@ -84,12 +137,12 @@ impl Mask {
         part
     }
 
-    pub(super) fn union<'a>(masks: impl IntoIterator<Item = &'a Self>) -> Self {
+    pub fn union<'a>(masks: impl IntoIterator<Item = &'a Self>) -> Self {
         Self::covering(masks.into_iter().flat_map(Self::spans).copied())
     }
 
     /// The spans may come in any order, overlap, or be empty.
-    pub(super) fn covering(spans: impl Iterator<Item = Span>) -> Self {
+    pub fn covering(spans: impl Iterator<Item = Span>) -> Self {
         let mut spans: Vec<Span> = spans.filter(|span| span.x1 < span.x2).collect();
         spans.sort_by_key(|span| (span.y, span.x1));
         spans.dedup_by(|next, kept| {
@@ -102,7 +155,7 @@ impl Mask {
         Self(spans)
     }
 
-    pub(super) fn intersection(&self, other: &Self) -> Self {
+    pub fn intersection(&self, other: &Self) -> Self {
         let mut common = Self::default();
         let (mut ours, mut theirs) = (self.spans(), other.spans());
         while let ([our, our_rest @ ..], [their, their_rest @ ..]) = (ours, theirs) {
@@ -168,7 +221,7 @@ impl Mask {
 
 #[cfg(test)]
 impl Mask {
-    pub fn from_fn(size: super::Size, mut inside: impl FnMut(u32, u32) -> bool) -> Self {
+    pub fn from_fn(size: Size, mut inside: impl FnMut(u32, u32) -> bool) -> Self {
         let mut mask = Self::default();
         for y in 0..size.height {
             (0..size.width).filter(|&x| inside(x, y)).for_each(|x| mask.push(y, x..x + 1));
@@ -183,8 +236,8 @@ impl Mask {
     }
 
     /// Noise of a random density, on a picture of up to 24x24.
-    pub(super) fn random(rng: &mut fastrand::Rng) -> (Self, super::Size) {
-        let (size, density) = (super::Size::new(rng.u32(1..25), rng.u32(1..25)), rng.f32() * 1.2 - 0.1);
+    pub(super) fn random(rng: &mut fastrand::Rng) -> (Self, Size) {
+        let (size, density) = (Size::new(rng.u32(1..25), rng.u32(1..25)), rng.f32() * 1.2 - 0.1);
         (Self::from_fn(size, |_, _| rng.f32() < density), size)
     }
 }

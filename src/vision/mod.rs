@@ -21,6 +21,7 @@ mod rle;
 mod samples;
 mod tiles;
 mod tracking;
+mod validity;
 
 pub use camera::{Point, Pose};
 pub use column_mask::ColumnMask;
@@ -32,12 +33,13 @@ pub use heads::{
     is_list_of_all_pictures, recognise, stride_of,
 };
 pub use instance::{Detections, Instance};
-pub use mask::Mask;
+pub use mask::{Mask, Span};
 pub use picture::Picture;
 pub use polygon::{Polygon, joined, polygons};
 pub use preprocess::{InputFormat, MAX_INPUT_SIDE, Standardisation};
-pub use render::{ColorBy, Drawing, Figures, Fonts, Render, Style, class_colour, draw, draw_frame};
+pub use render::{ColorBy, Drawing, Figures, Fonts, Overview, Render, Style, class_colour, draw, draw_frame};
 pub use rle::{coco_rle, coco_runs};
 pub use samples::Lines;
-pub use tiles::{Tile, Tiling, merge};
+pub use tiles::{Band, Joiner, Pyramid, Tile, Tiling, merge};
 pub use tracking::{LiveCover, TrackBuffer, TrackRef, Tracker, cover};
+pub use validity::{signed_area, valid_polygons};

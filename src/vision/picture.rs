@@ -2,7 +2,8 @@
 
 use image::RgbImage;
 
-use super::geometry::Size;
+use super::geometry::{Size, Window};
+use super::mask::Mask;
 
 /// Upright 8-bit RGB pixels; never empty.
 #[derive(Clone, Debug)]
@@ -13,6 +14,20 @@ impl Picture {
     pub fn from_rgb(size: Size, rgb: Vec<u8>) -> Option<Self> {
         let fits = !rgb.is_empty() && rgb.len() as u64 == 3 * size.pixels();
         RgbImage::from_raw(size.width, size.height, rgb).filter(|_| fits).map(Self)
+    }
+
+    /// Keeps only the pixels of `mask`, which lies inside it.
+    pub fn black_outside(self, mask: &Mask) -> Self {
+        let size = self.size();
+        if mask.area() == size.pixels() {
+            return self;
+        }
+        let mut kept = RgbImage::new(size.width, size.height);
+        for run in mask.runs_in(Window::whole(size).rect()) {
+            let bytes = 3 * run.start as usize..3 * run.end as usize;
+            (*kept)[bytes.clone()].copy_from_slice(&self.rgb()[bytes]);
+        }
+        Self(kept)
     }
 
     pub fn rgb(&self) -> &[u8] {

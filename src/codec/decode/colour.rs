@@ -1,12 +1,13 @@
 //! From 8-bit samples in a file's own colour model to opaque RGB.
 
 /// What a pixel's samples mean: first its colour, and then its alpha, if it has any.
+#[derive(Clone)]
 pub struct Channels {
     pub model: ColourModel,
     pub alpha: Option<Alpha>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum ColourModel {
     Grey,
     /// Grey in which 0 is white.

@@ -44,7 +44,7 @@ impl Header {
     pub(in crate::codec) fn colour_tags(&self, file: &[u8]) -> Result<ColourTags> {
         Ok(match self.format {
             FileFormat::Common(format) => common::read_colour_tags(file, format)?,
-            FileFormat::Tiff => ColourTags { icc: Tags::read(file, self.directory)?.icc_profile(), cicp: None },
+            FileFormat::Tiff => ColourTags { icc: Tags::read(&file, self.directory)?.icc_profile(), cicp: None },
             FileFormat::Heic | FileFormat::Avif => heif::open(file, self.format)?.colour_tags(),
         })
     }

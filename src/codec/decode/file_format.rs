@@ -1,6 +1,7 @@
 //! A picture's format, from its bytes alone, and the refusals that name it.
 
 use std::fmt::{self, Display};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use image::ImageFormat;
 
@@ -77,4 +78,9 @@ impl Display for FileFormat {
             Self::Avif => f.write_str("AVIF"),
         }
     }
+}
+
+/// Runs a decoder, and reports its panic as a damaged file.
+pub fn catch_panic<T>(format: FileFormat, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(format.damaged("its decoder gave up")))
 }

@@ -1,20 +1,21 @@
 //! The two steps of decoding: learn what a file will cost, and then read it with its format's reader.
 
 use std::io::Cursor;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use image::ImageFormat;
 
-use super::file_format::FileFormat;
+use super::file_format::{FileFormat, catch_panic};
 use super::levels::Levels;
 use super::raster::{Decoded, Dimensions};
 use super::{common, heif, tiff};
 use crate::error::{Code, Result};
+use crate::geo::GeoTags;
+use crate::storage::{ReadAt, Reader};
 use crate::vision::{Lines, Size};
 use crate::warning::Warning;
 
 /// JPEG's own limit. It also bounds the resizer's buffer, which follows the longer side.
-const MAX_SIDE: u32 = 65_535;
+pub const MAX_SIDE: u32 = 65_535;
 
 /// What a file says about itself, before any pixel is decoded.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +39,30 @@ impl Header {
         Ok(Self { is_whole_file: true, ..Self::read_page(file, 0)? })
     }
 
+    /// The header of a TIFF of one page, for which the file need not be in memory. Any other file gives `None`.
+    pub fn of_raster(file: &dyn ReadAt) -> Option<Self> {
+        let [directory] = tiff::pages(Reader::new(file))?[..] else { return None };
+        let Dimensions { size, reading_bytes } =
+            catch_panic(FileFormat::Tiff, || tiff::measure(file, directory)).ok()?;
+        Some(Self {
+            format: FileFormat::Tiff,
+            size,
+            decoding_bytes: reading_bytes,
+            pages: 1,
+            directory,
+            is_whole_file: true,
+        })
+    }
+
+    /// What the file itself says of its place on the earth.
+    pub fn geo_tags(self, file: &dyn ReadAt) -> Result<GeoTags> {
+        if self.format == FileFormat::Tiff {
+            tiff::Tags::read(file, self.directory)?.geo_tags()
+        } else {
+            Ok(GeoTags::default())
+        }
+    }
+
     /// `index` counts from 0.
     pub fn read_page(file: &[u8], index: usize) -> Result<Self> {
         let format = FileFormat::identify(file)?;
@@ -47,7 +72,7 @@ impl Header {
         let &directory = directories.get(index).ok_or_else(|| format.damaged("a page is missing"))?;
         let Dimensions { size, reading_bytes } = catch_panic(format, || match format {
             FileFormat::Common(format) => common::measure(file, format),
-            FileFormat::Tiff => tiff::measure(file, directory),
+            FileFormat::Tiff => tiff::measure(&file, directory),
             FileFormat::Heic | FileFormat::Avif => heif::measure(file, format),
         })?;
         if size.pixels() == 0 {
@@ -61,19 +86,16 @@ impl Header {
 
     /// `file` is the one that this header was read from.
     pub fn decode(self, file: &[u8], levels: Levels) -> Result<Decoded> {
-        if self.size.width.max(self.size.height) > MAX_SIDE {
-            return Err(Code::PictureTooLarge.because(format!("a side of the picture is over {MAX_SIDE} pixels long")));
-        }
         catch_panic(self.format, || {
-            let raster = match self.format {
-                FileFormat::Common(format) => common::read(file, format, self.size, self.decoding_bytes),
-                FileFormat::Tiff => tiff::read(file, self.directory),
-                FileFormat::Heic | FileFormat::Avif => heif::read(file, self.format),
-            }?;
+            let (raster, data_area) = match self.format {
+                FileFormat::Common(format) => (common::read(file, format, self.size, self.decoding_bytes)?, None),
+                FileFormat::Tiff => tiff::read(file, self.directory)?,
+                FileFormat::Heic | FileFormat::Avif => (heif::read(file, self.format)?, None),
+            };
             let decoded = raster.into_picture(levels);
             let mut decoded = decoded.ok_or_else(|| self.format.damaged("it has too few pixels for its size"))?;
             decoded.warnings.extend(self.left_out(file));
-            Ok(decoded)
+            Ok(Decoded { data_area, ..decoded })
         })
     }
 
@@ -106,9 +128,4 @@ impl Header {
         };
         Some(Warning { code: "more_pictures", message })
     }
-}
-
-/// Runs a decoder, and reports its panic as a damaged file.
-fn catch_panic<T>(format: FileFormat, decode: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(format.damaged("its decoder gave up")))
 }

@@ -35,11 +35,13 @@ pub struct Scale {
     pub white: Option<f32>,
     /// The value that marks a pixel as unmeasured.
     pub no_data: Option<f32>,
+    /// For a part of a picture, the range that the whole of it uses.
+    pub used: Option<Range>,
 }
 
 impl Scale {
     pub fn of_bits(bits: u8) -> Self {
-        Self { white: Some(2f32.powi(bits.into()) - 1.0), no_data: None }
+        Self { white: Some(2f32.powi(bits.into()) - 1.0), no_data: None, used: None }
     }
 
     /// The range that the samples are meant to have, given the highest of them.
@@ -50,7 +52,7 @@ impl Scale {
 }
 
 #[derive(Clone, Copy)]
-struct Range {
+pub struct Range {
     low: f32,
     high: f32,
 }
@@ -71,7 +73,7 @@ pub fn to_eight_bits<T>(samples: &[T], channels: &Channels, scale: Scale, levels
 where
     T: Copy + Into<f32>,
 {
-    let used = used_range(subsample(samples, channels, scale));
+    let used = scale.used.or_else(|| used_range(subsample(samples, channels, scale)));
     let full = scale.full_range(used.map_or(0.0, |used| used.high));
     // A picture of one value has nothing to stretch.
     let used = used.filter(|used| used.span() > 0.0);
@@ -92,7 +94,7 @@ where
 }
 
 /// The colour samples of some pixels, less those that are unmeasured or wholly transparent.
-fn subsample<T: Copy + Into<f32>>(samples: &[T], channels: &Channels, scale: Scale) -> Vec<f32> {
+pub fn subsample<T: Copy + Into<f32>>(samples: &[T], channels: &Channels, scale: Scale) -> Vec<f32> {
     let pixels = samples.chunks_exact(channels.count());
     // An even step would often meet the same few columns in every row.
     let step = pixels.len().div_ceil(SAMPLED_PIXELS) | 1;
@@ -102,7 +104,7 @@ fn subsample<T: Copy + Into<f32>>(samples: &[T], channels: &Channels, scale: Sca
     values.filter(|value: &f32| value.is_finite() && Some(*value) != scale.no_data).collect()
 }
 
-fn used_range(mut values: Vec<f32>) -> Option<Range> {
+pub fn used_range(mut values: Vec<f32>) -> Option<Range> {
     let last = values.len().checked_sub(1)?;
     let mut ignoring = |outliers: usize| {
         let low = *values.select_nth_unstable_by(outliers, f32::total_cmp).1;

@@ -19,7 +19,7 @@ mod tiff;
 
 pub(super) use file_format::FileFormat;
 pub use file_format::looks_like_picture;
-pub use header::Header;
+pub use header::{Header, MAX_SIDE};
 pub use levels::Levels;
 pub use raster::Decoded;
-pub use tiff::count_pages;
+pub use tiff::{Patch, WindowedTiff, count_pages};

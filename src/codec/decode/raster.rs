@@ -4,10 +4,13 @@ use image::metadata::Orientation;
 use image::{DynamicImage, RgbImage};
 
 use super::colour::{Channels, ColourModel};
-use super::levels::{Levels, Scale, to_eight_bits};
+use super::levels::{Levels, Range, Scale, subsample, to_eight_bits};
 use crate::codec::colour_space::{ColourSpace, ColourTags, Conversion, IccProfile};
-use crate::vision::{Picture, Size};
+use crate::vision::{Mask, Picture, Size, Window};
 use crate::warning::Warning;
+
+/// However narrow a picture is, each row may have so many runs of pixels with data.
+const MIN_RUNS_IN_ROW: usize = 16;
 
 /// A picture's size and its cost, from the file's header alone.
 pub struct Dimensions {
@@ -39,6 +42,10 @@ pub struct Decoded {
     pub icc_profile: Option<IccProfile>,
     /// Why the picture may not be what its sender sees.
     pub warnings: Vec<Warning>,
+    /// How the file's pixels were turned to be upright.
+    pub orientation: Orientation,
+    /// The pixels that have data, unless all have.
+    pub data_area: Option<Mask>,
 }
 
 impl Raster {
@@ -66,7 +73,55 @@ impl Raster {
         }
         let mut image = DynamicImage::from(rgb);
         image.apply_orientation(self.orientation);
-        Some(Decoded { picture: Picture(image.into_rgb8()), icc_profile, warnings: warning.into_iter().collect() })
+        let (picture, warnings) = (Picture(image.into_rgb8()), warning.into_iter().collect());
+        Some(Decoded { picture, icc_profile, warnings, orientation: self.orientation, data_area: None })
+    }
+
+    /// The pixels that are neither `no_data` in all colours nor, if `by_alpha`, wholly transparent.
+    pub fn measured_pixels(&self, no_data: Option<f32>, by_alpha: bool) -> Mask {
+        if no_data.is_none() && !by_alpha {
+            return Mask::of_windows([Window::whole(self.size)].into_iter());
+        }
+        let colours = self.channels.model.channel_count();
+        let is_value = move |sample: f32| !sample.is_nan() && Some(sample) != no_data;
+        let is_measured = |sample: &dyn Fn(usize) -> f32| {
+            (!by_alpha || sample(colours) > 0.0) && (0..colours).map(sample).any(is_value)
+        };
+        match &self.samples {
+            Samples::Bytes(bytes) => self.pixels_where(bytes, |pixel| is_measured(&|channel| pixel[channel].into())),
+            Samples::Words(words, _) => self.pixels_where(words, |pixel| is_measured(&|channel| pixel[channel].into())),
+            Samples::Floats(floats, _) => self.pixels_where(floats, |pixel| is_measured(&|channel| pixel[channel])),
+        }
+    }
+
+    /// What a TIFF's mask shows.
+    pub fn nonzero_pixels(&self) -> Mask {
+        self.measured_pixels(Some(0.0), false)
+    }
+
+    /// Gaps all over a picture are noise, such as the darkest pixels of a shadow, and would take more memory than it does.
+    /// So a row with too many has only its ends cut off.
+    fn pixels_where<T>(&self, samples: &[T], holds: impl Fn(&[T]) -> bool) -> Mask {
+        let (width, channels) = (self.size.width as usize, self.channels.count());
+        let rows = samples.chunks_exact(width * channels).map(|row| row.chunks_exact(channels).map(&holds));
+        Mask::of_rows(rows, MIN_RUNS_IN_ROW.max(width / 32))
+    }
+
+    /// Some of its values, if they have over 8 bits.
+    pub fn subsample(&self) -> Vec<f32> {
+        match &self.samples {
+            Samples::Bytes(_) => Vec::new(),
+            Samples::Words(words, scale) => subsample(words, &self.channels, *scale),
+            Samples::Floats(floats, scale) => subsample(floats, &self.channels, *scale),
+        }
+    }
+
+    /// Has it levelled as a part of a picture that uses this range.
+    pub fn with_used_range(mut self, used: Option<Range>) -> Self {
+        if let Samples::Words(_, scale) | Samples::Floats(_, scale) = &mut self.samples {
+            scale.used = used;
+        }
+        self
     }
 }
 

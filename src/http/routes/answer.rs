@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 
 use super::outputs;
 use crate::error::Result;
-use crate::formats::{self, Document, JSON, ResultFile, ResultWriter, Written, to_json};
+use crate::formats::{self, Contents, Document, JSON, ResultFile, ResultWriter, Written, to_json};
 use crate::http::query::Pairs;
 use crate::http::service::Service;
 use crate::http::source::RequestPicture;
@@ -71,7 +71,7 @@ impl Prepare<RequestPicture> for InferenceRequest {
         self.service.metrics.observe_picture(&found, timings);
 
         let overlay_url = match file {
-            Some(ResultFile::Document(Document { media_type, bytes })) => {
+            Some(ResultFile { contents: Contents::Document(Document { media_type, bytes }), .. }) => {
                 return Ok(Answer {
                     media_type,
                     body: permit.attach(bytes),

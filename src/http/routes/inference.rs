@@ -52,7 +52,7 @@ enum Json {
         ("url" = Option<String>, Query, nullable = false, description = "A picture to fetch instead, if the operator allows its host"),
     ),
     responses((status = OK, description = "The result, in the `format` asked for", content(
-        (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"),
+        (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"), (Object = "application/geo+json"),
     ))),
 )]
 pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
@@ -85,7 +85,7 @@ pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<S
         (Form = "multipart/form-data"), (PictureFile = "application/octet-stream"), (PictureJson = "application/json"),
     )),
     responses((status = OK, description = "The result, in the `format` asked for", content(
-        (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"),
+        (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"), (Object = "application/geo+json"),
     ))),
 )]
 pub async fn by_upload(

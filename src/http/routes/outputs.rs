@@ -11,7 +11,7 @@ use crate::storage::RelativePath;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// What seggate writes. Whatever else is in the folder is not its to hand out.
-const SERVED_EXTENSIONS: [&str; 6] = ["png", "txt", "jpg", "json", "mp4", "csv"];
+const SERVED_ENDINGS: [&str; 9] = [".png", ".txt", ".jpg", ".json", ".mp4", ".csv", ".geojson", ".pgw", ".png.aux.xml"];
 
 /// `prefix` is that of a proxy, or empty.
 pub fn url(prefix: &str, name: &RelativePath) -> String {
@@ -34,7 +34,7 @@ pub async fn stored(
 ) -> Result<HttpResponse> {
     let missing = || Code::FileNotFound.because(format!("there is no result {:?}", name.as_str()));
     let is_result =
-        |name: &RelativePath| SERVED_EXTENSIONS.iter().any(|&served| name.path().extension() == Some(served.as_ref()));
+        |name: &RelativePath| SERVED_ENDINGS.iter().any(|&served| name.path().to_string_lossy().ends_with(served));
     let name = RelativePath::new(name.as_str()).ok().filter(is_result).ok_or_else(missing)?;
     let file = web::block(move || {
         let file = NamedFile::from_file(service.folders.outputs.open(&name)?, name.path());

@@ -1,18 +1,18 @@
 //! One version of one model, run on the labelled pictures.
 
 use std::convert::Infallible;
-use std::fs::File;
 use std::sync::Arc;
 
 use futures_util::stream;
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, unreadable};
 use crate::evaluation::{ClassMap, Match, Matcher, Scoreboard, Scores, Truth, WorstPicture};
 use crate::formats::picture::small_overlay;
 use crate::models::Profile;
 use crate::options::Options;
-use crate::pipeline::{Input, Needs, Outcome, Pipeline, Prepare, RetryPolicy, Runner, Sink, Source, unreadable};
+use crate::pipeline::{Input, Needs, Outcome, Pipeline, Prepare, RetryPolicy, Runner, Sink, Source};
 use crate::runs::journal::Console;
+use crate::storage;
 use crate::vision::{Fonts, Size};
 
 /// COCO's tools count so many instances of each class in a picture.
@@ -73,7 +73,7 @@ impl Scorer {
         let pictures = stream::iter((0..count).map(|number| self.picture(number)));
         let scoreboard = Scoreboard::new(&self.truth, &self.matcher);
         let mut scoring = Scoring { scoreboard, version: String::new(), console };
-        console.begin_progress(Box::new(move || count));
+        console.begin_progress("pictures", Box::new(move || count));
         let Ok(()) = self.runner(self.options.clone())?.run_all(pictures, Arc::clone(self), &mut scoring).await;
         console.end_progress();
         Ok(scoring.scoreboard.scores(
@@ -111,7 +111,7 @@ impl Source for Labelled {
     }
 
     async fn open(&self) -> Result<Input> {
-        File::open(&self.truth.pictures[self.number].path).map(Input::File).map_err(unreadable)
+        storage::open(&self.truth.pictures[self.number].path).map(Input::File).map_err(unreadable)
     }
 }
 

@@ -3,6 +3,7 @@
 mod coco_dataset;
 mod data_yaml;
 mod picture;
+mod raster;
 mod results;
 mod run;
 mod search;

@@ -8,10 +8,10 @@ use tokio::task::block_in_place;
 use super::coco_dataset::{CocoMasks, DatasetEntry};
 use super::results::Results;
 use super::yolo_dataset::{Sample, YoloDataset};
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, unreadable};
 use crate::formats::{self, ResultWriter, Written, json_line};
 use crate::models::Profile;
-use crate::pipeline::{Loaded, Needs, Outcome, Prepare, Source, unreadable};
+use crate::pipeline::{Loaded, Needs, Outcome, Prepare, Source};
 use crate::runs::journal::Entry;
 use crate::runs::picture_file::PictureFile;
 use crate::storage::{RelativePath, sha256};
@@ -84,7 +84,10 @@ impl Predictor {
     fn identify(&self, picture: &PictureFile, file: &Loaded, profile: &Profile) -> Result<Identity> {
         block_in_place(|| {
             let digest = sha256(file.bytes()).map_err(unreadable)?;
-            Ok(Identity { stem: picture.stem()?, recipe: self.results.recipe(&digest, profile) })
+            Ok(Identity {
+                stem: picture.stem()?,
+                recipe: self.results.recipe_with_place(&digest, file.georeference.as_ref(), profile),
+            })
         })
     }
 

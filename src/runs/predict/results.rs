@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::error::Result;
 use crate::formats::{self, ResultFile};
+use crate::geo::Georeference;
 use crate::models::Profile;
 use crate::options::{Format, Options};
 use crate::storage::{BOXES_SUFFIX, Claim, Mark, Outputs, RelativePath, sha256};
@@ -53,6 +54,11 @@ impl Results {
             Mark::remove_with_file(path).map_err(Outputs::unwritable)?;
         }
         Ok(())
+    }
+
+    /// As [`Self::recipe`]. A world file decides a result as much as its picture does.
+    pub fn recipe_with_place(&self, input_sha256: &str, place: Option<&Georeference>, profile: &Profile) -> String {
+        self.recipe(&(input_sha256.to_owned() + &place.map(Georeference::gdal_metadata).unwrap_or_default()), profile)
     }
 
     /// A digest of all that decides a result. It is stored, so a change to its form makes every resumed run start over.

@@ -1,4 +1,4 @@
-//! A whole run: the pictures together, and then the videos one by one, with all live streams beside them.
+//! A whole run: the pictures together, and then the rasters and the videos one by one, with all live streams beside them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -75,14 +75,26 @@ impl Predict {
         let pages = move |file: FoundFile| std::iter::repeat(is_own(&file)).zip(PictureFile::pages_of(file, limits));
         let total =
             move || search::find(again, &mut Finds::default()).flat_map(pages).filter(|&(is_own, _)| is_own).count();
-        journal.console.begin_progress(Box::new(total));
+        journal.console.begin_progress("pictures", Box::new(total));
         let mut finds = Finds::default();
         let mut count = 0;
         // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
-        let pictures = search::find(search, &mut finds).inspect(|_| count += 1).flat_map(pages).zip(1..);
+        let mut rasters = Vec::new();
+        let unless_raster = |file: FoundFile| {
+            if !is_own(&file) || !predictor.takes_as_raster(&file, &runner) {
+                return Some(file);
+            }
+            rasters.push(file);
+            None
+        };
+        let files = search::find(search, &mut finds).inspect(|_| count += 1).filter_map(unless_raster);
+        let pictures = files.flat_map(pages).zip(1..);
         let pictures = pictures.filter_map(|((is_own, picture), number)| is_own.then(|| picture.numbered(number)));
         runner.run_all(stream::iter(pictures), Arc::clone(&predictor), &mut lines).await?;
         journal.console.end_progress();
+        for raster in rasters {
+            journal.record(&raster.file_id(), predictor.raster(raster, &self.pipeline, journal.console).await)?;
+        }
 
         let names = &predictor.profile.names;
         if let Some(coco) = lines.coco.filter(|_| count > 0) {

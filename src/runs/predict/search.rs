@@ -58,7 +58,9 @@ pub fn find(
         let media = match media_of(&found) {
             media if found.named => media.unwrap_or(Media::Picture),
             // Labels, notes and the like lie among pictures, and are no mistake.
-            media => media.filter(|_| !storage::is_set_aside(&found.path))?,
+            media => {
+                media.filter(|_| !storage::is_set_aside(&found.path) && !storage::is_raster_sidecar(&found.path))?
+            }
         };
         if !found.named && is_earlier_result(&found.path, &outputs) {
             finds.earlier_results += 1;

@@ -15,10 +15,10 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::picture::Predictor;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, unreadable};
 use crate::formats::{COUNTS_SUFFIX, EVENTS_SUFFIX, TRACKS_SUFFIX, video_suffix};
 use crate::options::Format;
-use crate::pipeline::{Pipeline, VideoJob, unreadable};
+use crate::pipeline::{Pipeline, VideoJob};
 use crate::runs::journal::{Console, Entry, Journal};
 use crate::runs::video::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video};
 use crate::storage::{Claim, Draft, FoundFile, Mark, Outputs, RelativePath, sha256};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::links::Link;
-use super::piece::Piece;
+use super::piece::{Piece, View};
 use crate::error::Result;
 
 /// Two pieces that agree by more than this IoU, where both of their windows look, are one object.
@@ -39,12 +39,12 @@ struct Groups<'a> {
     pieces: &'a [Piece],
     of_piece: Vec<usize>,
     /// Each member is a window and one of its pieces. A group that has joined another is left empty.
-    members: Vec<BTreeSet<(usize, usize)>>,
+    members: Vec<BTreeSet<(View, usize)>>,
 }
 
 impl<'a> Groups<'a> {
     fn of_one_each(pieces: &'a [Piece]) -> Self {
-        let members = pieces.iter().enumerate().map(|(index, piece)| [(piece.window, index)].into()).collect();
+        let members = pieces.iter().enumerate().map(|(index, piece)| [(piece.view, index)].into()).collect();
         Self { pieces, of_piece: (0..pieces.len()).collect(), members }
     }
 
@@ -82,9 +82,9 @@ impl<'a> Groups<'a> {
         may_be_together: impl Fn(&Piece, &Piece) -> bool,
         check_cancelled: &dyn Fn() -> Result<()>,
     ) -> Result<bool> {
-        for &(window, one) in &self.members[smaller] {
+        for &(view, one) in &self.members[smaller] {
             check_cancelled()?;
-            let mut in_same_window = self.members[larger].range((window, 0)..(window + 1, 0));
+            let mut in_same_window = self.members[larger].range((view, 0)..=(view, usize::MAX));
             if !in_same_window.all(|&(_, other)| may_be_together(&self.pieces[one], &self.pieces[other])) {
                 return Ok(false);
             }

@@ -8,7 +8,7 @@ use crate::error::{Code, Result};
 use crate::vision::geometry::Rect;
 use crate::vision::instance::Instance;
 
-pub struct BoxIndex {
+struct BoxIndex {
     tree: StaticAABB2DIndex<f32>,
     /// Each box with the id that it was given, in the order in which the tree numbers them.
     boxes: Vec<(usize, Rect)>,

@@ -1,8 +1,9 @@
 //! Where the tiles lie.
 
 use std::fmt;
+use std::ops::Range;
 
-use crate::vision::geometry::{Size, Window};
+use crate::vision::geometry::{Rect, Size, Window};
 use crate::warning::Warning;
 
 /// Tiles that share less than this of their side show too little of an object to join its pieces.
@@ -16,6 +17,8 @@ pub enum Tile {
     Auto,
     /// As `Auto`, where nobody has asked for tiles. So a picture that gets none has no warning either.
     QuietAuto,
+    /// As `QuietAuto` for a georeferenced picture that the model would see far too small, and else as `Off`.
+    ForMaps,
     /// As `QuietAuto`, but no side is longer than this.
     AtMost(u32),
     /// The side of a square tile, in source pixels.
@@ -30,11 +33,15 @@ pub struct Tiling {
     are_tiles_expected: bool,
 }
 
-/// The tiles along one axis, in source pixels.
+/// The tiles along one axis.
 #[derive(Clone, Copy, Debug)]
 struct Row {
+    /// These two are in pixels of the level that is tiled, each of which is `unit` source pixels long.
     picture: u32,
     tile: u32,
+    unit: u32,
+    /// The picture's side in source pixels.
+    source: u32,
     count: u32,
 }
 
@@ -46,13 +53,57 @@ impl Tiling {
             Tile::Side(side) => Size::new(side, side),
             Tile::AtMost(side) => Size::new(side.min(input.width), side.min(input.height)),
             Tile::Auto | Tile::QuietAuto => input,
-            Tile::Off => picture,
+            Tile::Off | Tile::ForMaps => picture,
         };
         Self {
             across: Row::new(picture.width, tile.width, overlap),
             down: Row::new(picture.height, tile.height, overlap),
             are_tiles_expected,
         }
+    }
+
+    /// The tiles of the same picture reduced by this factor, in source pixels. They start on whole reduced pixels.
+    pub fn coarser(self, factor: u32, overlap: f32) -> Self {
+        let row = |fine: Row| Row {
+            unit: factor,
+            source: fine.source,
+            ..Row::new(fine.source.div_ceil(factor), fine.tile, overlap)
+        };
+        Self { across: row(self.across), down: row(self.down), are_tiles_expected: false }
+    }
+
+    /// The one window that is the whole picture.
+    pub(super) fn undivided(self) -> Self {
+        Self::new(self.picture(), self.picture(), Tile::Off, 0.0)
+    }
+
+    pub fn picture(self) -> Size {
+        Size::new(self.across.source, self.down.source)
+    }
+
+    /// In the pixels of the level that is tiled.
+    pub fn tile(self) -> Size {
+        Size::new(self.across.tile, self.down.tile)
+    }
+
+    pub fn rows(self) -> u32 {
+        self.down.count
+    }
+
+    /// The tiles of one row, from the left.
+    pub fn row(self, index: u32) -> impl Iterator<Item = Window> {
+        (0..self.across.count).map(move |column| self.window(column, index))
+    }
+
+    pub fn window(self, column: u32, row: u32) -> Window {
+        let (columns, rows) = (self.across.pixels(column), self.down.pixels(row));
+        Window { x: columns.start, y: rows.start, size: Size::new(columns.len() as u32, rows.len() as u32) }
+    }
+
+    /// The tiles that hold all of a box.
+    pub(super) fn holding(self, rect: Rect) -> impl Iterator<Item = Window> {
+        let rows = self.down.holding(rect.y1, rect.y2);
+        rows.flat_map(move |row| self.across.holding(rect.x1, rect.x2).map(move |column| self.window(column, row)))
     }
 
     /// How many tiles there are besides the whole picture. A picture that fits in one tile has none.
@@ -63,10 +114,8 @@ impl Tiling {
 
     /// The whole picture, and then the tiles in reading order.
     pub fn windows(self) -> Vec<Window> {
-        let Self { across, down, .. } = self;
-        let size = Size::new(across.tile, down.tile);
-        let tiles = down.starts().flat_map(|y| across.starts().map(move |x| Window { x, y, size }));
-        let whole = Window::whole(Size::new(across.picture, down.picture));
+        let tiles = (0..self.rows()).flat_map(|index| self.row(index));
+        let whole = Window::whole(self.picture());
         std::iter::once(whole).chain(tiles.take(self.tiles())).collect()
     }
 
@@ -86,17 +135,30 @@ impl Row {
     fn new(picture: u32, tile: u32, overlap: f32) -> Self {
         let tile = tile.min(picture);
         let step = tile.saturating_sub((tile as f32 * overlap).round() as u32).max(1);
-        Self { picture, tile, count: (picture - tile).div_ceil(step) + 1 }
+        Self { picture, tile, unit: 1, source: picture, count: (picture - tile).div_ceil(step) + 1 }
     }
 
-    fn starts(self) -> impl Iterator<Item = u32> {
-        let last_start = u64::from(self.picture - self.tile);
+    fn start(self, index: u32) -> u32 {
         let steps = u64::from(self.count - 1).max(1);
-        (0..self.count).map(move |index| (u64::from(index) * last_start / steps) as u32)
+        (u64::from(index) * u64::from(self.picture - self.tile) / steps) as u32
+    }
+
+    /// In source pixels.
+    fn pixels(self, index: u32) -> Range<u32> {
+        self.start(index) * self.unit..((self.start(index) + self.tile) * self.unit).min(self.source)
+    }
+
+    /// The indices of the tiles that reach from `from` to `to`.
+    fn holding(self, from: f32, to: f32) -> impl Iterator<Item = u32> {
+        // No later tile starts early enough.
+        let share = f64::from(from / self.unit as f32 + 1.0) / f64::from((self.picture - self.tile).max(1));
+        let latest = ((share * f64::from(self.count - 1)) as u32).min(self.count - 1);
+        let reaching = (0..=latest).rev().take_while(move |&index| self.pixels(index).end as f32 >= to);
+        reaching.filter(move |&index| self.pixels(index).start as f32 <= from)
     }
 
     fn barely_overlaps(self) -> bool {
-        let step = self.starts().nth(1);
+        let step = (self.count > 1).then(|| self.start(1));
         step.is_some_and(|step| ((self.tile - step) as f32) < USEFUL_OVERLAP * self.tile as f32)
     }
 }
@@ -104,7 +166,7 @@ impl Row {
 impl fmt::Display for Tile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Off => f.write_str("off"),
+            Self::Off | Self::ForMaps => f.write_str("off"),
             Self::Auto | Self::QuietAuto => f.write_str("auto"),
             Self::Side(side) | Self::AtMost(side) => side.fmt(f),
         }

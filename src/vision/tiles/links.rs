@@ -6,7 +6,6 @@
 use super::index::InstanceIndex;
 use super::piece::Piece;
 use crate::error::{Code, Result};
-use crate::vision::geometry::Window;
 
 /// Boxes that all overlap make as many pairs as the square of their number, so this bounds the work. An object in a
 /// crowd makes about ten.
@@ -34,12 +33,7 @@ impl Link {
 }
 
 /// Only pieces whose boxes overlap are compared. With `agnostic`, pieces of different classes are linked too.
-pub fn links(
-    windows: &[Window],
-    pieces: &[Piece],
-    agnostic: bool,
-    check_cancelled: &dyn Fn() -> Result<()>,
-) -> Result<Vec<Link>> {
+pub fn links(pieces: &[Piece], agnostic: bool, check_cancelled: &dyn Fn() -> Result<()>) -> Result<Vec<Link>> {
     let index = InstanceIndex::new(pieces.iter().map(|piece| &piece.instance), agnostic)?;
     let mut pairs = Vec::new();
     for (one, piece) in pieces.iter().enumerate() {
@@ -56,14 +50,14 @@ pub fn links(
     let mut links = Vec::new();
     for pair in pairs {
         check_cancelled()?;
-        links.extend(link(windows, pieces, pair));
+        links.extend(link(pieces, pair));
     }
     Ok(links)
 }
 
-fn link(windows: &[Window], pieces: &[Piece], pair: [usize; 2]) -> Option<Link> {
+fn link(pieces: &[Piece], pair: [usize; 2]) -> Option<Link> {
     let [one, other] = pair.map(|index| &pieces[index]);
-    let part = windows[one.window].shared_with(windows[other.window]).filter(|_| one.window != other.window)?;
+    let part = one.view.window.shared_with(other.view.window).filter(|_| one.view != other.view)?;
     let [ours, theirs] = [one, other].map(|piece| piece.footprint_within(part));
     let common = ours.intersection(&theirs).area();
     (common > 0).then(|| Link { pieces: pair, areas: [ours.area(), theirs.area()], common })

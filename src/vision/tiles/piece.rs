@@ -2,27 +2,46 @@
 
 use std::borrow::Cow;
 
-use super::index::BoxIndex;
-use crate::error::Result;
+use super::layout::Tiling;
 use crate::vision::geometry::{Rect, Size, Window};
+use crate::vision::heads::Filter;
 use crate::vision::instance::Instance;
 use crate::vision::mask::Mask;
 
-/// The index of the window that is the whole picture.
-pub const WHOLE: usize = 0;
 /// A model ends the box of a cut object near the seam, and not on it: within this share of the tile's side.
 const SEAM_MARGIN: f32 = 0.01;
 
+/// What the model was shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct View {
+    /// Whether it is the whole picture, or a part of it reduced.
+    pub is_coarse: bool,
+    pub window: Window,
+}
+
+#[derive(Clone)]
 pub struct Piece {
-    /// The index of the window that shows it.
-    pub window: usize,
+    pub view: View,
     pub instance: Instance,
     pub is_cut: bool,
+    /// Whether another window has had a better view of it. Such pieces alone make no object.
+    pub is_redundant: bool,
     /// Whether it is confident enough by itself. The others can only be part of an object that has such a piece.
     pub passes: bool,
 }
 
 impl Piece {
+    pub fn new(view: View, instance: Instance, picture: Size, filter: &Filter) -> Self {
+        let is_cut = !shows_uncut(view.window, picture, instance.rect);
+        Self {
+            view,
+            is_cut,
+            is_redundant: false,
+            passes: filter.passes(instance.class_id, instance.confidence),
+            instance,
+        }
+    }
+
     /// Its mask, or its box if it has no pixels in one.
     pub fn footprint(&self) -> Cow<'_, Mask> {
         self.mask().map_or_else(|| Cow::Owned(Mask::filling(self.instance.rect)), Cow::Borrowed)
@@ -40,30 +59,18 @@ impl Piece {
     }
 }
 
-/// The tiles of a picture, without the window that is the whole of it.
-pub struct Tiles<'a> {
-    windows: &'a [Window],
-    index: BoxIndex,
-}
-
-impl<'a> Tiles<'a> {
-    pub fn new(windows: &'a [Window]) -> Result<Self> {
-        let tiles = windows.iter().map(|window| window.rect()).enumerate().skip(WHOLE + 1);
-        Ok(Self { windows, index: BoxIndex::new(tiles.collect())? })
-    }
-
-    pub fn any_shows_uncut(&self, rect: Rect) -> bool {
-        self.index.overlapping(rect).into_iter().any(|tile| shows_uncut(self.windows[tile], self.windows[WHOLE], rect))
-    }
+pub fn any_shows_uncut(tiling: Tiling, rect: Rect) -> bool {
+    tiling.holding(rect).any(|tile| shows_uncut(tile, tiling.picture(), rect))
 }
 
 /// Whether all of `rect` lies in `window`, clear of its seams.
-pub fn shows_uncut(window: Window, picture: Window, rect: Rect) -> bool {
-    is_clear_of_seams(rect, window.rect(), window.size, picture.rect())
+fn shows_uncut(window: Window, picture: Size, rect: Rect) -> bool {
+    is_clear_of_seams(rect, window.rect(), window.size, picture)
 }
 
 /// The same for a `window` that may be several tiles of this size together.
-pub fn is_clear_of_seams(rect: Rect, window: Rect, tile: Size, picture: Rect) -> bool {
+pub fn is_clear_of_seams(rect: Rect, window: Rect, tile: Size, picture: Size) -> bool {
+    let picture = Window::whole(picture).rect();
     let margin = SEAM_MARGIN * tile.width.max(tile.height) as f32;
     (window.x1 == picture.x1 || rect.x1 > window.x1 + margin)
         && (window.y1 == picture.y1 || rect.y1 > window.y1 + margin)

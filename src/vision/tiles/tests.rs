@@ -232,3 +232,82 @@ fn the_work_follows_the_number_of_objects_and_a_pile_of_boxes_is_refused() {
         merged_with(strip(), &Filter::above(0.25), |index, _| if index == 1 { pile.clone() } else { Vec::new() });
     assert_eq!(refusal.unwrap_err().code, Code::TooManyTiles);
 }
+
+/// The objects of a raster whose bands are answered one by one, and the most bytes that were held.
+fn joined_by_rows(pyramid: Pyramid, model: impl Fn(Band, Window) -> Vec<Instance>) -> (Vec<Instance>, u64) {
+    let mut joiner = Joiner::new(pyramid, Filter::above(0.25));
+    let (bands, mut found, mut most_bytes) = (pyramid.bands(), Vec::new(), 0);
+    for (index, &band) in bands.iter().enumerate() {
+        pyramid.windows(band).for_each(|window| joiner.add(window, band.is_coarse, model(band, window)));
+        most_bytes = most_bytes.max(joiner.byte_size());
+        found
+            .extend(joiner.take_final(bands.get(index + 1).map_or(u32::MAX, |next| next.first.y), &|| Ok(())).unwrap());
+    }
+    assert_eq!(joiner.byte_size(), 0);
+    (found, most_bytes)
+}
+
+#[test]
+fn a_rasters_objects_come_back_exactly_when_it_is_joined_row_by_row() {
+    let mut rng = fastrand::Rng::with_seed(27);
+    for round in 0..60 {
+        let size = Size::new(rng.u32(60..700), rng.u32(60..700));
+        let mut objects: Vec<Mask> = Vec::new();
+        for _ in 0..30 {
+            let longest = if rng.u8(..4) == 0 { 500 } else { 30 };
+            let place = Window {
+                x: rng.u32(..size.width - 3),
+                y: rng.u32(..size.height - 3),
+                size: Size::new(rng.u32(3..longest), rng.u32(3..longest)),
+            };
+            let object = Mask::filling(place.rect()).within(Window::whole(size));
+            if objects.iter().all(|earlier| earlier.intersection(&object).area() == 0) {
+                objects.push(object);
+            }
+        }
+        let pyramid = Pyramid::new(Tiling::new(size, size, Tile::Side(rng.u32(32..50)), 0.25), 0.25);
+        // In turn: both levels see all, the reduced one sees nothing, and the tiles do not recognise what is far larger.
+        let (found, _) = joined_by_rows(pyramid, |band, window| {
+            let is_seen = |object: &&Mask| match round % 3 {
+                0 => true,
+                1 => !band.is_coarse,
+                _ => band.is_coarse || object.area() < 2000,
+            };
+            exact(&objects.iter().filter(is_seen).cloned().collect::<Vec<_>>(), window)
+        });
+        println!("round {round}");
+        assert_finds(&found, &objects);
+    }
+}
+
+#[test]
+fn what_a_raster_holds_does_not_grow_with_its_height_even_if_all_boxes_overlap() {
+    let most_bytes = |height: u32| {
+        let size = Size::new(200, height);
+        // Thin diagonals, whose boxes chain from top to bottom.
+        let diagonal = |top: u32| {
+            Mask::covering((0..20).map(|step| crate::vision::Span { y: top + step, x1: 90 + step, x2: 93 + step }))
+        };
+        let objects: Vec<Mask> = (0..height - 20).step_by(10).map(diagonal).collect();
+        let pyramid = Pyramid::new(Tiling::new(size, size, Tile::Side(64), 0.25), 0.25);
+        let (found, most_bytes) = joined_by_rows(pyramid, |_, window| exact(&objects, window));
+        assert_finds(&found, &objects);
+        most_bytes
+    };
+    assert!(most_bytes(6000) < 3 * most_bytes(1500) / 2);
+}
+
+#[test]
+fn the_tiles_that_hold_a_box_are_those_that_a_search_of_all_finds() {
+    let mut rng = fastrand::Rng::with_seed(27);
+    for _ in 0..2000 {
+        let size = Size::new(rng.u32(20..900), rng.u32(20..300));
+        let tiling = Tiling::new(size, size, Tile::Side(rng.u32(32..80)), 0.6 * rng.f32()).coarser(rng.u32(1..4), 0.3);
+        let rect = Rect::around(size.width as f32 * rng.f32(), size.height as f32 * rng.f32(), 40.0 * rng.f32(), 9.0)
+            .inside(size);
+        let holds = |window: &Window| window.rect().union(rect) == window.rect();
+        let mut expected: Vec<Window> = (0..tiling.rows()).flat_map(|row| tiling.row(row)).filter(holds).collect();
+        expected.reverse();
+        assert_eq!(tiling.holding(rect).collect::<Vec<_>>(), expected);
+    }
+}

@@ -3,7 +3,7 @@
 use tiff::tags::{CompressionMethod, PhotometricInterpretation, SampleFormat, Tag};
 
 use super::storage::Storage;
-use super::tags::Tags;
+use super::tags::{RPC_COEFFICIENTS, Tags};
 use crate::codec::decode::colour::{Alpha, Channels, ColourModel};
 use crate::codec::decode::file_format::FileFormat;
 use crate::error::Result;
@@ -13,7 +13,6 @@ const GDAL_METADATA: Tag = Tag::Unknown(42112);
 /// Each of these places a picture on the earth.
 const GEOREFERENCES: [Tag; 4] =
     [Tag::GeoKeyDirectoryTag, Tag::ModelTiepointTag, Tag::ModelTransformationTag, RPC_COEFFICIENTS];
-const RPC_COEFFICIENTS: Tag = Tag::Unknown(50844);
 const ASSOCIATED_ALPHA: u16 = 1;
 const UNASSOCIATED_ALPHA: u16 = 2;
 const CMYK_INKS: u16 = 1;
@@ -70,7 +69,7 @@ fn colour_model(tags: &mut Tags, storage: &Storage, colour_bands: usize) -> Resu
     match photometric(tags)? {
         // GDAL calls three bands of over 8 bits grey with two extras, unless it is told otherwise.
         Some(Stated::BlackIsZero) if colour_bands >= 3 => Ok(ColourModel::Rgb),
-        Some(Stated::BlackIsZero) => Ok(ColourModel::Grey),
+        Some(Stated::BlackIsZero | Stated::TransparencyMask) => Ok(ColourModel::Grey),
         Some(Stated::WhiteIsZero) => Ok(ColourModel::InvertedGrey),
         Some(Stated::RGB) => Ok(ColourModel::Rgb),
         Some(Stated::RGBPalette) if storage.bits <= 8 && storage.sample_format == SampleFormat::Uint => {

@@ -5,13 +5,17 @@
 
 mod bands;
 mod chunk;
+mod chunk_cache;
 mod mosaic;
 mod pages;
 mod storage;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod whole;
+mod windowed;
 
-pub use mosaic::{measure, read};
 pub use pages::{MAX_PAGES, count_pages, pages};
 pub use tags::Tags;
+pub use whole::{measure, read};
+pub use windowed::{Patch, WindowedTiff};

@@ -1,91 +1,134 @@
 //! Joins a TIFF's chunks into one raster of the bands that are shown.
 
+use std::sync::Arc;
+
 use half::f16;
 use image::metadata::Orientation;
 use tiff::tags::{SampleFormat, Tag};
 
 use super::bands::Bands;
 use super::chunk;
-use super::storage::{ByteRange, Storage};
+use super::storage::Storage;
 use super::tags::Tags;
 use crate::codec::colour_space::ColourTags;
-use crate::codec::decode::file_format::FileFormat;
+use crate::codec::decode::colour::{Alpha, Channels};
 use crate::codec::decode::levels::Scale;
-use crate::codec::decode::raster::{Dimensions, Raster, Samples};
-use crate::error::Result;
+use crate::codec::decode::raster::{Raster, Samples};
+use crate::error::{Result, unreadable};
+use crate::storage::ReadAt;
+use crate::vision::{Mask, Window};
 
-/// Chunks may overlap in the file and reach far past the picture, so neither size bounds the work. This does.
-const MAX_PROCESSED_BYTES: u64 = u32::MAX as u64;
+/// A strip's or a tile's samples, decompressed.
+pub type Chunk = Arc<Vec<u8>>;
 
-struct Mosaic<'a> {
-    file: &'a [u8],
-    storage: Storage,
-    bands: Bands,
+/// One of a TIFF's pictures: a page, an overview or a mask.
+pub struct Mosaic {
+    pub storage: Storage,
+    pub channels: Channels,
+    /// The file's band for each channel.
+    sources: Vec<usize>,
+    /// The value that marks a sample as unmeasured.
+    pub no_data: Option<f32>,
+    pub icc_profile: Option<Vec<u8>>,
 }
 
-pub fn measure(file: &[u8], directory: u64) -> Result<Dimensions> {
-    let mosaic = Mosaic::new(file, &mut Tags::read(file, directory)?)?;
-    let storage = &mosaic.storage;
-    let for_each_pixel = |bytes: usize| storage.size.pixels().saturating_mul(bytes as u64);
-    let channels = mosaic.bands.channels.count();
-    let sample_bytes = match (storage.sample_format, storage.bits) {
-        (SampleFormat::Uint, ..=8) => 1,
-        (SampleFormat::Uint, ..=16) => 2,
-        _ => 4,
-    };
-    let longest = mosaic.stored_lengths().max().unwrap_or(0);
-    // Beside the samples lies first one chunk at a time, and then their 8-bit form and RGB.
-    let beside = chunk::working_bytes(storage, longest).max(for_each_pixel(channels + 3));
-    // The `tiff` crate and this folder each hold every chunk's place.
-    let places = 2 * size_of_val(&storage.chunks[..]) as u64;
-    let reading_bytes = for_each_pixel(channels * sample_bytes).saturating_add(beside).saturating_add(places);
-    Ok(Dimensions { size: storage.size, reading_bytes })
+/// One window of a mosaic, and where its chunks come from.
+struct Part<'a> {
+    mosaic: &'a Mosaic,
+    window: Window,
+    chunk: &'a dyn Fn(usize) -> Result<Chunk>,
 }
 
-pub fn read(file: &[u8], directory: u64) -> Result<Raster> {
-    let mut tags = Tags::read(file, directory)?;
-    let mosaic = Mosaic::new(file, &mut tags)?;
-    mosaic.check_work()?;
-    let samples = mosaic.samples(tags.text(Tag::GdalNodata).trim().parse().ok())?;
-    // Broken metadata is no reason to refuse good pixels.
-    let orientation = tags.number_or(Tag::Orientation, 1).ok().and_then(Orientation::from_exif);
-    let orientation = orientation.unwrap_or(Orientation::NoTransforms);
-    let colour_tags = ColourTags { icc: tags.icc_profile(), cicp: None };
-    Ok(Raster { colour_tags, size: mosaic.storage.size, channels: mosaic.bands.channels, samples, orientation })
-}
-
-impl<'a> Mosaic<'a> {
-    fn new(file: &'a [u8], tags: &mut Tags) -> Result<Self> {
+impl Mosaic {
+    pub fn new(tags: &mut Tags) -> Result<Self> {
         let storage = Storage::read(tags)?;
-        let bands = Bands::read(tags, &storage)?;
-        Ok(Self { file, storage, bands })
+        let Bands { channels, sources } = Bands::read(tags, &storage)?;
+        let no_data = tags.text(Tag::GdalNodata).trim().parse().ok();
+        Ok(Self { storage, channels, sources, no_data, icc_profile: tags.icc_profile() })
     }
 
     /// The number of bytes that is copied for each chunk.
-    fn stored_lengths(&self) -> impl Iterator<Item = u64> {
-        let length = |&place| self.storage.stored(self.file, place).len() + self.storage.jpeg_tables.len();
-        self.storage.chunks.iter().map(length).map(|length| length as u64)
+    pub fn stored_lengths(&self, file: &dyn ReadAt) -> impl Iterator<Item = u64> {
+        let (storage, file_length) = (&self.storage, file.length());
+        storage
+            .chunks
+            .iter()
+            .map(move |&place| storage.stored_length(place, file_length) + storage.jpeg_tables.len() as u64)
     }
 
-    fn check_work(&self) -> Result<()> {
-        let each = self.stored_lengths().map(|length| length.saturating_add(self.storage.chunk_bytes()));
-        if each.fold(0, u64::saturating_add) > MAX_PROCESSED_BYTES {
-            return Err(FileFormat::Tiff.too_much_memory());
+    /// The chunk at this index must not be missing.
+    pub fn decompress(&self, file: &dyn ReadAt, index: usize) -> Result<Chunk> {
+        let (storage, place) = (&self.storage, self.storage.chunks[index]);
+        let stored = file.range(place.offset, storage.stored_length(place, file.length())).map_err(unreadable)?;
+        chunk::decompress(storage, &stored, storage.window_of(index).size.height).map(Arc::new)
+    }
+
+    /// `chunk` gives the one at an index.
+    pub fn read(&self, window: Window, chunk: &dyn Fn(usize) -> Result<Chunk>) -> Result<Raster> {
+        Ok(Raster {
+            size: window.size,
+            channels: self.channels.clone(),
+            samples: Part { mosaic: self, window, chunk }.samples()?,
+            orientation: Orientation::NoTransforms,
+            colour_tags: ColourTags { icc: self.icc_profile.clone(), cicp: None },
+        })
+    }
+
+    /// Whether the file holds any chunk of this window.
+    pub fn has_chunks_in(&self, window: Window) -> bool {
+        self.storage.chunks_in(window).any(|index| self.is_stored(index))
+    }
+
+    /// The pixels of a window that have data, in the window's own coordinates.
+    pub fn data_area(&self, window: Window, raster: &Raster) -> Mask {
+        let measured = raster.measured_pixels(self.no_data, self.channels.alpha == Some(Alpha::NoData));
+        if self.storage.chunks_in(window).all(|index| self.is_stored(index)) {
+            return measured;
         }
-        Ok(())
+        let stored = self.storage.chunks_in(window).filter(|&index| self.is_stored(index));
+        let parts = stored.filter_map(|index| self.storage.window_of(index).shared_with(window));
+        measured.intersection(&Mask::of_windows(parts.map(|part| Window {
+            x: part.x - window.x,
+            y: part.y - window.y,
+            ..part
+        })))
     }
 
-    fn samples(&self, no_data: Option<f32>) -> Result<Samples> {
-        let bits = self.storage.bits;
+    /// For an overview of `page`, which has as many bands. Its compression may give it a colour model of its own.
+    pub fn adopt_bands_of(&mut self, page: &Self) {
+        if self.channels.count() == page.channels.count() {
+            self.channels.alpha = page.channels.alpha;
+            self.sources.clone_from(&page.sources);
+        }
+        self.no_data = page.no_data;
+        self.icc_profile.clone_from(&page.icc_profile);
+    }
+
+    pub fn is_mask_of(&self, picture: &Self) -> bool {
+        let Storage { size, band_count, bits, sample_format, .. } = self.storage;
+        size == picture.storage.size && band_count == 1 && bits <= 8 && sample_format == SampleFormat::Uint
+    }
+
+    /// Whether the file holds this chunk of the first plane, or the same of any other.
+    fn is_stored(&self, index: usize) -> bool {
+        (0..self.storage.planes())
+            .any(|plane| !self.storage.is_missing(plane * self.storage.chunks_per_plane() + index))
+    }
+}
+
+impl Part<'_> {
+    fn samples(&self) -> Result<Samples> {
+        let (storage, no_data) = (&self.mosaic.storage, self.mosaic.no_data);
+        let bits = storage.bits;
         let fill = no_data.unwrap_or(0.0);
-        let scale = match self.storage.sample_format {
-            SampleFormat::IEEEFP => Scale { white: None, no_data },
+        let scale = match storage.sample_format {
+            SampleFormat::IEEEFP => Scale { white: None, no_data, used: None },
             SampleFormat::Int => Scale { no_data, ..Scale::of_bits(bits - 1) },
             _ => Scale { no_data, ..Scale::of_bits(bits) },
         };
         let words = |values| Samples::Words(values, scale);
         let floats = |values| Samples::Floats(values, scale);
-        match (self.storage.sample_format, bits) {
+        match (storage.sample_format, bits) {
             (SampleFormat::Uint, ..8) => {
                 let widen = |value: u16| (u32::from(value) * 255 / ((1 << bits) - 1)) as u8;
                 self.join(widen(fill as u16), |row, index| widen(packed(row, index, bits))).map(Samples::Bytes)
@@ -110,25 +153,23 @@ impl<'a> Mosaic<'a> {
 
     /// `sample` reads a chunk's row at an index. `fill` stands for the chunks that a sparse file leaves out.
     fn join<T: Copy>(&self, fill: T, sample: impl Fn(&[u8], usize) -> T) -> Result<Vec<T>> {
-        let storage = &self.storage;
-        let channels = self.bands.channels.count();
-        let line_length = storage.size.width as usize * channels;
-        let mut joined = vec![fill; line_length * storage.size.height as usize];
-
-        for (plane, places) in storage.chunks.chunks(storage.chunks_per_plane()).enumerate() {
+        let (storage, window) = (&self.mosaic.storage, self.window);
+        let channels = self.mosaic.channels.count();
+        let line_length = window.size.width as usize * channels;
+        let mut joined = vec![fill; line_length * window.size.height as usize];
+        for plane in 0..storage.planes() {
             let band_mappings = self.band_mappings(plane);
-            let is_needed = |place: &ByteRange| !band_mappings.is_empty() && (place.offset, place.length) != (0, 0);
-            for (index, &place) in places.iter().enumerate().filter(|(_, place)| is_needed(place)) {
-                let left = index % storage.chunks_across() * storage.chunk_size.width as usize;
-                let top = index / storage.chunks_across() * storage.chunk_size.height as usize;
-                let rows = storage.chunk_size.height.min(storage.size.height - top as u32);
-                let chunk = chunk::decompress(storage, storage.stored(self.file, place), rows)?;
-
-                let lines = joined[top * line_length..].chunks_exact_mut(line_length).take(rows as usize);
-                for (line, row) in lines.zip(chunk.chunks_exact(storage.row_bytes() as usize)) {
+            let indices = storage.chunks_in(window).map(|index| plane * storage.chunks_per_plane() + index);
+            for index in indices.filter(|&index| !band_mappings.is_empty() && !storage.is_missing(index)) {
+                let place = storage.window_of(index);
+                let Some(Window { x, y, size }) = place.shared_with(window) else { continue };
+                let chunk = (self.chunk)(index)?;
+                let rows = chunk.chunks_exact(storage.row_bytes() as usize).skip((y - place.y) as usize);
+                let lines = joined.chunks_exact_mut(line_length).skip((y - window.y) as usize);
+                for (line, row) in lines.zip(rows).take(size.height as usize) {
+                    let pixels = &mut line[(x - window.x) as usize * channels..][..size.width as usize * channels];
                     for &BandMapping { band, channel } in &band_mappings {
-                        let pixels = line[left * channels..].chunks_exact_mut(channels);
-                        for (column, pixel) in pixels.take(storage.chunk_size.width as usize).enumerate() {
+                        for (pixel, column) in pixels.chunks_exact_mut(channels).zip((x - place.x) as usize..) {
                             pixel[channel] = sample(row, column * storage.bands_per_chunk() + band);
                         }
                     }
@@ -140,8 +181,8 @@ impl<'a> Mosaic<'a> {
 
     /// What is taken from the chunks of one plane. A file that is not planar has only plane 0, with all bands.
     fn band_mappings(&self, plane: usize) -> Vec<BandMapping> {
-        let held = plane..plane + self.storage.bands_per_chunk();
-        let sources = self.bands.sources.iter().enumerate().filter(|(_, band)| held.contains(*band));
+        let held = plane..plane + self.mosaic.storage.bands_per_chunk();
+        let sources = self.mosaic.sources.iter().enumerate().filter(|(_, band)| held.contains(*band));
         sources.map(|(channel, band)| BandMapping { band: band - plane, channel }).collect()
     }
 }

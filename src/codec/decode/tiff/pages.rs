@@ -8,7 +8,8 @@ use tiff::tags::Tag;
 /// TIFF's own page numbers have 16 bits.
 pub const MAX_PAGES: usize = 65_535;
 /// The bits of `NewSubfileType` that mark an overview or a mask.
-const IS_REDUCED_OR_MASK: u64 = 0b101;
+const IS_REDUCED: u64 = 0b001;
+const IS_MASK: u64 = 0b100;
 const SHORT_TYPE: u64 = 3;
 
 /// How many pages a picture file has. It is 1 for any other format, and for a file that decoding will refuse.
@@ -16,26 +17,49 @@ pub fn count_pages(file: impl Read + Seek) -> usize {
     pages(file).map_or(1, |pages| pages.len().max(1))
 }
 
+/// One of a TIFF's pictures: a page, or an overview or a mask of the page before it.
+#[derive(Clone, Copy)]
+pub struct Directory {
+    pub offset: u64,
+    pub is_reduced: bool,
+    pub is_mask: bool,
+}
+
 /// The offset of each page's directory, or `None` if there are over [`MAX_PAGES`] directories. One that cannot be
 /// read is the last page, which then fails by itself.
-pub fn pages(mut file: impl Read + Seek) -> Option<Vec<u64>> {
+pub fn pages(file: impl Read + Seek) -> Option<Vec<u64>> {
+    Some(directories(file)?.into_iter().filter(Directory::is_page).map(|page| page.offset).collect())
+}
+
+/// The overviews and masks of the page at this offset.
+pub fn companions(file: impl Read + Seek, page: u64) -> Vec<Directory> {
+    let later = directories(file).into_iter().flatten().skip_while(|directory| directory.offset != page).skip(1);
+    later.take_while(|directory| !directory.is_page()).collect()
+}
+
+impl Directory {
+    fn is_page(&self) -> bool {
+        !self.is_reduced && !self.is_mask
+    }
+}
+
+fn directories(mut file: impl Read + Seek) -> Option<Vec<Directory>> {
     let mut start = [0; 4];
     let layout = file.read_exact(&mut start).ok().and_then(|()| Layout::of(&start));
     let Some(layout) = layout else { return Some(Vec::new()) };
     let mut reader = Reader { file, layout };
-    let mut pages = Vec::new();
+    let mut found = Vec::new();
     let mut seen = HashSet::new();
     let mut next = reader.number(layout.offset_bytes, layout.offset_bytes);
     while let Some(directory) = next.filter(|&directory| directory != 0 && seen.insert(directory)) {
         if seen.len() > MAX_PAGES {
             return None;
         }
-        if pages.is_empty() || !reader.is_reduced_or_mask(directory) {
-            pages.push(directory);
-        }
+        let kind = if found.is_empty() { 0 } else { reader.subfile_type(directory).unwrap_or(0) };
+        found.push(Directory { offset: directory, is_reduced: kind & IS_REDUCED != 0, is_mask: kind & IS_MASK != 0 });
         next = reader.next_directory(directory);
     }
-    Some(pages)
+    Some(found)
 }
 
 /// The first bytes that the file would have if it began with this directory.
@@ -86,13 +110,12 @@ impl<R: Read + Seek> Reader<R> {
     }
 
     /// Entries are sorted by tag, and no tag is lower than `NewSubfileType`.
-    fn is_reduced_or_mask(&mut self, directory: u64) -> bool {
+    fn subfile_type(&mut self, directory: u64) -> Option<u64> {
         let entry = directory.saturating_add(self.layout.count_bytes);
         if self.number(entry, 2) != Some(Tag::NewSubfileType.to_u16().into()) {
-            return false;
+            return None;
         }
         let value_bytes = if self.number(entry + 2, 2) == Some(SHORT_TYPE) { 2 } else { 4 };
-        let kind = self.number(entry + 4 + self.layout.offset_bytes, value_bytes);
-        kind.is_some_and(|kind| kind & IS_REDUCED_OR_MASK != 0)
+        self.number(entry + 4 + self.layout.offset_bytes, value_bytes)
     }
 }

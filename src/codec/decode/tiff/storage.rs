@@ -5,7 +5,7 @@ use tiff::tags::{ByteOrder, CompressionMethod, SampleFormat, Tag};
 use super::tags::Tags;
 use crate::codec::decode::file_format::FileFormat;
 use crate::error::Result;
-use crate::vision::Size;
+use crate::vision::{Size, Window};
 
 const NO_PREDICTOR: u16 = 1;
 const SEPARATE_PLANES: u16 = 2;
@@ -126,12 +126,39 @@ impl Storage {
         self.row_bytes().saturating_mul(self.chunk_size.height.into())
     }
 
-    /// As much of a chunk as the file holds.
-    pub fn stored<'a>(&self, file: &'a [u8], place: ByteRange) -> &'a [u8] {
+    /// How many of a chunk's bytes are read from a file of this length.
+    pub fn stored_length(&self, place: ByteRange, file_length: u64) -> u64 {
         // Some writers give a wrong length for what they have not compressed.
         let length = if self.compression == CompressionMethod::None { self.chunk_bytes() } else { place.length };
-        let within = |position: u64| position.min(file.len() as u64) as usize;
-        &file[within(place.offset)..within(place.offset.saturating_add(length))]
+        length.min(file_length.saturating_sub(place.offset))
+    }
+
+    /// The part of the picture that the chunk at this index holds.
+    pub fn window_of(&self, index: usize) -> Window {
+        let in_plane = index % self.chunks_per_plane();
+        let x = (in_plane % self.chunks_across()) as u32 * self.chunk_size.width;
+        let y = (in_plane / self.chunks_across()) as u32 * self.chunk_size.height;
+        let size =
+            Size::new(self.chunk_size.width.min(self.size.width - x), self.chunk_size.height.min(self.size.height - y));
+        Window { x, y, size }
+    }
+
+    /// The indices of the first plane's chunks that hold a part of this window.
+    pub fn chunks_in(&self, Window { x, y, size }: Window) -> impl Iterator<Item = usize> + use<> {
+        let touched =
+            |start: u32, length: u32, step: u32| (start / step) as usize..(start + length).div_ceil(step) as usize;
+        let (columns, across) = (touched(x, size.width, self.chunk_size.width), self.chunks_across());
+        touched(y, size.height, self.chunk_size.height)
+            .flat_map(move |row| columns.clone().map(move |column| row * across + column))
+    }
+
+    /// Whether a sparse file leaves this chunk out.
+    pub fn is_missing(&self, index: usize) -> bool {
+        self.chunks.get(index).is_none_or(|place| (place.offset, place.length) == (0, 0))
+    }
+
+    pub fn planes(&self) -> usize {
+        self.band_count / self.bands_per_chunk()
     }
 }
 

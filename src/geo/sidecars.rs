@@ -1,0 +1,61 @@
+//! World files and GDAL's `.aux.xml`, read and written.
+
+use v_htmlescape::escape_fmt;
+
+use super::affine::Affine;
+use super::crs::Crs;
+use crate::error::{Code, Result};
+
+/// Its numbers place the centre of the first pixel. Programs in many countries write them with decimal commas.
+pub fn read_world_file(text: &str) -> Result<Affine> {
+    let numbers = text.split_whitespace().map_while(|number| number.replace(',', ".").parse().ok());
+    let [a, d, b, e, c, f] = numbers.collect::<Vec<f64>>()[..] else {
+        return Err(Code::DamagedPicture.because("the picture's world file must have six numbers, one on each line"));
+    };
+    Ok(Affine([[a, b, c], [d, e, f]]).after(Affine::shift(-0.5, -0.5)))
+}
+
+pub fn write_world_file(transform: Affine) -> String {
+    let [[a, b, c], [d, e, f]] = transform.after(Affine::shift(0.5, 0.5)).0;
+    [a, d, b, e, c, f].map(|number| format!("{number}\n")).concat()
+}
+
+pub fn read_gdal_metadata(xml: &str) -> Result<(Option<Affine>, Option<Crs>)> {
+    let damaged = |why: &str| Code::DamagedPicture.because(format!("the picture's .aux.xml cannot be read: {why}"));
+    let document = roxmltree::Document::parse(xml).map_err(|why| damaged(&why.to_string()))?;
+    let text_of = |name| document.root_element().children().find(|node| node.has_tag_name(name))?.text();
+    let transform = text_of("GeoTransform").map(|text| {
+        match text.split(',').map_while(|number| number.trim().parse().ok()).collect::<Vec<f64>>()[..] {
+            [c, a, b, f, d, e] => Ok(Affine([[a, b, c], [d, e, f]])),
+            _ => Err(damaged("its GeoTransform must have six numbers")),
+        }
+    });
+    Ok((transform.transpose()?, text_of("SRS").map(Crs::from_text)))
+}
+
+pub fn write_gdal_metadata(Affine([[a, b, c], [d, e, f]]): Affine, crs: &Crs) -> String {
+    let srs = escape_fmt(&crs.definition);
+    format!(
+        "<PAMDataset>\n  <SRS>{srs}</SRS>\n  <GeoTransform>{c}, {a}, {b}, {f}, {d}, {e}</GeoTransform>\n</PAMDataset>\n"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_written_is_read_back() {
+        let mut rng = fastrand::Rng::with_seed(27);
+        for _ in 0..100 {
+            let transform = Affine([(); 2].map(|()| [(); 3].map(|()| f64::from(rng.i32(..)) / 64.0)));
+            let world_file = write_world_file(transform);
+            for text in [world_file.replace('\n', "\r\n"), world_file.replace('.', ","), format!(" {world_file}\n")] {
+                assert_eq!(read_world_file(&text), Ok(transform));
+            }
+            let (read, crs) = read_gdal_metadata(&write_gdal_metadata(transform, &Crs::unknown("a <b> & c"))).unwrap();
+            assert_eq!((read, crs.unwrap().name), (Some(transform), "a <b> & c".into()));
+        }
+        assert!(read_world_file("1\n0\n0\n-1\n5\n").is_err());
+    }
+}
