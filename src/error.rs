@@ -14,6 +14,7 @@ pub enum Code {
     UrlNotAllowed,
     FileNotFound,
     ModelNotFound,
+    JobNotFound,
     RouteNotFound,
     MethodNotAllowed,
     ClientTooSlow,

@@ -41,13 +41,20 @@ inferenceService:
 storage:
   # A claim with the pictures that file_id reads.
   inputsClaim: ""
-  # A ReadWriteMany claim. Without one, overlays come inline: a stored one could lie on another pod.
+  # A ReadWriteMany claim. Without one or a bucket, overlays come inline: a stored one could lie on another pod.
   outputsClaim: ""
+  # In place of either claim: s3://bucket/prefix.
+  inputsBucket: ""
+  outputsBucket: ""
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_REGION or AWS_ENDPOINT_URL.
+  bucketSecret: ""
+  # Or an existing ServiceAccount that has a role for the buckets.
+  serviceAccount: ""
 
-# Runs `seggate predict` over a folder of the inputs claim, in several pods. It needs both claims.
+# Runs `seggate predict` over a folder of the inputs, in several pods. It needs a claim or a bucket for both sides.
 job:
   enabled: false
-  # By default the whole claim. Results go to the same place in the outputs claim.
+  # By default all inputs. Results go to the same place in the outputs.
   folder: ""
   shards: 4
   # How many shards run at once; by default all.

@@ -23,7 +23,7 @@ const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 // These are the flags of `serve` and `predict`. A doc comment on any of these structs would become the command's help.
 #[derive(Args)]
 pub struct ServingFlags {
-    /// The folder for results
+    /// The folder for results, or s3://bucket/prefix
     #[arg(long, env = "SEGGATE_OUTPUTS", value_name = "DIR", default_value = "outputs")]
     pub outputs: PathBuf,
 

@@ -14,15 +14,16 @@ use super::interruption;
 use super::seconds::seconds;
 use super::terminal::{Terminal, exit_status};
 use crate::pipeline::Limits;
-use crate::runs::predict::{self, CocoMasks, Shard};
-use crate::runs::{is_batch, refuse_address};
+use crate::runs::predict::{self, Addresses, CocoMasks, Shard};
+use crate::runs::{check_buckets, is_batch, refuse_address};
+use crate::storage::is_in_bucket;
 use crate::text::{lines, read_text};
 use crate::video::{Camera, StreamAddress};
 
 #[derive(Args)]
 #[command(mut_args(common(&["model", "outputs", "format", "conf", "classes", "tile", "line", "zone"])))]
 pub struct Predict {
-    /// Pictures, videos, rtsp:// addresses, folders to search, or - for one picture on standard input
+    /// Pictures, videos, folders or s3:// prefixes to search, http(s):// and rtsp:// addresses, or - for one picture on standard input
     #[arg(required_unless_present = "streams_file", value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -80,7 +81,17 @@ impl Predict {
             flags.models.prefer_throughput();
         }
         let streams = take_streams(&mut self.paths, self.streams_file.as_deref())?;
-        self.paths.iter().try_for_each(|path| refuse_address(path))?;
+        let addresses = Addresses::take(&mut self.paths)?;
+        self.paths.iter().filter(|path| !is_in_bucket(path)).try_for_each(|path| refuse_address(path))?;
+        ensure!(
+            streams.is_empty() || !is_in_bucket(&outputs),
+            "a live stream is recorded as it comes, so --outputs must be a folder"
+        );
+        ensure!(
+            !self.dataset.as_deref().is_some_and(is_in_bucket),
+            "training reads a dataset from a disk, so --dataset must be a folder"
+        );
+        check_buckets(&self.paths, self.coco.iter().filter_map(|file| file.parent()).chain([outputs.as_path()]))?;
         let fonts = font.fonts()?;
         let limits = Limits { videos: streams.len() + 1, ..flags.limits() };
         let pipeline = flags.start(limits, passthrough).await?;
@@ -101,6 +112,7 @@ impl Predict {
             options,
             fonts,
             paths: self.paths,
+            addresses,
             cameras: streams.into_iter().map(camera).collect(),
             ffmpeg,
             videos_in_folders: self.videos,

@@ -14,7 +14,7 @@ use super::interruption;
 use super::option_flags::OptionSet;
 use super::terminal::{Terminal, exit_status};
 use crate::options::{Defaults, Format, Group, Options, Setting};
-use crate::runs::{is_batch, redact};
+use crate::runs::{check_buckets, is_batch, redact};
 use crate::storage::Draft;
 use crate::vision::Fonts;
 
@@ -25,11 +25,11 @@ use crate::vision::Fonts;
     mut_args(common(&["model", "outputs", "classes", "render", "report"])),
 )]
 pub struct Redact {
-    /// Pictures, videos, and folders to search for both
+    /// Pictures, videos, and folders or s3:// prefixes to search for both
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    /// The folder for results
+    /// The folder for results, or s3://bucket/prefix
     #[arg(long, env = "SEGGATE_OUTPUTS", value_name = "DIR")]
     outputs: PathBuf,
 
@@ -84,6 +84,7 @@ impl Redact {
             "redact needs --model or --config: the built-in demo finds only drawn shapes, and would hide nothing"
         );
         redact::check_paths(&paths, &outputs)?;
+        check_buckets(&paths, [outputs.as_path()])?;
         if is_batch(&paths) {
             flags.models.prefer_throughput();
         }

@@ -16,7 +16,9 @@ use super::interruption;
 use super::seconds::seconds;
 use crate::http::{self, Metrics, Service, Transfers};
 use crate::pipeline::{Limits, MIB, Pool};
-use crate::storage::{Folders, Inputs, Outputs, Uploads};
+use crate::runs::check_buckets;
+use crate::runs::jobs::Jobs;
+use crate::storage::{Folders, Inputs, Outputs, Uploads, is_in_bucket};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
@@ -31,14 +33,14 @@ pub struct Serve {
     #[arg(long, env = "SEGGATE_PATH_PREFIX", value_name = "PATH", value_parser = http::parse_prefix)]
     path_prefix: Option<String>,
 
-    /// The folder that file_id reads from
+    /// The folder that file_id reads from, or s3://bucket/prefix
     #[arg(long, env = "SEGGATE_INPUTS", value_name = "DIR", default_value = "inputs")]
     inputs: PathBuf,
 
     #[command(flatten)]
     pub serving: ServingFlags,
 
-    /// How many pictures may wait for their turn; more get 429
+    /// How many pictures, and how many jobs, may wait for their turn; more get 429
     #[arg(long, env = "SEGGATE_MAX_QUEUE", value_name = "COUNT", default_value_t = 64, help_heading = "Limits")]
     max_queue: u32,
 
@@ -53,12 +55,12 @@ pub struct Serve {
         value_parser = value_parser!(u16).range(1..))]
     max_videos: u16,
 
-    /// The largest uploaded video, which is kept in the temporary folder while it is worked on
+    /// The largest video or raster that is uploaded or fetched, which is kept in the temporary folder while it is worked on
     #[arg(long, env = "SEGGATE_MAX_VIDEO_MIB", value_name = "MIB", default_value_t = 4096, help_heading = "Limits",
         value_parser = value_parser!(u32).range(1..))]
     max_video_mib: u32,
 
-    /// How long the result of an upload is kept
+    /// How long the result of an upload or a job is kept
     #[arg(long, env = "SEGGATE_UPLOAD_TTL", value_name = "SECONDS", default_value = "3600", help_heading = "Limits",
         value_parser = seconds)]
     upload_ttl: Duration,
@@ -78,6 +80,7 @@ impl Serve {
         let label_studio = self.access.label_studio()?;
         let ServingFlags { outputs, pipeline, passthrough, font, video } = self.serving;
         let fonts = font.fonts()?;
+        check_buckets(std::slice::from_ref(&self.inputs), [outputs.as_path()])?;
         let outputs = Outputs::new(outputs);
         let limits =
             Limits { queue: Some(self.max_queue as usize), videos: self.max_videos.into(), ..pipeline.limits() };
@@ -86,12 +89,14 @@ impl Serve {
         uploads.keep_expiring();
         let to_sweep = outputs.clone();
         std::thread::spawn(move || to_sweep.sweep(usize::MAX));
-        if !self.inputs.is_dir() {
+        if !self.inputs.is_dir() && !is_in_bucket(&self.inputs) {
             tracing::warn!(
                 "there is no folder {:?} (--inputs), so file_id finds nothing; uploads still work",
                 self.inputs
             );
         }
+        let stopping = interruption::catch()?;
+        let jobs = Jobs::new(&pipeline, outputs.clone(), &uploads, stopping.clone());
         let folders = Arc::new(Folders { inputs: Inputs::new(self.inputs), outputs, uploads });
 
         let listener = TcpListener::bind(&self.listen);
@@ -112,11 +117,13 @@ impl Serve {
             prefix: self.path_prefix,
             max_video_bytes,
             video_spool: Pool::new(max_video_bytes * u64::from(self.max_videos)),
-            stopping: interruption::catch()?,
+            stopping,
+            jobs: Arc::clone(&jobs),
         };
         let server = http::server(listener, service, access)?;
         tracing::info!("listening on http://{address}");
         server.await?;
+        jobs.finish().await;
         pipeline.catalog.close().await;
         tracing::info!("stopped");
         Ok(ExitCode::SUCCESS)

@@ -1,16 +1,21 @@
-//! Fetches the picture that `url=` names. A URL may hold a token, so messages give only its host.
+//! Fetches the file that `url=` names. A URL may hold a token, so messages give only its host.
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use reqwest::dns::{Name, Resolve, Resolving};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{Client, Response, StatusCode, redirect};
-use url::{Origin, Url};
+use tokio::time::timeout;
+use url::{Origin, Position, Url};
 
 use super::url_rules::{Reach, UrlRules};
 use crate::error::{Code, Error, Result};
+use crate::storage::Spooled;
 
 const MAX_REDIRECTS: usize = 5;
+const PACE_BYTES: usize = 64 << 10;
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 pub struct Downloads {
@@ -60,7 +65,30 @@ impl Downloads {
             Ok(file)
         };
         let late = |_| Code::UrlFailed.because(format!("the download took over {:?} (--url-timeout)", self.timeout));
-        tokio::time::timeout(self.timeout, download).await.map_err(late)?
+        timeout(self.timeout, download).await.map_err(late)?
+    }
+
+    /// Refuses an address that the rules do not allow, as far as can be told without a connection.
+    pub fn check(&self, url: &Url) -> Result<()> {
+        self.client_for(url).map(drop)
+    }
+
+    /// As [`Self::fetch`], for a file that may be gigabytes long. The time limit holds for each 64 KiB of it.
+    pub async fn fetch_to_disk(&self, url: Url, mut admit: impl FnMut(u64) -> Result<()>) -> Result<Spooled> {
+        let late =
+            |_| Code::UrlFailed.because(format!("the download has stalled for {:?} (--url-timeout)", self.timeout));
+        let response = timeout(self.timeout, self.follow(url, None)).await.map_err(late)??;
+        admit(response.content_length().unwrap_or(0))?;
+        let pieces = stream::try_unfold(response, |mut response| async move {
+            let piece = timeout(self.timeout, next_piece(&mut response)).await.map_err(late)??;
+            Ok((!piece.is_empty()).then_some((piece, response)))
+        });
+        let mut received = 0;
+        let admitted = move |piece: Result<Vec<u8>>| {
+            received += piece.as_ref().map_or(0, Vec::len) as u64;
+            admit(received).and(piece).map(Bytes::from)
+        };
+        Spooled::of(pieces.map(admitted)).await
     }
 
     /// Posts a little JSON, and gives the start of the answer. It follows no redirect.
@@ -117,6 +145,22 @@ impl Resolve for Reach {
             Ok(Box::new(allowed.into_iter()) as _)
         })
     }
+}
+
+/// It is shorter than [`PACE_BYTES`] only at the end.
+async fn next_piece(response: &mut Response) -> Result<Vec<u8>> {
+    let mut piece = Vec::new();
+    while piece.len() < PACE_BYTES
+        && let Some(chunk) = response.chunk().await.map_err(explain)?
+    {
+        piece.extend_from_slice(&chunk);
+    }
+    Ok(piece)
+}
+
+/// An address as it may be shown. The password and the query are left out, because the query may be a signature.
+pub fn shown(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
 }
 
 fn origin_of(url: &Url) -> String {

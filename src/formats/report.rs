@@ -41,7 +41,7 @@ pub struct Report {
     /// Present only when there is one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    warnings: Vec<Warning>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize, ToSchema)]

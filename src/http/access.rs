@@ -49,7 +49,7 @@ impl Access {
         let origins = self.origins.clone();
         let cors = Cors::default()
             .allowed_origin_fn(move |origin, _| origins.iter().any(|allowed| allowed == "*" || allowed == origin))
-            .allowed_methods(["GET", "HEAD", "POST"])
+            .allowed_methods(["GET", "HEAD", "POST", "DELETE"])
             .allow_any_header()
             .expose_headers([
                 REQUEST_ID.as_str(),
@@ -57,6 +57,7 @@ impl Access {
                 VIDEO_DURATION.as_str(),
                 RETRY_AFTER.as_str(),
                 "server-timing",
+                "location",
                 JSON_LENGTH,
             ])
             .max_age(600);

@@ -15,7 +15,7 @@ pub fn status(code: Code) -> StatusCode {
         Code::BadOption | Code::BadRequest | Code::ModelRefused => StatusCode::BAD_REQUEST,
         Code::Unauthorized => StatusCode::UNAUTHORIZED,
         Code::UrlNotAllowed => StatusCode::FORBIDDEN,
-        Code::FileNotFound | Code::ModelNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
+        Code::FileNotFound | Code::ModelNotFound | Code::JobNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Code::ClientTooSlow => StatusCode::REQUEST_TIMEOUT,
         Code::BodyTooLarge | Code::PictureTooLarge | Code::TooManyTiles | Code::VideoTooLong | Code::MemoryExceeded => {

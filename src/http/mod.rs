@@ -4,6 +4,7 @@ mod access;
 mod body;
 mod error;
 mod integrations;
+mod large_file;
 mod metrics;
 mod prefix;
 mod query;

@@ -11,7 +11,7 @@ use super::access::{self, Access};
 use super::body::unread;
 use super::integrations::v2::routes as v2;
 use super::integrations::{cvat, label_studio, roboflow};
-use super::routes::{batch, inference, outputs, page, status, swagger, video};
+use super::routes::{batch, inference, jobs, outputs, page, status, swagger, video};
 use super::service::Service;
 use super::{error, spec, trace};
 
@@ -68,6 +68,8 @@ fn routes(app: &mut web::ServiceConfig) {
     app.service(guarded(web::resource("/inference").get(inference::by_file_id).post(inference::by_upload)))
         .service(guarded(web::resource("/inference/batch").post(batch::batch)))
         .service(guarded(web::resource("/video").get(video::by_file_id).post(video::by_upload)))
+        .service(guarded(web::resource("/jobs").post(jobs::submit)))
+        .service(guarded(readable("/jobs/{id}", jobs::status).delete(jobs::delete)))
         .service(guarded(readable("/outputs/{name:.*}", outputs::stored)))
         .service(guarded(readable("/models", status::models)))
         .service(guarded(readable("/metrics", status::metrics)))

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::fetch::{Downloads, LabelStudioFiles};
 use crate::options::Options;
 use crate::pipeline::{Pipeline, Pool, RetryPolicy, Runner};
+use crate::runs::jobs::Jobs;
 use crate::storage::Folders;
 use crate::video::Ffmpeg;
 use crate::vision::Fonts;
@@ -18,6 +19,7 @@ pub struct Service {
     pub pipeline: Arc<Pipeline>,
     pub fonts: Arc<Fonts>,
     pub folders: Arc<Folders>,
+    pub jobs: Arc<Jobs>,
     pub downloads: Downloads,
     pub label_studio: LabelStudioFiles,
     pub metrics: Metrics,

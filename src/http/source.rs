@@ -8,6 +8,7 @@ use url::Url;
 use super::body::base64;
 use super::service::Service;
 use crate::error::{Result, unreadable};
+use crate::fetch::{parse_url, shown};
 use crate::pipeline::{Input, Source};
 use crate::storage::{RelativePath, Sidecars};
 
@@ -33,6 +34,11 @@ pub enum Origin {
 }
 
 impl RequestPicture {
+    pub fn at_url(service: Data<Service>, url: &str) -> Self {
+        let url = parse_url(url);
+        Self { service, file_id: url.as_ref().map(shown).unwrap_or_default(), origin: url.map(Origin::Url) }
+    }
+
     /// Its place under the inputs folder, if it is from there.
     pub fn input(&self) -> Option<RelativePath> {
         if let Ok(Origin::Input(name)) = &self.origin { Some(name.clone()) } else { None }

@@ -8,7 +8,7 @@ use strum::IntoEnumIterator;
 use utoipa::OpenApi;
 
 use super::integrations::v2;
-use super::routes::{batch, inference, outputs, status, video};
+use super::routes::{batch, inference, jobs, outputs, status, video};
 use super::trace::Trace;
 use super::{error, prefix};
 use crate::error::Code;
@@ -25,6 +25,9 @@ const MULTIPART: &str = "multipart/form-data";
         batch::batch,
         video::by_file_id,
         video::by_upload,
+        jobs::submit,
+        jobs::status,
+        jobs::delete,
         outputs::stored,
         status::models,
         status::alive,
@@ -46,6 +49,7 @@ pub fn spec(needs_key: bool) -> Spec {
         ("/inference/batch", "post"),
         ("/video", "get"),
         ("/video", "post"),
+        ("/jobs", "post"),
     ];
     for (path, method) in routes {
         let operation = &mut spec["paths"][path][method];
@@ -65,7 +69,14 @@ pub fn spec(needs_key: bool) -> Spec {
     for (path, operations) in v2::spec::paths() {
         spec["paths"][path] = operations;
     }
-    add_errors(&mut spec["paths"]["/outputs/{name}"]["get"], [Code::FileNotFound, Code::TooManyOpenFiles]);
+    add_errors(
+        &mut spec["paths"]["/outputs/{name}"]["get"],
+        [Code::FileNotFound, Code::TooManyOpenFiles, Code::StorageFailed],
+    );
+    for method in ["get", "delete"] {
+        let codes = [Code::JobNotFound, Code::StorageFailed].into_iter().chain(needs_key.then_some(Code::Unauthorized));
+        add_errors(&mut spec["paths"]["/jobs/{id}"][method], codes);
+    }
     add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
     if needs_key {
         spec["components"]["securitySchemes"] = json!({
@@ -116,11 +127,14 @@ fn with_fixed_format(inference: &Value, format: Format) -> Value {
 
 fn can_occur(code: Code, path: &str) -> bool {
     match code {
-        Code::RouteNotFound | Code::MethodNotAllowed | Code::ModelRefused | Code::ModelFailed | Code::StreamFailed => {
-            false
-        }
+        Code::JobNotFound
+        | Code::RouteNotFound
+        | Code::MethodNotAllowed
+        | Code::ModelRefused
+        | Code::ModelFailed
+        | Code::StreamFailed => false,
         Code::UnsupportedVideo | Code::DamagedVideo | Code::VideoTooLong | Code::FfmpegMissing => path == "/video",
-        Code::UnsupportedPicture | Code::DamagedPicture | Code::UrlNotAllowed | Code::UrlFailed => path != "/video",
+        Code::UnsupportedPicture | Code::DamagedPicture => path != "/video",
         _ => true,
     }
 }

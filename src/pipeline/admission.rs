@@ -15,12 +15,15 @@ use super::limits::{Limits, busy};
 use super::pool::{Pool, Reservation};
 use crate::error::Result;
 
+const LONGEST_GIVING_WAY: Duration = Duration::from_millis(500);
+
 pub struct Admission {
     limits: Limits,
     /// There is one slot for each request that is waiting or running.
     queue_slots: Arc<Semaphore>,
     run_permits: Arc<Semaphore>,
     video_slots: Arc<Semaphore>,
+    giving_way: tokio::sync::Mutex<()>,
     /// All videos together have no more frames at the model than one large request has tiles.
     pub frame_turns: Semaphore,
     /// The memory for picture files, and for unusually long lists of masks.
@@ -44,6 +47,8 @@ pub struct QueueSlot {
 /// A video's place among those that are worked on.
 pub struct VideoSlot {
     _permit: OwnedSemaphorePermit,
+    /// Whether nobody waits for the work, so that it gives way to requests.
+    pub is_background: bool,
 }
 
 /// Counts a file as it arrives, against the limits on size and on memory.
@@ -59,6 +64,7 @@ impl Admission {
             queue_slots: Arc::new(Semaphore::new(limits.queue_slots())),
             run_permits: Arc::new(Semaphore::new(limits.running)),
             video_slots: Arc::new(Semaphore::new(limits.videos)),
+            giving_way: tokio::sync::Mutex::default(),
             frame_turns: Semaphore::new(limits.share_of_running()),
             data: Pool::new(limits.memory_bytes - limits.work_bytes()),
             work: Pool::new(limits.work_bytes()),
@@ -90,15 +96,31 @@ impl Admission {
         let permit = Arc::clone(&self.video_slots).try_acquire_owned();
         let permit =
             permit.map_err(|_| busy(&format!("it is working on {} videos (--max-videos)", self.limits.videos)))?;
-        Ok(VideoSlot { _permit: permit })
+        Ok(VideoSlot { _permit: permit, is_background: false })
     }
 
     /// For a video that has been uploaded, and would be costly to send again.
     pub async fn wait_for_video_slot(&self) -> Result<VideoSlot> {
         let slot = Arc::clone(&self.video_slots).acquire_owned();
         match timeout_at(Instant::now() + self.limits.deadline, slot).await {
-            Ok(Ok(permit)) => Ok(VideoSlot { _permit: permit }),
+            Ok(Ok(permit)) => Ok(VideoSlot { _permit: permit, is_background: false }),
             _ => self.video_slot(),
+        }
+    }
+
+    /// For a job, which waits as long as it must.
+    pub async fn background_slot(&self) -> Result<VideoSlot> {
+        let permit = Arc::clone(&self.video_slots).acquire_owned().await.map_err(|_| busy("it is stopping"))?;
+        Ok(VideoSlot { _permit: permit, is_background: true })
+    }
+
+    /// Holds a job's next picture back while there are requests. It still gets one now and then, so that it ends.
+    pub async fn give_way(&self) {
+        let _one_at_a_time = self.giving_way.lock().await;
+        let until = Instant::now() + LONGEST_GIVING_WAY;
+        // One job runs at a time, and has one slot.
+        while self.limits.queue_slots() - self.queue_slots.available_permits() > 1 && Instant::now() < until {
+            tokio::time::sleep(LONGEST_GIVING_WAY / 50).await;
         }
     }
 

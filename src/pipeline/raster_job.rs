@@ -80,7 +80,7 @@ impl RasterJob {
     ) -> Result<Arc<Self>> {
         let RasterFile { file, mask, size, georeference } = raster;
         check_side(size, MAX_SIDE)?;
-        let retry = RetryPolicy::for_long_run(&pipeline.limits);
+        let retry = RetryPolicy::for_slot(&pipeline.limits, &slot);
         let model = pipeline.catalog.find(options.model.as_deref())?;
         let profile = retry.until_ready(model, options.version.as_deref()).await?;
         let tile = if matches!(options.tile, Tile::Side(_)) { options.tile } else { Tile::QuietAuto };

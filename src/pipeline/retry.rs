@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::RwLock;
 use tokio::time::Instant;
 
+use super::admission::VideoSlot;
 use super::limits::Limits;
 use crate::error::{Code, Error, Result};
 use crate::models::{Model, Profile};
@@ -17,6 +18,8 @@ const PAUSE: Duration = Duration::from_millis(500);
 pub struct RetryPolicy {
     backend_wait: Duration,
     on_overload: OnOverload,
+    /// Whether each picture first gives way to requests.
+    pub(super) is_background: bool,
     /// When the backend went away, if no picture has succeeded since.
     outage_since: Mutex<Option<Instant>>,
     /// Pictures that run together share this, and one that runs alone has it to itself. It holds the refusal that
@@ -48,9 +51,14 @@ impl RetryPolicy {
         Self { backend_wait, on_overload: OnOverload::TryAlone, ..Self::default() }
     }
 
-    /// For a command or a video.
+    /// For a command.
     pub fn for_long_run(limits: &Limits) -> Self {
         Self { backend_wait: limits.backend_wait, on_overload: OnOverload::KeepTrying, ..Self::default() }
+    }
+
+    /// For the work that has this slot: a video, a raster or a job.
+    pub fn for_slot(limits: &Limits, slot: &VideoSlot) -> Self {
+        Self { is_background: slot.is_background, ..Self::for_long_run(limits) }
     }
 
     /// The model as it is at the start of a run.

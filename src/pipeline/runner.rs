@@ -127,6 +127,9 @@ impl Runner {
         source: Arc<S>,
         prepare: Arc<P>,
     ) -> Result<P::Output> {
+        if self.retry.is_background {
+            self.job.pipeline.admission.give_way().await;
+        }
         self.retry.retry(|| self.attempt(&source, &prepare)).await
     }
 

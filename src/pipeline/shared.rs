@@ -53,6 +53,11 @@ impl Pipeline {
         self.admission.wait_for_video_slot().await
     }
 
+    /// Waits as long as it takes, for work that gives way to requests.
+    pub async fn background_slot(&self) -> Result<VideoSlot> {
+        self.admission.background_slot().await
+    }
+
     /// The deadline of a picture that is admitted now.
     pub(super) fn deadline(&self, arrived: Instant, is_tiled: bool) -> Deadline {
         let (start, progress) = match self.limits.queue {

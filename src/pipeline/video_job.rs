@@ -84,7 +84,7 @@ impl VideoJob {
         if follows_all_classes(&options) {
             with_weak.classes.clear();
         }
-        let retry = RetryPolicy::for_long_run(&pipeline.limits);
+        let retry = RetryPolicy::for_slot(&pipeline.limits, &slot);
         let runner = Runner::with_other_models(pipeline, with_weak, others, retry, request_id)?;
         Ok(Arc::new(Self { options, pipeline: Arc::clone(pipeline), runner, tracker: Mutex::default(), _slot: slot }))
     }

@@ -1,11 +1,11 @@
 //! Whether a file is a picture or a video.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
+
 use crate::codec::looks_like_picture;
-use crate::storage::{FoundFile, has_picture_extension, has_video_extension};
+use crate::storage::{self, has_picture_extension, has_video_extension, is_in_bucket};
 use crate::video::Container;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,9 +17,15 @@ pub enum Media {
 /// Sound and camera raw files start as MP4 does.
 const NO_VIDEOS: [&str; 4] = ["m4a", "m4b", "mka", "cr3"];
 
+/// Such files lie among pictures, and show none.
+const NOTES: [&str; 11] = ["txt", "md", "csv", "json", "xml", "xmp", "yaml", "yml", "srt", "log", "html"];
+
 /// The contents decide, and where they say nothing, the name does. So a damaged file gets an error, and not silence.
-pub fn media_of(FoundFile { path, .. }: &FoundFile) -> Option<Media> {
-    let start = start_of(path).unwrap_or_default();
+pub fn media_of(path: &Path) -> Option<Media> {
+    // Each look into an object is a request, so there a name that is known decides.
+    let is_named_object =
+        is_in_bucket(path) && (has_picture_extension(path) || has_video_extension(path) || is_note(path));
+    let start = if is_named_object { Vec::new() } else { start_of(path).unwrap_or_default() };
     let is_named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
     if looks_like_picture(&start) {
         Some(Media::Picture)
@@ -35,7 +41,10 @@ pub fn media_of(FoundFile { path, .. }: &FoundFile) -> Option<Media> {
 
 /// Whether these paths are likely to stand for more than one picture or frame at a time.
 pub fn is_batch(paths: &[PathBuf]) -> bool {
-    paths.len() > 1 || paths.iter().any(|path| path.is_dir() || has_video_extension(path))
+    paths.len() > 1
+        || paths.iter().any(|path| {
+            path.is_dir() || (is_in_bucket(path) && !has_picture_extension(path)) || has_video_extension(path)
+        })
 }
 
 /// An address would be printed as the name of a missing file, with its password or its signature.
@@ -50,11 +59,21 @@ pub fn refuse_address(path: &Path) -> anyhow::Result<()> {
     }
 }
 
+pub fn is_note(path: &Path) -> bool {
+    path.extension().is_some_and(|own| NOTES.iter().any(|note| own.eq_ignore_ascii_case(note)))
+}
+
 /// A pipe is left alone, because it can be read only once.
 fn start_of(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut start = Vec::new();
-    if path.is_file() {
-        File::open(path)?.take(Container::START_BYTES).read_to_end(&mut start)?;
+    storage::open(path)?.range(0, Container::START_BYTES)
+}
+
+/// Makes sure, before any work, that the buckets among these can be read and written. This blocks.
+pub fn check_buckets<'a>(inputs: &[PathBuf], outputs: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+    for path in inputs {
+        storage::check_readable(path).with_context(|| format!("cannot read {path:?}"))?;
     }
-    Ok(start)
+    outputs
+        .into_iter()
+        .try_for_each(|path| storage::check_writable(path).with_context(|| format!("cannot write to {path:?}")))
 }

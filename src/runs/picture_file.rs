@@ -13,12 +13,13 @@ use tokio::task::spawn_blocking;
 use crate::codec::count_pages;
 use crate::error::{Code, Result, unreadable};
 use crate::pipeline::{Input, Limits, Source, read_within_limit};
-use crate::storage::{self, FoundFile, Reader, RelativePath, Sidecars};
+use crate::storage::{self, Download, FoundFile, Reader, RelativePath, Sidecars};
 
 pub const STANDARD_INPUT: &str = "-";
 
 pub struct PictureFile {
     pub path: PathBuf,
+    download: Option<Arc<Download>>,
     /// Its place in the input tree, or why that place cannot be read.
     name: Result<RelativePath>,
     /// Its place among the run's pictures.
@@ -40,15 +41,20 @@ pub struct Page {
 
 impl PictureFile {
     /// One for each of the file's pages, not yet numbered. This blocks.
-    pub fn pages_of(FoundFile { path, name, .. }: FoundFile, limits: Limits) -> impl Iterator<Item = Self> + Send {
+    pub fn pages_of(
+        FoundFile { path, name, download, .. }: FoundFile,
+        limits: Limits,
+    ) -> impl Iterator<Item = Self> + Send {
         // A pipe can be read only once, and a file that is too large is refused as a whole.
-        let file = (path != *STANDARD_INPUT).then(|| storage::open(&path).ok()).flatten();
+        let may_have_pages = path != *STANDARD_INPUT && (!storage::is_in_bucket(&path) || storage::may_be_tiff(&path));
+        let file = may_have_pages.then(|| storage::open(&path).ok()).flatten();
         let file = file.filter(|file| limits.check_body(file.length()).is_ok());
         let count = file.map_or(1, |file| count_pages(Reader::new(&*file)));
         let name = name.map_err(unreadable);
         let file_bytes = Arc::default();
         (1..=count).map(move |number| Self {
             path: path.clone(),
+            download: download.clone(),
             name: name.clone(),
             number: 0,
             started: Instant::now(),
@@ -105,7 +111,9 @@ impl Page {
 
 impl Source for PictureFile {
     fn name(&self) -> String {
-        self.path.display().to_string() + &self.page.as_ref().map(Page::fragment).unwrap_or_default()
+        let file =
+            self.download.as_ref().map_or_else(|| self.path.display().to_string(), |download| download.address.clone());
+        file + &self.page.as_ref().map(Page::fragment).unwrap_or_default()
     }
 
     async fn open(&self) -> Result<Input> {

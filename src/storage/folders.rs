@@ -68,7 +68,7 @@ impl Folders {
 
     /// Fails once a video is too large to be kept, so that no more work is spent on it.
     pub fn check_video(&self, video: &VideoDraft) -> Result<()> {
-        if video.is_upload || video.is_private { self.uploads.size_of(&video.draft).map(drop) } else { Ok(()) }
+        if video.is_upload || video.is_private { self.uploads.size_of([&video.draft]).map(drop) } else { Ok(()) }
     }
 
     /// Gives the video's path under the outputs folder.

@@ -13,7 +13,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use walkdir::WalkDir;
 
-use super::provenance::sha256;
+use super::digest::sha256;
 
 const PREFIX: &str = ".seggate-";
 pub const SUFFIX: &str = ".part";

@@ -1,16 +1,19 @@
 //! The folder that results are written to and served from.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
+use super::bucket::{Listed, Object, is_in_bucket};
 use super::draft::{Claim, Draft};
+use super::files;
 use super::inputs::open_inside;
 use super::leftovers;
 use super::relative_path::RelativePath;
+use super::stored_file::StoredFile;
 use crate::error::{Code, Error, Result};
 
 /// What follows the stem in the names of a result picture and of its boxes.
@@ -29,10 +32,10 @@ impl Outputs {
         Self(folder)
     }
 
-    pub fn open(&self, name: &RelativePath) -> Result<File> {
+    pub fn open(&self, name: &RelativePath) -> Result<StoredFile> {
         open_inside(&self.0, name).map_err(|cause| {
             let why = format!("there is no result {name}; those of uploads expire");
-            Code::FileNotFound.because(why).unless_out_of_files(&cause)
+            Error::inside(&cause).unwrap_or_else(|| Code::FileNotFound.because(why).unless_out_of_files(&cause))
         })
     }
 
@@ -70,7 +73,46 @@ impl Outputs {
         leftovers::sweep(&self.0, depth);
     }
 
+    /// The files in one of its folders. This blocks.
+    pub fn list(&self, folder: &str) -> io::Result<Vec<Listed>> {
+        if is_in_bucket(&self.0) {
+            return Object::at(&self.0.join(folder))?.list().collect();
+        }
+        let files = self.root()?.read_dir(folder)?.flatten().filter_map(|file| {
+            let metadata = file.metadata().ok().filter(|metadata| metadata.is_file())?;
+            Some(Listed {
+                name: file.file_name().into_string().ok()?,
+                length: metadata.len(),
+                modified: metadata.modified().ok()?.into_std(),
+            })
+        });
+        Ok(files.collect())
+    }
+
+    /// A file that is gone already is no error. This blocks.
+    pub fn remove(&self, name: &RelativePath) -> Result<()> {
+        let removed = if is_in_bucket(&self.0) {
+            files::remove(&self.path_of(name))
+        } else {
+            self.root().and_then(|root| root.remove_file(name.path()))
+        };
+        removed.or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(Self::unwritable(cause)) })
+    }
+
+    /// Deletes the files in one of its folders that are older than `max_age`, and whose names are `is_own`. This blocks.
+    pub fn expire(&self, folder: &str, max_age: Duration, is_own: impl Fn(&str) -> bool) {
+        let is_expired = |file: &Listed| is_own(&file.name) && file.modified.elapsed().is_ok_and(|age| age > max_age);
+        for file in self.list(folder).unwrap_or_default().into_iter().filter(is_expired) {
+            if let Err(why) = RelativePath::new(format!("{folder}/{}", file.name)).and_then(|name| self.remove(&name)) {
+                tracing::warn!("an expired result cannot be deleted: {why}");
+            }
+        }
+    }
+
     pub fn unwritable(cause: io::Error) -> Error {
+        if let Some(own) = Error::inside(&cause) {
+            return own;
+        }
         if cause.kind() == ErrorKind::InvalidFilename {
             return Code::BadOption.because(format!("the result cannot be named so: {cause}"));
         }
@@ -82,6 +124,9 @@ impl Outputs {
 
     /// Fails if a link on the way leads out of the outputs folder.
     fn make_folder_of(&self, name: &RelativePath) -> io::Result<()> {
+        if is_in_bucket(&self.0) {
+            return Ok(());
+        }
         std::fs::create_dir_all(&self.0)?;
         let root = self.root()?;
         let folder = Path::new(".").join(name.path().parent().unwrap_or(Path::new("")));
@@ -92,7 +137,7 @@ impl Outputs {
         }
     }
 
-    pub(super) fn root(&self) -> io::Result<Dir> {
+    fn root(&self) -> io::Result<Dir> {
         Dir::open_ambient_dir(&self.0, ambient_authority())
     }
 }

@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use super::bucket::{Object, is_in_bucket};
+
 /// These include some that seggate only refuses, so that such a file gets an error rather than silence.
 const EXTENSIONS: [&str; 14] =
     ["jpg", "jpeg", "png", "webp", "tif", "tiff", "bmp", "gif", "jfif", "jpe", "mpo", "heic", "heif", "avif"];
@@ -10,6 +12,7 @@ const VIDEO_EXTENSIONS: [&str; 16] =
     ["mp4", "m4v", "mov", "mkv", "webm", "avi", "flv", "3gp", "ts", "mts", "m2ts", "mpg", "mpeg", "wmv", "ogv", "mxf"];
 /// No more of a folder is listed for one picture.
 const MAX_LISTED: usize = 10_000;
+const MAX_LISTED_KEYS: usize = 16;
 
 pub fn has_picture_extension(path: &Path) -> bool {
     path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
@@ -36,6 +39,9 @@ pub fn pictures_named(stem: &Path) -> impl Iterator<Item = PathBuf> {
 /// A folder may hold millions of files, so names are tried and not listed. Each kind of name looks for its own kind
 /// and the commoner ones, and so of two namesakes the rarer always gives way.
 pub(super) fn has_namesake(file: &Path) -> bool {
+    if is_in_bucket(file) {
+        return has_namesake_in_bucket(file);
+    }
     let usual = || EXTENSIONS.iter().flat_map(|known| [known.to_string(), known.to_uppercase()]);
     match file.extension() {
         None => exists_with_any(file, usual()),
@@ -45,6 +51,23 @@ pub(super) fn has_namesake(file: &Path) -> bool {
         Some(_) if has_video_extension(file) => exists_with_any(file, VIDEO_EXTENSIONS.into_iter().flat_map(spellings)),
         Some(_) => may_be_listed_twice(file),
     }
+}
+
+/// One listing shows the keys that start with its stem. If that fails or is too short, it says yes, which is always safe.
+fn has_namesake_in_bucket(file: &Path) -> bool {
+    let stem = file.file_stem().unwrap_or_default();
+    let listing = Object::at(&file.with_file_name(stem)).and_then(|start| start.names_starting_alike(MAX_LISTED_KEYS));
+    let Ok((names, is_complete)) = listing else { return true };
+    // Keys are sorted, and the slash comes right after the dot.
+    let is_past_stem = |name: &String| *name > format!("{}/", stem.display());
+    let is_namesake = |other: &Path| {
+        let is_rival =
+            if has_video_extension(file) { has_video_extension(other) } else { has_picture_extension(other) };
+        other.file_stem() == Some(stem)
+            && other.file_name() != file.file_name()
+            && (is_rival || other.extension().is_none())
+    };
+    names.iter().map(Path::new).any(is_namesake) || !(is_complete || names.last().is_some_and(is_past_stem))
 }
 
 /// Whether another file has this one's stem, with one of these extensions or with none.

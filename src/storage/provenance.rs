@@ -1,16 +1,19 @@
 //! Which files seggate wrote, and from what. It decides what may be replaced, and what need not be made again.
 //!
 //! The mark is an extended attribute of the file, so it moves with it and clutters no folder. On a file system that
-//! has none, it is a hidden file beside it.
+//! has none, it is a hidden file beside it. In a bucket it is in the object's metadata, which another writer does not keep.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use digest_io::IoWrapper;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+
+use super::bucket::{Object, is_in_bucket};
+use super::digest::sha256;
+use super::files;
+use super::stored_file::Reader;
 
 const ATTRIBUTE: &str = "user.seggate";
 const SET_ASIDE: &str = "before-";
@@ -24,7 +27,7 @@ pub struct Mark {
     #[serde(flatten)]
     fingerprint: Fingerprint,
     /// Whether someone else's file with the very same bytes was there before.
-    was_there: bool,
+    pub(super) was_there: bool,
 }
 
 /// The file as it was written.
@@ -38,6 +41,9 @@ enum Fingerprint {
 impl Mark {
     /// Gives `None` for a file that is missing, or that seggate did not write.
     pub fn of(path: &Path) -> Option<Self> {
+        if is_in_bucket(path) {
+            return Self::parse(&Object::at(path).ok()?.head().ok()??.mark?);
+        }
         let text = xattr::get(path, ATTRIBUTE).ok().flatten().or_else(|| fs::read(sidecar(path)).ok())?;
         serde_json::from_slice(&text).ok().filter(|_| path.is_file())
     }
@@ -50,6 +56,7 @@ impl Mark {
     /// Whether the file at `path` is still as it was written.
     pub fn is_intact(&self, path: &Path) -> bool {
         match &self.fingerprint {
+            _ if is_in_bucket(path) => true,
             Fingerprint::Sha256(then) => File::open(path).and_then(sha256).is_ok_and(|now| now == *then),
             Fingerprint::Length(then) => path.metadata().is_ok_and(|now| now.len() == *then),
         }
@@ -63,7 +70,11 @@ impl Mark {
 
     /// Deletes a file, and its mark if that lies beside it.
     pub fn remove_with_file(path: &Path) -> io::Result<()> {
-        fs::remove_file(path).inspect(|()| _ = fs::remove_file(sidecar(path)))
+        files::remove(path).inspect(|()| _ = fs::remove_file(sidecar(path)))
+    }
+
+    pub(super) fn parse(text: &[u8]) -> Option<Self> {
+        serde_json::from_slice(text).ok()
     }
 
     pub(super) fn new(draft: &Path, recipe: &str) -> io::Result<Self> {
@@ -101,9 +112,9 @@ impl Mark {
 
 /// Whether both are regular files, with the same contents.
 pub fn have_same_bytes(one: &Path, other: &Path) -> bool {
-    let length = |path: &Path| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-    let digest = |path: &Path| File::open(path).and_then(sha256).ok();
-    length(one).is_some() && length(one) == length(other) && digest(one).is_some_and(|own| Some(own) == digest(other))
+    let (Ok(one), Ok(other)) = (files::open(one), files::open(other)) else { return false };
+    one.length() == other.length()
+        && sha256(Reader::new(&*one)).is_ok_and(|own| sha256(Reader::new(&*other)).is_ok_and(|theirs| own == theirs))
 }
 
 /// The name that a file gets when it is the `number`th to be set aside from `path`.
@@ -111,16 +122,21 @@ pub fn set_aside_name(path: &Path, number: u64) -> PathBuf {
     path.with_added_extension(format!("{SET_ASIDE}{number}"))
 }
 
-fn set_aside(path: &Path) -> io::Result<()> {
+pub(super) fn set_aside(path: &Path) -> io::Result<()> {
     let mut number = 1;
     let kept = loop {
         let candidate = set_aside_name(path, number);
-        if candidate.symlink_metadata().is_err() {
+        if !files::exists(&candidate)? {
             break candidate;
         }
         number += 1;
     };
-    fs::rename(path, &kept)?;
+    if is_in_bucket(path) {
+        // A copy is enough, since the upload that follows replaces the original.
+        Object::at(path)?.copy_to(&Object::at(&kept)?)?;
+    } else {
+        fs::rename(path, &kept)?;
+    }
     tracing::warn!("{path:?} was written or changed by someone else, so it is kept as {kept:?}");
     Ok(())
 }
@@ -133,13 +149,6 @@ pub fn is_set_aside(path: &Path) -> bool {
 
 fn sidecar(path: &Path) -> PathBuf {
     path.with_file_name(OsString::from_iter([".".as_ref(), path.file_name().unwrap_or_default(), ".seggate".as_ref()]))
-}
-
-/// The SHA-256 of all that `reader` gives, in hexadecimal.
-pub fn sha256(reader: impl Read) -> io::Result<String> {
-    let mut hasher = IoWrapper(Sha256::new());
-    io::copy(&mut BufReader::with_capacity(256 << 10, reader), &mut hasher)?;
-    Ok(hex::encode(hasher.0.finalize()))
 }
 
 #[cfg(test)]

@@ -3,6 +3,17 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::pin::pin;
+
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use tokio::io::{AsyncWriteExt, BufWriter};
+use tokio::task::spawn_blocking;
+
+use super::bucket::is_in_bucket;
+use super::files;
+use super::stored_file::pieces;
+use crate::error::{Code, Result, unreadable};
 
 pub struct Spooled {
     path: PathBuf,
@@ -12,7 +23,7 @@ pub struct Spooled {
 impl Spooled {
     /// Also gives the file, to write to. It has no name in any folder, so not even `kill -9` leaves it behind.
     #[cfg(target_os = "linux")]
-    pub fn create() -> io::Result<(File, Self)> {
+    fn create() -> io::Result<(File, Self)> {
         let file = tempfile::tempfile()?;
         let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file)).into();
         Ok((file.try_clone()?, Self { path, _owner: Box::new(file) }))
@@ -20,9 +31,37 @@ impl Spooled {
 
     /// Also gives the file, to write to.
     #[cfg(not(target_os = "linux"))]
-    pub fn create() -> io::Result<(File, Self)> {
+    fn create() -> io::Result<(File, Self)> {
         let (file, name) = tempfile::NamedTempFile::with_prefix("seggate-")?.into_parts();
         Ok((file, Self { path: name.to_path_buf(), _owner: Box::new(name) }))
+    }
+
+    /// A file with all these pieces.
+    pub async fn of(pieces: impl Stream<Item = Result<Bytes>>) -> Result<Self> {
+        let failed = |cause: io::Error| {
+            let why = format!("the file cannot be written to the temporary folder (TMPDIR): {}", cause.kind());
+            Code::StorageFailed.because(why).unless_out_of_files(&cause)
+        };
+        let (file, spooled) = spawn_blocking(Self::create).await?.map_err(failed)?;
+        let mut file = BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(file));
+        let mut pieces = pin!(pieces);
+        while let Some(piece) = pieces.try_next().await? {
+            file.write_all(&piece).await.map_err(failed)?;
+        }
+        file.flush().await.map_err(failed)?;
+        Ok(spooled)
+    }
+
+    /// For another program, a copy of an object. A file on a disk needs none. `admit` is told its length, and may refuse it.
+    pub async fn if_in_bucket(path: &Path, admit: impl FnOnce(u64) -> Result<()>) -> Result<Option<Self>> {
+        if !is_in_bucket(path) {
+            return Ok(None);
+        }
+        let path = path.to_owned();
+        let object = spawn_blocking(move || files::open(&path)).await?.map_err(unreadable)?;
+        let length = object.length();
+        admit(length)?;
+        Self::of(pieces(object, 0..length)).await.map(Some)
     }
 
     pub fn path(&self) -> &Path {

@@ -2,12 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 
-use super::provenance::sha256;
+use super::digest::sha256;
+use crate::error::{Result, unreadable};
 
 pub type StoredFile = Arc<dyn ReadAt>;
 
@@ -18,7 +23,12 @@ pub trait ReadAt: Send + Sync {
     /// Fills all of `buffer`, which must not reach past the end.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
 
-    /// A text that changes whenever the contents do.
+    /// A text that changes whenever the file is written. It takes no reading.
+    fn revision(&self) -> String {
+        String::new()
+    }
+
+    /// A text that changes whenever the contents do, and only then.
     fn fingerprint(&self) -> io::Result<String> {
         sha256(Reader::new(&self))
     }
@@ -33,24 +43,37 @@ pub trait ReadAt: Send + Sync {
     }
 }
 
-/// Anything but a regular file counts as missing: opening a named pipe would block for good. This blocks.
-pub fn open(path: &Path) -> io::Result<StoredFile> {
-    if !path.metadata()?.is_file() {
-        return Err(ErrorKind::NotFound.into());
-    }
-    on_disk(File::open(path)?)
+/// A range of a file, piece by piece. None of it is read before it is asked for.
+pub fn pieces(file: StoredFile, range: Range<u64>) -> impl Stream<Item = Result<Bytes>> {
+    const PIECE_BYTES: u64 = 1 << 20;
+    let end = range.end;
+    stream::iter(range.step_by(PIECE_BYTES as usize)).then(move |start| {
+        let file = Arc::clone(&file);
+        async move {
+            spawn_blocking(move || file.range(start, PIECE_BYTES.min(end - start)))
+                .await?
+                .map(Bytes::from)
+                .map_err(unreadable)
+        }
+    })
 }
 
 pub(super) fn on_disk(file: File) -> io::Result<StoredFile> {
-    Ok(Arc::new(DiskFile { length: file.metadata()?.len(), file: Mutex::new(file) }))
+    let metadata = file.metadata()?;
+    Ok(Arc::new(DiskFile { length: metadata.len(), modified: metadata.modified().ok(), file: Mutex::new(file) }))
 }
 
 struct DiskFile {
     file: Mutex<File>,
     length: u64,
+    modified: Option<SystemTime>,
 }
 
 impl ReadAt for DiskFile {
+    fn revision(&self) -> String {
+        format!("{} {:?}", self.length, self.modified)
+    }
+
     fn length(&self) -> u64 {
         self.length
     }

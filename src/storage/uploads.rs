@@ -16,10 +16,13 @@ use crate::periodic;
 
 const FOLDER: &str = "uploads";
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(1);
+/// At least so often the folder is listed, for the results of other gateways that are gone.
+const LISTING_INTERVAL: Duration = Duration::from_secs(300);
+const EXTENSIONS: [&str; 8] = ["png", "jpg", "mp4", "csv", "txt", "json", "jsonl", "geojson"];
 
 pub struct Uploads {
     outputs: Outputs,
-    max_age: Duration,
+    pub max_age: Duration,
     max_bytes: u64,
     ledger: Mutex<Ledger>,
 }
@@ -58,14 +61,15 @@ impl Uploads {
     }
 
     /// Such a name, and the draft of its file.
-    pub(super) fn draft(&self, extension: &str) -> Result<(RelativePath, Draft)> {
+    pub fn draft(&self, extension: &str) -> Result<(RelativePath, Draft)> {
         let name = RelativePath::new(path(Uuid::new_v4(), extension))?;
         self.outputs.draft(&name).map(|draft| (name, draft))
     }
 
-    /// Fails if it would not fit even alone.
-    pub(super) fn size_of(&self, draft: &Draft) -> Result<u64> {
-        let bytes = draft.path().metadata().map_err(Outputs::unwritable)?.len();
+    /// The size of one result's files. It fails if they would not fit even alone.
+    pub fn size_of<'a>(&self, drafts: impl IntoIterator<Item = &'a Draft>) -> Result<u64> {
+        let lengths = drafts.into_iter().map(|draft| draft.path().metadata().map(|file| file.len()));
+        let bytes = lengths.sum::<io::Result<u64>>().map_err(Outputs::unwritable)?;
         if bytes > self.max_bytes {
             let limit = self.max_bytes >> 20;
             return Err(Code::StorageFailed.because(format!("the result is over the {limit} MiB of --max-uploads-mib")));
@@ -73,8 +77,8 @@ impl Uploads {
         Ok(bytes)
     }
 
-    pub(super) fn keep(&self, name: RelativePath, draft: Draft) -> Result<RelativePath> {
-        let bytes = self.size_of(&draft)?;
+    pub fn keep(&self, name: RelativePath, draft: Draft) -> Result<RelativePath> {
+        let bytes = self.size_of([&draft])?;
         self.make_room(bytes);
         draft.keep(Claim::Unmarked).map_err(Outputs::unwritable)?;
         let mut ledger = self.ledger.lock();
@@ -88,20 +92,27 @@ impl Uploads {
         periodic::repeat(self, EXPIRY_INTERVAL, async |uploads| {
             _ = tokio::task::spawn_blocking(move || uploads.make_room(0)).await;
         });
+        periodic::repeat(self, self.listing_interval(), async |uploads| {
+            _ = tokio::task::spawn_blocking(move || uploads.outputs.expire(FOLDER, uploads.max_age, is_upload)).await;
+        });
+    }
+
+    pub fn listing_interval(&self) -> Duration {
+        self.max_age.clamp(EXPIRY_INTERVAL, LISTING_INTERVAL)
     }
 
     /// Deletes what is too old, and then the oldest until `bytes` more would fit.
     fn make_room(&self, bytes: u64) {
-        let mut ledger = self.ledger.lock();
-        let Ledger { entries, bytes: total } = &mut *ledger;
         let expired = |entry: &StoredUpload| entry.written.elapsed().is_ok_and(|age| age > self.max_age);
-        while let Some(oldest) = entries.pop_front_if(|oldest| *total + bytes > self.max_bytes || expired(oldest)) {
-            *total -= oldest.bytes;
-            match self.outputs.root().and_then(|root| root.remove_file(oldest.name.path())) {
-                Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                    tracing::warn!("an expired upload cannot be deleted: {cause}");
-                }
-                _ => {}
+        let take_oldest = || {
+            let Ledger { entries, bytes: total } = &mut *self.ledger.lock();
+            entries
+                .pop_front_if(|oldest| *total + bytes > self.max_bytes || expired(oldest))
+                .inspect(|oldest| *total -= oldest.bytes)
+        };
+        for oldest in std::iter::from_fn(take_oldest) {
+            if let Err(why) = self.outputs.remove(&oldest.name) {
+                tracing::warn!("an expired upload cannot be deleted: {why}");
             }
         }
     }
@@ -113,18 +124,21 @@ fn path(id: Uuid, extension: &str) -> String {
 }
 
 fn is_upload(file_name: &str) -> bool {
-    let Some((stem, extension @ ("png" | "mp4" | "csv" | "json"))) = file_name.split_once('.') else { return false };
+    let Some((stem, extension)) = file_name.split_once('.').filter(|(_, extension)| EXTENSIONS.contains(extension))
+    else {
+        return false;
+    };
     Uuid::try_parse(stem)
         .is_ok_and(|id| id.get_version_num() == 4 && path(id, extension) == format!("{FOLDER}/{file_name}"))
 }
 
 fn left_over(outputs: &Outputs) -> io::Result<Vec<StoredUpload>> {
-    let entries = outputs.root()?.read_dir(FOLDER)?.flatten().filter_map(|file| {
-        let file_name = file.file_name().into_string().ok()?;
-        let metadata = file.metadata().ok().filter(|metadata| metadata.is_file())?;
-        let written = metadata.modified().ok()?.into_std();
-        let name = RelativePath::new(format!("{FOLDER}/{file_name}")).ok().filter(|_| is_upload(&file_name))?;
-        Some(StoredUpload { name, written, bytes: metadata.len() })
+    let entries = outputs.list(FOLDER)?.into_iter().filter(|file| is_upload(&file.name)).filter_map(|file| {
+        Some(StoredUpload {
+            name: RelativePath::new(format!("{FOLDER}/{}", file.name)).ok()?,
+            written: file.modified,
+            bytes: file.length,
+        })
     });
     Ok(entries.collect())
 }

@@ -33,7 +33,17 @@ pub struct Clip {
 }
 
 impl Clip {
+/// On average.
+pub fn frame_rate(&self) -> f64 {
+self.video.frame_rate()
+}
+
     pub async fn open(ffmpeg: &Ffmpeg, path: &Path) -> Result<Self> {
+        Self::open_copy(ffmpeg, path, path).await
+    }
+
+    /// As [`Self::open`], for a copy of the file `original`, whose extension tells MOV from MP4 and WebM from Matroska.
+    pub async fn open_copy(ffmpeg: &Ffmpeg, path: &Path, original: &Path) -> Result<Self> {
         let name = path.to_owned();
         let open = move || File::open(name).and_then(|file| Ok((Ends::read(&file)?, file)));
         let (ends, file) = spawn_blocking(open).await?.map_err(unreadable)?;
@@ -41,7 +51,7 @@ impl Clip {
             return Err(Code::DamagedVideo.because("the file is empty"));
         }
         let (probe, version) = probe(ffmpeg, path, &ends.start).await?;
-        let container = Container::of_demuxer(&probe.format.format_name, path).ok_or_else(unsupported)?;
+        let container = Container::of_demuxer(&probe.format.format_name, original).ok_or_else(unsupported)?;
         let video = probe.video().ok_or_else(|| Code::UnsupportedVideo.because("the file has no video track"))?.clone();
         let duration = probe.format.duration.as_ref().and_then(|seconds| seconds.parse().ok());
         if container.is_truncated(&ends) {

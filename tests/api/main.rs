@@ -2,6 +2,9 @@
 //!
 //! Those that need more than cargo are `#[ignore]`d, and `scripts/test` runs them.
 
+mod jobs;
+mod stores;
+mod maps;
 mod access;
 mod backend_faults;
 mod browser;

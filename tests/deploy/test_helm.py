@@ -95,6 +95,16 @@ class Helm(unittest.TestCase):
                 run(harness.binary(), *(text.replace("$(SHARD)", str(index)) for text in arguments))
             self.assertEqual(len(list(Path(data, "outputs/day 1").glob("*.txt"))), 5)
 
+    def test_buckets_stand_in_for_both_claims(self):
+        objects = {found["kind"]: found for found in yaml.safe_load_all(render("buckets")) if found}
+        gateway, job = (objects[kind]["spec"]["template"]["spec"] for kind in ("Deployment", "Job"))
+        self.assertEqual(job["containers"][0]["args"][1:3], ["s3://pictures/in/day 1", "--outputs=s3://results/day 1"])
+        variables = {variable["name"]: variable.get("value") for variable in gateway["containers"][0]["env"]}
+        self.assertTrue(variables["SEGGATE_OUTPUTS"] == "s3://results" and "SEGGATE_OVERLAY" not in variables)
+        for pod in gateway, job:
+            self.assertEqual(pod["containers"][0]["envFrom"], [{"secretRef": {"name": "keys"}}])
+            self.assertNotIn("persistentVolumeClaim", str(pod["volumes"]))
+
     def test_values_that_cannot_work_are_refused(self):
         for values, words in [
             ("backend.url=grpc://a", "name the backend's model"),

@@ -74,7 +74,14 @@ lifecycle:
 -}}
   {{- if $file }}{{ $_ := set $flags $flag (printf "/etc/seggate/%s" $file) }}{{ end -}}
 {{- end -}}
-{{- if not $v.storage.outputsClaim }}{{ $_ := set $flags "overlay" "inline" }}{{ end -}}
+{{- range $side := list "inputs" "outputs" -}}
+  {{- $bucket := get $v.storage (printf "%sBucket" $side) -}}
+  {{- if and $bucket (or (get $v.storage (printf "%sClaim" $side)) (not (hasPrefix "s3://" $bucket))) -}}
+    {{- fail (printf "storage.%sBucket is like s3://bucket/prefix, and stands in place of the claim" $side) -}}
+  {{- end -}}
+  {{- $_ := set $flags $side $bucket -}}
+{{- end -}}
+{{- if not (or $v.storage.outputsClaim $v.storage.outputsBucket) }}{{ $_ := set $flags "overlay" "inline" }}{{ end -}}
 {{- range $flag, $value := $flags }}{{ if not $value }}{{ $_ := unset $flags $flag }}{{ end }}{{ end -}}
 {{- range $flag, $value := $v.flags -}}
   {{- $text := ternary $value (toJson $value) (kindIs "string" $value) -}}

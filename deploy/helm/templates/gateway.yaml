@@ -27,6 +27,9 @@ spec:
       {{- include "seggate.podSecurity" 65532 | nindent 6 }}
       # The sleep, the deadline and the client's timeout.
       terminationGracePeriodSeconds: 50
+      {{- with .Values.storage.serviceAccount }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
@@ -42,6 +45,9 @@ spec:
           {{- include "seggate.containerSecurity" . | nindent 10 }}
           ports:
             - {name: http, containerPort: 8080}
+          {{- with .Values.storage.bucketSecret }}
+          envFrom: [{secretRef: {name: {{ quote . }}}}]
+          {{- end }}
           env:
             {{- include "seggate.variables" . | nindent 12 }}
             {{- with .Values.apiKeysSecret }}

@@ -1,7 +1,9 @@
 {{- if .Values.job.enabled }}
-{{- if not (and .Values.storage.inputsClaim .Values.storage.outputsClaim) }}
-{{- fail "job.enabled needs storage.inputsClaim and storage.outputsClaim" }}
+{{- $storage := .Values.storage }}
+{{- if not (and (or $storage.inputsClaim $storage.inputsBucket) (or $storage.outputsClaim $storage.outputsBucket)) }}
+{{- fail "job.enabled needs storage.inputsClaim or inputsBucket, and storage.outputsClaim or outputsBucket" }}
 {{- end }}
+{{- $folder := printf "/%s" .Values.job.folder | clean | trimSuffix "/" }}
 {{- $self := list . "job" }}
 apiVersion: batch/v1
 kind: Job
@@ -21,6 +23,9 @@ spec:
     spec:
       {{- include "seggate.podSecurity" 65532 | nindent 6 }}
       restartPolicy: Never
+      {{- with .Values.storage.serviceAccount }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
@@ -30,13 +35,16 @@ spec:
           {{- include "seggate.containerSecurity" . | nindent 10 }}
           args:
             - predict
-            - {{ printf "/data/inputs/%s" .Values.job.folder | clean | quote }}
-            - {{ printf "/data/outputs/%s" .Values.job.folder | clean | printf "--outputs=%s" | quote }}
+            - {{ print ($storage.inputsBucket | default "/data/inputs" | trimSuffix "/") $folder | quote }}
+            - {{ print "--outputs=" ($storage.outputsBucket | default "/data/outputs" | trimSuffix "/") $folder | quote }}
             - --shard=$(SHARD)/{{ int .Values.job.shards }}
             - --skip-existing
             {{- range .Values.job.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- with .Values.storage.bucketSecret }}
+          envFrom: [{secretRef: {name: {{ quote . }}}}]
+          {{- end }}
           env:
             - name: SHARD
               valueFrom:

@@ -70,6 +70,10 @@ fn add_option(form: &mut FormReader, name: String, value: &RawValue) -> Result<(
     }
     match serde_json::from_str(value.get()).map_err(|why| Code::BadRequest.because(why.to_string()))? {
         Value::Null => Ok(()),
+        // An address may have commas of its own.
+        Value::Array(urls) if name == "url" || name == "urls" => {
+            urls.iter().try_for_each(|url| form.add_field("url".into(), as_query_text(url)))
+        }
         value => form.add_field(name, as_query_text(&value)),
     }
 }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use super::answer::InferenceRequest;
 use crate::error::{Code, Result};
 use crate::formats::{ErrorBody, Report};
-use crate::http::body::form::UploadedPicture;
+use crate::http::body::form::{MAX_PICTURES, UploadedPicture};
 use crate::http::body::json_list::{JsonList, OnFailure};
 use crate::http::body::reply::json_reply;
 use crate::http::body::request::RequestBody;
@@ -48,7 +48,7 @@ struct BatchReply {
     results: Vec<BatchResult>,
 }
 
-/// Segment up to 64 uploaded pictures
+/// Segment up to 64 pictures
 ///
 /// Send them as several `file` parts, or as the list `images` in JSON. The options hold for all of them.
 /// A picture that fails gets an error in its place, and the others are still answered.
@@ -56,6 +56,7 @@ struct BatchReply {
     post,
     path = "/inference/batch",
     tag = "inference",
+    params(("url" = Option<Vec<String>>, Query, nullable = false, description = "Pictures to fetch, after those that are sent, if the operator allows their hosts")),
     request_body(content((BatchForm = "multipart/form-data"), (BatchJson = "application/json"))),
     responses((status = OK, description = "A report or an error for each picture", body = BatchReply)),
 )]
@@ -66,18 +67,29 @@ pub async fn batch(
     service: web::Data<Service>,
 ) -> Result<HttpResponse> {
     let upload = upload::read(&request, RequestBody::open(&request, body, &service)?, &service.pipeline).await?;
-    let inference = InferenceRequest::new(&service, &trace, [query(&request), upload.fields].concat())?;
+    let mut pairs = [query(&request), upload.fields].concat();
+    let urls: Vec<String> =
+        pairs.extract_if(.., |(name, _)| name == "url").map(|(_, url)| url).filter(|url| !url.is_empty()).collect();
+    let inference = InferenceRequest::new(&service, &trace, pairs)?;
     if inference.options.format != Format::Json {
         return Err(Code::BadOption.because("a batch is answered in JSON; give format=json, or use /inference"));
     }
-    if upload.pictures.is_empty() {
-        return Err(Code::BadRequest.because("there are no pictures; send \"file\" parts, or JSON with \"images\""));
-    }
-    let pictures = upload.pictures.into_iter().map(|UploadedPicture { file_id, file }| RequestPicture {
-        service: service.clone(),
-        file_id,
-        origin: file.map(Origin::Upload),
+    // A POST with no body has one empty picture.
+    let is_wanted =
+        |picture: &UploadedPicture| urls.is_empty() || !picture.file.as_ref().is_ok_and(|file| file.is_empty());
+    let uploaded = upload.pictures.into_iter().filter(is_wanted).map(|UploadedPicture { file_id, file }| {
+        RequestPicture { service: service.clone(), file_id, origin: file.map(Origin::Upload) }
     });
+    let pictures: Vec<_> =
+        uploaded.chain(urls.iter().map(|url| RequestPicture::at_url(service.clone(), url))).collect();
+    if pictures.is_empty() {
+        return Err(
+            Code::BadRequest.because("there are no pictures; send \"file\" parts, JSON with \"images\", or url")
+        );
+    }
+    if pictures.len() > MAX_PICTURES {
+        return Err(Code::BadRequest.because(format!("a request takes {MAX_PICTURES} pictures at most")));
+    }
     let runner = service.retrying_runner(inference.options.clone(), &trace.id).await?;
     let mut list = JsonList::new(&service.pipeline, OnFailure::ListError)?;
     runner.run_all(stream::iter(pictures), inference, &mut list).await?;

@@ -5,12 +5,10 @@ use std::sync::Arc;
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use serde::Serialize;
-use url::Position;
 use utoipa::ToSchema;
 
 use super::answer::{Answer, InferenceRequest};
 use crate::error::{Code, Result};
-use crate::fetch::parse_url;
 use crate::formats::{CocoResult, Report};
 use crate::http::body::form::{Upload, UploadedPicture};
 use crate::http::body::reply::{reply_body, result_head};
@@ -62,7 +60,7 @@ pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<S
     let inference = InferenceRequest::new(&service, &trace, pairs)?;
     let picture = match (file_id, url) {
         (Some(_), Some(_)) => return Err(Code::BadOption.because("give either file_id or url, not both")),
-        (None, Some(url)) => at_url(service, &url)?,
+        (None, Some(url)) => RequestPicture::at_url(service, &url),
         (file_id, None) => {
             let file_id = file_id.unwrap_or(DEFAULT_FILE_ID.into());
             RequestPicture { service, origin: RelativePath::new(&file_id).map(Origin::Input), file_id }
@@ -107,7 +105,7 @@ pub async fn by_upload(
         (Some(UploadedPicture { file_id, file }), None) => {
             RequestPicture { service, file_id, origin: file.map(Origin::Upload) }
         }
-        (picture, Some(url)) if picture.as_ref().is_none_or(is_blank) => at_url(service, &url)?,
+        (picture, Some(url)) if picture.as_ref().is_none_or(is_blank) => RequestPicture::at_url(service, &url),
         (_, Some(_)) => return Err(Code::BadOption.because("send either a picture or a url, not both")),
         (None, None) => return Err(Code::BadRequest.because(NO_PICTURE)),
     };
@@ -117,13 +115,6 @@ pub async fn by_upload(
 /// An empty one, as a form sends for a blank field, counts as none.
 fn take_url(pairs: &mut Pairs) -> Result<Option<String>> {
     Ok(take(pairs, "url")?.filter(|url| !url.is_empty()))
-}
-
-fn at_url(service: web::Data<Service>, url: &str) -> Result<RequestPicture> {
-    let url = parse_url(url)?;
-    // The password and the query are left out, because the query may be a signature.
-    let file_id = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);
-    Ok(RequestPicture { service, file_id, origin: Ok(Origin::Url(url)) })
 }
 
 async fn answer(inference: Arc<InferenceRequest>, picture: RequestPicture, trace: &Trace) -> Result<HttpResponse> {

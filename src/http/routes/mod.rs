@@ -3,6 +3,7 @@
 mod answer;
 pub mod batch;
 pub mod inference;
+pub mod jobs;
 pub mod outputs;
 pub mod page;
 pub mod status;

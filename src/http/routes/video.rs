@@ -1,6 +1,5 @@
 //! `/video`: a video in, and a line out for each frame as it is done.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,14 +18,14 @@ use super::outputs;
 use crate::error::{Code, Error, Result};
 use crate::formats::{ErrorBody, json_line, video_suffix};
 use crate::http::body::reply::result_head;
-use crate::http::body::video_upload::{self, VideoUpload};
-use crate::http::query::{Pairs, query, take};
+use crate::http::large_file::LargeFile;
+use crate::http::query::{Pairs, query};
 use crate::http::service::Service;
 use crate::http::trace::{Trace, VIDEO_DURATION};
 use crate::options::{Format, Options};
-use crate::pipeline::{Reservation, VideoJob, VideoSlot};
+use crate::pipeline::VideoJob;
 use crate::runs::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video, VideoSummary};
-use crate::storage::{RelativePath, Spooled, VideoDraft};
+use crate::storage::VideoDraft;
 use crate::video::{Clip, Encoder, Recording};
 use crate::warning::{self, Warning};
 
@@ -58,21 +57,20 @@ pub struct VideoForm {
     path = "/video",
     tag = "video",
     operation_id = "video_by_file_id",
-    params(("file_id" = String, Query, description = "A path under the inputs folder")),
+    params(
+        ("file_id" = Option<String>, Query, nullable = false, description = "A path under the inputs folder"),
+        ("url" = Option<String>, Query, nullable = false, description = "A file to fetch instead, if the operator allows its host"),
+    ),
     responses((status = OK, description = "A line for each frame; with `format=mot`, MOTChallenge text", content(
         (String = "application/x-ndjson"), (String = "text/plain"),
     ))),
 )]
 pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
     let mut pairs = query(&request);
-    let file_id = take(&mut pairs, "file_id")?;
-    let file_id = file_id.ok_or_else(|| Code::BadOption.because("give the video's file_id, or upload it with POST"))?;
-    let name = RelativePath::new(&file_id)?;
+    let source = LargeFile::named(&mut pairs, &service).await?;
     let options = options(&service, pairs)?;
-    let (inputs, wanted) = (service.folders.inputs.clone(), name.clone());
-    let path = web::block(move || inputs.locate(&wanted)).await??;
-    let slot = service.pipeline.video_slot()?;
-    answer(service, trace, slot, options, Source { path, file_id, input: Some(name), _upload: None }).await
+    drop(service.pipeline.video_slot()?);
+    answer(service, trace, options, source).await
 }
 
 /// Segment and track an uploaded video
@@ -84,6 +82,7 @@ pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<S
     path = "/video",
     tag = "video",
     operation_id = "video_by_upload",
+    params(("url" = Option<String>, Query, nullable = false, description = "A file to fetch instead, if the operator allows its host")),
     request_body(content((VideoForm = "multipart/form-data"), (VideoFile = "application/octet-stream"))),
     responses((status = OK, description = "A line for each frame; with `format=mot`, MOTChallenge text", content(
         (String = "application/x-ndjson"), (String = "text/plain"),
@@ -95,16 +94,11 @@ pub async fn by_upload(
     trace: Trace,
     service: web::Data<Service>,
 ) -> Result<HttpResponse> {
-    // A mistake in the query, or a server that is full, is told before gigabytes are sent.
-    service.pipeline.catalog.options(query(&request))?;
+    // A server that is full says so before gigabytes are sent.
     drop(service.pipeline.video_slot()?);
-    let mut disk = service.video_spool.empty_reservation();
-    let VideoUpload { file, file_id, fields } = video_upload::read(&request, body, &service, &mut disk).await?;
-    let options = options(&service, [query(&request), fields].concat())?;
-    // The slot is taken only now, so that a slow upload keeps nobody from it.
-    let slot = service.pipeline.wait_for_video_slot().await?;
-    let source = Source { path: file.path().into(), file_id, input: None, _upload: Some((file, disk)) };
-    answer(service, trace, slot, options, source).await
+    let (source, pairs) = LargeFile::posted(&request, body, &service).await?;
+    let options = options(&service, pairs)?;
+    answer(service, trace, options, source).await
 }
 
 fn options(service: &Service, pairs: Pairs) -> Result<Options> {
@@ -112,25 +106,19 @@ fn options(service: &Service, pairs: Pairs) -> Result<Options> {
     video_suffix(&options).map(|_| options)
 }
 
-struct Source {
-    path: PathBuf,
-    file_id: String,
-    /// Its place under the inputs folder, if it is from there.
-    input: Option<RelativePath>,
-    _upload: Option<(Spooled, Reservation)>,
-}
-
 /// The status waits for the first frame, so that what is wrong from the start is an ordinary error.
 async fn answer(
     service: web::Data<Service>,
     trace: Trace,
-    slot: VideoSlot,
     options: Options,
-    source: Source,
+    mut source: LargeFile,
 ) -> Result<HttpResponse> {
     let model = service.pipeline.catalog.find(options.model.as_deref())?;
     trace.set_model(&model.name);
-    let clip = Clip::open(&service.ffmpeg, &source.path).await?;
+    let path = source.on_disk(&service).await?;
+    // The slot is taken only now, so that a slow upload or download keeps nobody from it.
+    let slot = service.pipeline.wait_for_video_slot().await?;
+    let clip = Clip::open(&service.ffmpeg, path).await?;
     // A video waits for a backend that goes away, but does not begin without one.
     model.profile(options.version.as_deref()).await?;
     let is_mot = options.format == Format::Mot;
@@ -196,7 +184,7 @@ struct Work {
     prefix: String,
     job: Arc<VideoJob>,
     clip: Clip,
-    source: Source,
+    source: LargeFile,
     draft: Option<VideoDraft>,
     /// The first of each kind so far.
     warnings: Arc<Mutex<Vec<Warning>>>,

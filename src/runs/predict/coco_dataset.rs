@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::formats::{CocoResult, Shape, masks};
 use crate::models::Classes;
 use crate::pipeline::{Outcome, Permit};
-use crate::storage::{Claim, Draft, RelativePath};
+use crate::storage::{self, Claim, Draft, Reader, RelativePath};
 use crate::vision::{self, Instance, Size};
 
 /// The form of a dataset's masks.
@@ -91,13 +91,12 @@ pub struct CocoDataset {
 impl CocoDataset {
     /// Fails now, not after the run, if the file's folder cannot be written to.
     pub fn create(path: &Path) -> io::Result<Self> {
-        let path = std::path::absolute(path)?;
-        let folder = path.parent().filter(|_| !path.is_dir()).ok_or(io::ErrorKind::IsADirectory)?;
-        std::fs::create_dir_all(folder)?;
+        let draft = Draft::create(path)?;
+        let folder = draft.path().parent().ok_or(io::ErrorKind::IsADirectory)?;
         Ok(Self {
             images: SpooledList::new(folder)?,
             annotations: SpooledList::new(folder)?,
-            path,
+            path: path.into(),
             class_count: 0,
             names: HashSet::new(),
             hasher: RandomState::new(),
@@ -146,8 +145,8 @@ impl CocoDataset {
         struct Image {
             file_name: String,
         }
-        let Ok(file) = File::open(&self.path) else { return false };
-        let Ok(Earlier { images }) = serde_json::from_reader(BufReader::new(file)) else { return false };
+        let Ok(file) = storage::open(&self.path) else { return false };
+        let Ok(Earlier { images }) = serde_json::from_reader(BufReader::new(Reader::new(&*file))) else { return false };
         images.iter().any(|image| !self.names.contains(&self.hasher.hash_one(image.file_name.as_str())))
     }
 }

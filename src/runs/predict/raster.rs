@@ -48,19 +48,24 @@ impl Predictor {
             return Ok(Entry::Skipped(Some(output.display().to_string())));
         }
         let mut draft = outputs.draft(&name)?;
-        let open_checkpoint = || Checkpoint::open(draft.notes_path(), &recipe, self.skip_existing);
+        // With results in a bucket there may be no folder for it, and the run then cannot be resumed.
+        let open_checkpoint =
+            || draft.notes_path().ok().map(|path| Checkpoint::open(path, &recipe, self.skip_existing)).transpose();
         let mut checkpoint = block_in_place(open_checkpoint).map_err(Outputs::unwritable)?;
 
         let bands = job.pyramid.bands().len();
         console.begin_progress("rows of tiles", Box::new(move || bands));
-        let run = Raster { job, options, file_id, checkpoint: Some(&mut checkpoint), advance: &|| console.advance() };
+        let run = Raster { job, options, file_id, checkpoint: checkpoint.as_mut(), advance: &|| console.advance() };
         let result = run.run(&mut draft).await;
         console.end_progress();
         let RasterResult { report, features, overlay_files } = result?;
         block_in_place(|| {
             let files: Vec<_> = overlay_files.iter().map(|(suffix, bytes)| (*suffix, &bytes[..])).collect();
             outputs.write(&stem, &files, Claim::Replace(&recipe))?;
-            draft.keep(Claim::Replace(&recipe)).and_then(|()| checkpoint.remove()).map_err(Outputs::unwritable)
+            draft
+                .keep(Claim::Replace(&recipe))
+                .and_then(|()| checkpoint.map_or(Ok(()), Checkpoint::remove))
+                .map_err(Outputs::unwritable)
         })?;
         let shown = |path: PathBuf| path.display().to_string();
         json_line(report, json!({"features": features, "output": shown(output), "overlay": overlay.map(shown)}))

@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use futures_util::stream;
 use tokio_util::sync::CancellationToken;
 
+use super::addresses::Addresses;
 use super::coco_dataset::{CocoDataset, CocoMasks};
 use super::picture::{Predicted, Predictor};
 use super::results::Results;
@@ -31,6 +32,7 @@ pub struct Predict {
     pub ffmpeg: Ffmpeg,
     /// Pictures, videos, folders, and `-` for standard input.
     pub paths: Vec<PathBuf>,
+    pub addresses: Addresses,
     pub cameras: Vec<Camera>,
     pub videos_in_folders: bool,
     pub shard: Option<Shard>,
@@ -50,7 +52,7 @@ impl Predict {
     /// Live streams run until they are `interrupted`, and anything else that is under way then has no result.
     pub async fn run(self, console: &dyn Console, interrupted: &CancellationToken) -> anyhow::Result<Tally> {
         let journal = Journal::new(console);
-        let pictures = interrupted.run_until_cancelled(self.run_pictures(&journal)).await;
+        let pictures = interrupted.run_until_cancelled(self.run_pictures(&journal, interrupted)).await;
         let (predictor, files) =
             pictures.context("interrupted; the pictures that have no line yet have no result")??;
         let Self { pipeline, ffmpeg, cameras, .. } = self;
@@ -60,7 +62,11 @@ impl Predict {
     }
 
     /// Gives the video files that the search has come upon.
-    async fn run_pictures(&self, journal: &Journal<'_>) -> anyhow::Result<(Arc<Predictor>, Vec<FoundFile>)> {
+    async fn run_pictures(
+        &self,
+        journal: &Journal<'_>,
+        interrupted: &CancellationToken,
+    ) -> anyhow::Result<(Arc<Predictor>, Vec<FoundFile>)> {
         let coco = self.coco.as_ref().map(|(path, _)| CocoDataset::create(path));
         let mut lines = Lines { journal, coco: coco.transpose().context("cannot write the --coco file")? };
         let retry = RetryPolicy::for_long_run(&self.pipeline.limits);
@@ -73,8 +79,14 @@ impl Predict {
         let again = search.clone();
         let limits = self.pipeline.limits;
         let pages = move |file: FoundFile| std::iter::repeat(is_own(&file)).zip(PictureFile::pages_of(file, limits));
-        let total =
-            move || search::find(again, &mut Finds::default()).flat_map(pages).filter(|&(is_own, _)| is_own).count();
+        let addresses = self.addresses.len();
+        let total = move || {
+            addresses
+                + search::find(again, std::iter::empty(), &mut Finds::default())
+                    .flat_map(pages)
+                    .filter(|&(is_own, _)| is_own)
+                    .count()
+        };
         journal.console.begin_progress("pictures", Box::new(total));
         let mut finds = Finds::default();
         let mut count = 0;
@@ -87,7 +99,9 @@ impl Predict {
             rasters.push(file);
             None
         };
-        let files = search::find(search, &mut finds).inspect(|_| count += 1).filter_map(unless_raster);
+        let files = search::find(search, self.addresses.files(is_own, interrupted), &mut finds)
+            .inspect(|_| count += 1)
+            .filter_map(unless_raster);
         let pictures = files.flat_map(pages).zip(1..);
         let pictures = pictures.filter_map(|((is_own, picture), number)| is_own.then(|| picture.numbered(number)));
         runner.run_all(stream::iter(pictures), Arc::clone(&predictor), &mut lines).await?;

@@ -46,16 +46,16 @@ pub struct Search {
 /// The pictures, one by one. `finds` is complete once they all have been taken.
 pub fn find(
     Search { mut paths, outputs, dataset }: Search,
+    downloads: impl Iterator<Item = FoundFile> + Send,
     finds: &mut Finds,
 ) -> impl Iterator<Item = FoundFile> + Send {
     let written =
         dataset.iter().flat_map(|dataset| [dataset.clone(), dataset.join("images/train"), dataset.join("images/val")]);
     let written = written.chain([outputs.clone()]).collect();
     let piped = paths.extract_if(.., |path| path == Path::new(STANDARD_INPUT)).last();
-    let piped =
-        piped.map(|path| FoundFile { path, name: RelativePath::new("stdin").map_err(io::Error::other), named: true });
-    let pictures = storage::walk(paths, written).filter_map(move |found| {
-        let media = match media_of(&found) {
+    let piped = piped.map(|path| FoundFile::new(path, RelativePath::new("stdin").map_err(io::Error::other), true));
+    let pictures = storage::walk(paths, written).chain(downloads).filter_map(move |found| {
+        let media = match media_of(&found.path) {
             media if found.named => media.unwrap_or(Media::Picture),
             // Labels, notes and the like lie among pictures, and are no mistake.
             media => {
@@ -81,6 +81,9 @@ fn is_earlier_result(path: &Path, outputs: &Path) -> bool {
     let is_recording = Render::VARIANTS.iter().any(|&render| name.ends_with(recording_suffix(render).as_bytes()));
     if !is_recording && !path.file_stem().is_some_and(|stem| stem.as_encoded_bytes().ends_with(b"-seg")) {
         return false;
+    }
+    if storage::is_in_bucket(path) {
+        return path.starts_with(outputs) && Mark::of(path).is_some();
     }
     let folder = path.parent().and_then(|folder| Path::new(".").join(folder).canonicalize().ok());
     let is_in_outputs =

@@ -52,7 +52,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(43);
         for _ in 0..300 {
             let name = format!("day{}/{}.jpg", rng.u8(..), rng.u32(..));
-            let file = FoundFile { path: "anywhere".into(), name: Ok(RelativePath::new(name).unwrap()), named: false };
+            let file = FoundFile::new("anywhere".into(), Ok(RelativePath::new(name).unwrap()), false);
             let count = rng.u32(1..20);
             let has = |index: &u32| format!("{index}/{count}").parse::<Shard>().unwrap().has(&file);
             assert_eq!([(0..count).filter(has).count(), (1..=count).filter(has).count()], [1, 1]);

@@ -21,7 +21,7 @@ use crate::options::Format;
 use crate::pipeline::{Pipeline, VideoJob};
 use crate::runs::journal::{Console, Entry, Journal};
 use crate::runs::video::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video};
-use crate::storage::{Claim, Draft, FoundFile, Mark, Outputs, RelativePath, sha256};
+use crate::storage::{self, Claim, Draft, FoundFile, Mark, Outputs, RelativePath, Spooled};
 use crate::video::{Camera, Clip, Encoder, Ffmpeg, Recording};
 
 /// systemd signals seggate and its ffmpeg together, and ffmpeg's end may be noticed this much sooner than the signal.
@@ -45,7 +45,7 @@ impl Videos<'_> {
     pub async fn run(&self, files: Vec<FoundFile>, cameras: Vec<Camera>) -> anyhow::Result<()> {
         let one_by_one = async {
             for found in files {
-                let file_id = found.path.display().to_string();
+                let file_id = found.file_id();
                 let result = self.interrupted.run_until_cancelled(self.file(found, &file_id)).await;
                 let result = result.with_context(|| format!("interrupted; {file_id:?} has no result"))?;
                 self.journal.record_video(&file_id, result)?;
@@ -60,12 +60,15 @@ impl Videos<'_> {
         streams.into_iter().chain([files]).collect()
     }
 
-    async fn file(&self, FoundFile { path, name, .. }: FoundFile, file_id: &str) -> anyhow::Result<Entry> {
+    async fn file(
+        &self,
+        FoundFile { path, name, download: _copy, .. }: FoundFile,
+        file_id: &str,
+    ) -> anyhow::Result<Entry> {
         let Predictor { results, profile, skip_existing, .. } = &*self.predictor;
         let stem = name.map_err(unreadable)?.result_stem(&path);
         let name = self.result_name(&stem)?;
-        let clip = Clip::open(&self.ffmpeg, &path).await?;
-        let digest = block_in_place(|| File::open(&path).and_then(sha256)).map_err(unreadable)?;
+        let digest = block_in_place(|| storage::open(&path)?.fingerprint()).map_err(unreadable)?;
         let recipe = results.recipe(&digest, profile);
         let output = name.as_ref().map(|name| results.outputs.path_of(name));
         let counts = results.options.counts().then(|| results.outputs.path_of(&stem.with_suffix(COUNTS_SUFFIX)));
@@ -77,6 +80,8 @@ impl Videos<'_> {
         if let Some(output) = &output {
             block_in_place(|| results.withdraw_if_stale(output, &recipe))?;
         }
+        let copy = Spooled::if_in_bucket(&path, |_| Ok(())).await?;
+        let clip = Clip::open(&self.ffmpeg, copy.as_ref().map_or(&path, Spooled::path)).await?;
         let draft = name.map(|name| results.outputs.draft(&name)).transpose()?;
         let footage = Footage::File(Box::new(clip));
         let counted =

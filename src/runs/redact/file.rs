@@ -1,6 +1,5 @@
 //! One file of a redaction, from its original to its result, its JSON line and its cards for the report.
 
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,7 +19,7 @@ use crate::pipeline::{Input, Loaded, Needs, Outcome, Permit, Pipeline, Prepare, 
 use crate::runs::journal::Entry;
 use crate::runs::picture_file::PictureFile;
 use crate::runs::video::{Footage, Video};
-use crate::storage::{Claim, Draft, Outputs, RelativePath, sha256};
+use crate::storage::{Claim, Draft, Outputs, RelativePath, Spooled, sha256, sha256_of};
 use crate::video::{Clip, Encoder, Ffmpeg, Recording};
 use crate::vision::Fonts;
 use crate::warning::Warning;
@@ -112,7 +111,7 @@ impl Prepare<Original> for Redactor {
 impl Redactor {
     /// Puts a file of several pages in its place. This blocks.
     pub fn keep_document(&self, original: &Path, name: &RelativePath, document: Document) -> Result<Entry> {
-        self.keep(original, document.draft)?;
+        self.keep(original, original, document.draft)?;
         self.line(original, name, summary(document.detections, &document.warnings))
     }
 
@@ -121,7 +120,9 @@ impl Redactor {
         if let Some(skipped) = self.skip(&place) {
             return Ok(skipped);
         }
-        let clip = Clip::open(&self.ffmpeg, original).await?;
+        let copy = Spooled::if_in_bucket(original, |_| Ok(())).await?;
+        let on_disk = copy.as_ref().map_or(original, Spooled::path);
+        let clip = Clip::open_copy(&self.ffmpeg, on_disk, original).await?;
         let draft = self.folder.outputs.draft(&place.name)?;
         let encoder = Encoder::new(&self.ffmpeg, Recording::Like(clip.clone()), draft.path().into());
         let Models { first, others, .. } = &self.models;
@@ -138,7 +139,7 @@ impl Redactor {
         let mut frames = DoubtfulFrames::new(&place.name, self.has_report);
         let summary = video.run(&mut frames).await?;
         let cards = frames.finish()?;
-        block_in_place(|| self.keep(original, draft))?;
+        block_in_place(|| self.keep(original, on_disk, draft))?;
         report.append(cards);
         let title = || place.name.path().display().to_string();
         report
@@ -150,8 +151,9 @@ impl Redactor {
         (self.skip_existing && place.is_done).then(|| Entry::Skipped(Some(self.output(&place.name))))
     }
 
-    fn keep(&self, original: &Path, draft: Draft) -> Result<()> {
-        let recipe = self.folder.recipe(original, &File::open(original).and_then(sha256).map_err(unreadable)?);
+    /// `copy` has the contents of the `original`, and may be nearer.
+    fn keep(&self, original: &Path, copy: &Path, draft: Draft) -> Result<()> {
+        let recipe = self.folder.recipe(original, &sha256_of(copy).map_err(unreadable)?);
         draft.keep(Claim::Vacant(&recipe)).map_err(Outputs::unwritable)
     }
 

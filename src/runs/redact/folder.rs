@@ -4,7 +4,6 @@
 //! again is removed before the work starts, and anything else in a result's place makes that file fail.
 
 use std::cell::LazyCell;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
@@ -13,7 +12,7 @@ use crate::codec::Encoding;
 use crate::error::{Code, Result};
 use crate::runs::media::refuse_address;
 use crate::runs::picture_file::STANDARD_INPUT;
-use crate::storage::{Mark, Outputs, RelativePath, have_same_bytes, set_aside_name, sha256};
+use crate::storage::{self, Mark, Outputs, RelativePath, have_same_bytes, is_in_bucket, set_aside_name, sha256};
 use crate::video::StreamAddress;
 
 /// A result's recipe starts with this. In release 0.1.0 it had nothing else.
@@ -51,7 +50,7 @@ impl Folder {
         for name in converted.iter().chain([own_name]).filter(|name| self.outputs.open(name).is_ok()) {
             let path = self.outputs.path_of(name);
             let is_stale = match Mark::of_own(&path) {
-                _ if path.is_symlink() || same_file::is_same_file(&path, original).unwrap_or(true) => false,
+                _ if path.is_symlink() || may_be_same_file(&path, original) => false,
                 Some(mark) if mark.recipe == REDACTED => name == own_name,
                 Some(mark) if have_one_original(&mark.recipe, &recipe) => mark.recipe != *recipe,
                 _ => have_same_bytes(&path, original),
@@ -74,10 +73,10 @@ impl Folder {
         let refuse =
             |why: String| Err(Code::StorageFailed.because(format!("{why}; move it away, or give another --outputs")));
         let set_aside = set_aside_name(&path, 1);
-        if set_aside.exists() {
+        if storage::exists(&set_aside).map_err(Outputs::unwritable)? {
             return refuse(format!("{set_aside:?} lies beside its result, and may not be redacted"));
         }
-        if path.symlink_metadata().is_err() {
+        if !storage::exists(&path).map_err(Outputs::unwritable)? {
             return Ok(Place { name, is_done: false });
         }
         match Mark::of_own(&path).map(|mark| mark.recipe) {
@@ -108,7 +107,15 @@ fn converted_name(original: &Path, own_name: &RelativePath, encoding: Encoding) 
 
 /// A pipe is left alone, because it can be read only once.
 fn contents_of(original: &Path) -> String {
-    original.is_file().then(|| File::open(original).and_then(sha256).ok()).flatten().unwrap_or_default()
+    storage::sha256_of(original).unwrap_or_default()
+}
+
+fn may_be_same_file(one: &Path, other: &Path) -> bool {
+    if is_in_bucket(one) || is_in_bucket(other) {
+        one == other
+    } else {
+        same_file::is_same_file(one, other).unwrap_or(true)
+    }
 }
 
 fn path_digest(original: &Path) -> String {
@@ -121,6 +128,9 @@ fn digest(bytes: &[u8]) -> String {
 
 /// Whether `path`, or what it links to, is in `folder` or is that folder.
 fn lies_in(path: &Path, folder: &Path) -> bool {
+    if is_in_bucket(folder) {
+        return path.starts_with(folder);
+    }
     let Ok(folder) = folder.canonicalize() else { return false };
     let own_place = path.parent().filter(|_| path.is_symlink()).map(|parent| Path::new(".").join(parent));
     own_place
@@ -135,7 +145,9 @@ pub fn check_paths(paths: &[PathBuf], outputs: &Path) -> anyhow::Result<()> {
     for path in paths {
         let is_file = path != STANDARD_INPUT && StreamAddress::recognise(&path.to_string_lossy()).is_none();
         ensure!(is_file, "redact takes files and folders, and neither standard input nor a live stream");
-        refuse_address(path)?;
+        if !is_in_bucket(path) {
+            refuse_address(path)?;
+        }
         ensure!(
             !lies_in(path, outputs),
             "{path:?} lies in the --outputs folder, where results could take the place of their originals; give another"

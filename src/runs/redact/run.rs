@@ -19,14 +19,11 @@ use crate::error::{Result, unreadable};
 use crate::options::{Format, Layer};
 use crate::pipeline::{Pipeline, RetryPolicy, Runner, Sink};
 use crate::runs::journal::{Console, Entry, Journal, Tally};
-use crate::runs::media::{Media, media_of};
+use crate::runs::media::{Media, is_note, media_of};
 use crate::runs::picture_file::PictureFile;
 use crate::storage::{self, Claim, Draft, FoundFile, RelativePath};
 use crate::video::Ffmpeg;
 use crate::vision::Fonts;
-
-/// Such files lie among pictures, and show none.
-const NOTES: [&str; 11] = ["txt", "md", "csv", "json", "xml", "xmp", "yaml", "yml", "srt", "log", "html"];
 
 pub struct Redact {
     pub pipeline: Arc<Pipeline>,
@@ -62,7 +59,7 @@ impl Redact {
 
         let mut videos = Vec::new();
         let pictures = self.files().filter_map(|found| {
-            match media_of(&found) {
+            match media_of(&found.path) {
                 Some(Media::Video) => videos.push(found),
                 None if !found.named && is_note(&found.path) => {
                     tracing::info!("passed over the text file {:?}", found.path)
@@ -118,11 +115,11 @@ impl Redact {
 
     /// Earlier results go before any new one is made, so a run that stops midway leaves no weaker one among its own.
     fn clear(&self, folder: &Folder) {
-        if !self.outputs.is_dir() {
+        if !self.outputs.is_dir() && !storage::is_in_bucket(&self.outputs) {
             return;
         }
         folder.outputs.sweep(1);
-        for found in self.files().filter(|found| media_of(found).is_some()) {
+        for found in self.files().filter(|found| media_of(&found.path).is_some()) {
             // An error is met again, and told, when the file has its turn.
             _ = found.name.map(|name| folder.withdraw_stale(&found.path, &name));
         }
@@ -188,8 +185,4 @@ impl Sink<Original, (Finished, Option<Card>)> for Lines<'_> {
         let entry = block_in_place(|| self.add_page(original, result.map(|(finished, _)| finished)));
         entry.map_or(Ok(()), |entry| self.record(&original.picture.path, original.picture.place().ok(), entry))
     }
-}
-
-fn is_note(path: &Path) -> bool {
-    path.extension().is_some_and(|own| NOTES.iter().any(|note| own.eq_ignore_ascii_case(note)))
 }

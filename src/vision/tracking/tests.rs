@@ -103,7 +103,7 @@ fn live_a_lost_walker_stays_covered_whether_it_stops_or_goes_on_until_it_is_give
 #[test]
 fn an_object_in_the_same_place_is_another_after_a_cut_or_with_another_class_and_colour() {
     for (class_id, colour, ground, is_same) in
-        [(0, BLUE, 0, true), (1, RED, 0, true), (0, RED, 255, true), (0, BLUE, 255, false), (1, BLUE, 0, false)]
+        [(0, BLUE, 0, true), (1, RED, 0, true), (0, RED, 255, false), (0, BLUE, 255, false), (1, BLUE, 0, false)]
     {
         let mut tracker = Tracker::default();
         ids(&mut tracker, 0.0, &[(50.0, RED, 0.9)]);

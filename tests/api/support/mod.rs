@@ -1,3 +1,4 @@
+pub mod store;
 mod certificates;
 pub mod clips;
 pub mod entry;
@@ -19,6 +20,7 @@ pub use certificates::Certificates;
 pub use gateway::{Gateway, Reply, seggate};
 pub use process::{Process, children, free_port, is_alive, signal};
 use serde_json::Value;
+pub use store::Store;
 pub use triton::Triton;
 
 pub const TEST_PNG: &[u8] = include_bytes!("../../../inputs/test.png");

@@ -1,0 +1,90 @@
+//! The http(s) addresses among a run's paths. Each is fetched to a temporary file when its turn comes.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::error::{Code, Result};
+use crate::fetch::{Downloads, UrlRules, parse_url, shown};
+use crate::storage::{Download, FoundFile, RelativePath, Spooled, sha256};
+
+/// A download fails once 64 KiB take so long.
+const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_BYTES: u64 = 256 << 30;
+
+pub struct Addresses {
+    urls: Vec<Url>,
+    /// Whether each one's file name is enough to tell its results from all others.
+    has_own_names: bool,
+    downloads: Downloads,
+}
+
+impl Addresses {
+    /// Takes them out of `paths`.
+    pub fn take(paths: &mut Vec<PathBuf>) -> anyhow::Result<Self> {
+        let is_address = |path: &mut PathBuf| {
+            ["http://", "https://"].iter().any(|scheme| path.to_string_lossy().starts_with(scheme))
+        };
+        let urls = paths
+            .extract_if(.., is_address)
+            .map(|path| parse_url(&path.to_string_lossy()))
+            .collect::<Result<Vec<Url>>>()?;
+        let stems: HashSet<PathBuf> = urls.iter().map(|url| file_name(url).with_extension("")).collect();
+        // The user has named these hosts. A redirect may lead to any other that is public.
+        let hosts = urls.iter().filter_map(|url| url.host_str()?.parse().ok()).collect();
+        let downloads = Downloads::new(UrlRules { hosts, public: !urls.is_empty() }, PATIENCE)?;
+        Ok(Self { has_own_names: paths.is_empty() && stems.len() == urls.len(), urls, downloads })
+    }
+
+    pub fn len(&self) -> usize {
+        self.urls.len()
+    }
+
+    /// One that is not `is_own` is not fetched. Each step blocks.
+    pub fn files(
+        &self,
+        is_own: impl Fn(&FoundFile) -> bool + Send,
+        interrupted: &CancellationToken,
+    ) -> impl Iterator<Item = FoundFile> + Send {
+        self.urls.iter().map(move |url| {
+            let mut found = FoundFile::new(PathBuf::new(), self.name(url).map_err(io::Error::other), true);
+            let mut copy = None;
+            if is_own(&found) {
+                let fetched =
+                    block_in_place(|| Handle::current().block_on(interrupted.run_until_cancelled(self.fetch(url))));
+                match fetched.unwrap_or_else(|| Err(Code::ShuttingDown.because("interrupted"))) {
+                    Ok(fetched) => found.path = copy.insert(fetched).path().into(),
+                    Err(why) => found.name = Err(io::Error::other(why)),
+                }
+            }
+            FoundFile { download: Some(Arc::new(Download { address: shown(url), _copy: copy })), ..found }
+        })
+    }
+
+    async fn fetch(&self, url: &Url) -> Result<Spooled> {
+        let too_long =
+            || Code::BodyTooLarge.because(format!("the download is over the limit of {} GiB", MAX_BYTES >> 30));
+        self.downloads
+            .fetch_to_disk(url.clone(), |length| if length > MAX_BYTES { Err(too_long()) } else { Ok(()) })
+            .await
+    }
+
+    fn name(&self, url: &Url) -> Result<RelativePath> {
+        let folder =
+            (!self.has_own_names).then(|| format!("{:.8}", sha256(url.as_str().as_bytes()).unwrap_or_default()));
+        RelativePath::new(Path::new(&folder.unwrap_or_default()).join(file_name(url)))
+    }
+}
+
+fn file_name(url: &Url) -> PathBuf {
+    let path = percent_decode_str(url.path()).decode_utf8_lossy();
+    Path::new(&*path).file_name().unwrap_or("download".as_ref()).into()
+}

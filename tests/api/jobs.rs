@@ -1,0 +1,174 @@
+//! `/jobs`, and `url` wherever a large file is taken.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::for_both_stores;
+use crate::maps::{features, write_raster};
+use crate::predict::{file_ids, folder, predict};
+use crate::support::web::Site;
+use crate::support::{Gateway, Reply, Store, TEST_PNG, clips, fake, files_under, signal, wait_until};
+
+/// Gives the job's address.
+#[track_caller]
+fn submit(gateway: &Gateway, query: &str, body: &[u8]) -> String {
+    let reply = post(gateway, query, body);
+    assert_eq!(reply.status, 202, "{}", String::from_utf8_lossy(&reply.body));
+    reply.headers["location"].to_str().unwrap().into()
+}
+
+fn post(gateway: &Gateway, query: &str, body: &[u8]) -> Reply {
+    gateway.request(Method::POST, &format!("/jobs?{query}")).body(body.to_vec()).into()
+}
+
+#[track_caller]
+fn once(state: &str, gateway: &Gateway, job: &str) -> Value {
+    let mut status = Value::Null;
+    wait_until(state, || {
+        status = gateway.get(job).json();
+        status["state"] == state || status["state"] == "done" || status["state"] == "failed"
+    });
+    assert_eq!(status["state"], state, "{status}");
+    status
+}
+
+fn fetch(gateway: &Gateway, status: &Value, field: &str) -> Reply {
+    gateway.get(status[field].as_str().unwrap())
+}
+
+fn delete(gateway: &Gateway, job: &str) -> u16 {
+    Reply::from(gateway.request(Method::DELETE, job)).status
+}
+
+for_both_stores! {
+    fn a_picture_and_a_raster_outlast_their_gateway_until_they_are_deleted(store) {
+        let local = store.folder.path().join("raster.tif");
+        write_raster(&local, [2000, 2000], &[[900, 1200]]);
+        store.write("in/a.tif", &std::fs::read(&local).unwrap());
+        let first = store.gateway(&["--max-megapixels=1"]);
+        let query = "format=geojson&tile=960";
+        let jobs = [
+            submit(&first, "masks=rle", TEST_PNG),
+            submit(&first, &format!("{query}&file_id=a.tif"), b""),
+            submit(&first, query, &std::fs::read(local).unwrap()),
+        ];
+        jobs.iter().for_each(|job| _ = once("done", &first, job));
+        drop(first);
+
+        let second = store.gateway(&[]);
+        let [picture, named, uploaded] = jobs.each_ref().map(|job| second.get(job).json());
+        let direct = second.post("masks=rle&overlay=none", TEST_PNG).json();
+        assert_eq!(clips::json_lines(&fetch(&second, &picture, "lines_url").text("application/x-ndjson"))[0]["detections"], direct["detections"]);
+        for status in [&picture, &named, &uploaded] {
+            fetch(&second, status, "overlay_url").ok("image/png");
+            assert!(status["done"] == status["total"] && status["done"].as_u64() > Some(0));
+        }
+        let [named, uploaded] = [named, uploaded].map(|status| features(fetch(&second, &status, "result_url").ok("application/geo+json")));
+        assert!(named.len() == 6 && named == uploaded);
+        for job in &jobs {
+            assert_eq!([delete(&second, job), delete(&second, job), second.get(job).status], [204, 404, 404]);
+        }
+        assert!(store.list("out").iter().all(|name| name.ends_with(".deleted")));
+    }
+}
+
+#[test]
+fn few_wait_and_what_is_wrong_is_said_at_once_or_in_the_job() {
+    let (gateway, gate) = fake::gated(&["--max-queue=1"]);
+    post(&gateway, "conf=2", TEST_PNG).is_error(400, "bad_option", "conf");
+    post(&gateway, "file_id=missing.mp4", b"").is_error(404, "file_not_found", "missing.mp4");
+    post(&gateway, "url=http://127.0.0.1:9/a.mp4", b"").is_error(403, "url_not_allowed", "--allow-url-host");
+    gateway.get("/jobs/..%2Fa").is_error(404, "job_not_found", "");
+    assert_eq!(once("failed", &gateway, &submit(&gateway, "", b"no picture"))["code"], "unsupported_picture");
+
+    let running = submit(&gateway, "", TEST_PNG);
+    once("running", &gateway, &running);
+    let waiting = submit(&gateway, "", TEST_PNG);
+    post(&gateway, "", TEST_PNG).is_error(429, "overloaded", "--max-queue");
+    assert!(gateway.get(&waiting).json()["state"] == "queued" && delete(&gateway, &running) == 204);
+    let third = submit(&gateway, "", TEST_PNG);
+    gate.open.store(true, SeqCst);
+    for job in [waiting, third] {
+        once("done", &gateway, &job);
+    }
+    assert!(gateway.get(&running).status == 404 && !gateway.log().contains(&running["/jobs/".len()..]));
+}
+
+#[test]
+fn keys_guard_them_and_they_expire() {
+    let gateway = Gateway::start(&["--api-keys=secret", "--upload-ttl=5"]);
+    let with_key = |method, path: &str| gateway.request(method, path).bearer_auth("secret");
+    let job = Reply::from(with_key(Method::POST, "/jobs").json(&json!({"file_id": "test.png"}))).headers["location"].to_str().unwrap().to_owned();
+    assert_eq!([post(&gateway, "", TEST_PNG).status, gateway.get(&job).status, delete(&gateway, &job)], [401; 3]);
+    wait_until("it is done", || Reply::from(with_key(Method::GET, &job)).json()["state"] == "done");
+    wait_until("it has expired", || Reply::from(with_key(Method::GET, &job)).status == 404 && gateway.outputs().len() <= 1);
+}
+
+#[test]
+fn sigterm_fails_them_at_once_and_another_gateway_can_stop_one() {
+    let store = Store::on_disk();
+    let (mut first, _gate) = fake::gated(&["--outputs", &store.path("out")]);
+    let second = store.gateway(&[]);
+    let [deleted, running, waiting] = [(); 3].map(|()| submit(&first, "", TEST_PNG));
+    once("running", &second, &deleted);
+    assert_eq!(delete(&second, &deleted), 204);
+    once("running", &second, &running);
+    signal("TERM", &[first.process.id()]);
+    first.process.wait().unwrap();
+    assert_eq!([running, waiting].map(|job| second.get(&job).json()["code"].clone()), ["shutting_down"; 2]);
+    assert_eq!(second.get(&deleted).status, 404);
+}
+
+#[test]
+#[ignore = "needs MinIO and ffmpeg: run scripts/test"]
+fn one_gateway_takes_a_video_and_another_serves_it_or_tells_of_its_death_in_minio_with_ffmpeg() {
+    let store = Store::in_minio();
+    let [short, long] = [(12, "short.mp4"), (1200, "long.mp4")].map(|(frames, name)| {
+        clips::drifting(&store.folder.path().join(name), frames, &["-preset", "ultrafast"]);
+        std::fs::read(store.folder.path().join(name)).unwrap()
+    });
+    let [first, second] = [(); 2].map(|()| store.gateway(&[]));
+    let query = "zone=all%3D0,0,480,0,480,320,0,320";
+    let status = once("done", &second, &submit(&first, query, &short));
+    assert!(status["done"] == 12 && status["counts"]["zones"]["all"]["most_at_once"] == 6, "{status}");
+    let lines = clips::json_lines(&fetch(&second, &status, "lines_url").text("application/x-ndjson"));
+    let streamed = clips::json_lines(&Reply::from(second.request(Method::POST, &format!("/video?{query}")).body(short)).text("application/x-ndjson"));
+    assert!(lines.len() == 12 && lines.iter().zip(&streamed).all(|(one, other)| one["detections"] == other["detections"]));
+    std::fs::write(second.path("result.mp4"), fetch(&second, &status, "overlay_url").ok("video/mp4")).unwrap();
+    assert_eq!(clips::frames(&second.path("result.mp4")).len(), 12);
+    assert_eq!(fetch(&second, &status, "tracks_url").text("text/csv").lines().count(), 7);
+
+    let job = submit(&first, "", &long);
+    wait_until("it has begun", || second.get(&job).json()["done"].as_u64() > Some(0));
+    assert_eq!(second.get(&job).json()["total"], 1200);
+    first.post("", TEST_PNG).json();
+    drop(first);
+    assert!(once("failed", &second, &job)["error"].as_str().unwrap().contains("has stopped"));
+}
+
+#[test]
+fn url_works_on_jobs_and_batches_and_predict_takes_addresses() {
+    let site = Site::start();
+    let [good, missing] = ["a.png", "missing.png"].map(|name| format!("http://{}/{name}", site.host));
+    let signed = format!("{good}?signature=secret,1");
+    let gateway = Gateway::start(&["--allow-url-host", &site.host]);
+    let status = once("done", &gateway, &submit(&gateway, &format!("url={signed}"), b""));
+    assert_eq!(file_ids(&clips::json_lines(&fetch(&gateway, &status, "lines_url").text("application/x-ndjson"))), [&good]);
+    assert_eq!(once("failed", &gateway, &submit(&gateway, &format!("url={missing}"), b""))["code"], "url_failed");
+    gateway.get("/video?url=http://127.0.0.1:9/a.mp4").is_error(403, "url_not_allowed", "");
+    gateway.get(&format!("/video?url={missing}")).is_error(422, "url_failed", "404");
+
+    let batch = || gateway.request(Method::POST, "/inference/batch");
+    for request in [batch().json(&json!({"url": [signed, missing]})), batch().query(&[("url", &signed), ("url", &missing)])] {
+        let results = Reply::from(request).json()["results"].clone();
+        assert!(results[0]["request_info"]["file_id"] == good && results[1]["code"] == "url_failed", "{results}");
+    }
+
+    let folder = folder(&[]);
+    let (succeeded, lines) = predict(&folder, &[&signed, &missing, "--format=yolo"]);
+    assert!(!succeeded && file_ids(&lines) == [&good, &missing] && lines[1]["code"] == "url_failed", "{lines:?}");
+    assert!(predict(&folder, &[&signed, &good, "--format=yolo"]).0);
+    assert_eq!(files_under(&folder.path().join("outputs")).iter().filter(|name| name.ends_with("a.txt")).count(), 3);
+}
