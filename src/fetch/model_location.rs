@@ -2,16 +2,16 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::storage::{Claim, Draft};
 
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 const OFFICIAL_FOLDER: &str = "https://github.com/ultralytics/assets/releases/download/v8.4.0/";
 /// Each name with its file's SHA-256.
 const OFFICIAL: [(&str, &str); 2] = [
@@ -97,16 +97,19 @@ async fn download(url: &Url, sha256: Option<&str>, path: &Path) -> anyhow::Resul
     let is_page = response.headers().get("content-type").is_some_and(|name| name.as_bytes().starts_with(b"text/html"));
     ensure!(!is_page, "that is a web page; give the address of the file itself");
 
-    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
-    let progress = response.content_length().map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style);
+    let of_total = response.content_length().map(|bytes| format!(" of {}", bytes >> 20)).unwrap_or_default();
+    let (mut received, mut told_at) = (0, Instant::now());
     let mut sum = Sha256::new();
     while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        progress.inc(chunk.len() as u64);
-        ensure!(progress.position() <= MAX_BYTES, "it is over 2 GiB, the most that an ONNX file can hold");
+        received += chunk.len() as u64;
+        if told_at.elapsed() > PROGRESS_INTERVAL {
+            tracing::info!("{}{of_total} MiB of the model have arrived", received >> 20);
+            told_at = Instant::now();
+        }
+        ensure!(received <= MAX_BYTES, "it is over 2 GiB, the most that an ONNX file can hold");
         sum.update(&chunk);
         draft.write_all(&chunk)?;
     }
-    progress.finish_and_clear();
     let found = hex::encode(sum.finalize());
     ensure!(sha256.is_none_or(|pinned| pinned == found), "its SHA-256 is {found}, not {}", sha256.unwrap_or_default());
     Ok(draft.keep(Claim::Unmarked)?)

@@ -33,10 +33,10 @@ pub struct Clip {
 }
 
 impl Clip {
-/// On average.
-pub fn frame_rate(&self) -> f64 {
-self.video.frame_rate()
-}
+    /// On average.
+    pub fn frame_rate(&self) -> f64 {
+        self.video.frame_rate()
+    }
 
     pub async fn open(ffmpeg: &Ffmpeg, path: &Path) -> Result<Self> {
         Self::open_copy(ffmpeg, path, path).await

@@ -100,10 +100,15 @@ fn few_wait_and_what_is_wrong_is_said_at_once_or_in_the_job() {
 fn keys_guard_them_and_they_expire() {
     let gateway = Gateway::start(&["--api-keys=secret", "--upload-ttl=5"]);
     let with_key = |method, path: &str| gateway.request(method, path).bearer_auth("secret");
-    let job = Reply::from(with_key(Method::POST, "/jobs").json(&json!({"file_id": "test.png"}))).headers["location"].to_str().unwrap().to_owned();
+    let job = Reply::from(with_key(Method::POST, "/jobs").json(&json!({"file_id": "test.png"}))).headers["location"]
+        .to_str()
+        .unwrap()
+        .to_owned();
     assert_eq!([post(&gateway, "", TEST_PNG).status, gateway.get(&job).status, delete(&gateway, &job)], [401; 3]);
     wait_until("it is done", || Reply::from(with_key(Method::GET, &job)).json()["state"] == "done");
-    wait_until("it has expired", || Reply::from(with_key(Method::GET, &job)).status == 404 && gateway.outputs().len() <= 1);
+    wait_until("it has expired", || {
+        Reply::from(with_key(Method::GET, &job)).status == 404 && gateway.outputs().len() <= 1
+    });
 }
 
 #[test]
@@ -134,8 +139,12 @@ fn one_gateway_takes_a_video_and_another_serves_it_or_tells_of_its_death_in_mini
     let status = once("done", &second, &submit(&first, query, &short));
     assert!(status["done"] == 12 && status["counts"]["zones"]["all"]["most_at_once"] == 6, "{status}");
     let lines = clips::json_lines(&fetch(&second, &status, "lines_url").text("application/x-ndjson"));
-    let streamed = clips::json_lines(&Reply::from(second.request(Method::POST, &format!("/video?{query}")).body(short)).text("application/x-ndjson"));
-    assert!(lines.len() == 12 && lines.iter().zip(&streamed).all(|(one, other)| one["detections"] == other["detections"]));
+    let streamed = clips::json_lines(
+        &Reply::from(second.request(Method::POST, &format!("/video?{query}")).body(short)).text("application/x-ndjson"),
+    );
+    assert!(
+        lines.len() == 12 && lines.iter().zip(&streamed).all(|(one, other)| one["detections"] == other["detections"])
+    );
     std::fs::write(second.path("result.mp4"), fetch(&second, &status, "overlay_url").ok("video/mp4")).unwrap();
     assert_eq!(clips::frames(&second.path("result.mp4")).len(), 12);
     assert_eq!(fetch(&second, &status, "tracks_url").text("text/csv").lines().count(), 7);
@@ -155,13 +164,18 @@ fn url_works_on_jobs_and_batches_and_predict_takes_addresses() {
     let signed = format!("{good}?signature=secret,1");
     let gateway = Gateway::start(&["--allow-url-host", &site.host]);
     let status = once("done", &gateway, &submit(&gateway, &format!("url={signed}"), b""));
-    assert_eq!(file_ids(&clips::json_lines(&fetch(&gateway, &status, "lines_url").text("application/x-ndjson"))), [&good]);
+    assert_eq!(
+        file_ids(&clips::json_lines(&fetch(&gateway, &status, "lines_url").text("application/x-ndjson"))),
+        [&good]
+    );
     assert_eq!(once("failed", &gateway, &submit(&gateway, &format!("url={missing}"), b""))["code"], "url_failed");
     gateway.get("/video?url=http://127.0.0.1:9/a.mp4").is_error(403, "url_not_allowed", "");
     gateway.get(&format!("/video?url={missing}")).is_error(422, "url_failed", "404");
 
     let batch = || gateway.request(Method::POST, "/inference/batch");
-    for request in [batch().json(&json!({"url": [signed, missing]})), batch().query(&[("url", &signed), ("url", &missing)])] {
+    for request in
+        [batch().json(&json!({"url": [signed, missing]})), batch().query(&[("url", &signed), ("url", &missing)])]
+    {
         let results = Reply::from(request).json()["results"].clone();
         assert!(results[0]["request_info"]["file_id"] == good && results[1]["code"] == "url_failed", "{results}");
     }

@@ -2,9 +2,6 @@
 //!
 //! Those that need more than cargo are `#[ignore]`d, and `scripts/test` runs them.
 
-mod jobs;
-mod stores;
-mod maps;
 mod access;
 mod backend_faults;
 mod browser;
@@ -25,11 +22,13 @@ mod exports;
 mod file_id;
 mod hiding;
 mod idle_connections;
+mod jobs;
 mod killed;
 mod kserve;
 mod lazy;
 mod machine;
 mod many_pictures;
+mod maps;
 mod options;
 mod overload;
 mod package;
@@ -54,6 +53,7 @@ mod shared_memory;
 mod slow_clients;
 mod start_up;
 mod starvation;
+mod stores;
 mod support;
 mod tiles;
 mod triton;

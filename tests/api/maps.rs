@@ -11,7 +11,9 @@ use tiff::encoder::{TiffEncoder, colortype};
 use tiff::tags::Tag;
 
 use crate::predict::{folder, predict};
-use crate::support::{Gateway, TEST_PNG, TEST_SHAPES, fake, files_under, in_repo, output_of, pixels, python, seggate, wait_until};
+use crate::support::{
+    Gateway, TEST_PNG, TEST_SHAPES, fake, files_under, in_repo, output_of, pixels, python, seggate, wait_until,
+};
 
 /// A TIFF in strips, in UTM with pixels of 5 cm. It has test.png at each of these places, and no data elsewhere.
 pub fn write_raster(path: &Path, [width, height]: [u32; 2], places: &[[i64; 2]]) {
@@ -36,7 +38,8 @@ pub fn features(geojson: &[u8]) -> Vec<Value> {
 }
 
 fn names(features: &[Value]) -> Vec<&str> {
-    let mut names: Vec<&str> = features.iter().map(|feature| feature["properties"]["class_name"].as_str().unwrap()).collect();
+    let mut names: Vec<&str> =
+        features.iter().map(|feature| feature["properties"]["class_name"].as_str().unwrap()).collect();
     names.sort();
     names
 }
@@ -63,9 +66,13 @@ fn the_routes_and_the_command_give_the_same_geojson() {
     });
     assert_eq!(names(&map), TEST_SHAPES);
     assert!(features(&gateway.post("format=geojson", fs::read(gateway.path("inputs/a.tif")).unwrap()).body) == map);
-    let area = gateway.get("/inference?file_id=a.tif&masks=rle").json()["detections"][0]["mask"]["area"].as_f64().unwrap();
-    assert!((map[0]["properties"]["area_m2"].as_f64().unwrap() / (area * (0.05f64 / 0.9996).powi(2)) - 1.0).abs() < 1e-4);
-    let first_point = |features: &[Value]| [0, 1].map(|axis| features[0]["geometry"]["coordinates"][0][0][axis].as_f64().unwrap());
+    let area =
+        gateway.get("/inference?file_id=a.tif&masks=rle").json()["detections"][0]["mask"]["area"].as_f64().unwrap();
+    assert!(
+        (map[0]["properties"]["area_m2"].as_f64().unwrap() / (area * (0.05f64 / 0.9996).powi(2)) - 1.0).abs() < 1e-4
+    );
+    let first_point =
+        |features: &[Value]| [0, 1].map(|axis| features[0]["geometry"]["coordinates"][0][0][axis].as_f64().unwrap());
     let [x, y] = first_point(&plain);
     assert_eq!(first_point(&own), [1000.0 + 2.5 * x, 5000.0 - 2.5 * y]);
 
@@ -88,12 +95,21 @@ fn a_raster_past_the_limits_is_tiled_unasked_and_is_never_given_as_hidden() {
     let folder = folder(&[]);
     write_raster(&folder.path().join("a.tif"), [3000, 2500], &[[100, 50], [1900, 1800]]);
     let (succeeded, lines) = predict(&folder, &["a.tif", "--max-megapixels=1", "--tile=960"]);
-    assert!(succeeded && lines[0]["features"] == 12 && lines[0]["detections"].as_array().unwrap().len() == 12, "{lines:?}");
+    assert!(
+        succeeded && lines[0]["features"] == 12 && lines[0]["detections"].as_array().unwrap().len() == 12,
+        "{lines:?}"
+    );
     let outputs = folder.path().join("outputs");
     assert_eq!(files_under(&outputs), ["a-seg.pgw", "a-seg.png", "a-seg.png.aux.xml", "a.geojson"]);
-    assert_eq!(names(&features(&fs::read(outputs.join("a.geojson")).unwrap())), TEST_SHAPES.map(|name| [name; 2]).concat());
+    assert_eq!(
+        names(&features(&fs::read(outputs.join("a.geojson")).unwrap())),
+        TEST_SHAPES.map(|name| [name; 2]).concat()
+    );
     assert_eq!(pixels(&fs::read(outputs.join("a-seg.png")).unwrap()).dimensions(), (750, 625));
-    assert_eq!(predict(&folder, &["a.tif", "--max-megapixels=1", "--tile=960", "--skip-existing"]).1[0]["skipped"], true);
+    assert_eq!(
+        predict(&folder, &["a.tif", "--max-megapixels=1", "--tile=960", "--skip-existing"]).1[0]["skipped"],
+        true
+    );
     assert_eq!(predict(&folder, &["a.tif", "--max-megapixels=1", "--render=blur"]).1[0]["code"], "picture_too_large");
 }
 
@@ -120,7 +136,13 @@ fn only_tiles_with_data_reach_the_model_and_a_killed_run_goes_on_where_it_was() 
 
     calls.store(0, SeqCst);
     allowed.store(7, SeqCst);
-    let mut run = seggate(folder.path()).arg("predict").args(flags).arg("--max-megapixels=1").stderr(Stdio::null()).spawn().unwrap();
+    let mut run = seggate(folder.path())
+        .arg("predict")
+        .args(flags)
+        .arg("--max-megapixels=1")
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     wait_until("the second copy is begun", || calls.load(SeqCst) == 10);
     run.kill().unwrap();
     run.wait().unwrap();

@@ -106,7 +106,10 @@ fn a_video_keeps_its_container_in_minio_with_ffmpeg() {
     assert!(run(&mut store.command("redact", &["--model", &in_repo("models/demo.onnx")])).0);
     assert_eq!(store.list("out"), ["clip-seg.mp4", "clip.mov"]);
     assert_eq!(&store.read("out/clip.mov")[8..10], b"qt");
-    assert_eq!(clips::json_lines(&store.gateway(&[]).get("/video?file_id=clip.mov").text("application/x-ndjson"))[5]["done"], true);
+    assert_eq!(
+        clips::json_lines(&store.gateway(&[]).get("/video?file_id=clip.mov").text("application/x-ndjson"))[5]["done"],
+        true
+    );
 }
 
 #[test]
@@ -118,11 +121,17 @@ fn what_is_wrong_is_said_before_the_work_and_no_key_is_shown_with_minio() {
         let mut command = store.command("predict", &[]);
         change(command.env("RUST_LOG", "debug"));
         let (succeeded, lines, log) = run(&mut command);
-        assert!(!succeeded && lines.is_empty() && ![ACCESS_KEY, SECRET_KEY, "wrong-key"].iter().any(|key| log.contains(key)));
+        assert!(
+            !succeeded
+                && lines.is_empty()
+                && ![ACCESS_KEY, SECRET_KEY, "wrong-key"].iter().any(|key| log.contains(key))
+        );
         log
     };
     assert!(refusal(&|command| _ = command.env("AWS_SECRET_ACCESS_KEY", "wrong-key")).contains("secret key is wrong"));
-    assert!(refusal(&|command| _ = command.env("AWS_ACCESS_KEY_ID", "wrong-key")).contains("does not know the access key"));
+    assert!(
+        refusal(&|command| _ = command.env("AWS_ACCESS_KEY_ID", "wrong-key")).contains("does not know the access key")
+    );
     assert!(refusal(&|command| _ = command.arg("s3://missing/in")).contains("\"missing\" does not exist"));
     assert!(refusal(&|command| _ = command.env("AWS_SKIP_SIGNATURE", "true")).contains("has denied a listing"));
     assert!(refusal(&|command| _ = command.arg("--dataset=s3://bucket/set")).contains("must be a folder"));
@@ -144,7 +153,13 @@ fn two_shards_do_each_of_2500_objects_once_through_a_kill_and_an_outage_of_minio
     let flags = ["--format=yolo", "--skip-existing", "--model=fake", "--backend", &backend.start()];
     let start = |store: &Store, shard: &str, name: &str| {
         let lines = std::fs::File::create(store.folder.path().join(name)).unwrap();
-        store.command("predict", &flags).args(["--shard", shard]).stdout(lines).stderr(Stdio::inherit()).spawn().unwrap()
+        store
+            .command("predict", &flags)
+            .args(["--shard", shard])
+            .stdout(lines)
+            .stderr(Stdio::inherit())
+            .spawn()
+            .unwrap()
     };
     let folder = store.folder.path().to_owned();
     let text_of = |name: &str| std::fs::read_to_string(folder.join(name)).unwrap();
@@ -160,7 +175,9 @@ fn two_shards_do_each_of_2500_objects_once_through_a_kill_and_an_outage_of_minio
     let lines = clips::json_lines(&(text_of("first") + &text_of("resumed")));
     let mut done = file_ids(&lines);
     done.sort();
-    assert!(done.iter().map(|id| id.to_string()).eq((0..2500).map(|number| store.path(&format!("in/{number:04}.png")))));
+    assert!(
+        done.iter().map(|id| id.to_string()).eq((0..2500).map(|number| store.path(&format!("in/{number:04}.png"))))
+    );
     assert!(lines.iter().filter(|line| line["skipped"] == true).count() > 400 && !text_of("killed").contains("error"));
     let clean = Store::on_disk();
     pictures.iter().zip(["in/0.png", "in/1.png"]).for_each(|(picture, name)| clean.write(name, picture));

@@ -143,7 +143,7 @@ mod tests {
     use crate::codec::decode::colour::ColourModel;
 
     const GREY: Channels = Channels { model: ColourModel::Grey, alpha: None };
-    const FLOATS: Scale = Scale { white: None, no_data: None };
+    const FLOATS: Scale = Scale { white: None, no_data: None, used: None };
 
     fn grey<T: Copy + Into<f32>>(samples: &[T], scale: Scale, levels: Levels) -> (Vec<u8>, Option<&'static str>) {
         let (bytes, warning) = to_eight_bits(samples, &GREY, scale, levels);

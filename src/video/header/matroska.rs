@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek};
 
-use super::Crop;
+use super::facts::Crop;
 use super::tree::{Head, Tree, big_endian};
 use crate::vision::Size;
 

@@ -2,8 +2,8 @@
 
 use std::io::{Read, Seek};
 
+use super::facts::{Crop, Header};
 use super::tree::{Body, Head, Tree, big_endian};
-use super::{Crop, Header};
 use crate::vision::Size;
 
 /// A codec's priming and padding are trimmed in most files. Up to so many seconds at each end count as those.

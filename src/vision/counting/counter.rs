@@ -15,7 +15,7 @@ const FEW_FRAMES: u32 = 3;
 const SOME_SECONDS: f64 = 0.5;
 const MANY_FRAMES: u32 = 10;
 /// The classes that are asked for must have at least this share of a track's votes.
-const MIN_VOTE_SHARE: f32 = 0.1;
+const MIN_VOTE_SHARE: f32 = 0.05;
 /// A track that does not count yet keeps at most so many events for when it does.
 const MAX_HELD_EVENTS: usize = 1000;
 

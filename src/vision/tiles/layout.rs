@@ -202,7 +202,7 @@ mod tests {
         for _ in 0..2000 {
             let overlap = rng.f32() * 0.9;
             let row = Row::new(rng.u32(1..20_000), rng.u32(32..2000), overlap);
-            let starts: Vec<u32> = row.starts().collect();
+            let starts: Vec<u32> = (0..row.count).map(|index| row.start(index)).collect();
             assert_eq!((starts[0], starts[starts.len() - 1] + row.tile), (0, row.picture));
             for pair in starts.windows(2) {
                 let shared = pair[0] + row.tile - pair[1];

@@ -50,8 +50,8 @@ fn a_coco_models_results_and_datasets_have_cocos_own_category_ids() {
     };
     let (official, dataset) = (ids_by_name(&read(data("coco/instances.json"))), read(folder.path().join("all.json")));
     assert_eq!(ids_by_name(&dataset), official);
-    let found = crate::support::class_names(&lines[0]);
-    let expected: Vec<_> = found.iter().map(|name| &official[&name.to_string()]).collect();
+    let found = crate::support::detections(&lines[0]).iter();
+    let expected: Vec<_> = found.map(|one| &official[one["class_name"].as_str().unwrap()]).collect();
     assert!(expected.iter().any(|id| id.as_u64() > Some(11)));
     for list in [&dataset["annotations"], &read(folder.path().join("outputs/000000020992-seg.json"))] {
         assert_eq!(list.as_array().unwrap().iter().map(|one| &one["category_id"]).collect::<Vec<_>>(), expected);

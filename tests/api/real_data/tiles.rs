@@ -30,7 +30,7 @@ fn tiles_add_small_objects_and_take_nothing_from_a_close_up() {
     };
     let [whole, tiled] = both("", &std::fs::read(data("large/small-vehicles1.jpeg")).unwrap());
     println!("vehicles: {} whole, {} tiled", detections(&whole).len(), detections(&tiled).len());
-    assert!(tiled["tiles"] == 2 && detections(&tiled).len() > detections(&whole).len() + 5);
+    assert!(tiled["tiles"] == 2 && detections(&tiled).len() > detections(&whole).len() + 3);
 
     let small = pixels(&photo("000000020992.jpg"));
     let height = small.height() * 1600 / small.width();

@@ -91,18 +91,25 @@ impl Backend {
     }
 
     /// A detector with an input of 32x32, for runs of thousands of pictures. Its one box depends on the picture.
-pub fn tiny() -> Self {
-let rows = || vec![tensor("rows", &[1, 63, 6])];
-let answer = move |request: &wire::InferRequest| {
-let width = fastrand::Rng::with_seed(request.raw_inputs[0].iter().zip(0..).map(|(&byte, place)| u64::from(byte) * place).sum()).f32();
-let mut values = vec![16.0, 16.0, 4.0 + 20.0 * width, 8.0, 1.0, 0.9];
-values.resize(63 * 6, 0.0f32);
-Ok(wire::InferReply { outputs: rows(), raw_outputs: vec![bytemuck::cast_slice(&values).to_vec().into()], ..Default::default() })
-};
-Self { input: tensor("images", &[1, 3, 32, 32]), outputs: rows(), ..Self::answering(answer) }
-}
+    pub fn tiny() -> Self {
+        let rows = || vec![tensor("rows", &[1, 63, 6])];
+        let answer = move |request: &wire::InferRequest| {
+            let width = fastrand::Rng::with_seed(
+                request.raw_inputs[0].iter().zip(0..).map(|(&byte, place)| u64::from(byte) * place).sum(),
+            )
+            .f32();
+            let mut values = vec![16.0, 16.0, 4.0 + 20.0 * width, 8.0, 1.0, 0.9];
+            values.resize(63 * 6, 0.0f32);
+            Ok(wire::InferReply {
+                outputs: rows(),
+                raw_outputs: vec![bytemuck::cast_slice(&values).to_vec().into()],
+                ..Default::default()
+            })
+        };
+        Self { input: tensor("images", &[1, 3, 32, 32]), outputs: rows(), ..Self::answering(answer) }
+    }
 
-fn check_version(&self, version: &String) -> Result<(), Status> {
+    fn check_version(&self, version: &String) -> Result<(), Status> {
         if version.is_empty() || self.versions.contains(version) {
             Ok(())
         } else {

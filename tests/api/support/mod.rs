@@ -1,4 +1,3 @@
-pub mod store;
 mod certificates;
 pub mod clips;
 pub mod entry;
@@ -9,6 +8,7 @@ pub mod masks;
 pub mod onnx;
 mod process;
 pub mod shapes;
+pub mod store;
 mod triton;
 pub mod web;
 

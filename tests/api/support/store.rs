@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
 use futures_util::TryStreamExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::{ObjectStore, ObjectStoreExt};
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::{Gateway, Process, files_under, free_port, http_client, in_repo, output_of, seggate};
@@ -60,9 +60,15 @@ impl Store {
         fs::create_dir_all(folder.path().join("minio/bucket")).unwrap();
         // This installs the crypto provider.
         http_client();
-        let client = AmazonS3Builder::new().with_bucket_name("bucket").with_endpoint(format!("http://127.0.0.1:{port}"));
+        let client =
+            AmazonS3Builder::new().with_bucket_name("bucket").with_endpoint(format!("http://127.0.0.1:{port}"));
         let client = client.with_allow_http(true).with_access_key_id(ACCESS_KEY).with_secret_access_key(SECRET_KEY);
-        let minio = Minio { process: None, port, client: client.build().unwrap(), runtime: tokio::runtime::Runtime::new().unwrap() };
+        let minio = Minio {
+            process: None,
+            port,
+            client: client.build().unwrap(),
+            runtime: tokio::runtime::Runtime::new().unwrap(),
+        };
         let mut store = Self { minio: Some(minio), folder };
         store.start();
         store
@@ -73,13 +79,18 @@ impl Store {
         let address = format!("127.0.0.1:{}", minio.port);
         let command = |home: &Path| {
             let mut command = Command::new(in_repo(".venv/minio/bin/minio"));
-            command.env_clear().env("HOME", home).envs([("MINIO_ROOT_USER", ACCESS_KEY), ("MINIO_ROOT_PASSWORD", SECRET_KEY)]);
+            command
+                .env_clear()
+                .env("HOME", home)
+                .envs([("MINIO_ROOT_USER", ACCESS_KEY), ("MINIO_ROOT_PASSWORD", SECRET_KEY)]);
             command.envs(["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"].map(|name| (name, "off")));
             command.args(["server", "--quiet", "--address", &address]).arg(self.folder.path().join("minio"));
             command
         };
         let health = format!("http://{address}/minio/health/cluster");
-        minio.process = Some(Process::start(command, || http_client().get(&health).send().is_ok_and(|reply| reply.status() == 200)));
+        minio.process = Some(Process::start(command, || {
+            http_client().get(&health).send().is_ok_and(|reply| reply.status() == 200)
+        }));
     }
 
     pub fn stop(&mut self) {
@@ -87,17 +98,36 @@ impl Store {
     }
 
     /// Sets the bucket's policy.
-pub fn allow_anyone(&self, actions: &[&str]) {
-let statement = json!({"Effect": "Allow", "Principal": "*", "Action": actions, "Resource": ["arn:aws:s3:::bucket", "arn:aws:s3:::bucket/*"]});
-let mut curl = Command::new("curl");
-curl.args(["-fsS", "--noproxy", "*", "-X", "PUT", "--aws-sigv4", "aws:amz:us-east-1:s3", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
-curl.args(["-u", &format!("{ACCESS_KEY}:{SECRET_KEY}"), "-d", &json!({"Version": "2012-10-17", "Statement": [statement]}).to_string()]);
-output_of(curl.arg(format!("http://127.0.0.1:{}/bucket?policy=", self.minio.as_ref().unwrap().port)));
-}
+    pub fn allow_anyone(&self, actions: &[&str]) {
+        let statement = json!({"Effect": "Allow", "Principal": "*", "Action": actions, "Resource": ["arn:aws:s3:::bucket", "arn:aws:s3:::bucket/*"]});
+        let mut curl = Command::new("curl");
+        curl.args([
+            "-fsS",
+            "--noproxy",
+            "*",
+            "-X",
+            "PUT",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "-H",
+            "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+        ]);
+        curl.args([
+            "-u",
+            &format!("{ACCESS_KEY}:{SECRET_KEY}"),
+            "-d",
+            &json!({"Version": "2012-10-17", "Statement": [statement]}).to_string(),
+        ]);
+        output_of(curl.arg(format!("http://127.0.0.1:{}/bucket?policy=", self.minio.as_ref().unwrap().port)));
+    }
 
-/// What seggate is given for this place in it.
+    /// What seggate is given for this place in it.
     pub fn path(&self, name: &str) -> String {
-        if self.minio.is_some() { format!("s3://bucket/{name}") } else { self.folder.path().join(name).display().to_string() }
+        if self.minio.is_some() {
+            format!("s3://bucket/{name}")
+        } else {
+            self.folder.path().join(name).display().to_string()
+        }
     }
 
     pub fn configure(&self, command: &mut Command) {
@@ -116,12 +146,16 @@ output_of(curl.arg(format!("http://127.0.0.1:{}/bucket?policy=", self.minio.as_r
     }
 
     pub fn gateway(&self, flags: &[&str]) -> Gateway {
-        Gateway::start_with(|command, _| self.configure(command.args(["--inputs", &self.path("in"), "--outputs", &self.path("out")]).args(flags)))
+        Gateway::start_with(|command, _| {
+            self.configure(command.args(["--inputs", &self.path("in"), "--outputs", &self.path("out")]).args(flags))
+        })
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) {
         match &self.minio {
-            Some(Minio { client, runtime, .. }) => _ = runtime.block_on(client.put(&key(name), bytes.to_vec().into())).unwrap(),
+            Some(Minio { client, runtime, .. }) => {
+                _ = runtime.block_on(client.put(&key(name), bytes.to_vec().into())).unwrap()
+            }
             None => {
                 let path = self.folder.path().join(name);
                 fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -131,7 +165,9 @@ output_of(curl.arg(format!("http://127.0.0.1:{}/bucket?policy=", self.minio.as_r
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
-        let Some(Minio { client, runtime, .. }) = &self.minio else { return fs::read(self.folder.path().join(name)).unwrap() };
+        let Some(Minio { client, runtime, .. }) = &self.minio else {
+            return fs::read(self.folder.path().join(name)).unwrap();
+        };
         runtime.block_on(async { client.get(&key(name)).await.unwrap().bytes().await.unwrap().into() })
     }
 
@@ -139,7 +175,9 @@ output_of(curl.arg(format!("http://127.0.0.1:{}/bucket?policy=", self.minio.as_r
     pub fn list(&self, folder: &str) -> Vec<String> {
         let mut names = match &self.minio {
             Some(Minio { client, runtime, .. }) => {
-                let names = client.list(Some(&key(folder))).map_ok(|object| object.location.as_ref()[folder.len() + 1..].into());
+                let names = client
+                    .list(Some(&key(folder)))
+                    .map_ok(|object| object.location.as_ref()[folder.len() + 1..].into());
                 runtime.block_on(names.try_collect()).unwrap()
             }
             None => files_under(&self.folder.path().join(folder)),

@@ -305,9 +305,9 @@ fn no_value_of_any_tag_causes_a_panic() {
         // `Header` would hide a panic, so the reader is called directly.
         let file = tiff.write();
         let directory = super::pages(Cursor::new(&file)).unwrap()[0];
-        if super::measure(&file, directory).is_ok_and(|extent| extent.reading_bytes < 32 << 20) {
+        if super::measure(&&file[..], directory).is_ok_and(|extent| extent.reading_bytes < 32 << 20) {
             decoded += usize::from(
-                super::read(&file, directory).is_ok_and(|raster| raster.into_picture(Levels::Auto).is_some()),
+                super::read(&file, directory).is_ok_and(|(raster, _)| raster.into_picture(Levels::Auto).is_some()),
             );
         }
     }
