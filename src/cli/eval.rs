@@ -12,12 +12,13 @@ use super::help::common;
 use super::interruption;
 use super::option_flags::OptionSet;
 use super::terminal::Terminal;
+use crate::evaluation::{Crowds, Goal};
 use crate::options::{Group, Options, Setting};
 use crate::runs::{eval, refuse_address};
 use crate::storage::Draft;
 
 #[derive(Args)]
-#[command(mut_args(common(&["model", "images", "report"])))]
+#[command(mut_args(common(&["model", "images", "report", "write_config"])))]
 pub struct Eval {
     /// The labels: a COCO JSON file, or a YOLO data.yaml
     truth: PathBuf,
@@ -42,6 +43,18 @@ pub struct Eval {
     #[arg(long, env = "SEGGATE_REPORT", value_name = "FILE")]
     report: Option<PathBuf>,
 
+    /// Also write a TOML file for --config, which serves each model as it was scored
+    #[arg(long, env = "SEGGATE_WRITE_CONFIG", value_name = "FILE")]
+    write_config: Option<PathBuf>,
+
+    /// Choose the thresholds that reach this recall, such as 0.95, and not those with the best F1
+    #[arg(long, env = "SEGGATE_RECALL", value_name = "SHARE", value_parser = share)]
+    recall: Option<f64>,
+
+    /// What labels with iscrowd are; by default the file must show it
+    #[arg(long, env = "SEGGATE_CROWDS", value_name = "MEANING", ignore_case = true)]
+    crowds: Option<CrowdMeaning>,
+
     /// Fail unless each model has this mask AP: a share up to 1, such as 0.35, or else points, such as 35
     #[arg(long, env = "SEGGATE_MIN_MASK_AP", value_name = "AP", value_parser = share)]
     min_mask_ap: Option<f64>,
@@ -51,6 +64,12 @@ pub struct Eval {
 
     #[command(flatten)]
     font: FontFlag,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum CrowdMeaning {
+    Ignore,
+    Objects,
 }
 
 pub struct EvalOptions;
@@ -68,7 +87,9 @@ impl OptionSet for EvalOptions {
 impl Eval {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         refuse_address(&self.truth)?;
-        let truth = eval::read_truth(&self.truth, &self.split, self.images.as_deref());
+        let crowds =
+            self.crowds.map(|meaning| if meaning == CrowdMeaning::Objects { Crowds::Objects } else { Crowds::Ignore });
+        let truth = eval::read_truth(&self.truth, &self.split, self.images.as_deref(), crowds);
         let truth = Arc::new(truth.with_context(|| format!("cannot use {:?}", self.truth))?);
         let fonts = self.font.fonts()?;
         let mut flags = self.pipeline;
@@ -87,7 +108,15 @@ impl Eval {
         }
         let interrupted = interruption::catch()?;
         let report = self.report.as_deref().map(Draft::create).transpose().context("cannot write the --report file")?;
+        let config = self
+            .write_config
+            .as_deref()
+            .map(Draft::create)
+            .transpose()
+            .context("cannot write the --write-config file")?;
         let run = eval::Eval {
+            config,
+            goal: self.recall.map_or(Goal::BestF1, Goal::Recall),
             pipeline: Arc::clone(&pipeline),
             truth: Arc::clone(&truth),
             models,

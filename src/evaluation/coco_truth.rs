@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::crowds::{CrowdMarks, Crowds};
 use super::truth::{Label, LabelledPicture, Outline, Truth, Unit, bounds, some_of};
 use crate::storage::{has_picture_extension, walk};
 use crate::text::read_text;
@@ -77,7 +79,22 @@ struct Annotation {
     category_id: Id,
     bbox: Option<[f64; 4]>,
     iscrowd: Option<Flag>,
+    #[serde(default)]
+    id: Value,
+    #[serde(default)]
+    area: Value,
+    attributes: Option<Attributes>,
     segmentation: Option<Segmentation>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Attributes {
+    OfCvat {
+        #[serde(rename = "occluded")]
+        _occluded: IgnoredAny,
+    },
+    Other(IgnoredAny),
 }
 
 #[derive(Deserialize)]
@@ -101,8 +118,9 @@ enum Segmentation {
     },
 }
 
-/// The pictures are looked for under `images`, or else under the file's own folder.
-pub fn read_coco(path: &Path, images: Option<&Path>) -> anyhow::Result<Truth> {
+/// The pictures are looked for under `images`, or else under the file's own folder. Without `crowds`, the labels must show
+/// what their `iscrowd` means.
+pub fn read_coco(path: &Path, images: Option<&Path>, crowds: Option<Crowds>) -> anyhow::Result<Truth> {
     let mut dataset: Dataset = serde_json::from_str(&read_text(path)?).context("it is not COCO's JSON")?;
     dataset.categories.sort_by(|one, other| one.id.cmp(&other.id));
     let class_of: BTreeMap<&Id, usize> = dataset.categories.iter().map(|category| &category.id).zip(0..).collect();
@@ -110,30 +128,25 @@ pub fn read_coco(path: &Path, images: Option<&Path>) -> anyhow::Result<Truth> {
     let count = dataset.images.len();
     let mut pictures: BTreeMap<Id, (String, LabelledPicture)> = dataset.images.into_iter().map(unlabelled).collect();
     ensure!(pictures.len() == count, "two of its images have the same id");
+    let mut marks = CrowdMarks::default();
     for annotation in dataset.annotations {
         let Annotation { image_id, category_id, .. } = &annotation;
         let (_, picture) = pictures.get_mut(image_id).with_context(|| format!("no image has the id {image_id:?}"))?;
         let class = *class_of.get(category_id).with_context(|| format!("no category has the id {category_id:?}"))?;
-        picture.labels.push(annotation.into_label(class)?);
+        let is_cvats = matches!(annotation.attributes, Some(Attributes::OfCvat { .. }));
+        let id = annotation.id.as_u64();
+        let label = annotation.into_label(class)?;
+        marks.count(&label, id, is_cvats);
+        picture.labels.push(label);
     }
 
+    if crowds.map_or_else(|| marks.meaning(), Ok)? == Crowds::Objects {
+        pictures.values_mut().flat_map(|(_, picture)| &mut picture.labels).for_each(|label| label.is_crowd = false);
+    }
     let folder = images.map_or_else(|| path.with_file_name("."), Path::to_owned);
     let pictures = locate(pictures.into_values().collect(), &folder)?;
     let classes = dataset.categories.into_iter().map(|category| category.name).collect();
-    let truth = Truth { classes, missing: count - pictures.len(), pictures };
-    check_crowds(&truth).map(|()| truth)
-}
-
-/// A crowd need not be found, so the scores say nothing about it. In COCO itself, about one label in 80 is a crowd.
-fn check_crowds(truth: &Truth) -> anyhow::Result<()> {
-    const ADVICE: &str = "CVAT marks every brush mask so; set iscrowd to 0 on those that are single objects";
-    let count = truth.labels().count();
-    let crowds = truth.labels().filter(|label| label.is_crowd).count();
-    ensure!(crowds == 0 || crowds < count, "all its labels are crowds (iscrowd), which do not count. {ADVICE}");
-    if crowds * 10 > count {
-        tracing::warn!("{crowds} of the {count} labels are crowds (iscrowd), and do not count. {ADVICE}");
-    }
-    Ok(())
+    Ok(Truth { classes, missing: count - pictures.len(), pictures })
 }
 
 fn unlabelled(Image { id, file_name, width, height }: Image) -> (Id, (String, LabelledPicture)) {
@@ -164,7 +177,7 @@ impl Annotation {
             Some(Flag::Word(true) | Flag::Number(Id::Number(1..))) => true,
             Some(Flag::Number(other)) => bail!("iscrowd is 0 or 1, and not {other:?}"),
         };
-        Ok(Label { class, is_crowd, bbox, outline })
+        Ok(Label { class, is_crowd, bbox, outline, area: self.area.as_f64().filter(|&area| area > 0.0) })
     }
 }
 

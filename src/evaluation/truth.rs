@@ -35,6 +35,8 @@ pub struct Label {
     /// Left, top, width and height.
     pub bbox: [f64; 4],
     pub outline: Outline,
+    /// In pixels, if the file says.
+    pub area: Option<f64>,
 }
 
 /// It stays as it was written until its picture is scored, because that is its smallest form.

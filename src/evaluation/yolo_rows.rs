@@ -45,7 +45,7 @@ impl RowFormat {
             [cx, cy, width, height] => ([cx - width / 2.0, cy - height / 2.0, width, height], Outline::None),
             _ => (bounds(values), Outline::Polygons([values.into()].into())),
         };
-        Ok(Label { class: class as usize, is_crowd: false, bbox, outline })
+        Ok(Label { class: class as usize, is_crowd: false, bbox, outline, area: None })
     }
 
     /// The box or the polygon at the start of `values`. A row of a video's labels may end in a track's id.

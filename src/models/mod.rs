@@ -5,6 +5,7 @@ mod classes;
 mod coco;
 mod config;
 mod config_file;
+mod config_writer;
 mod file;
 mod groups;
 mod literal;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::config::{ModelConfig, Origin};
+use super::config_writer::ModelSource;
 use super::loader::Runner;
 use super::profile::Profile;
 use super::profile_cache::ProfileCache;
@@ -27,6 +28,7 @@ pub struct Model {
     /// The engine or the protocol that it runs on.
     pub runs_on: String,
     pub is_demo: bool,
+    pub source: Option<ModelSource>,
     pub defaults: Defaults,
     backend_name: String,
     backend: Arc<dyn Backend>,
@@ -43,6 +45,7 @@ impl Model {
         let model = Arc::new(Self {
             backend_name: config.backend_name().to_owned(),
             is_demo: matches!(config.origin, Origin::Demo),
+            source: ModelSource::of(&config),
             name: config.name,
             defaults: config.defaults,
             profiles: ProfileCache::new(config.overrides),

@@ -168,6 +168,25 @@ impl Options {
         changed.map(|setting| format!("{}={}", setting.name, (setting.show)(self))).collect()
     }
 
+    /// The options that decide what is detected, and differ from seggate's own defaults, each with its value.
+    pub fn detection_changes(&self) -> Vec<(&'static Setting, Value)> {
+        let defaults = Self::default();
+        let is_changed = |setting: &&Setting| match setting.name {
+            "model" => false,
+            // The number may be the same, and hold for all tiles together.
+            "max_det" => self.max_det != defaults.max_det,
+            _ => {
+                matches!(setting.group, Group::Model | Group::Detection)
+                    && (setting.show)(self) != (setting.show)(&defaults)
+            }
+        };
+        SETTINGS
+            .iter()
+            .filter(is_changed)
+            .filter_map(|setting| Some((setting, (setting.schema)(self).get("default")?.clone())))
+            .collect()
+    }
+
     /// Whether the result is a picture or a video with its objects hidden. Label files have no render.
     pub fn hides(&self) -> bool {
         self.render.hides_objects() && matches!(self.format, Format::Json | Format::Png | Format::Jpeg)

@@ -30,7 +30,7 @@ pub trait ReadAt: Send + Sync {
 
     /// A text that changes whenever the contents do, and only then.
     fn fingerprint(&self) -> io::Result<String> {
-        sha256(Reader::new(&self))
+        sha256(Reader::new(self))
     }
 
     /// As much of this range as the file holds.
@@ -85,7 +85,7 @@ impl ReadAt for DiskFile {
     }
 }
 
-impl ReadAt for [u8] {
+impl ReadAt for &[u8] {
     fn length(&self) -> u64 {
         self.len() as u64
     }
@@ -95,29 +95,19 @@ impl ReadAt for [u8] {
     }
 }
 
-impl<T: ReadAt + ?Sized> ReadAt for &T {
-    fn length(&self) -> u64 {
-        T::length(self)
-    }
-
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        T::read_at(self, offset, buffer)
-    }
-}
-
 /// A position in such a file, for what wants a stream. It has no buffer.
-pub struct Reader<'a> {
-    file: &'a dyn ReadAt,
+pub struct Reader<'a, F: ?Sized = dyn ReadAt + 'a> {
+    file: &'a F,
     position: u64,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(file: &'a dyn ReadAt) -> Self {
+impl<'a, F: ?Sized> Reader<'a, F> {
+    pub fn new(file: &'a F) -> Self {
         Self { file, position: 0 }
     }
 }
 
-impl Read for Reader<'_> {
+impl<F: ReadAt + ?Sized> Read for Reader<'_, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.file.length().saturating_sub(self.position).min(buffer.len() as u64);
         if length > 0 {
@@ -128,7 +118,7 @@ impl Read for Reader<'_> {
     }
 }
 
-impl Seek for Reader<'_> {
+impl<F: ReadAt + ?Sized> Seek for Reader<'_, F> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let position = match to {
             SeekFrom::Start(offset) => Some(offset),

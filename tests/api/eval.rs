@@ -12,7 +12,7 @@ use crate::support::{in_repo, png, seggate, shapes};
 
 pub struct Run {
     succeeded: bool,
-    printed: String,
+    pub printed: String,
     pub log: String,
 }
 

@@ -64,10 +64,31 @@ fn coco_labels_score_alike_however_their_ids_and_polygons_are_written() {
     };
     assert_eq!([scores(&run_with(&floats)), scores(&run_with(&texts))], [good.clone(), good]);
     run_with(&|label| label["category_id"] = json!(10.5)).failed_with("an id is a whole number");
+}
 
-    run_with(&|label| label["iscrowd"] = json!(1)).failed_with("all its labels are crowds");
-    let run = run_with(&|label| label["iscrowd"] = json!(label["image_id"] != 0));
-    assert!(run.log.contains("labels are crowds (iscrowd), and do not count"), "{}", run.log);
+#[test]
+fn drawn_masks_are_scored_as_objects_and_real_crowds_are_not() {
+    let (folder, truth) = few_pictures();
+    let count = truth["annotations"].as_array().unwrap().len();
+    let with_crowds = |crowds: usize, more: Value, flags: &[&str]| {
+        let mut truth = truth.clone();
+        for label in each(&mut truth, "annotations").take(crowds) {
+            label["iscrowd"] = json!(1);
+            label.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        }
+        save(&folder, &truth);
+        eval(folder.path(), &[&["truth.json", "--json"], flags].concat())
+    };
+    let (good, some) = (scores(&with_crowds(0, json!({}), &[])), count / 3);
+    for (crowds, more) in [(count, json!({})), (count - 1, json!({})), (1, json!({"attributes": {"occluded": false}}))]
+    {
+        let run = with_crowds(crowds, more, &[]);
+        assert!(scores(&run) == good && run.log.contains("scored as objects"), "{}", run.log);
+    }
+    with_crowds(some, json!({}), &[]).failed_with("--crowds objects");
+    assert_eq!(scores(&with_crowds(some, json!({}), &["--crowds=objects"])), good);
+    assert_eq!(with_crowds(some, json!({}), &["--crowds=ignore"]).json()["labels"], count - some);
+    assert_eq!(with_crowds(some, json!({"id": 900_100_000_001u64}), &[]).json()["labels"], count - some);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod downloads;
 mod engine;
 mod errors;
 mod eval;
+mod eval_diagnosis;
 mod eval_labels;
 mod exports;
 mod file_id;

@@ -37,7 +37,7 @@ def pycocotools_ap(dataset, kind):
         evaluation.evaluate()
         evaluation.accumulate()
         evaluation.summarize()
-    return evaluation.stats[0]
+    return evaluation.stats[[0, 3, 4, 5]]
 
 
 def as_yolo(root):
@@ -66,5 +66,8 @@ with tempfile.TemporaryDirectory() as scratch:
         ours = json.loads(subprocess.check_output([seggate, "eval", *truth, *flags, "--json"]))
         for figure, kind in [("box_ap", "bbox"), ("mask_ap", "segm")]:
             theirs = pycocotools_ap(dataset, kind)
-            print(f"{truth[0].name} {figure}: {100 * ours[figure]:.4f}, and by pycocotools {100 * theirs:.4f}")
-            assert abs(ours[figure] - theirs) < 0.0005
+            all_sizes = [ours[figure], *(size[figure] for size in ours["sizes"])]
+            # YOLO's labels state no area, so a few near a border fall into another size.
+            for size, own, other in list(zip(["all", "small", "medium", "large"], all_sizes, theirs, strict=True))[: 4 if dataset is full else 1]:
+                print(f"{truth[0].name} {figure}, {size}: {100 * own:.4f}, and by pycocotools {100 * other:.4f}")
+                assert abs(own - other) < (0.0001 if dataset is full else 0.0005)

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use futures_util::stream;
 
 use crate::error::{Code, Result, unreadable};
-use crate::evaluation::{ClassMap, Match, Matcher, Scoreboard, Scores, Truth, WorstPicture};
+use crate::evaluation::{ClassMap, Matched, Matcher, Overlay, Truth};
 use crate::formats::picture::small_overlay;
 use crate::models::Profile;
 use crate::options::Options;
 use crate::pipeline::{Input, Needs, Outcome, Pipeline, Prepare, RetryPolicy, Runner, Sink, Source};
 use crate::runs::journal::Console;
 use crate::storage;
-use crate::vision::{Fonts, Size};
+use crate::vision::Fonts;
 
 /// COCO's tools count so many instances of each class in a picture.
 const COCO_MOST_PER_CLASS: usize = 100;
@@ -22,9 +22,9 @@ pub struct Scorer {
     pipeline: Arc<Pipeline>,
     pub options: Options,
     /// The model as it was when the run began.
-    profile: Arc<Profile>,
+    pub profile: Arc<Profile>,
     truth: Arc<Truth>,
-    matcher: Matcher,
+    pub matcher: Matcher,
 }
 
 /// One of the truth's pictures, by its place among them.
@@ -33,20 +33,20 @@ pub struct Labelled {
     number: usize,
 }
 
-pub struct Matched {
-    /// Each has its class among the labels.
-    matches: Vec<(usize, Match)>,
-    version: String,
+/// All of a model's matches.
+pub struct Pass {
+    /// There is one for each labelled picture, unless that has failed.
+    pub matched: Vec<Option<Matched>>,
+    pub version: String,
 }
 
 /// A picture that fails is named in the log, and is left out of the scores.
 struct Scoring<'a> {
-    scoreboard: Scoreboard<'a>,
-    version: String,
+    pass: Pass,
     console: &'a dyn Console,
 }
 
-/// Makes a small overlay of a picture, and gives the picture's own size with it.
+/// Makes a small overlay of a picture.
 struct Illustrator(Arc<Fonts>);
 
 impl Scorer {
@@ -68,32 +68,27 @@ impl Scorer {
         Ok(Arc::new(Self { pipeline: Arc::clone(pipeline), options, profile, truth: Arc::clone(truth), matcher }))
     }
 
-    pub async fn scores(self: &Arc<Self>, console: &dyn Console) -> Result<Scores> {
+    /// Runs the model on all pictures, with this threshold.
+    pub async fn pass(self: &Arc<Self>, conf: f32, console: &dyn Console) -> Result<Pass> {
         let count = self.truth.pictures.len();
         let pictures = stream::iter((0..count).map(|number| self.picture(number)));
-        let scoreboard = Scoreboard::new(&self.truth, &self.matcher);
-        let mut scoring = Scoring { scoreboard, version: String::new(), console };
+        let mut scoring = Scoring { pass: Pass { matched: Vec::new(), version: String::new() }, console };
         console.begin_progress("pictures", Box::new(move || count));
-        let Ok(()) = self.runner(self.options.clone())?.run_all(pictures, Arc::clone(self), &mut scoring).await;
+        let Ok(()) = self.runner(self.serving(conf))?.run_all(pictures, Arc::clone(self), &mut scoring).await;
         console.end_progress();
-        Ok(scoring.scoreboard.scores(
-            self.options.model.clone().unwrap_or_default(),
-            scoring.version,
-            self.options.conf,
-        ))
+        Ok(scoring.pass)
     }
 
-    /// They are run again, because nothing of them has been kept.
-    pub async fn worst_pictures(&self, scores: &Scores, fonts: &Arc<Fonts>) -> Result<Vec<WorstPicture>> {
-        let runner = self.runner(Options { conf: scores.overall.best.conf as f32, ..self.options.clone() })?;
-        let illustrator = Arc::new(Illustrator(Arc::clone(fonts)));
-        let mut worst = Vec::new();
-        for &mistakes in &scores.worst {
-            let picture = Arc::new(self.picture(mistakes.picture));
-            let (jpeg, size) = Arc::clone(&runner).run_one(picture, Arc::clone(&illustrator)).await?;
-            worst.push(WorstPicture { mistakes, size, jpeg });
-        }
-        Ok(worst)
+    /// The options that serve what was scored, at this threshold.
+    pub fn serving(&self, conf: f32) -> Options {
+        Options { conf, ..self.options.clone() }
+    }
+
+    /// The picture is run again, because nothing of it has been kept.
+    pub async fn overlay(&self, picture: usize, conf: f32, fonts: &Arc<Fonts>) -> Result<Overlay> {
+        self.runner(self.serving(conf))?
+            .run_one(self.picture(picture).into(), Illustrator(Arc::clone(fonts)).into())
+            .await
     }
 
     fn runner(&self, options: Options) -> Result<Arc<Runner>> {
@@ -116,7 +111,8 @@ impl Source for Labelled {
 }
 
 impl Prepare<Labelled> for Scorer {
-    type Output = Matched;
+    /// With the version that has answered.
+    type Output = (Matched, String);
 
     const WARNS_OF_TRUNCATION: bool = false;
 
@@ -124,7 +120,7 @@ impl Prepare<Labelled> for Scorer {
         Needs { masks: self.matcher.with_masks, pixels: false }
     }
 
-    async fn prepare(self: Arc<Self>, picture: Arc<Labelled>, outcome: Outcome) -> Result<Matched> {
+    async fn prepare(self: Arc<Self>, picture: Arc<Labelled>, outcome: Outcome) -> Result<Self::Output> {
         let Outcome { segmentation: found, permit, .. } = outcome;
         if found.profile.description != self.profile.description {
             return Err(Code::UnsupportedModel.because("the backend has changed the model since the run began"));
@@ -132,22 +128,21 @@ impl Prepare<Labelled> for Scorer {
         let matching = move |_: &_| {
             let labels = &self.truth.pictures[picture.number];
             let matches = self.matcher.matches(picture.number as u32, labels, found.size, &found.instances)?;
-            Ok(Matched { matches, version: found.version.clone() })
+            Ok((matches, found.version.clone()))
         };
         permit.on_worker(matching).await
     }
 }
 
-impl Sink<Labelled, Matched> for Scoring<'_> {
+impl Sink<Labelled, (Matched, String)> for Scoring<'_> {
     type Error = Infallible;
 
-    async fn accept(&mut self, picture: &Labelled, result: Result<Matched>) -> Result<(), Infallible> {
-        match result {
-            Ok(Matched { matches, version }) => {
-                self.scoreboard.add(picture.number, matches);
-                self.version = version;
-            }
-            Err(error) => tracing::error!("{:?} is left out: {error}", picture.name()),
+    async fn accept(&mut self, picture: &Labelled, result: Result<(Matched, String)>) -> Result<(), Infallible> {
+        let result = result.inspect_err(|error| tracing::error!("{:?} is left out: {error}", picture.name()));
+        let (matched, version) = result.ok().unzip();
+        self.pass.matched.push(matched);
+        if let Some(version) = version {
+            self.pass.version = version;
         }
         self.console.advance();
         Ok(())
@@ -155,7 +150,7 @@ impl Sink<Labelled, Matched> for Scoring<'_> {
 }
 
 impl Prepare<Labelled> for Illustrator {
-    type Output = (Vec<u8>, Size);
+    type Output = Overlay;
 
     fn needs(&self) -> Needs {
         Needs { masks: true, pixels: true }
@@ -163,6 +158,6 @@ impl Prepare<Labelled> for Illustrator {
 
     async fn prepare(self: Arc<Self>, _: Arc<Labelled>, outcome: Outcome) -> Result<Self::Output> {
         let size = outcome.segmentation.size;
-        Ok((small_overlay(outcome, Arc::clone(&self.0)).await?, size))
+        Ok(Overlay { jpeg: small_overlay(outcome, Arc::clone(&self.0)).await?, size })
     }
 }

@@ -139,7 +139,9 @@ impl Results<'_> {
         let (name, mut draft) =
             block_in_place(|| self.work.uploads.draft(suffix.rsplit('.').next().unwrap_or(suffix)))?;
         block_in_place(|| draft.write_all(bytes)).map_err(Outputs::unwritable)?;
-        Ok(&mut self.drafts.push_mut((field, name, draft)).2)
+        let index = self.drafts.len();
+        self.drafts.push((field, name, draft));
+        Ok(&mut self.drafts[index].2)
     }
 
     /// Fails once the results are too large to be kept, so that no more work is spent on them.

@@ -8,6 +8,8 @@ use crate::vision::picture::Picture;
 /// The finest level's longer side is at most this.
 const LONGEST_SIDE: u32 = 480;
 pub const LEVELS: usize = 4;
+/// Grey levels that differ by more count no more, or one bright object would outweigh a dull background.
+const UNLIKE: u8 = 12;
 
 pub struct Thumbnail {
     /// The finest comes first, and each has half the sides of the one before.
@@ -44,7 +46,7 @@ impl Thumbnail {
             let of_row = |row: usize| -> u32 {
                 let ours = &before[(reach_y + row) * width + reach_x..][..length];
                 let theirs = &after[(top + row) * width + left..][..length];
-                ours.iter().zip(theirs).map(|(&ours, &theirs)| u32::from(ours.abs_diff(theirs))).sum()
+                ours.iter().zip(theirs).map(|(&ours, &theirs)| u32::from(ours.abs_diff(theirs).min(UNLIKE))).sum()
             };
             (0..height - 2 * reach_y).map(of_row).sum()
         };

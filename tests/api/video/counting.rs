@@ -78,7 +78,9 @@ fn every_way_in_gives_the_same_counts_events_and_tracks_with_ffmpeg() {
     assert_eq!(serde_json::from_str::<Value>(&written("clip-counts.json")).unwrap(), *counts);
     let rows = table(&written("clip-events.csv"));
     assert_eq!(rows[0], ["time", "frame", "name", "event", "track", "class", "seconds_inside"]);
-    assert_eq!(rows[2], ["2", "20", "door", "to_left", "1", "circle", ""]);
+    // The disc's centre is 4 pixels before the line in one frame, and 4 past it in the next.
+    assert!(rows[2][..2] == ["1.9", "19"] || rows[2][..2] == ["2", "20"], "{rows:?}");
+    assert_eq!(rows[2][2..], ["door", "to_left", "1", "circle", ""]);
     assert_eq!(table(&written("clip-tracks.csv"))[1], ["1", "circle", "0", "3.9", "2"]);
 
     let [red, green, blue] = frames(&folder.path().join("outputs/clip-seg.mp4"))[0][(240, 300)].0;
