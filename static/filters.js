@@ -4,7 +4,7 @@
 
 import { byId, element, say } from "./dom.js";
 import { chosenModel, hasSeveralModels } from "./models.js";
-import { colourOf } from "./scene.js";
+import { colourOf, forgetColours } from "./scene.js";
 
 const LOWEST_CONF = 0.05;
 
@@ -43,13 +43,12 @@ export function tile(isHiding = hides()) {
 /**
  * The options that the controls stand for, with `changes`, less those that are the model's defaults.
  * @param {import("./api.js").Options} changes
- * @param {boolean} areAllSeen whether no class but those seen so far can occur, which makes for a shorter list
  */
-export function options(changes, areAllSeen = false) {
-  const isHiding = hides(changes.render) && !["yolo", "coco"].includes(changes.format);
+export function options(changes) {
+  const isHiding = hides(changes.render) && !["yolo", "coco", "geojson"].includes(changes.format);
   const usual = defaults(isHiding);
   const model = hasSeveralModels() ? byId("model").value : "";
-  const controls = chosenModel() ? { model, conf: conf(isHiding), tile: tile(isHiding), ...chosenClasses(areAllSeen && !isHiding) } : {};
+  const controls = chosenModel() ? { model, conf: conf(isHiding), tile: tile(isHiding), ...chosenClasses() } : {};
   const all = { ...controls, ...(isHiding && { render: render() }), ...changes };
   const isNeeded = ([name, value]) => String(value) !== String(usual[name] ?? "") || (name === "tile" && isHiding && isMoving());
   const sent = Object.fromEntries(Object.entries(all).filter(isNeeded));
@@ -57,12 +56,12 @@ export function options(changes, areAllSeen = false) {
   return "conf" in sent && usual.class_conf && !("class_conf" in all) ? { ...sent, class_conf: usual.class_conf } : sent;
 }
 
-/** @param {boolean} areAllSeen */
-function chosenClasses(areAllSeen) {
+/** The list holds for any picture, unless the model names no classes. */
+function chosenClasses() {
   const names = chosenModel().class_names;
-  const served = defaults().classes?.toLowerCase();
-  const isServed = ([name, id]) => !served || [name.toLowerCase(), id].some((text) => `,${served},`.includes(`,${text},`));
-  const classes = areAllSeen || names.length === 0 ? [...seenClasses] : names.map((name, id) => [name, id]).filter(isServed);
+  const served = defaults().classes?.toLowerCase().replace(/ *, */g, ",");
+  const isServed = ([name, id]) => !served || seenClasses.has(name) || [name.toLowerCase(), id].some((text) => `,${served},`.includes(`,${text},`));
+  const classes = names.length === 0 ? [...seenClasses] : names.map((name, id) => [name, id]).filter(isServed);
   const kept = classes.filter(([name]) => !hiddenClasses.has(name));
   if (kept.length === classes.length) return {};
   // An empty list would mean every class.
@@ -105,6 +104,7 @@ export function showAllClasses() {
 
 export function adoptModel() {
   seenClasses.clear();
+  forgetColours();
   byId("classes").replaceChildren();
   chosenModel()?.class_names.forEach((name, id) => isHidden(name) && addClass(name, id));
   showControls();

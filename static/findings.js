@@ -5,7 +5,7 @@ import { byId, say } from "./dom.js";
 import { hides } from "./filters.js";
 import { chosenModel } from "./models.js";
 
-/** @type {(state: "working" | "done" | "failed", error?: Error) => void} */
+/** @type {(state: "empty" | "working" | "done" | "cancelled" | "failed", error?: Error) => void} */
 export function enter(state, error) {
   document.body.dataset.state = state;
   document.body.classList.remove("stale");
@@ -24,10 +24,10 @@ export function enter(state, error) {
 /** @type {(count: number, noun: string) => void} */
 export const showCount = (count, noun) => say("count", ["Nothing found", `1 ${noun}`][count] ?? `${count} ${noun}s`);
 
-/** @param {{count: number, isSample?: boolean, truncated?: boolean, warnings?: import("./api.js").Warning[]}} result */
-export function showHint({ count, isSample, truncated, warnings = [] }) {
+/** @param {{count: number, isSample?: boolean, isHidden?: boolean, truncated?: boolean, warnings?: import("./api.js").Warning[]}} result */
+export function showHint({ count, isSample, isHidden = hides(), truncated, warnings = [] }) {
   const hints = [
-    hides() && "A model misses things, so check the result before you publish it.",
+    isHidden && "A model misses things, so check the result before you publish it.",
     ...warnings.filter(({ code }) => !truncated || code !== "truncated").map(({ message }) => `Warning: ${message}.`),
     chosenModel()?.demo && !isSample && "The demo model knows only drawn shapes. Whatever it finds in a photo is a mistake.",
     truncated && "There are more than the server's max_det; these are the best.",

@@ -1,7 +1,7 @@
 // Every way to hand the page a picture or a video.
 
-import { call, failure } from "./api.js";
-import { byId } from "./dom.js";
+import { asBlob, call, failure } from "./api.js";
+import { byId, say } from "./dom.js";
 import { chosenModel, limits } from "./models.js";
 import { Picture } from "./picture.js";
 import { Video } from "./video.js";
@@ -15,7 +15,11 @@ const FORM_BYTES = 1024;
  * @param {(name: string, open: () => Promise<Picture | Video>) => void} take
  */
 export function onFile(take) {
-  const takeFirst = (/** @type {FileList} */ [file]) => file && take(file.name, () => open(file));
+  const takeFirst = (/** @type {FileList} */ [file, ...others]) => {
+    if (!file) return;
+    take(file.name, () => open(file));
+    say("left-out", others.length > 0 ? `Only the first of ${others.length + 1} files is shown. For many, use seggate predict.` : "");
+  };
 
   for (const [button, input] of [["choose", "file"], ["photograph", "camera"]].map((ids) => ids.map(byId))) {
     button.addEventListener("click", () => input.click());
@@ -27,7 +31,7 @@ export function onFile(take) {
 
   for (const button of document.querySelectorAll("[data-sample]")) {
     const name = button.dataset.sample;
-    const openSample = async () => new Picture(new File([await (await call(`static/${name}`)).blob()], name), `inputs/${name}`);
+    const openSample = async () => new Picture(new File([await asBlob(await call(`static/${name}`))], name), `inputs/${name}`);
     button.addEventListener("click", () => take(name, openSample));
   }
 

@@ -51,7 +51,7 @@ function hide(canvas, { x1, y1, x2, y2 }, render) {
 }
 
 /** @type {(one: Box, other: Box) => number} */
-function iou(one, other) {
+export function iou(one, other) {
   const area = ({ x1, y1, x2, y2 }) => Math.max(0, x2 - x1) * Math.max(0, y2 - y1);
   const [x1, y1] = ["x1", "y1"].map((side) => Math.max(one[side], other[side]));
   const [x2, y2] = ["x2", "y2"].map((side) => Math.min(one[side], other[side]));

@@ -1,6 +1,7 @@
 // What the gateway serves. It is asked again and again, because it may be restarted with anything else.
 
-import { call, hasKey, useKey } from "./api.js";
+import { adviceFor } from "./advice.js";
+import { asJson, call, hasKey, useKey } from "./api.js";
 import { byId, element, say } from "./dom.js";
 
 const POLL_MILLISECONDS = 2000;
@@ -11,7 +12,7 @@ const PATIENCE_MILLISECONDS = 10_000;
 let models = [];
 /** The largest picture and video, in bytes. */
 export const limits = { picture: Infinity, video: Infinity };
-/** It has `change` when results could now differ, `answer` for each list that arrives, and `silence` with its error. */
+/** It has `change` when results could now differ, and else for each list `answer` or `unready`, or `silence` with its error. */
 export const gateway = new EventTarget();
 let known = "";
 
@@ -21,14 +22,14 @@ export const hasSeveralModels = () => models.length > 1;
 /** Gives whether the chosen model has changed. */
 export async function refreshModels() {
   try {
-    const list = await (await call("models", { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) })).json();
+    const list = await asJson(await call("models", { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) }));
     models = list.models;
     Object.assign(limits, list.limits);
   } catch (error) {
     const needsKey = error.code === "unauthorized";
     byId("key-form").hidden = !needsKey;
     say("key-label", hasKey() ? "That key was refused; try another" : "This server needs an API key");
-    say("unready", needsKey ? "" : error.message);
+    say("unready", needsKey ? "" : error.message || adviceFor(error));
     gateway.dispatchEvent(new CustomEvent("silence", { detail: error }));
     return false;
   }
@@ -40,7 +41,7 @@ export async function refreshModels() {
     if (models.some((model) => model.name === chosen)) select.value = chosen;
   }
   const hasChanged = adoptChoice();
-  if (!hasChanged) gateway.dispatchEvent(new Event("answer"));
+  if (!hasChanged) gateway.dispatchEvent(new Event(chosenModel()?.ready ? "answer" : "unready"));
   return hasChanged;
 }
 
@@ -49,9 +50,9 @@ function adoptChoice() {
   const unready = model ? `The model is not ready; this page keeps checking. The reason: ${model.note}` : "This server has no segmentation model.";
   say("unready", model?.ready ? "" : unready);
   byId("demo").hidden = !model?.demo;
-  // Why it is not ready may change at each look.
-  const now = JSON.stringify([{ ...model, note: null }, limits]);
-  if (now === known) return false;
+  // A backend that goes away changes no result that it has given.
+  const now = JSON.stringify([model, limits]);
+  if (now === known || (known && !model?.ready && model?.name === JSON.parse(known)[0]?.name)) return false;
   known = now;
   gateway.dispatchEvent(new Event("change"));
   return true;

@@ -3,7 +3,7 @@
 // A box is only ever hidden by a better one of its class. So one reply at the lowest confidence usually holds the answer
 // for any filter, and the controls act at once. Where that is not exactly so, the gateway is asked each time.
 
-import { upload } from "./api.js";
+import { asBlob, asJson, upload } from "./api.js";
 import { byId, showBlob } from "./dom.js";
 import { asRender, conf, isHidden, lowestConf, noteClasses, offerClasses, options, render, tile } from "./filters.js";
 import { enter, showCount, showHint } from "./findings.js";
@@ -25,6 +25,7 @@ export class Picture {
   /** `path` is what a shell would call the file. @param {File} file @param {string} path */
   constructor(file, path = file.name) {
     this.file = file;
+    this.name = file.name;
     this.path = path;
   }
 
@@ -53,17 +54,12 @@ export class Picture {
 
   /** What the gateway answers for the controls as they are. @param {import("./api.js").Options} changes */
   async download(changes) {
-    return (await upload("inference", this.file, this.#options({ ...AS_JSON, ...changes }))).blob();
-  }
-
-  /** @param {import("./api.js").Options} changes */
-  #options(changes) {
-    return options(changes, this.#survey !== undefined);
+    return asBlob(await upload("inference", this.file, options({ ...AS_JSON, ...changes })));
   }
 
   /** @type {(changes: import("./api.js").Options, signal: AbortSignal) => Promise<Report>} */
   async #report(changes, signal) {
-    return (await upload("inference", this.file, options({ ...AS_JSON, ...changes }), signal)).json();
+    return asJson(await upload("inference", this.file, options({ ...AS_JSON, ...changes }), signal));
   }
 
   /** @param {Report} report */
@@ -74,13 +70,14 @@ export class Picture {
     drawScene(report.image, detections, render());
     showCount(detections.length, "detection");
     showHint({ ...report, count: detections.length, isSample: this.path !== this.file.name });
-    showCommand("inference", this.path, this.#options(AS_JSON));
+    if (render() === "overlay") showCommand("inference", this.path, options(AS_JSON));
+    else showCommand("inference", this.path, options({ render: render(), format: "png" }), `${render()}.png`);
     showJson({ ...report, detections });
   }
 
   /** What lies under the page's own overlay, or else the gateway's render. @type {(size: import("./api.js").Size, signal: AbortSignal) => Promise<Blob>} */
   async #backdrop(size, signal) {
-    const drawn = async (changes) => (await upload("inference", this.file, options(changes), signal)).blob();
+    const drawn = async (changes) => asBlob(await upload("inference", this.file, options(changes), signal));
     if (render() !== "overlay") return drawn(asRender());
     const nothing = { conf: 1, class_conf: "", tile: "off", render: "overlay", format: "jpeg" };
     this.#plain ??= (await isShownAsRead(this.file, size)) ? this.file : await drawn(nothing);
@@ -98,13 +95,14 @@ function canBeFiltered() {
 
 /**
  * Whether every browser shows the file as the gateway reads it. Its bytes decide, because its name may lie.
- * Browsers agree on how a JPEG is turned, and on nothing else's turn, animation or deep colour.
+ * Browsers agree on how a JPEG with one EXIF block is turned, and on nothing else's turn, animation or deep colour.
  * @type {(file: File, size: import("./api.js").Size) => Promise<boolean>}
  */
 async function isShownAsRead(file, { width, height }) {
   const bytes = new TextDecoder("latin1").decode(await file.arrayBuffer());
   const isPlainPng = bytes.startsWith("PNG", 1) && bytes.charCodeAt(24) <= 8 && !/eXIf|acTL/.test(bytes);
-  if (!isPlainPng && !bytes.startsWith("\xff\xd8")) return false;
+  const isPlainJpeg = bytes.startsWith("\xff\xd8") && bytes.split("Exif\0\0").length <= 2;
+  if (!isPlainPng && !isPlainJpeg) return false;
   const fits = (bitmap) => bitmap.width === width && bitmap.height === height;
   return createImageBitmap(file).then(fits, () => false);
 }

@@ -12,8 +12,24 @@ import { chosenModel } from "./models.js";
 /** The best comes first. @type {Drawn[]} */
 let drawn = [];
 
-/** A model that names no classes lists no colours either. @type {(id: number) => string} */
-export const colourOf = (id) => chosenModel()?.class_colors[id] ?? "#2f7bff";
+/** These stand in where two classes of one picture would have the same colour. */
+const SPARE_COLOURS = ["#8b4513", "#00ffff", "#ff00ff", "#808000", "#000080", "#adff2f", "#ffb6c1", "#708090", "#800000", "#008080"];
+/** By class id. @type {Map<number, string>} */
+const colours = new Map();
+
+export const forgetColours = () => colours.clear();
+
+/** A video is painted by the gateway, so there the colours stay its own. @param {number} id */
+export function colourOf(id) {
+  // A model that names no classes lists no colours either.
+  const own = chosenModel()?.class_colors[id] ?? "#2f7bff";
+  if (document.body.dataset.kind === "video") return own;
+  if (!colours.has(id)) {
+    const taken = new Set(colours.values());
+    colours.set(id, [own, ...SPARE_COLOURS, ...(chosenModel()?.class_colors ?? [])].find((colour) => !taken.has(colour)) ?? own);
+  }
+  return colours.get(id);
+}
 
 /** Of the mask, or of the box if the model only detects. @type {(detection: Detection) => number} */
 const area = ({ mask, box }) => mask?.area ?? Math.round((box.x2 - box.x1) * (box.y2 - box.y1));
@@ -90,13 +106,13 @@ function draw(detection, image) {
     node.addEventListener("pointerenter", () => highlight(entry));
     node.addEventListener("pointerleave", () => highlight());
   }
-  row.addEventListener("focus", () => {
-    // The list is one tab stop, and the arrow keys move within it.
-    drawn.forEach((other) => other.row.setAttribute("tabindex", other === entry ? 0 : -1));
-    highlight(entry);
-  });
+  row.addEventListener("focus", () => highlight(entry));
   row.addEventListener("blur", () => highlight());
-  shape.addEventListener("click", () => row.focus());
+  shape.addEventListener("click", () => {
+    // On a phone the list is far below the picture, so only the list itself scrolls.
+    row.focus({ preventScroll: true });
+    byId("list").scrollTop = row.offsetTop - byId("list").offsetTop;
+  });
   return entry;
 }
 
@@ -107,6 +123,10 @@ function inkOn(colour) {
 }
 
 new ResizeObserver(thinTags).observe(byId("frame"));
+// The list is one tab stop, and the arrow keys move within it.
+byId("list").addEventListener("focusin", ({ target, currentTarget: list }) => {
+  for (const row of list.children) row.setAttribute("tabindex", row === target ? 0 : -1);
+});
 byId("list").addEventListener("keydown", (event) => {
   const { target: row, currentTarget: list } = event;
   const next = { ArrowDown: row.nextSibling, ArrowUp: row.previousSibling, Home: list.firstChild, End: list.lastChild }[event.key];

@@ -9,13 +9,13 @@ let shownReport;
 /** @type {(text: string) => string} */
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-/** @type {(route: string, fileName: string, options: import("./api.js").Options) => void} */
-export function showCommand(route, fileName, options) {
+/** @type {(route: string, fileName: string, options: import("./api.js").Options, resultName?: string) => void} */
+export function showCommand(route, fileName, options, resultName) {
   // curl has quoting of its own, inside the shell's: a bare `;` or `,` would end the file's name.
   const name = /^\w[\w./-]*$/.test(fileName) ? fileName : `"${fileName.replace(/["\\]/g, "\\$&")}"`;
   const url = new URL(pathOf(route, options), location.href).href;
   const key = hasKey() ? ' -H "X-API-Key: $API_KEY"' : "";
-  byId("curl").textContent = `curl${key} -F ${shellQuoted(`file=@${name}`)} ${shellQuoted(url)}`;
+  byId("curl").textContent = `curl${key} -F ${shellQuoted(`file=@${name}`)} ${shellQuoted(url)}${resultName ? ` -o ${resultName}` : ""}`;
   byId("copy").textContent = "Copy";
 }
 

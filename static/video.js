@@ -1,49 +1,129 @@
-// A video: its progress as the frames come back, and then its result to play.
+// A video, which runs as a job: its progress, and then its result to play. The job outlasts a visit to another page.
 
-import { call, failure, jsonLines, upload } from "./api.js";
+import { isPassing } from "./advice.js";
+import { asBlob, asJson, call, failure, jsonLines, upload } from "./api.js";
 import { byId, element, showBlob } from "./dom.js";
+import { figureOptions, showCounts } from "./figures.js";
 import { hides, offerClasses, options, render } from "./filters.js";
 import { enter, showCount, showHint } from "./findings.js";
+import { colourOf } from "./scene.js";
 import { showCommand } from "./transcript.js";
 
 /** The list shows no more tracks than this. */
 const MAX_ROWS = 500;
+const POLL_MILLISECONDS = 400;
+const REMEMBERED = "seggate-job";
+
+/** @typedef {{id: string, name: string, wanted: import("./api.js").Options, ending: string}} Job */
 
 export class Video {
   kind = "video";
+  /** @type {Job | undefined} */
+  #job;
+  /** The finished job's state, and the size of its frames. */
+  #status;
+  /** @type {import("./api.js").Size | undefined} */
+  #size;
   /** @type {Blob | undefined} */
   #result;
-  /** What follows the stem in the name of that result. */
-  ending = "";
+  /** Once this is so, it is run again only if the user says so. */
+  hasRun = false;
 
-  /** @param {File} file */
-  constructor(file) {
+  /** A video from an earlier visit has only its job. @param {File | undefined} file @param {Job} [job] */
+  constructor(file, job) {
     this.file = file;
+    this.name = file?.name ?? job.name;
+    this.#job = job;
+  }
+
+  static fromEarlierVisit() {
+    const job = JSON.parse(sessionStorage.getItem(REMEMBERED));
+    return job && new Video(undefined, job);
+  }
+
+  /** What follows the stem in the name of the result. */
+  get ending() {
+    return this.#job.ending;
   }
 
   /** @param {AbortSignal} signal */
   async show(signal) {
     enter("working");
-    const wanted = options({ render: render(), masks: "none", overlay: "file", format: "json" });
-    const response = await upload("video", this.file, wanted, signal).catch((error) => this.#explain(error));
-    const duration = Number(response.headers.get("X-Video-Duration"));
-    /** Each track's first detection, and when it was seen first and last. */
-    const tracks = new Map();
-    for await (const line of jsonLines(response)) {
-      signal.throwIfAborted();
-      if (line.error) throw failure(line.code, line.error);
-      if (line.done) return this.#finish(line, tracks, wanted, signal);
-      for (const found of line.detections.filter((one) => one.track_id !== null)) {
-        tracks.set(found.track_id, { first: line.time, ...found, ...tracks.get(found.track_id), last: line.time });
-      }
-      byId("working").textContent = `Frame ${line.frame + 1}, ${tracks.size} tracks`;
-      Object.assign(byId("progress"), { hidden: !duration, value: duration ? line.time / duration : 0 });
-    }
-    throw failure("unreachable", "The gateway stopped before the video's end.");
+    byId("again").hidden = true;
+    showCounts();
+    this.#job ??= await this.#submit(signal);
+    this.hasRun = true;
+    this.#status = await this.#waitFor(signal).catch((error) => {
+      if (!signal.aborted && !isPassing(error)) this.forgetJob();
+      throw error;
+    });
+    await this.#finish(signal);
   }
 
-  async download() {
-    return this.#result;
+  /** The result stays, and the page offers to run it again if the controls now ask for another. */
+  refilter() {
+    if (!this.hasRun) return false;
+    byId("again").hidden = JSON.stringify(wantedNow()) === JSON.stringify(this.#job?.wanted) || !this.file;
+    return true;
+  }
+
+  cancel() {
+    this.forgetJob();
+    this.hasRun = true;
+    enter("cancelled");
+    this.refilter();
+  }
+
+  /** The gateway need not finish or keep what nobody will see. */
+  forgetJob() {
+    if (this.#job) call(`jobs/${this.#job.id}`, { method: "DELETE" }).catch(() => {});
+    this.#job = undefined;
+    sessionStorage.removeItem(REMEMBERED);
+  }
+
+  close() {
+    this.forgetJob();
+    byId("again").hidden = true;
+  }
+
+  /** @param {{result: string}} wanted */
+  async download({ result }) {
+    return result === "overlay" ? this.#result : asBlob(await this.#fetch(result));
+  }
+
+  /** Shows it as the page's picture, and gives its size. A browser that cannot read the file can read its result. */
+  async firstFrame() {
+    const readable = (video) => (video ? stillOf(video).catch(() => undefined) : undefined);
+    const still = (await readable(this.file)) ?? (await readable(this.#result));
+    if (!still) throw failure("", "This browser cannot show the video itself. Draw on it once it has been run.");
+    await showBlob(byId("picture"), await new Promise((resolve) => still.toBlob(resolve)), new AbortController().signal);
+    return this.#size ?? { width: still.width, height: still.height };
+  }
+
+  /** @type {(signal: AbortSignal) => Promise<Job>} */
+  async #submit(signal) {
+    if (!this.file) throw failure("unreadable", "");
+    const [wanted, ending] = [wantedNow(), hides() ? `-${render()}.mp4` : "-seg.mp4"];
+    byId("working").textContent = "Uploading…";
+    const { id } = await asJson(await upload("jobs", this.file, wanted, signal).catch((error) => this.#explain(error)));
+    const job = { id, name: this.name, wanted, ending };
+    sessionStorage.setItem(REMEMBERED, JSON.stringify(job));
+    return job;
+  }
+
+  /** The job goes on through an outage, so that is waited out. @param {AbortSignal} signal */
+  async #waitFor(signal) {
+    for (;;) {
+      const status = await call(`jobs/${this.#job.id}`, { signal }).then(asJson, (error) => (isPassing(error) ? {} : Promise.reject(error)));
+      signal.throwIfAborted();
+      if (status.state === "failed") throw failure(status.code, status.error);
+      if (status.state === "done") return status;
+      const { state, done, total } = status;
+      byId("working").textContent = { queued: "Waiting for its turn…", running: `Frame ${done}` }[state] ?? "Waiting for the gateway…";
+      Object.assign(byId("progress"), { hidden: !total, value: total ? done / total : 0 });
+      await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+      signal.throwIfAborted();
+    }
   }
 
   /** A video is too large to copy, and a browser reports a file that has gone as it does a server that has. */
@@ -52,24 +132,60 @@ export class Video {
     throw isReadable ? error : failure("unreadable", "");
   }
 
-  async #finish({ frames, overlay_url: url, warnings }, tracks, wanted, signal) {
-    // Behind a proxy, only the page knows for sure where the gateway is.
-    this.#result = await (await call(url.slice(url.lastIndexOf("outputs/uploads/")), { signal })).blob();
-    this.ending = hides(wanted.render) ? `-${wanted.render ?? render()}.mp4` : "-seg.mp4";
+  /** Behind a proxy, only the page knows for sure where the gateway is. @type {(result: string, signal?: AbortSignal) => Promise<Response>} */
+  #fetch(result, signal) {
+    const url = this.#status[`${result}_url`];
+    return call(url.slice(url.lastIndexOf("outputs/uploads/")), { signal });
+  }
+
+  /** @param {AbortSignal} signal */
+  async #finish(signal) {
+    /** Each track's first detection, and when it was seen first and last. */
+    const tracks = new Map();
+    for await (const line of jsonLines(await this.#fetch("lines", signal))) {
+      this.#size = line.image;
+      for (const found of line.detections.filter((one) => one.track_id !== null)) {
+        tracks.set(found.track_id, { first: line.time, ...found, ...tracks.get(found.track_id), last: line.time });
+      }
+    }
+    this.#result = await asBlob(await this.#fetch("overlay", signal));
     await showBlob(byId("player"), this.#result, signal);
-    byId("caption").textContent = `${this.file.name} · ${frames} frames`;
+    const { frames, warnings, counts } = this.#status;
+    byId("caption").textContent = `${this.name} · ${frames} frames`;
     byId("list").replaceChildren(...[...tracks.values()].slice(0, MAX_ROWS).map(row));
+    byId("list").firstChild?.setAttribute("tabindex", 0);
     enter("done");
     offerClasses([...tracks.values()]);
     showCount(tracks.size, "track");
-    showHint({ count: tracks.size, warnings });
-    showCommand("video", this.file.name, wanted);
+    showCounts(counts);
+    showHint({ count: tracks.size, warnings, isHidden: this.#job.ending !== "-seg.mp4" });
+    showCommand("video", this.name, this.#job.wanted);
+    this.refilter();
   }
 }
 
-function row({ class_name: name, track_id: id, first, last }) {
+/** The video has the colours of the classes, so that the key beside it is true. */
+const wantedNow = () => options({ render: render(), masks: "none", overlay: "file", format: "json", color_by: "class", ...figureOptions() });
+
+/** @type {(file: Blob) => Promise<HTMLCanvasElement>} */
+async function stillOf(file) {
+  const video = Object.assign(element("video", { preload: "auto" }), { src: URL.createObjectURL(file), muted: true });
+  try {
+    await new Promise((resolve, reject) => Object.assign(video, { onloadeddata: resolve, onerror: reject }));
+    const bitmap = await createImageBitmap(video);
+    const canvas = element("canvas", { width: video.videoWidth, height: video.videoHeight });
+    canvas.getContext("2d").drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+    return canvas;
+  } finally {
+    URL.revokeObjectURL(video.src);
+  }
+}
+
+function row({ class_name: name, class_id: classId, track_id: id, first, last }) {
   const times = element("span", { class: "area" }, `${first.toFixed(1)} to ${last.toFixed(1)} s`);
-  const item = element("li", { class: "track" }, element("span", { class: "name" }, `${name} ${id}`), times);
-  item.addEventListener("click", () => (byId("player").currentTime = first));
+  const item = element("li", { class: "track", tabindex: -1, "--colour": colourOf(classId) }, element("span", { class: "name" }, `${name} ${id}`), times);
+  const seek = () => (byId("player").currentTime = first);
+  item.addEventListener("click", seek);
+  item.addEventListener("keydown", ({ key }) => key === "Enter" && seek());
   return item;
 }

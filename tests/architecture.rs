@@ -153,6 +153,12 @@ impl Visit<'_> for Paths {
             | syn::Item::Use(syn::ItemUse { attrs, .. })
                 if is_for_tests(attrs) => {}
             syn::Item::Use(item) => self.add_tree(&[], &item.tree),
+            // Inside a module that is part of a file, the first `super` is that file.
+            syn::Item::Mod(_) => {
+                let first = self.0.len();
+                visit::visit_item(self, item);
+                self.0[first..].iter_mut().filter(|path| path[0] == "super").for_each(|path| _ = path.remove(0));
+            }
             _ => visit::visit_item(self, item),
         }
     }

@@ -87,7 +87,7 @@ ingress:
   tlsSecret: ""
   # Most controllers refuse bodies over 1 MB until one of these says otherwise.
   annotations:
-    nginx.ingress.kubernetes.io/proxy-body-size: 64m
+    nginx.ingress.kubernetes.io/proxy-body-size: 4100m
 
 monitoring:
   # These two need the Prometheus operator.

@@ -1,6 +1,13 @@
 //! The path under which a proxy offers the gateway, such as `/seg`. The proxy takes it off, and links need it back.
 
+use actix_web::body::MessageBody;
+use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::http::Uri;
 use actix_web::http::header::HeaderMap;
+use actix_web::middleware::Next;
+use actix_web::web;
+
+use super::service::Service;
 
 const HEADER: &str = "X-Forwarded-Prefix";
 /// For a reply that a cache might keep.
@@ -27,6 +34,30 @@ pub fn forwarded(headers: &HeaderMap) -> Option<String> {
     parse_prefix(headers.get(HEADER)?.to_str().ok()?).ok()
 }
 
+/// Lets the links work on the gateway's own port too, where no proxy has taken the operator's prefix off.
+pub async fn strip(
+    service: web::Data<Service>,
+    mut request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    // A prefix such as /models is also a route.
+    let is_unmistakable = |prefix: &&str| {
+        prefix
+            .split('/')
+            .nth(1)
+            .is_some_and(|first| first != "outputs" && !request.resource_map().has_resource(&format!("/{first}")))
+    };
+    let rest = service
+        .prefix
+        .as_deref()
+        .filter(is_unmistakable)
+        .and_then(|prefix| request.uri().path_and_query()?.as_str().strip_prefix(prefix));
+    if let Some(uri) = rest.filter(|rest| rest.starts_with('/')).and_then(|rest| rest.parse::<Uri>().ok()) {
+        request.match_info_mut().get_mut().update(&uri);
+        request.head_mut().uri = uri;
+    }
+    next.call(request).await
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,7 +13,7 @@ use super::integrations::v2::routes as v2;
 use super::integrations::{cvat, label_studio, roboflow};
 use super::routes::{batch, inference, jobs, outputs, page, status, swagger, video};
 use super::service::Service;
-use super::{error, spec, trace};
+use super::{error, prefix, spec, trace};
 
 /// These threads move bytes and read options; the pipeline has its own for the work.
 const MAX_HTTP_THREADS: usize = 4;
@@ -43,6 +43,7 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
             .wrap(from_fn(error::as_json))
             .wrap(DefaultHeaders::new().add(("X-Content-Type-Options", "nosniff")))
             .wrap(from_fn(trace::record))
+            .wrap(from_fn(prefix::strip))
             .wrap(from_fn(unread::close_if_unread))
             .configure(routes)
             .configure(roboflow::routes)

@@ -7,11 +7,18 @@ use crate::support::{in_repo, output_of};
 /// This one needs the real data, and is run with those tests.
 pub const STREET_CLIP: &str = "a street clip";
 
+const FILES: [(&str, &str); 3] = [
+    ("page.test.js", include_str!("../browser/page.test.js")),
+    ("moving.test.js", include_str!("../browser/moving.test.js")),
+    ("faults.test.js", include_str!("../browser/faults.test.js")),
+];
+
 /// Runs the one test whose title starts with these words.
 pub fn run(title: &str) {
+    let (file, _) = FILES.iter().find(|(_, text)| text.contains(&format!("\ntest(\"{title}"))).unwrap();
     let mut node = Command::new("node");
     node.args(["--test", "--test-reporter=tap", &format!("--test-name-pattern=^{title}")])
-        .arg(in_repo("tests/browser/page.test.js"))
+        .arg(in_repo(&format!("tests/browser/{file}")))
         .env("SEGGATE_TEST_BINARY", env!("CARGO_BIN_EXE_seggate"));
     let printed = output_of(&mut node);
     assert!(printed.contains("\n# pass 1\n"), "{printed}");
@@ -31,7 +38,7 @@ macro_rules! browser_tests {
         #[test]
         fn every_test_of_the_page_is_listed() {
             let titles = [$($title,)* STREET_CLIP];
-            assert_eq!(include_str!("../browser/page.test.js").matches("\ntest(").count(), titles.len());
+            assert_eq!(FILES.iter().map(|(_, text)| text.matches("\ntest(").count()).sum::<usize>(), titles.len());
         }
     };
 }
@@ -57,5 +64,14 @@ browser_tests! {
     video_with_ffmpeg: "a video shows",
     camera: "the camera is shown",
     hiding_defaults: "hiding has the gateway",
+    video_stays_and_counts_with_ffmpeg: "a finished video stays",
+    video_is_cancelled_with_ffmpeg: "a running video",
+    camera_needs_a_press: "the camera starts only",
+    camera_tally: "the camera's tally",
+    proxies: "a proxy's refusals",
+    tap_and_zoom: "on a phone a tap",
+    command_and_downloads: "the command follows",
+    twos: "two files, two EXIF",
+    own_port: "with a prefix",
     camera_hides_lost_objects: "the camera keeps hiding",
 }

@@ -94,7 +94,7 @@ fn a_route_names_every_limit_that_a_raster_passes() {
 fn a_raster_past_the_limits_is_tiled_unasked_and_is_never_given_as_hidden() {
     let folder = folder(&[]);
     write_raster(&folder.path().join("a.tif"), [3000, 2500], &[[100, 50], [1900, 1800]]);
-    let (succeeded, lines) = predict(&folder, &["a.tif", "--max-megapixels=1", "--tile=960"]);
+    let (succeeded, lines) = predict(&folder, &["a.tif", "--max-megapixels=1", "--tile=960", "--conf=0.6"]);
     assert!(
         succeeded && lines[0]["features"] == 12 && lines[0]["detections"].as_array().unwrap().len() == 12,
         "{lines:?}"
@@ -107,7 +107,7 @@ fn a_raster_past_the_limits_is_tiled_unasked_and_is_never_given_as_hidden() {
     );
     assert_eq!(pixels(&fs::read(outputs.join("a-seg.png")).unwrap()).dimensions(), (750, 625));
     assert_eq!(
-        predict(&folder, &["a.tif", "--max-megapixels=1", "--tile=960", "--skip-existing"]).1[0]["skipped"],
+        predict(&folder, &["a.tif", "--max-megapixels=1", "--tile=960", "--conf=0.6", "--skip-existing"]).1[0]["skipped"],
         true
     );
     assert_eq!(predict(&folder, &["a.tif", "--max-megapixels=1", "--render=blur"]).1[0]["code"], "picture_too_large");

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Gateway, output_of, pixels, png};
+use crate::support::{Gateway, output_of, pixels, png, python};
 
 #[test]
 #[ignore = "needs curl and jq: run scripts/test"]
@@ -35,9 +35,23 @@ fn every_recipe_does_what_it_says() {
     let count = |file: &str, word: &str| fs::read_to_string(gateway.path(file)).unwrap().matches(word).count();
     let counts = [
         ("boxes.csv", "\n"),
-        ("outlines.geojson", "MultiPolygon"),
+        ("outlines.geojson", "Polygon"),
+        ("lines.jsonl", "class_name"),
         ("labels/test.txt", "\n"),
         ("dataset.json", "bbox"),
     ];
-    assert_eq!(counts.map(|(file, word)| count(file, word)), [6; 4]);
+    assert_eq!(counts.map(|(file, word)| count(file, word)), [6; 5]);
+}
+
+#[test]
+#[ignore = "needs the clients: run scripts/check-servers"]
+fn the_real_client_supervision_gets_its_detections() {
+    let gateway = Gateway::start(&[]);
+    let block = include_str!("../../docs/recipes.md").split("```python\n").nth(1).unwrap().split("```").next().unwrap();
+    let script = block.replace("http://localhost:8080", &gateway.url)
+        + "print(len(detections), detections.mask.shape, detections.area.min() > 999)";
+    assert_eq!(
+        output_of(python().args(["--clients", "-c", &script]).current_dir(gateway.path(""))),
+        "6 (6, 640, 960) True\n"
+    );
 }

@@ -1,4 +1,4 @@
-// A real Chromium and a real gateway for each test.
+// A real Chromium and a real gateway for each test. With FIREFOX set to its path, that browser is used.
 
 import assert from "node:assert/strict";
 import { execSync, spawn } from "node:child_process";
@@ -10,13 +10,13 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const inRepo = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 export const testPng = await readFile(inRepo("inputs/test.png"));
 
 async function startGateway(folder, address, flags) {
-  const gateway = spawn(process.env.SEGGATE_TEST_BINARY, ["--listen", address, ...flags], { cwd: folder, env: {} });
+  const gateway = spawn(process.env.SEGGATE_TEST_BINARY, ["--listen", address, ...flags, ...(process.env.SEGGATE_TEST_FLAGS?.split(" ") ?? [])], { cwd: folder, env: {} });
   for await (const line of createInterface(gateway.stderr)) {
     if ((gateway.url = line.split("listening on ")[1])) break;
   }
@@ -49,7 +49,8 @@ export async function open(t, { flags = [], files = {}, path = "/", behindProxy 
 
   const executablePath = process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim();
   const args = ["--disable-gpu", "--disable-quic", "--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"];
-  const browser = await chromium.launch({ executablePath, args });
+  const { FIREFOX: firefoxPath } = process.env;
+  const browser = await (firefoxPath ? firefox.launch({ channel: "moz-firefox", executablePath: firefoxPath }) : chromium.launch({ executablePath, args }));
   const page = await browser.newPage(context);
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));

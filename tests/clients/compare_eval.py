@@ -68,6 +68,8 @@ with tempfile.TemporaryDirectory() as scratch:
             theirs = pycocotools_ap(dataset, kind)
             all_sizes = [ours[figure], *(size[figure] for size in ours["sizes"])]
             # YOLO's labels state no area, so a few near a border fall into another size.
-            for size, own, other in list(zip(["all", "small", "medium", "large"], all_sizes, theirs, strict=True))[: 4 if dataset is full else 1]:
+            for size, own, other in list(zip(["all", "small", "medium", "large"], all_sizes, theirs, strict=True))[
+                : 4 if dataset is full else 1
+            ]:
                 print(f"{truth[0].name} {figure}, {size}: {100 * own:.4f}, and by pycocotools {100 * other:.4f}")
                 assert abs(own - other) < (0.0001 if dataset is full else 0.0005)

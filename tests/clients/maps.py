@@ -1,4 +1,4 @@
-"""GeoJSON from rasters that GDAL has written, against where PROJ says that each pixel lies. SEGGATE names the binary."""
+"""GeoJSON from GDAL's rasters, against where PROJ says that each pixel lies. SEGGATE names the binary."""
 
 import json
 import os
@@ -17,7 +17,9 @@ from rasterio.transform import Affine
 from rasterio.warp import transform
 from shapely.geometry import shape
 
-SCENE = np.maximum(np.asarray(Image.open(Path(__file__).parents[2] / "inputs/test.png").convert("RGB")), 1).transpose(2, 0, 1)
+SCENE = np.maximum(np.asarray(Image.open(Path(__file__).parents[2] / "inputs/test.png").convert("RGB")), 1).transpose(
+    2, 0, 1
+)
 SHAPES = ["circle", "circle", "ring", "star", "star", "triangle"]
 OWN_ALBERS = "+proj=aea +lat_1=29.5 +lat_2=45.5 +lat_0=23 +lon_0=-96 +x_0=1000 +datum=NAD83 +units=us-ft"
 # Each has a system, a longitude and latitude, a pixel's side, and a turn in degrees.
@@ -60,7 +62,9 @@ class Maps(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def predict(self, *flags, status=0):
-        done = subprocess.run([os.environ["SEGGATE"], "predict", *flags], cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(
+            [os.environ["SEGGATE"], "predict", *flags], cwd=self.folder, capture_output=True, text=True
+        )
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         return {Path(line["request_info"]["file_id"]).stem: line for line in map(json.loads, done.stdout.splitlines())}
 
@@ -90,10 +94,15 @@ class Maps(unittest.TestCase):
         for feature, truth in zip(features, map(shape, (one["geometry"] for one in plain)), strict=True):
             found = self.in_pixels(feature, place, place["crs"] if name in UNCONVERTED else "EPSG:4326")
             self.assertLess(shapely.hausdorff_distance(found, truth), 0.1, name)
-            (longitude,), (latitude,) = transform(place["crs"], "EPSG:4326", *zip(place["transform"] * truth.centroid.coords[0]))
+            (longitude,), (latitude,) = transform(
+                place["crs"], "EPSG:4326", *zip(place["transform"] * truth.centroid.coords[0])
+            )
             local = f"+proj=laea +lon_0={longitude} +lat_0={latitude} +datum=WGS84"
             on_ground = shapely.transform(
-                truth, lambda points, to=local: np.transpose(transform(place["crs"], to, *(place["transform"] * tuple(points.T))))
+                truth,
+                lambda points, to=local: np.transpose(
+                    transform(place["crs"], to, *(place["transform"] * tuple(points.T)))
+                ),
             )
             self.assertAlmostEqual(feature["properties"]["area_m2"] / on_ground.area, 1, delta=0.001, msg=name)
 
@@ -106,17 +115,26 @@ class Maps(unittest.TestCase):
         for name in "feet", "mercator", "degrees":
             write(self.folder / f"world-{name}.png", SCENE, worldfile="yes", **placing(name))
             (self.folder / f"world-{name}.png.aux.xml").unlink()
-            (self.folder / f"world-{name}.prj").write_text(CRS.from_user_input(PLACES[name][0]).to_wkt(version="WKT1_ESRI"))
+            (self.folder / f"world-{name}.prj").write_text(
+                CRS.from_user_input(PLACES[name][0]).to_wkt(version="WKT1_ESRI")
+            )
         lines = self.predict(".", "--format=geojson")
 
         plain = self.features("plain")
         self.assertEqual(sorted(feature["properties"]["class_name"] for feature in plain), SHAPES)
         self.assertNotIn("area_m2", plain[0]["properties"])
-        others = {"point": "utm-north", "aux": "rotated", **{f"world-{name}": name for name in ("feet", "mercator", "degrees")}}
+        others = {
+            "point": "utm-north",
+            "aux": "rotated",
+            **{f"world-{name}": name for name in ("feet", "mercator", "degrees")},
+        }
         for name, place in ({name: name for name in PLACES} | others).items():
             self.check_place(name, placing(place), plain)
             self.assertIn(f'ID["EPSG",{UNCONVERTED.get(name, 4326)}]]', self.ogrinfo(name))
-            self.assertEqual([warning["code"] for warning in lines[name].get("warnings", [])], ["own_coordinates"] * (name in UNCONVERTED))
+            self.assertEqual(
+                [warning["code"] for warning in lines[name].get("warnings", [])],
+                ["own_coordinates"] * (name in UNCONVERTED),
+            )
         for tolerance in "1", "30":
             self.predict("plain.png", "rotated.tif", "--format=geojson", "--conf=0.01", f"--simplify={tolerance}")
             self.assertTrue(self.features("plain") and self.features("rotated"))
@@ -131,7 +149,7 @@ class Maps(unittest.TestCase):
             (self.folder / "outputs" / sidecar).unlink()
 
     def test_each_way_to_store_a_raster_and_to_mark_its_edge_gives_the_same_objects(self):
-        # The edge of the data cuts through the scene, whose other pixels are still there where a band or a mask marks it.
+        # The edge of the data cuts the scene. Where a band or a mask marks it, the pixels beyond are still there.
         canvas = np.zeros((3, 1500, 2100), np.uint8)
         canvas[:, 700:1340, 900:1860] = SCENE
         has_data = canvas[0] > 0
@@ -145,26 +163,54 @@ class Maps(unittest.TestCase):
         with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
             write(self.folder / "external.tif", canvas, mask=has_data, **tiled)
         write(self.folder / "words.tif", cut.astype(np.uint16) * 16, nodata=0, **tiled)
-        write(self.folder / "floats.tif", np.where(has_data, canvas / 255, np.nan).astype(np.float32), nodata=np.nan, **tiled)
-        rasterio.shutil.copy(self.folder / "mask.tif", self.folder / "cog.tif", driver="COG", compress="jpeg", quality=95, blocksize=256)
+        write(
+            self.folder / "floats.tif",
+            np.where(has_data, canvas / 255, np.nan).astype(np.float32),
+            nodata=np.nan,
+            **tiled,
+        )
+        rasterio.shutil.copy(
+            self.folder / "mask.tif", self.folder / "cog.tif", driver="COG", compress="jpeg", quality=95, blocksize=256
+        )
 
         for flags in ["--max-megapixels=1"], []:
             lines = self.predict(".", "--format=geojson", *flags)
             self.assertEqual(len(lines), 8)
             names = [name for name in lines if flags or name != "external"]
-            found = {name: [self.in_pixels(feature, place) for feature in self.features(name) if feature["properties"]["confidence"] > 0.8] for name in names}
+            found = {
+                name: [
+                    self.in_pixels(feature, place)
+                    for feature in self.features(name)
+                    if feature["properties"]["confidence"] > 0.8
+                ]
+                for name in names
+            }
             self.assertGreaterEqual(len(found["sparse"]), 4)
             for name in names:
                 covered = shapely.union_all(found[name])
                 self.assertTrue(shapely.box(899.9, 699.9, 1700.1, 1340.1).contains(covered), name)
-                self.assertGreater(covered.intersection(shapely.union_all(found["sparse"])).area, 0.8 * covered.area, name)
+                self.assertGreater(
+                    covered.intersection(shapely.union_all(found["sparse"])).area, 0.8 * covered.area, name
+                )
                 if flags:
                     self.assertEqual(lines[name]["tiles"], lines["sparse"]["tiles"], name)
                     with rasterio.open(self.folder / lines[name]["overlay"]) as overlay:
-                        self.assertTrue(overlay.crs == place["crs"] and np.allclose(overlay.bounds, rasterio.open(self.folder / "mask.tif").bounds, atol=0.4, rtol=0))
+                        self.assertTrue(
+                            overlay.crs == place["crs"]
+                            and np.allclose(
+                                overlay.bounds, rasterio.open(self.folder / "mask.tif").bounds, atol=0.4, rtol=0
+                            )
+                        )
 
     def test_one_strip_of_gigabytes_is_refused_with_the_way_to_convert_it(self):
-        profile = {"width": 30_000, "height": 30_000, "count": 3, "dtype": "uint8", "blockysize": 30_000, "compress": "zstd"}
+        profile = {
+            "width": 30_000,
+            "height": 30_000,
+            "count": 3,
+            "dtype": "uint8",
+            "blockysize": 30_000,
+            "compress": "zstd",
+        }
         rasterio.open(self.folder / "strip.tif", "w", sparse_ok=True, **profile, **placing("utm-north")).close()
         self.assertIn("gdal_translate -of COG", self.predict("strip.tif", status=1)["strip"]["error"])
 

@@ -7,6 +7,7 @@ use image::ImageFormat;
 
 use crate::error::{Code, Error, Result};
 
+const COPY_AGAIN: &str = "copy or download it again";
 const CONVERT: &str = "convert it first, as with `magick INPUT output.jpg`";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +35,9 @@ impl FileFormat {
         let has_brand = |names: &[&[u8; 4]]| Self::has_brand(file, names);
         let refuse = |why: String| Err(Code::UnsupportedPicture.because(why));
         match image::guess_format(file) {
-            _ if file.is_empty() => Err(Code::DamagedPicture.because("the file is empty")),
+            _ if file.is_empty() => {
+                Err(Code::DamagedPicture.because("the file is empty; with curl, a file's name needs an @ before it"))
+            }
             _ if has_brand(&[b"avif", b"avis"]) => Ok(Self::Avif),
             _ if has_brand(&[b"heic", b"heix", b"hevc", b"mif1", b"msf1"]) => Ok(Self::Heic),
             // This is BigTIFF, which `image` does not recognise.
@@ -49,11 +52,14 @@ impl FileFormat {
     }
 
     pub fn truncated(self) -> Error {
-        Code::DamagedPicture.because(format!("the {self} is truncated"))
+        Code::DamagedPicture.because(format!("the {self} is truncated; {COPY_AGAIN}"))
     }
 
+    /// The `cause` means something only to those who know the decoder, so it goes to the log.
     pub fn damaged(self, cause: impl Display) -> Error {
-        Code::DamagedPicture.because(format!("the {self} is truncated or damaged: {cause}"))
+        tracing::debug!("a {self} cannot be decoded: {:?}", cause.to_string());
+        Code::DamagedPicture
+            .because(format!("the {self} is truncated or damaged; {COPY_AGAIN}, or save it anew from a viewer"))
     }
 
     pub fn unsupported(self, cause: impl Display) -> Error {

@@ -60,7 +60,10 @@ async fn read_form(mut parts: Multipart) -> Result<FormReader> {
         let (name, file_name) = multipart::names(&field);
         let bytes = gather(field).await?;
         if PICTURE_FIELDS.contains(&name.as_str()) {
-            form.add_picture(file_name, Ok(bytes))?;
+            // Swagger UI sends this for a row in which no file was chosen.
+            if file_name.is_some() || bytes != b"string" {
+                form.add_picture(file_name, Ok(bytes))?;
+            }
             continue;
         }
         let text = String::from_utf8(bytes).map_err(|_| {

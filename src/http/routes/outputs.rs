@@ -6,7 +6,7 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::{ACCEPT_RANGES, CONTENT_RANGE, ETAG, IF_NONE_MATCH, IF_RANGE, RANGE};
 use actix_web::{HttpRequest, HttpResponse, web};
 use mime_guess::{Mime, mime};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::error::{Code, Result, unreadable};
 use crate::http::body::upload::PictureFile;
@@ -43,7 +43,12 @@ pub async fn stored(
     let missing = || Code::FileNotFound.because(format!("there is no result {:?}", name.as_str()));
     let is_result =
         |name: &RelativePath| SERVED_ENDINGS.iter().any(|&served| name.path().to_string_lossy().ends_with(served));
-    let name = RelativePath::new(name.as_str()).ok().filter(is_result).ok_or_else(missing)?;
+    // In Swagger UI, people paste a whole `overlay_url` as the name.
+    let pasted = name
+        .split_once("/outputs/")
+        .filter(|_| name.starts_with('/'))
+        .map(|(_, rest)| percent_decode_str(rest).decode_utf8_lossy());
+    let name = RelativePath::new(pasted.as_deref().unwrap_or(&name)).ok().filter(is_result).ok_or_else(missing)?;
     let path = service.folders.outputs.path_of(&name);
     let media_type = match path.extension() {
         Some(extension) if extension == "jsonl" => "application/x-ndjson".parse().map_err(|_| missing())?,

@@ -38,9 +38,7 @@ pub fn fit(pairs: &[[Point; 2]], previous: Pose, [width, height]: Point) -> Opti
     let left_behind =
         within(previous, UNMOVED).filter(|&&[from, to]| distance(best.point(from), to) >= AGREEING).count();
     let is_background = |count: usize| count >= MIN_FEATURES && count as f32 >= UNMOVED_SHARE * pairs.len() as f32;
-    // A few features in one corner cannot tell a motion of under a pixel from their own noise.
-    let is_unproven = agreeing.len() < 3 * MIN_FEATURES && 5 * within(previous, AGREEING).count() >= 4 * agreeing.len();
-    if is_unproven || is_background(left_behind) || (is_background(unmoved) && 3 * unmoved >= 2 * agreeing.len()) {
+    if is_background(left_behind) || (is_background(unmoved) && 3 * unmoved >= 2 * agreeing.len()) {
         return Some(Fit { pose: previous, agreeing: within(previous, AGREEING).count() });
     }
     let bounds = agreeing.iter().map(|&[[x, y], _]| Rect::around(x, y, 0.0, 0.0)).reduce(Rect::union)?;

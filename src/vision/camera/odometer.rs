@@ -13,6 +13,8 @@ use crate::vision::picture::Picture;
 const MAX_KEY_FRAMES: usize = 4;
 /// With this share of its features in sight, a key frame is as good as new.
 const GOOD_SUPPORT: f32 = 0.4;
+/// A camera at rest is taken to have moved only if this share of the features says so.
+const SUPPORT_TO_START: f32 = 0.3;
 /// A key frame is left once a corner of the view has moved by this share of the shorter side.
 const MAX_TRAVEL: f32 = 0.2;
 /// For so many seconds, a camera at rest takes a view that it does not know for something that passes.
@@ -46,7 +48,9 @@ impl Odometer {
         let reduction = thumbnail.reduction as f32;
         let (to_thumbnail, to_source) = (Pose::zoom(1.0 / reduction), Pose::zoom(reduction));
 
-        let bearing = self.locate(&thumbnail);
+        // A few features also match by chance, as where a lorry's grille passes before a fence.
+        let is_credible = |bearing: &Bearing| bearing.support >= SUPPORT_TO_START;
+        let bearing = self.locate(&thumbnail).filter(|bearing| self.is_moving || is_credible(bearing));
         let is_good = bearing.as_ref().is_some_and(|bearing| bearing.support >= GOOD_SUPPORT);
         if let Some(Bearing { pose, .. }) = bearing {
             self.is_moving = pose != self.pose;

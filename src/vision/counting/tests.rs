@@ -85,14 +85,14 @@ fn a_track_has_the_class_of_its_whole_life_and_one_that_is_hardly_ever_wanted_do
             let (class_id, is_reported) = kind(frame);
             vec![Glimpse { class_id, is_reported, ..glimpse(1, [x, 100.0]) }]
         };
-        count(walk(20.0, 180.0).chain([180.0; 40]).enumerate().map(as_kind)).0.lines[0]
+        count(walk(20.0, 180.0).chain([180.0; 60]).enumerate().map(as_kind)).0.lines[0]
             .keys()
             .copied()
             .collect::<Vec<_>>()
     };
     assert_eq!(walker(|frame| (if frame < 20 { 7 } else { 2 }, true)), [2]);
     assert_eq!(walker(|frame| if frame < 30 { (67, false) } else { (2, true) }), [2]);
-    assert_eq!(walker(|frame| if frame < 57 { (0, false) } else { (2, true) }), [0; 0]);
+    assert_eq!(walker(|frame| if frame < 77 { (0, false) } else { (2, true) }), [0; 0]);
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn every_way_in_gives_the_same_counts_events_and_tracks_with_ffmpeg() {
     assert_eq!(rows[2][2..], ["door", "to_left", "1", "circle", ""]);
     assert_eq!(table(&written("clip-tracks.csv"))[1], ["1", "circle", "0", "3.9", "2"]);
 
-    let [red, green, blue] = frames(&folder.path().join("outputs/clip-seg.mp4"))[0][(240, 300)].0;
+    let [red, green, blue] = frames(&folder.path().join("outputs/clip-seg.mp4"))[0][(240, 60)].0;
     assert!(red > 200 && green > 200 && blue < 130, "the line is not drawn");
     let again = [&flags[..], &["--skip-existing"]].concat();
     assert_eq!(predict(&folder, &again).1.len(), 1);
