@@ -1,6 +1,7 @@
 //! All that holds for a folder holds for a bucket.
 
 use std::process::Stdio;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -140,6 +141,17 @@ fn what_is_wrong_is_said_before_the_work_and_no_key_is_shown_with_minio() {
     // Everybody may now read, and still nobody may write.
     store.allow_anyone(&["s3:ListBucket", "s3:GetObject"]);
     assert!(refusal(&|command| _ = command.env("AWS_SKIP_SIGNATURE", "true")).contains("has denied a write"));
+}
+
+#[test]
+#[ignore = "needs MinIO: run scripts/test"]
+fn a_connection_that_breaks_during_any_call_loses_nothing_in_minio() {
+    let store = Store::in_minio();
+    (0..9).for_each(|number| store.write(&format!("in/{number}.png"), TEST_PNG));
+    let (proxy, replies) = store.breaking_proxy();
+    let (succeeded, lines, _) = run(store.command("predict", &["--format=yolo"]).env("AWS_ENDPOINT_URL", proxy));
+    assert!(succeeded && replies.load(Ordering::Relaxed) > 27, "{lines:?}");
+    assert_eq!(store.list("out"), Vec::from_iter((0..9).map(|number| format!("{number}.txt"))));
 }
 
 #[test]

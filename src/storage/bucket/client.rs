@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::client::HttpError;
 use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
@@ -13,7 +14,8 @@ use tokio::runtime::{Builder, Runtime};
 use crate::error::Code;
 
 /// Throttling and an outage are waited out for so long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(60);
+const PAUSE_AFTER_BREAK: Duration = Duration::from_millis(200);
 /// Each of these variables gives the client a way to sign, or says that it need not.
 const CREDENTIAL_VARIABLES: [&str; 6] = [
     "AWS_ACCESS_KEY_ID",
@@ -73,6 +75,23 @@ pub fn wait<T: Send>(call: impl Future<Output = io::Result<T>> + Send) -> io::Re
         std::thread::Builder::new().spawn_scoped(scope, || runtime.block_on(call)).map(|thread| thread.join())
     });
     finished?.unwrap_or_else(|_| Err(io::Error::other("the bucket's client stopped; please report this")))
+}
+
+/// The client gives up on some calls whose connection breaks midway, since they may have had their effect.
+/// So `call` must be safe to repeat.
+pub async fn despite_breaks<T, Call>(call: impl Fn() -> Call) -> object_store::Result<T>
+where
+    Call: Future<Output = object_store::Result<T>>,
+{
+    let started = Instant::now();
+    loop {
+        let has_broken = |failure: &object_store::Error| anyhow::Chain::new(failure).any(|why| why.is::<HttpError>());
+        match call().await {
+            Err(failure) if has_broken(&failure) && started.elapsed() < PATIENCE => {}
+            ended => return ended,
+        }
+        tokio::time::sleep(PAUSE_AFTER_BREAK).await;
+    }
 }
 
 /// A store's answers quote the key's id and the signed headers, so only their code is passed on. `action` is like "a write".

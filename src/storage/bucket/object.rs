@@ -8,24 +8,22 @@ use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use futures_util::StreamExt;
 use futures_util::future::try_join_all;
 use object_store::aws::AmazonS3;
-use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
 use object_store::path::Path as Key;
 use object_store::{
     Attribute, Attributes, GetOptions, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutOptions,
     UpdateVersion,
 };
 
-use super::client::{client, explain, failure, wait};
+use super::client::{client, despite_breaks, explain, failure, wait};
 
 const SCHEME: &str = "s3://";
 const MARK: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("seggate"));
 /// A longer file is uploaded in parts of this length, or of the length that makes S3's most parts enough.
 const PART_BYTES: u64 = 8 << 20;
 const MAX_PARTS: u64 = 10_000;
-const PAGE: usize = 1000;
 /// At the start, a store that does not answer is more likely misspelt than restarting.
 const CHECK_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -85,21 +83,21 @@ impl Object {
         if self.key.as_ref().is_empty() {
             return Ok(None);
         }
-        match self.store.get_opts(&self.key, GetOptions { head: true, ..GetOptions::default() }).await {
-            Ok(found) => Ok(Some(Head::new(found.meta, &found.attributes))),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(cause) => Err(self.explain("a read", cause)),
+        let head = || self.store.get_opts(&self.key, GetOptions { head: true, ..GetOptions::default() });
+        match self.ask("a read", head).await {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+            found => found.map(|found| Some(Head::new(found.meta, &found.attributes))),
         }
     }
 
     /// As much of this range as it holds. With a `tag`, it fails if the object has become another.
     pub(super) fn read(&self, range: Range<u64>, tag: Option<String>) -> io::Result<(Head, Bytes)> {
         let options = GetOptions { range: Some(range.into()), if_match: tag, ..GetOptions::default() };
-        let read = async {
-            let found = self.store.get_opts(&self.key, options).await?;
+        let read = || async {
+            let found = self.store.get_opts(&self.key, options.clone()).await?;
             Ok((Head::new(found.meta.clone(), &found.attributes), found.bytes().await?))
         };
-        wait(async { read.await.map_err(|cause| self.explain("a read", cause)) })
+        wait(self.ask("a read", read))
     }
 
     /// Replaces whatever is there.
@@ -108,6 +106,7 @@ impl Object {
     }
 
     /// Fails with [`ErrorKind::AlreadyExists`] unless the object is still the `earlier` one, or is still missing.
+    /// After a broken connection, that may be this very upload's doing.
     pub fn upload_over(&self, earlier: Option<&Head>, file: &Path, mark: &[u8]) -> io::Result<()> {
         let mode = earlier
             .map_or(PutMode::Create, |head| PutMode::Update(UpdateVersion { e_tag: head.tag.clone(), version: None }));
@@ -117,17 +116,14 @@ impl Object {
     async fn put(&self, path: &Path, mut attributes: Attributes, mode: PutMode) -> io::Result<()> {
         let media_type = mime_guess::from_path(self.key.as_ref()).first_or_octet_stream();
         attributes.insert(Attribute::ContentType, media_type.to_string().into());
-        let failed = |cause| self.explain("a write", cause);
         if path.metadata()?.len() <= PART_BYTES {
             let options = PutOptions { mode, attributes, ..PutOptions::default() };
-            return self
-                .store
-                .put_opts(&self.key, std::fs::read(path)?.into(), options)
-                .await
-                .map(drop)
-                .map_err(failed);
+            let bytes = Bytes::from(std::fs::read(path)?);
+            let put = || self.store.put_opts(&self.key, bytes.clone().into(), options.clone());
+            return self.ask("a write", put).await.map(drop);
         }
-        let mut upload = self.store.put_multipart_opts(&self.key, attributes.into()).await.map_err(failed)?;
+        let begin = || self.store.put_multipart_opts(&self.key, attributes.clone().into());
+        let mut upload = self.ask("a write", begin).await?;
         let uploaded = self.put_parts(File::open(path)?, &mut *upload, mode).await;
         if uploaded.is_err() {
             _ = upload.abort().await;
@@ -136,7 +132,7 @@ impl Object {
     }
 
     async fn put_parts(&self, file: File, upload: &mut dyn MultipartUpload, mode: PutMode) -> io::Result<()> {
-        let failed = |cause| self.explain("a write", cause);
+        let failed = |cause| explain(&self.bucket, "a write", cause);
         let length = file.metadata()?.len();
         let part_bytes = PART_BYTES.max(length.div_ceil(MAX_PARTS));
         for _ in 0..length.div_ceil(part_bytes) {
@@ -158,60 +154,54 @@ impl Object {
     }
 
     pub fn copy_to(&self, other: &Self) -> io::Result<()> {
-        wait(async { self.store.copy(&self.key, &other.key).await.map_err(|cause| self.explain("a write", cause)) })
+        wait(self.ask("a write", || self.store.copy(&self.key, &other.key)))
     }
 
     pub fn remove(&self) -> io::Result<()> {
-        wait(async { self.store.delete(&self.key).await.map_err(|cause| self.explain("a deletion", cause)) })
+        wait(self.ask("a deletion", || self.store.delete(&self.key)))
     }
 
     /// All objects under this prefix, in the order of their keys. It holds one page at a time, and an error is the last item.
     pub fn list(self) -> impl Iterator<Item = io::Result<Listed>> + Send {
-        let mut pages = self.store.list(Some(&self.key)).ready_chunks(PAGE);
+        let folder = self.as_folder();
+        let mut next = Some(PaginatedListOptions::default());
         let next_page = move || {
-            wait(async { Ok(pages.next().await) }).unwrap_or_else(|cause| {
-                Some(vec![Err(object_store::Error::Generic { store: "S3", source: cause.into() })])
-            })
+            let page = match wait(self.page(&folder, next.take()?)) {
+                Ok(page) => page,
+                Err(cause) => return Some(vec![Err(cause)]),
+            };
+            next = page.page_token.map(|token| PaginatedListOptions { page_token: Some(token), ..Default::default() });
+            let listed = |meta: ObjectMeta| Listed {
+                name: meta.location.as_ref().strip_prefix(&folder).unwrap_or_default().into(),
+                length: meta.size,
+                modified: meta.last_modified.into(),
+            };
+            Some(page.result.objects.into_iter().map(listed).map(Ok).collect())
         };
-        let listed = move |meta: ObjectMeta, prefix: &str| Listed {
-            name: meta.location.as_ref().strip_prefix(prefix).unwrap_or_default().trim_start_matches('/').into(),
-            length: meta.size,
-            modified: meta.last_modified.into(),
-        };
-        let items = std::iter::from_fn(next_page)
-            .flatten()
-            .scan(false, |has_failed, item| (!std::mem::replace(has_failed, item.is_err())).then_some(item));
-        items.map(move |item| {
-            item.map(|meta| listed(meta, self.key.as_ref())).map_err(|cause| self.explain("a listing", cause))
-        })
+        std::iter::from_fn(next_page).flatten()
     }
 
     /// The file names of the first objects beside it whose keys start with its own, and whether those are all.
     pub fn names_starting_alike(&self, count: usize) -> io::Result<(Vec<String>, bool)> {
-        wait(self.first_page(count))
-    }
-
-    async fn first_page(&self, count: usize) -> io::Result<(Vec<String>, bool)> {
         let options = PaginatedListOptions { delimiter: Some("/".into()), max_keys: Some(count), ..Default::default() };
-        let page = self
-            .store
-            .list_paginated(Some(self.key.as_ref()), options)
-            .await
-            .map_err(|cause| self.explain("a listing", cause))?;
+        let page = wait(self.page(self.key.as_ref(), options))?;
         let names = page.result.objects.iter().filter_map(|object| object.location.filename().map(Into::into));
         Ok((names.collect(), page.page_token.is_none()))
     }
 
+    /// What the keys under it start with.
+    fn as_folder(&self) -> String {
+        if self.key.as_ref().is_empty() { String::new() } else { format!("{}/", self.key) }
+    }
+
+    async fn page(&self, prefix: &str, options: PaginatedListOptions) -> io::Result<PaginatedListResult> {
+        let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
+        self.ask("a listing", || self.store.list_paginated(prefix, options.clone())).await
+    }
+
     pub fn check_readable(&self) -> io::Result<()> {
-        self.check(async {
-            let prefix = Some(&self.key).filter(|key| !key.as_ref().is_empty()).map(|key| format!("{key}/"));
-            let options = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
-            self.store
-                .list_paginated(prefix.as_deref(), options)
-                .await
-                .map(drop)
-                .map_err(|cause| self.explain("a listing", cause))
-        })
+        let options = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
+        self.check(async { self.page(&self.as_folder(), options).await.map(drop) })
     }
 
     /// A store hides from those who may not list whether a key is free, so a writer must be able to list too.
@@ -219,8 +209,8 @@ impl Object {
         self.check_readable()?;
         let probe = Key::from_iter(self.key.parts().chain([".seggate-check".into()]));
         self.check(async {
-            self.store.put(&probe, Bytes::new().into()).await.map_err(|cause| self.explain("a write", cause))?;
-            _ = self.store.delete(&probe).await;
+            self.ask("a write", || self.store.put(&probe, Bytes::new().into())).await?;
+            _ = despite_breaks(|| self.store.delete(&probe)).await;
             Ok(())
         })
     }
@@ -235,8 +225,12 @@ impl Object {
         wait(async { tokio::time::timeout(CHECK_PATIENCE, call).await.map_err(silent)? })
     }
 
-    fn explain(&self, action: &str, cause: object_store::Error) -> io::Error {
-        explain(&self.bucket, action, cause)
+    /// `action` names the call in an error, as in "a write".
+    async fn ask<T, Call>(&self, action: &str, call: impl Fn() -> Call) -> io::Result<T>
+    where
+        Call: Future<Output = object_store::Result<T>>,
+    {
+        despite_breaks(call).await.map_err(|cause| explain(&self.bucket, action, cause))
     }
 }
 

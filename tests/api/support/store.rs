@@ -3,12 +3,16 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::TryStreamExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::{ObjectStore, ObjectStoreExt};
 use serde_json::json;
 use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 
 use super::{Gateway, Process, files_under, free_port, http_client, in_repo, output_of, seggate};
 
@@ -95,6 +99,21 @@ impl Store {
 
     pub fn stop(&mut self) {
         self.minio.as_mut().unwrap().process.take().unwrap().signal("KILL");
+    }
+
+    /// The address of a proxy in front of MinIO, and how many replies it has seen. It cuts off every third of them.
+    pub fn breaking_proxy(&self) -> (String, Arc<AtomicUsize>) {
+        let Minio { port, runtime, .. } = self.minio.as_ref().unwrap();
+        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let (address, port) = (format!("http://{}", listener.local_addr().unwrap()), *port);
+        let replies = Arc::<AtomicUsize>::default();
+        let shared = Arc::clone(&replies);
+        runtime.spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                tokio::spawn(relay(client, port, Arc::clone(&shared)));
+            }
+        });
+        (address, replies)
     }
 
     /// Sets the bucket's policy.
@@ -184,6 +203,24 @@ impl Store {
         };
         names.sort();
         names
+    }
+}
+
+async fn relay(mut client: TcpStream, port: u16, replies: Arc<AtomicUsize>) -> std::io::Result<()> {
+    let mut minio = TcpStream::connect(("127.0.0.1", port)).await?;
+    client.set_zero_linger()?;
+    let (mut request, mut reply) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    loop {
+        tokio::select! {
+            Ok(length @ 1..) = client.read(&mut request) => minio.write_all(&request[..length]).await?,
+            Ok(length @ 1..) = minio.read(&mut reply) => {
+                if reply.starts_with(b"HTTP/1.1 ") && replies.fetch_add(1, Ordering::Relaxed).is_multiple_of(3) {
+                    return client.write_all(&reply[..length - 1]).await;
+                }
+                client.write_all(&reply[..length]).await?
+            }
+            else => return Ok(()),
+        }
     }
 }
 
