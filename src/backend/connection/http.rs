@@ -42,6 +42,8 @@ impl Http {
         let name = if peer.address.is_tls { peer.tls_name() } else { &peer.address.host };
         let base = Url::parse(&format!("{}://{name}:{}{}/", peer.scheme(), peer.socket.port(), peer.address.prefix))?;
         let mut builder = Client::builder()
+            // Over HTTP/2, a Host header that differs from the address is a bad request.
+            .http1_only()
             .no_proxy()
             .resolve(base.host_str().unwrap_or(name), peer.socket)
             .redirect(redirect::Policy::none())
