@@ -176,7 +176,7 @@ impl VideoJob {
         // across tiles or classes, and so it is not relied on for hiding.
         found.truncated &= self.options.hides() || found.instances.last().is_none_or(is_strong);
         self.runner.note_warnings(&Ok(frame.clone()), found.warn_if_truncated());
-        let tracked = found.instances.into_iter().zip(tracks).filter_map(|(instance, track)| Some((instance, track?)));
+        let tracked = found.instances.into_iter().zip(tracks);
         let (reported, others): (Vec<_>, _) = tracked.partition(|(instance, _)| is_reported(instance));
         if self.options.counts() {
             found.unreported = others.iter().map(|(instance, track)| Glimpse::of(instance, *track, false)).collect();

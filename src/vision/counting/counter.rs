@@ -89,6 +89,8 @@ pub struct Counter {
 struct Track {
     id: Option<u64>,
     first_time: f64,
+    /// When it became more than a trace.
+    first_vote_time: Option<f64>,
     last: Footing,
     reported_frames: u32,
     /// The sum of the confidences for each class that was reported, and that of all its glimpses.
@@ -180,6 +182,7 @@ impl Track {
         Self {
             id: None,
             first_time: first.moment.time,
+            first_vote_time: None,
             last: first,
             reported_frames: 0,
             votes: BTreeMap::new(),
@@ -193,12 +196,17 @@ impl Track {
 
     fn vote(&mut self, glimpse: &Glimpse, time: f64) {
         self.id = glimpse.track.id;
+        // A trace shows where an object came from, but not that it is real.
+        if self.id.is_none() && !glimpse.is_reported {
+            return;
+        }
+        let seconds = time - *self.first_vote_time.get_or_insert(time);
         self.all_votes += glimpse.confidence;
         if glimpse.is_reported {
             self.reported_frames = self.reported_frames.saturating_add(1);
             *self.votes.entry(glimpse.class_id).or_default() += glimpse.confidence;
         }
-        let has_lasted = self.reported_frames >= FEW_FRAMES && time - self.first_time >= SOME_SECONDS - 1e-6;
+        let has_lasted = self.reported_frames >= FEW_FRAMES && seconds >= SOME_SECONDS - 1e-6;
         let is_wanted = self.votes.values().sum::<f32>() >= MIN_VOTE_SHARE * self.all_votes;
         self.counts |= self.id.is_some() && is_wanted && (has_lasted || self.reported_frames >= MANY_FRAMES);
     }

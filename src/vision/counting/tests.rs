@@ -55,6 +55,15 @@ fn an_object_that_loiters_on_the_line_counts_once() {
 }
 
 #[test]
+fn one_that_crosses_before_the_model_is_sure_of_it_counts_if_its_track_lasts() {
+    let trace = |x| Glimpse { track: TrackRef { serial: 1, id: None }, is_reported: false, ..glimpse(1, [x, 100.0]) };
+    for (frames, expected) in [(0, [0, 0]), (4, [0, 0]), (6, [0, 1])] {
+        let glimpses = walk(20.0, 130.0).map(trace).chain(vec![glimpse(1, [130.0, 100.0]); frames]);
+        assert_eq!(count(glimpses.map(|one| vec![one])).0.crossings(0), expected);
+    }
+}
+
+#[test]
 fn one_that_crosses_while_it_is_hidden_counts_and_a_false_track_does_not() {
     assert_eq!(crossings(100.0, walk(20.0, 70.0).chain([f32::NAN; 15]).chain([130.0])), [0, 1]);
     assert_eq!(crossings(100.0, [60.0, 80.0, 120.0, 140.0]), [0, 0]);

@@ -6,6 +6,7 @@ mod buffer;
 mod cover;
 mod live_cover;
 mod motion;
+mod traces;
 mod tracker;
 
 pub use buffer::TrackBuffer;

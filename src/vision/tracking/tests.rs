@@ -29,11 +29,11 @@ fn scene(walkers: &[Walker]) -> (Picture, Vec<Instance>) {
 fn ids(tracker: &mut Tracker, time: f64, walkers: &[Walker]) -> Vec<Option<u64>> {
     let (picture, instances) = scene(walkers);
     let tracks = tracker.follow(time, &picture, &instances, |instance| instance.confidence > 0.25, &|| Ok(()));
-    tracks.unwrap().into_iter().map(|track| track?.id).collect()
+    tracks.unwrap().into_iter().map(|track| track.id).collect()
 }
 
 fn follow(tracker: &mut Tracker, time: f64, picture: &Picture, instances: &[Instance]) -> Vec<TrackRef> {
-    tracker.follow(time, picture, instances, |_| true, &|| Ok(())).unwrap().into_iter().flatten().collect()
+    tracker.follow(time, picture, instances, |_| true, &|| Ok(())).unwrap()
 }
 
 #[test]
@@ -55,6 +55,19 @@ fn a_newcomer_is_confirmed_in_its_second_frame_and_a_weak_detection_starts_nothi
     assert_eq!(ids(&mut tracker, 0.3, &[(52.0, RED, 0.2)]), [Some(1)]);
     ids(&mut tracker, 0.4, &[]);
     assert_eq!(ids(&mut tracker, 9.0, &[(52.0, RED, 0.9)]), [None]);
+}
+
+#[test]
+fn a_track_takes_the_serial_of_the_weak_detections_that_led_to_it() {
+    let mut tracker = Tracker::default();
+    let mut serials = |time: f64, walkers: &[Walker]| -> Vec<u64> {
+        let (picture, instances) = scene(walkers);
+        let tracks = tracker.follow(time, &picture, &instances, |one| one.confidence > 0.25, &|| Ok(()));
+        tracks.unwrap().iter().map(|track| track.serial).collect()
+    };
+    assert_eq!(serials(0.0, &[(50.0, RED, 0.2), (300.0, BLUE, 0.2)]), [1, 2]);
+    assert_eq!(serials(0.1, &[(54.0, RED, 0.2)]), [1]);
+    assert_eq!(serials(0.2, &[(58.0, RED, 0.9), (59.0, RED, 0.2), (300.0, BLUE, 0.9)]), [1, 4, 3]);
 }
 
 #[test]

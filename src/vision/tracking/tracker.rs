@@ -3,6 +3,7 @@
 use super::appearance::Appearance;
 use super::assignment::{Candidate, Costs, MAX_CANDIDATES, match_greedily};
 use super::motion::{Motion, longer_side};
+use super::traces::Traces;
 use crate::error::Result;
 use crate::vision::camera::{Odometer, Pose};
 use crate::vision::geometry::Rect;
@@ -46,14 +47,14 @@ pub struct Tracker {
     odometer: Odometer,
     /// From scene space to the latest frame.
     pub camera: Pose,
-    started: u64,
+    traces: Traces,
     confirmed: u64,
 }
 
 /// The track that a detection belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TrackRef {
-    /// Every track has one from its start.
+    /// Every track has one from its start, and so has the trace that leads to it.
     pub(in crate::vision) serial: u64,
     /// This counts from 1, and is given once the object has been seen in two frames in a row, or in the first.
     pub id: Option<u64>,
@@ -87,7 +88,7 @@ struct Fit {
 }
 
 impl Tracker {
-    /// Gives each instance's track. A weak instance can only continue a track, and otherwise has none.
+    /// Gives each instance's track. A weak instance can only continue a track, and otherwise gets no id.
     /// Once `check_cancelled` has failed, the tracker is of no more use.
     pub fn follow(
         &mut self,
@@ -96,7 +97,7 @@ impl Tracker {
         instances: &[Instance],
         is_strong: impl Fn(&Instance) -> bool,
         check_cancelled: &dyn Fn() -> Result<()>,
-    ) -> Result<Vec<Option<TrackRef>>> {
+    ) -> Result<Vec<TrackRef>> {
         let is_first_frame = self.time.is_none();
         self.follow_camera(time, picture, instances);
         self.advance_to(time);
@@ -133,11 +134,15 @@ impl Tracker {
             self.tracks[track].update(instance, is_clear_view.then_some(&appearances[index]), time);
             references[index] = Some(self.confirm(track));
         }
-        for index in strong {
-            let track = self.start(&instances[index], appearances[index].clone(), time);
+        let [strong, weak] = self.traces.follow(instances, strong, weak, check_cancelled)?;
+        for (index, serial) in weak {
+            references[index] = Some(TrackRef { serial, id: None });
+        }
+        for (index, serial) in strong {
+            let track = self.start(serial, &instances[index], appearances[index].clone(), time);
             references[index] = Some(if is_first_frame { self.confirm(track) } else { self.tracks[track].reference });
         }
-        Ok(references)
+        Ok(references.into_iter().flatten().collect())
     }
 
     /// The most memory that it takes while it follows a frame with so many instances, and until the next.
@@ -155,11 +160,13 @@ impl Tracker {
         self.scene = Some(scene);
         if is_cut {
             self.tracks.clear();
+            self.traces.clear();
         }
         let objects: Vec<Rect> = instances.iter().map(|instance| instance.rect).collect();
         let camera = self.odometer.follow(time, picture, &objects, is_cut);
         let change = std::mem::replace(&mut self.camera, camera).change_to(camera);
         self.tracks.iter_mut().for_each(|track| track.motion.follow_camera(change));
+        self.traces.follow_camera(change);
     }
 
     fn advance_to(&mut self, time: f64) {
@@ -177,10 +184,9 @@ impl Tracker {
     }
 
     /// Gives the new track's index.
-    fn start(&mut self, instance: &Instance, appearance: Appearance, time: f64) -> usize {
-        self.started += 1;
+    fn start(&mut self, serial: u64, instance: &Instance, appearance: Appearance, time: f64) -> usize {
         self.tracks.push(Track {
-            reference: TrackRef { serial: self.started, id: None },
+            reference: TrackRef { serial, id: None },
             class_id: instance.class_id,
             motion: Motion::new(instance.rect),
             appearance,
