@@ -68,7 +68,7 @@ pub struct Runner {
     other_jobs: Vec<Job>,
     pub(super) retry: RetryPolicy,
     /// The first of each kind so far.
-    warnings: Mutex<Vec<Warning>>,
+    warnings: Arc<Mutex<Vec<Warning>>>,
 }
 
 impl Runner {
@@ -87,7 +87,14 @@ impl Runner {
     ) -> Result<Arc<Self>> {
         let open = |options: Options| Job::open(pipeline, options, request_id);
         let other_jobs = others.iter().cloned().map(open).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { job: open(options)?, other_jobs, retry, warnings: Mutex::default() }))
+        Ok(Arc::new(Self { job: open(options)?, other_jobs, retry, warnings: Arc::default() }))
+    }
+
+    /// For another pass of a command over the same pictures. It does not repeat this one's warnings.
+    pub fn with_options(&self, options: Options) -> Result<Arc<Self>> {
+        let job = Job::open(&self.job.pipeline, options, &self.job.request_id)?;
+        let retry = RetryPolicy::for_long_run(&self.job.pipeline.limits);
+        Ok(Arc::new(Self { job, other_jobs: Vec::new(), retry, warnings: Arc::clone(&self.warnings) }))
     }
 
     /// Dropping the future abandons the pictures that are under way.

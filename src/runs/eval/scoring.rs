@@ -19,7 +19,7 @@ use crate::vision::Fonts;
 const COCO_MOST_PER_CLASS: usize = 100;
 
 pub struct Scorer {
-    pipeline: Arc<Pipeline>,
+    runner: Arc<Runner>,
     pub options: Options,
     /// The model as it was when the run began.
     pub profile: Arc<Profile>,
@@ -65,7 +65,8 @@ impl Scorer {
             );
         }
         let matcher = Matcher { classes, with_masks: profile.has_masks() && truth.has_masks(), most_per_class };
-        Ok(Arc::new(Self { pipeline: Arc::clone(pipeline), options, profile, truth: Arc::clone(truth), matcher }))
+        let runner = Runner::open(pipeline, options.clone(), retry, "eval")?;
+        Ok(Arc::new(Self { runner, options, profile, truth: Arc::clone(truth), matcher }))
     }
 
     /// Runs the model on all pictures, with this threshold.
@@ -74,7 +75,7 @@ impl Scorer {
         let pictures = stream::iter((0..count).map(|number| self.picture(number)));
         let mut scoring = Scoring { pass: Pass { matched: Vec::new(), version: String::new() }, console };
         console.begin_progress("pictures", Box::new(move || count));
-        let Ok(()) = self.runner(self.serving(conf))?.run_all(pictures, Arc::clone(self), &mut scoring).await;
+        let Ok(()) = self.runner_at(conf)?.run_all(pictures, Arc::clone(self), &mut scoring).await;
         console.end_progress();
         Ok(scoring.pass)
     }
@@ -86,13 +87,11 @@ impl Scorer {
 
     /// The picture is run again, because nothing of it has been kept.
     pub async fn overlay(&self, picture: usize, conf: f32, fonts: &Arc<Fonts>) -> Result<Overlay> {
-        self.runner(self.serving(conf))?
-            .run_one(self.picture(picture).into(), Illustrator(Arc::clone(fonts)).into())
-            .await
+        self.runner_at(conf)?.run_one(self.picture(picture).into(), Illustrator(Arc::clone(fonts)).into()).await
     }
 
-    fn runner(&self, options: Options) -> Result<Arc<Runner>> {
-        Runner::open(&self.pipeline, options, RetryPolicy::for_long_run(&self.pipeline.limits), "eval")
+    fn runner_at(&self, conf: f32) -> Result<Arc<Runner>> {
+        self.runner.with_options(self.serving(conf))
     }
 
     fn picture(&self, number: usize) -> Labelled {
