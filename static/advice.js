@@ -4,7 +4,7 @@
 const ADVICE = {
   empty: "This file is empty. If it lies in a cloud folder, download it first.",
   unreadable: "This file can no longer be read. It may have been moved or changed; choose it again.",
-  damaged_picture: "This picture is cut short or damaged. Copy or download it again, or save it anew from a viewer.",
+  damaged_picture: "This picture is cut short or damaged.",
   damaged_video: "This video is cut short or damaged. Copy or download it again.",
   unsupported_picture: "This is not a picture that can be read here. Save it as JPEG or PNG, and try that.",
   unsupported_video: "This is not a video that can be read here. Save it as MP4, and try that.",

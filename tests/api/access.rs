@@ -66,9 +66,11 @@ fn cvat_is_refused_beside_api_keys_and_an_address_is_not_printed() {
     // The address makes it stop even if it takes the rest.
     let (succeeded, _, log) = run(seggate(folder.path()).args(["--cvat", "--api-keys=secret", "--listen=nowhere"]));
     assert!(!succeeded && log.contains("--cvat cannot be used with API keys"));
-    for command in [&["predict"][..], &["eval"], &["redact", "--outputs=out", "--model=m.onnx"]] {
-        let (succeeded, lines, log) =
-            run(seggate(folder.path()).args(command).arg("https://127.0.0.1:1/a.jpg?signature=secret"));
+    let address = "https://127.0.0.1:1/a.jpg?signature=secret";
+    let (succeeded, lines, log) = run(seggate(folder.path()).args(["predict", address]));
+    assert!(!succeeded && lines[0]["code"] == "url_failed" && !format!("{lines:?}{log}").contains("secret"));
+    for command in [&["eval"][..], &["redact", "--outputs=out", "--model=m.onnx"]] {
+        let (succeeded, lines, log) = run(seggate(folder.path()).args(command).arg(address));
         assert!(!succeeded && lines.is_empty() && log.contains("download the file first") && !log.contains("secret"));
     }
 }

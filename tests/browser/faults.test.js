@@ -25,7 +25,7 @@ test("a proxy's refusals get advice, and a result outlasts its backend", async (
 
   const list = await (await fetch(new URL("models", page.url()))).json();
   Object.assign(list.models[0], { ready: false, note: "Triton is gone", class_names: [], class_colors: [] });
-  await page.route(/\/models/, (route) => route.fulfill({ json: list }));
+  await page.route(/\/models$/, (route) => route.fulfill({ json: list }));
   await page.getByText("Triton is gone").waitFor();
   assert.ok((await names(page)).length === 6 && (await page.locator("#frame").isVisible()));
 });
@@ -67,7 +67,7 @@ test("two files, two EXIF blocks and two classes of one colour are each told apa
   const { page } = await open(t);
   const list = await (await fetch(new URL("models", page.url()))).json();
   list.models[0].class_colors.fill("#2f7bff");
-  await page.route(/\/models/, (route) => route.fulfill({ json: list }));
+  await page.route(/\/models$/, (route) => route.fulfill({ json: list }));
   await page.reload();
   const jpeg = Buffer.from(await page.evaluate(async (bytes) => {
     const data = new DataTransfer();

@@ -222,7 +222,7 @@ test("a file may go from the disk, and each refusal says what to do", async (t) 
   for (const [bytes, words] of [
     [Buffer.alloc(0), "This file is empty"],
     [Buffer.alloc(2 << 20), "the limit is 1 MiB"],
-    [testPng.subarray(0, 900), "save it anew from a viewer"],
+    [testPng.subarray(0, 900), "copy or download it again"],
   ]) {
     await upload(page, "bad.png", bytes);
     await page.getByRole("alert").getByText(words).waitFor();

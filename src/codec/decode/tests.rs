@@ -44,7 +44,7 @@ fn a_thumbnails_end_marker_is_not_the_pictures() {
     let jpeg = noise(ImageFormat::Jpeg, &mut fastrand::Rng::with_seed(12));
     let file = [&jpeg[..2], &[0xff, 0xe5, 0, 6, 0xff, 0xda, 0xff, 0xd9], &jpeg[2..]].concat();
     assert!(decode(&[&file[..], b"a motion photo's video"].concat()).is_ok());
-    assert_eq!(decode(&file[..file.len() - 50]).unwrap_err().message, "the JPEG is truncated");
+    assert!(decode(&file[..file.len() - 50]).unwrap_err().message.starts_with("the JPEG is truncated;"));
 }
 
 #[test]
