@@ -37,9 +37,11 @@ def seggate(data: Path, clip: Path, truth: Path, lines: list[Line], folder: Path
     """Its counts, and the scores of its tracks."""
     command = [harness.binary(), "predict", str(clip), f"--model={data}/models/yolov8n-seg.onnx", "--classes=person"]
     flags = [f"--line={index}={text(line)}" for index, line in enumerate(lines)]
-    harness.cost_of([*command, *flags, "--format=mot", "--engine-threads=1", f"--outputs={folder}"])
-    counts = json.loads((folder / f"{clip.stem}-counts.json").read_text())["lines"].values()
-    return [[line["to_right"], line["to_left"]] for line in counts], tracking.score(truth, folder / f"{clip.stem}.txt")
+    # The tracks have the name of the clip's labels, so they need a folder of their own.
+    results = folder / "results"
+    harness.cost_of([*command, *flags, "--format=mot", "--engine-threads=1", f"--outputs={results}"])
+    counts = json.loads((results / f"{clip.stem}-counts.json").read_text())["lines"].values()
+    return [[line["to_right"], line["to_left"]] for line in counts], tracking.score(truth, results / f"{clip.stem}.txt")
 
 
 def peer(data: Path, clip: Path) -> Counts:
