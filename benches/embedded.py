@@ -52,9 +52,11 @@ def main() -> None:
                     "seggate on rten": seggate(results, "--engine=rten"),
                 }
             )
-    rates = {name: count / statistics.median(seconds[name] for seconds in rounds) for name in rounds[0]}
-    for name, rate in rates.items():
-        print(f"{name:40}{rate:6.1f} pictures a second{rate / rates['ultralytics']:6.2f} times")
+    for name in rounds[0]:
+        rate = count / statistics.median(seconds[name] for seconds in rounds)
+        # Each round's own ratio, so that a busy spell on the machine falls on both sides of it.
+        ratio = statistics.median(seconds["ultralytics"] / seconds[name] for seconds in rounds)
+        print(f"{name:40}{rate:6.1f} pictures a second{ratio:6.2f} times")
 
 
 if __name__ == "__main__":
