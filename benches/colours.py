@@ -85,7 +85,7 @@ def score(arguments: argparse.Namespace, space: str, code_points: tuple[int, int
             Path(folder, photo.name).write_bytes(png(transfer(light.astype(np.float32)), code_points))
         command = [binary(), "eval", arguments.labels, "--images", folder, "--model", arguments.model, "--json"]
         scores = json.loads(subprocess.check_output([*command, "--conf=0.25", "--iou=0.45", "--multi-label=false"]))
-    return f"mask AP {100 * scores['mask_ap']:.1f}, recall {100 * scores['recall']:.1f}"
+    return f"mask AP {100 * scores['mask_ap']:.1f}"
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import { download, heading, inRepo, names, open, settled, shownColour, testPng, 
 
 test("upload, see, filter, download, and then a file that is no picture", async (t) => {
   const { page } = await open(t);
-  await page.getByText("This is the demo model").waitFor();
+  await page.locator("#model option").waitFor({ state: "attached" });
   let inferences = 0;
   page.on("request", (request) => (inferences += request.url().includes("/inference")));
 
