@@ -68,8 +68,11 @@ export async function open(t, { flags = [], files = {}, path = "/", behindProxy 
 }
 
 export async function upload(page, name, buffer, mimeType = "image/png") {
+  const file = buffer ? { name, buffer, mimeType } : name;
+  // Under Playwright, Firefox opens an input's file dialogue only once.
+  if (process.env.FIREFOX) return page.locator("#file").setInputFiles(file);
   const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.locator("#choose").press("Enter")]);
-  await chooser.setFiles(buffer ? { name, buffer, mimeType } : name);
+  await chooser.setFiles(file);
 }
 
 export const heading = (page, name) => page.getByRole("heading", { name, exact: true }).waitFor();
