@@ -16,7 +16,7 @@ from pathlib import Path
 from harness import binary
 
 DELAY = 0.03
-ROUNDS = 3
+ROUNDS = 7
 model, photos = sys.argv[1:]
 
 
