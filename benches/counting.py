@@ -44,8 +44,8 @@ def seggate(data: Path, clip: Path, truth: Path, lines: list[Line], folder: Path
     return [[line["to_right"], line["to_left"]] for line in counts], tracking.score(truth, results / f"{clip.stem}.txt")
 
 
-def peer(data: Path, clip: Path) -> Counts:
-    """supervision's LineZone on ultralytics' ByteTrack, with the same point of each box."""
+def peer(data: Path, clip: Path, truth: Path, folder: Path) -> tuple[Counts, str]:
+    """supervision's LineZone on ultralytics' ByteTrack, with the same point of each box, and those tracks' scores."""
     os.environ.update(harness.OFFLINE)
     import supervision
     from ultralytics import YOLO
@@ -53,11 +53,18 @@ def peer(data: Path, clip: Path) -> Counts:
     point, foot = supervision.Point, [supervision.Position.BOTTOM_CENTER]
     zones = [supervision.LineZone(point(*line[:2]), point(*line[2:]), foot) for line in LINES]
     model = YOLO(str(data / "models/yolov8n-seg.onnx"), task="segment")
-    for result in model.track(str(clip), stream=True, classes=[0], tracker="bytetrack.yaml"):
+    rows = []
+    for frame, result in enumerate(model.track(str(clip), stream=True, classes=[0], tracker="bytetrack.yaml"), 1):
         result.masks = None
+        found = supervision.Detections.from_ultralytics(result)
         for zone in zones:
-            zone.trigger(supervision.Detections.from_ultralytics(result))
-    return [[zone.out_count, zone.in_count] for zone in zones]
+            zone.trigger(found)
+        if found.tracker_id is not None:
+            for track, (left, top, right, bottom) in zip(found.tracker_id, found.xyxy, strict=True):
+                rows.append([frame, track, left, top, right - left, bottom - top])
+    tracks = folder / "peer.txt"
+    np.savetxt(tracks, rows, delimiter=",")
+    return [[zone.out_count, zone.in_count] for zone in zones], tracking.score(truth, tracks)
 
 
 def report(name: str, counts: Counts, truth: Counts, scores: str = "") -> None:
@@ -86,7 +93,8 @@ def main() -> None:
         counts, scores = seggate(data, clip, truth, lines, folder)
         report("seggate", counts, expected, scores)
         if args.peer:
-            report("supervision", peer(data, clip), expected)
+            counts, scores = peer(data, clip, truth, folder)
+            report("supervision", counts, expected, scores)
 
         lines = [tuple(np.add(line, BORDER * 2)) for line in lines]
         still, shaken = folder / "pets-still.txt", folder / "pets-shaken.txt"
