@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -13,16 +12,11 @@ import threading
 import time
 from pathlib import Path
 
-from harness import binary
+from harness import binary, free_port
 
 DELAY = 0.03
 ROUNDS = 7
 model, photos = sys.argv[1:]
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, delay: float) -> None:
