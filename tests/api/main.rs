@@ -21,6 +21,7 @@ mod eval_diagnosis;
 mod eval_labels;
 mod exports;
 mod file_id;
+mod gpu;
 mod hiding;
 mod idle_connections;
 mod jobs;

@@ -4,6 +4,7 @@ pub mod entry;
 pub mod export;
 pub mod fake;
 mod gateway;
+pub mod gpu;
 pub mod masks;
 pub mod onnx;
 mod process;
