@@ -6,12 +6,12 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use super::bucket::{Head, Object, is_in_bucket};
 use super::digest::sha256;
 use super::leftovers::{self, OWN_PREFIX, SUFFIX};
+use super::name_lock::NameLock;
 use super::provenance::{Mark, have_same_bytes, set_aside};
 
 /// So often an upload is begun anew because another writer was quicker.
@@ -89,7 +89,9 @@ impl Draft {
         if drafts.iter().any(|draft| is_in_bucket(&draft.destination)) {
             return Self::upload_all(&drafts, marks, claim);
         }
-        let _lock = drafts.first().and_then(|draft| draft.destination.parent()).map(lock_folder);
+        // A name that is this writer's alone needs no lock.
+        let shared_names = drafts.iter().filter(|_| !matches!(claim, Claim::Unmarked));
+        let _locks = NameLock::all(shared_names.map(|draft| draft.destination.as_path()))?;
         for (Self { file, destination }, mark) in drafts.into_iter().zip(marks) {
             if let Claim::Vacant(recipe) = claim
                 && destination.symlink_metadata().is_ok()
@@ -167,10 +169,4 @@ impl Write for Draft {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Keeps this process's other writers out, and other processes too where the file system can lock a folder.
-fn lock_folder(folder: &Path) -> impl Sized + use<> {
-    static WRITER: Mutex<()> = Mutex::new(());
-    (WRITER.lock(), File::open(folder).inspect(|handle| _ = handle.lock()))
 }

@@ -15,7 +15,7 @@ use walkdir::WalkDir;
 
 use super::digest::sha256;
 
-const PREFIX: &str = ".seggate-";
+pub const PREFIX: &str = ".seggate-";
 pub const SUFFIX: &str = ".part";
 /// No writer leaves its draft unchanged for so long.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);

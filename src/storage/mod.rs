@@ -9,6 +9,7 @@ mod files;
 mod folders;
 mod inputs;
 mod leftovers;
+mod name_lock;
 mod outputs;
 mod pictures;
 mod provenance;
