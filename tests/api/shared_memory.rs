@@ -1,11 +1,13 @@
 //! `--shared-memory`, with a real Triton.
 
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
-use crate::support::fake;
+use crate::support::fake::{self, wire};
 use crate::support::{Gateway, Triton, detections, in_repo, output_of, wait_until};
 
 /// The files of the regions that Triton has.
@@ -58,4 +60,35 @@ fn a_server_without_it_gets_its_tensors_over_grpc() {
         fake::gateway(&["--shared-memory"], |_| Ok(fake::reply(&[[320.0, 320.0, 64.0, 64.0, 1.0, 0.9, 1.0]])));
     (0..2).for_each(|_| assert_eq!(detections(&gateway.get("/inference").json()).len(), 1));
     assert_eq!(gateway.log().matches("tensors go over gRPC").count(), 1);
+}
+
+/// Writes an output where a request wants it, as Triton does.
+fn write_to_region(wanted: &wire::WantedOutput, bytes: &[u8]) {
+    let parameter = |name: &str| wanted.parameters[&format!("shared_memory_{name}")].value.clone().unwrap();
+    let (wire::parameter::Value::Text(region), wire::parameter::Value::Signed(offset)) =
+        (parameter("region"), parameter("offset"))
+    else {
+        panic!("{wanted:?}");
+    };
+    let file = std::fs::File::options().write(true).open(format!("/dev/shm/{region}")).unwrap();
+    file.write_all_at(bytes, offset as u64).unwrap();
+}
+
+#[test]
+fn an_output_that_was_never_written_is_an_error() {
+    let has_answered = AtomicBool::new(false);
+    let only_the_first = move |request: &wire::InferRequest| {
+        let mut reply = fake::reply(&[fake::CENTRED]);
+        let outputs = std::mem::take(&mut reply.raw_outputs);
+        if !has_answered.swap(true, Ordering::SeqCst) {
+            request.outputs.iter().zip(outputs).for_each(|(wanted, bytes)| write_to_region(wanted, &bytes));
+        }
+        Ok(reply)
+    };
+    let mut backend = fake::Backend::answering(only_the_first);
+    backend.takes_shared_memory = true;
+    let gateway = Gateway::start(&["--backend", &backend.start(), "--model=fake", "--shared-memory"]);
+    assert_eq!(detections(&gateway.get("/inference").json()).len(), 1);
+    // The first of these calls reuses the region with that answer, and the second gets a fresh one.
+    (0..2).for_each(|_| gateway.get("/inference").is_error(502, "bad_backend_reply", "has not written it"));
 }

@@ -17,6 +17,9 @@ use crate::tensor::{DataType, TensorSpec};
 /// How often orphans are looked for, and how long the wire is used after shared memory has failed.
 const PAUSE: Duration = Duration::from_secs(5);
 const ALIGNMENT: usize = 64;
+/// Each output's slot starts with this before a call, so that a backend which writes nothing cannot pass off what an
+/// earlier call has left there. As FP32 or FP16 these bytes are NaNs of a kind that no arithmetic gives.
+const UNWRITTEN: [u8; 8] = [0xA5, 0x7D, 0xA5, 0x7F, 0xA5, 0x7D, 0xA5, 0xFF];
 
 #[derive(Default)]
 pub struct SharedMemory {
@@ -50,7 +53,11 @@ impl SharedMemory {
             slots.push(Slot { offset: size, length: length? });
             size = size.checked_add(length?)?.checked_next_multiple_of(ALIGNMENT)?;
         }
-        if call.outputs.is_empty() || self.state.lock().failed.is_some_and(|at| at.elapsed() < PAUSE) {
+        let can_be_marked = |output: &RequestedOutput| output.byte_size.is_some_and(|bytes| bytes >= size_of::<f32>());
+        if call.outputs.is_empty()
+            || !call.outputs.iter().all(can_be_marked)
+            || self.state.lock().failed.is_some_and(|at| at.elapsed() < PAUSE)
+        {
             return None;
         }
         let idle = self.state.lock().idle.pop().filter(|region| region.size >= size);
@@ -99,6 +106,7 @@ impl SharedMemory {
             input.parameters = place(&region, slot);
         }
         for (output, &slot) in message.outputs.iter_mut().zip(output_slots) {
+            region.write(slot.offset, &UNWRITTEN).map_err(broken)?;
             output.parameters = place(&region, slot);
         }
 
@@ -114,7 +122,12 @@ impl SharedMemory {
             slot.map_or(Ok(bytes::Bytes::new()), |slot| region.read(slot.offset, slot.length.min(length)))
         };
         reply.raw_outputs = reply.outputs.iter().map(read).collect::<Result<_, _>>().map_err(broken)?;
-        Ok((region, convert::reply(reply, &call.outputs)?))
+        let reply = convert::reply(reply, &call.outputs)?;
+        if let Some(output) = reply.outputs.iter().find(|output| is_unwritten(output.bytes())) {
+            let why = format!("the backend has listed the output {:?}, but has not written it", output.name());
+            return Err(Code::BadBackendReply.because(why));
+        }
+        Ok((region, reply))
     }
 
     /// Frees what has been dropped here, or left by a gateway that crashed. It does nothing if it has just run.
@@ -143,6 +156,10 @@ impl SharedMemory {
         self.state.lock().swept = None;
         self.sweep(channel).await;
     }
+}
+
+fn is_unwritten(output: &[u8]) -> bool {
+    !output.is_empty() && output.iter().zip(UNWRITTEN).all(|(&found, mark)| found == mark)
 }
 
 fn place(region: &Region, Slot { offset, length }: Slot) -> HashMap<String, wire::Parameter> {

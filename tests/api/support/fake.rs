@@ -74,6 +74,7 @@ pub struct Backend {
     pub input: wire::Tensor,
     pub outputs: Vec<wire::Tensor>,
     pub versions: Vec<String>,
+    pub takes_shared_memory: bool,
 }
 
 impl Backend {
@@ -87,6 +88,7 @@ impl Backend {
             input: tensor("images", &[1, 3, 640, 640]),
             outputs: outputs(),
             versions: Vec::new(),
+            takes_shared_memory: false,
         }
     }
 
@@ -146,6 +148,10 @@ impl GrpcInferenceService for Backend {
         let parameter = wire::ConfigParameter { string_value: (self.metadata)(model.get_ref())? };
         let config = wire::Config { parameters: [("metadata".into(), parameter)].into(), ..Default::default() };
         Ok(wire::ConfigReply { config: Some(config) }.into())
+    }
+
+    async fn system_shared_memory_register(&self, _: Request<wire::Region>) -> Replied<wire::Nothing> {
+        self.takes_shared_memory.then(|| wire::Nothing {}.into()).ok_or_else(|| Status::unimplemented(""))
     }
 
     async fn model_infer(&self, request: Request<wire::InferRequest>) -> Replied<wire::InferReply> {
