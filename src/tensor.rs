@@ -76,6 +76,12 @@ impl TensorSpec {
         Self { name: name.to_owned(), data_type, shape }
     }
 
+    /// The same tensor with this length of its first axis.
+    pub fn with_batch(&self, batch: Option<usize>) -> Self {
+        let shape = std::iter::once(batch).chain(self.shape.iter().skip(1).copied()).collect();
+        Self { shape, ..self.clone() }
+    }
+
     /// The number of elements, where a free axis counts as 1.
     pub fn elements(&self) -> u64 {
         self.shape.iter().flatten().fold(1, |count, &length| count.saturating_mul(length as u64))
@@ -168,13 +174,36 @@ impl Tensor {
         TensorSpec { name: self.name.clone(), data_type: self.data_type.clone(), shape }
     }
 
-    /// The first entry along the first axis, which keeps that axis with a length of 1. It copies nothing.
-    pub fn first_of_batch(mut self) -> Self {
-        if let (Some(batch @ 2..), Some(_)) = (self.shape.first_mut(), self.data_type.width()) {
-            self.bytes.truncate(self.bytes.len() / *batch);
-            *batch = 1;
+    pub fn renamed(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// Tensors of one type and shape, joined along their first axis.
+    pub fn batch_of(parts: &[&Self]) -> Result<Self> {
+        let first = parts.first().ok_or_else(|| Code::Internal.because("a batch is empty"))?;
+        let shape =
+            first.shape.iter().enumerate().map(|(axis, &length)| length * if axis == 0 { parts.len() } else { 1 });
+        let bytes = parts.iter().map(|part| &part.bytes[..]).collect::<Vec<_>>().concat();
+        Self::new(&first.name, first.data_type.clone(), shape.collect(), bytes.into())
+    }
+
+    /// One entry along the first axis, which keeps that axis with a length of 1. It copies nothing.
+    pub fn picture(&self, index: usize) -> Result<Self> {
+        let Some((&batch, rest)) = self.shape.split_first().filter(|&(&batch, _)| index < batch) else {
+            return Err(Code::BadBackendReply.because(format!("{} has no picture {index}", self.spec())));
+        };
+        let length = self.bytes.len() / batch;
+        let bytes = self.bytes.slice(index * length..(index + 1) * length);
+        Self::new(&self.name, self.data_type.clone(), [&[1], rest].concat(), bytes)
+    }
+
+    /// The elements of an FP32 or FP16 tensor; none for any other.
+    pub fn floats(&self) -> Vec<f32> {
+        match self.data_type {
+            DataType::Fp32 => self.bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
+            DataType::Fp16 => self.bytes.as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes).into()).collect(),
+            _ => Vec::new(),
         }
-        self
     }
 
     /// The elements of a BYTES tensor; none for any other.

@@ -6,7 +6,7 @@ use std::path::Path;
 use syn::visit::{self, Visit};
 
 /// Each top-level module may import from the rows below its own, and not from its own row.
-const LAYERS: [&[&str]; 13] = [
+const LAYERS: [&[&str]; 14] = [
     &["cli"],
     &["http"],
     &["runs"],
@@ -16,8 +16,9 @@ const LAYERS: [&[&str]; 13] = [
     &["options", "video"],
     &["codec"],
     &["fetch", "geo"],
-    &["vision", "backend", "storage"],
+    &["backend", "storage"],
     &["onnx"],
+    &["vision"],
     &["tensor", "text", "periodic"],
     &["error", "warning"],
 ];

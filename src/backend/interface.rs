@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::error::{Code, Error, Result};
 use crate::tensor::{Parameters, Tensor, TensorSpec};
+use crate::vision::Layout;
 
 /// Somewhere that models run.
 #[async_trait::async_trait]
@@ -34,7 +36,7 @@ pub trait Backend: Send + Sync {
     async fn close(&self) {}
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ModelId {
     /// The name on the backend.
     pub name: String,
@@ -57,6 +59,10 @@ pub struct Description {
     pub omits_rows: bool,
     /// Whether it also takes smaller inputs than it lists, in multiples of its stride.
     pub takes_smaller_inputs: bool,
+    /// Whether it runs on a GPU in this process, and so takes only the one input that it lists.
+    pub is_on_gpu: bool,
+    /// The layout, if the backend has settled it in order to rewrite the graph.
+    pub layout: Option<Layout>,
 }
 
 impl Description {
@@ -84,6 +90,8 @@ pub struct Call {
     pub demand: Option<Arc<dyn Demand>>,
     /// When the call is given up, which the server is told too.
     pub deadline: Instant,
+    /// This is cancelled once nobody waits for the reply. A backend may then skip the call.
+    pub abandoned: CancellationToken,
     /// A longer reply is refused with `MemoryExceeded`, before it is read.
     pub max_reply_bytes: usize,
 }
@@ -101,7 +109,12 @@ impl Call {
             outputs: Vec::new(),
             demand: None,
             deadline,
+            abandoned: CancellationToken::new(),
         }
+    }
+
+    pub fn output_names(&self) -> Vec<String> {
+        self.outputs.iter().map(|output| output.name.clone()).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The memory limit of the container that seggate runs in, and the default budget that follows from it.
+//! The memory of the machine and of the container that seggate runs in, and the default budget that follows from them.
 
 use std::fs;
 use std::path::Path;
@@ -6,22 +6,44 @@ use std::path::Path;
 use crate::pipeline::MIB;
 
 const USUAL_BUDGET: u64 = 2048 * MIB;
+/// A photo of 1 MP with an overlay is counted as about 60 MiB, and three quarters of the budget are for such work.
+const BUDGET_FOR_A_PICTURE: u64 = 80 * MIB;
 /// The program, an embedded model and what the allocator keeps take up to this much beside the budget.
 const OVERHEAD: u64 = 512 * MIB;
 
-/// The default for `--max-memory-mib`, in bytes.
-pub fn default_memory_budget() -> u64 {
-    let Some(limit) = cgroup_limit(Path::new("/")) else { return USUAL_BUDGET };
-    let budget = budget_within(limit);
-    if budget < USUAL_BUDGET {
-        tracing::info!("the container has {} MiB, so --max-memory-mib is {}", limit / MIB, budget / MIB);
-    }
-    budget
+/// In bytes, as far as they are known.
+#[derive(Clone, Copy)]
+pub struct MemoryBounds {
+    machine: Option<u64>,
+    container: Option<u64>,
 }
 
-/// A small container has no room for the whole overhead, but with fewer pictures in flight it needs less of it.
-fn budget_within(limit: u64) -> u64 {
-    limit.saturating_sub(OVERHEAD).max(limit / 8 * 5).clamp(MIB, USUAL_BUDGET)
+impl MemoryBounds {
+    pub fn of_this_process() -> Self {
+        Self { machine: machine_memory(), container: cgroup_limit(Path::new("/")) }
+    }
+
+    /// The default for `--max-memory-mib`, in bytes, if so many pictures run at once.
+    pub fn budget_for(self, running: usize) -> u64 {
+        // The budget grows past the usual one only into half of the memory: CUDA's libraries take gigabytes too.
+        let half = self.machine.into_iter().chain(self.container).min().unwrap_or(0) / 2;
+        let wanted = (running as u64 * BUDGET_FOR_A_PICTURE).min(half).max(USUAL_BUDGET);
+        // A small container has no room for the whole overhead, but with fewer pictures in flight it needs less of it.
+        self.container.map_or(wanted, |limit| limit.saturating_sub(OVERHEAD).max(limit / 8 * 5).clamp(MIB, wanted))
+    }
+
+    /// Logs why a default budget is unusually small, if it is.
+    pub fn explain(self, budget: u64) {
+        if let Some(limit) = self.container.filter(|_| budget < USUAL_BUDGET) {
+            tracing::info!("the container has {} MiB, so --max-memory-mib is {}", limit / MIB, budget / MIB);
+        }
+    }
+}
+
+fn machine_memory() -> Option<u64> {
+    let text = fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes: u64 = text.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes << 10)
 }
 
 /// The lowest limit of this process's cgroup and those above it, in either version of cgroups.
@@ -66,7 +88,15 @@ mod tests {
 
     #[test]
     fn the_budget_leaves_room_for_the_program() {
-        let budgets = [512, 1024, 2048, 2560, 1 << 40].map(|limit| budget_within(limit * MIB) / MIB);
+        let in_container = |limit| MemoryBounds { machine: Some(1 << 40), container: Some(limit * MIB) };
+        let budgets = [512, 1024, 2048, 2560, 1 << 40].map(|limit| in_container(limit).budget_for(8) / MIB);
         assert_eq!(budgets, [320, 640, 1536, 2048, 2048]);
+    }
+
+    #[test]
+    fn the_budget_grows_with_the_pictures_up_to_half_of_the_memory() {
+        let budget = |machine, running| MemoryBounds { machine, container: None }.budget_for(running) / MIB;
+        assert_eq!([8, 96, 1024].map(|running| budget(Some(32 << 30), running)), [2048, 7680, 16384]);
+        assert_eq!(budget(None, 96), 2048);
     }
 }

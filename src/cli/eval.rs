@@ -93,9 +93,8 @@ impl Eval {
         let truth = Arc::new(truth.with_context(|| format!("cannot use {:?}", self.truth))?);
         let fonts = self.font.fonts()?;
         let mut flags = self.pipeline;
-        flags.models.prefer_throughput();
         flags.models.allow_namesakes();
-        let pipeline = flags.start(flags.limits(), Vec::new()).await?;
+        let pipeline = flags.start(None, 1, Vec::new()).await?;
 
         let mut models = Vec::new();
         for model in pipeline.catalog.models() {

@@ -1,5 +1,6 @@
 //! The flags that commands share: the models, the options' defaults and the limits.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use anyhow::Context;
 use clap::{Args, value_parser};
 
 use super::backend_flags::BackendFlags;
-use super::container::default_memory_budget;
+use super::container::MemoryBounds;
 use super::logging::LogFormat;
 use super::model_flags::ModelFlags;
 use super::option_flags::{AllOptions, OptionFlags, OptionSet};
@@ -19,6 +20,8 @@ use crate::video::Ffmpeg;
 use crate::vision::Fonts;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
+/// One video or one tiled picture may have half of these, which is still enough to fill every session of a GPU.
+const RUNNING_FOR_A_GPU: usize = 64;
 
 // These are the flags of `serve` and `predict`. A doc comment on any of these structs would become the command's help.
 #[derive(Args)]
@@ -80,13 +83,13 @@ struct LimitFlags {
     max_tiles: u16,
 
     /// The memory for all pictures in flight: a quarter for their files, the rest for pixels and tensors.
-    /// In a container with less than 2560 MiB the default is lower [default: 2048]
+    /// By default 80 for each picture of --max-running and at least 2048, but less in a small container
     #[arg(long, env = "SEGGATE_MAX_MEMORY_MIB", value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
     max_memory_mib: Option<u32>,
 
-    /// How many pictures are worked on at once; by default twice the cores, and at least 8
-    #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", default_value_t = default_running(), value_parser = value_parser!(u16).range(1..))]
-    max_running: u16,
+    /// How many pictures are worked on at once; by default twice the cores and at least 8, and 64 more for each GPU
+    #[arg(long, env = "SEGGATE_MAX_RUNNING", value_name = "COUNT", value_parser = value_parser!(u16).range(1..))]
+    max_running: Option<u16>,
 
     /// How long a batch or a video waits for a backend that is away, before it fails
     #[arg(long, env = "SEGGATE_BACKEND_WAIT", value_name = "SECONDS", default_value = "60", value_parser = seconds)]
@@ -113,28 +116,41 @@ pub struct VideoFlags {
 }
 
 impl<Set: OptionSet> PipelineFlags<Set> {
-    /// The limits of a command, where any number of pictures may wait, and one video runs at a time.
-    pub fn limits(&self) -> Limits {
-        let flags = &self.limits;
-        Limits {
-            body_bytes: u64::from(flags.max_body_mib) * MIB,
-            megapixels: flags.max_megapixels,
-            tiles: flags.max_tiles.into(),
-            deadline: flags.deadline.unwrap_or(DEFAULT_DEADLINE),
-            is_deadline_firm: flags.deadline.is_some(),
-            memory_bytes: flags.max_memory_mib.map_or_else(default_memory_budget, |mib| u64::from(mib) * MIB),
-            running: flags.max_running.into(),
-            queue: None,
-            videos: 1,
-            backend_wait: flags.backend_wait,
-        }
-    }
-
-    pub async fn start(&self, limits: Limits, passthrough: Vec<String>) -> anyhow::Result<Arc<Pipeline>> {
+    /// `queue` and `videos` are as in [`Limits`].
+    pub async fn start(
+        &self,
+        queue: Option<usize>,
+        videos: usize,
+        passthrough: Vec<String>,
+    ) -> anyhow::Result<Arc<Pipeline>> {
+        let memory = MemoryBounds::of_this_process();
         let defaults = self.options.defaults()?;
         let mut settings = self.models.settings(self.backend.clone().into(), passthrough)?;
-        settings.overrides.max_call_bytes = Some(limits.work_bytes());
-        Ok(Pipeline::new(Catalog::open(&settings, &defaults).await?, limits)?)
+        settings.overrides.max_call_bytes = Some(self.limits.with_defaults(0, memory).work_bytes());
+        let catalog = Catalog::open(&settings, &defaults).await?;
+        let limits = Limits { queue, videos, ..self.limits.with_defaults(catalog.gpu_count, memory) };
+        if self.limits.max_memory_mib.is_none() {
+            memory.explain(limits.memory_bytes);
+        }
+        Ok(Pipeline::new(catalog, limits)?)
+    }
+}
+
+impl LimitFlags {
+    fn with_defaults(&self, gpus: usize, memory: MemoryBounds) -> Limits {
+        let running = self.max_running.map_or_else(|| default_running(gpus), usize::from);
+        Limits {
+            body_bytes: u64::from(self.max_body_mib) * MIB,
+            megapixels: self.max_megapixels,
+            tiles: self.max_tiles.into(),
+            deadline: self.deadline.unwrap_or(DEFAULT_DEADLINE),
+            is_deadline_firm: self.deadline.is_some(),
+            memory_bytes: self.max_memory_mib.map_or_else(|| memory.budget_for(running), |mib| u64::from(mib) * MIB),
+            running,
+            queue: None,
+            videos: 1,
+            backend_wait: self.backend_wait,
+        }
     }
 }
 
@@ -157,7 +173,8 @@ impl VideoFlags {
     }
 }
 
-/// Half of them wait for the backend while the other half keep the cores busy.
-fn default_running() -> u16 {
-    std::thread::available_parallelism().map_or(8, |cores| (2 * cores.get()).clamp(8, 1024) as u16)
+/// Half of the pictures wait for the model while the other half keep the cores busy.
+fn default_running(gpus: usize) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    (2 * cores).clamp(8, 1024) + gpus * RUNNING_FOR_A_GPU
 }

@@ -36,16 +36,20 @@ pub struct ModelFlags {
     #[arg(long, env = "SEGGATE_ONNXRUNTIME", value_name = "FILE")]
     onnxruntime: Option<PathBuf>,
 
-    /// What ONNX Runtime runs on: cpu, cuda, or cuda:1 for the second GPU
-    #[arg(long, env = "SEGGATE_DEVICE", default_value = "cpu")]
+    /// What ONNX Runtime runs on: auto (a GPU if one can be used), cpu, cuda, cuda:1 for the second GPU, or cuda:0,1
+    #[arg(long, env = "SEGGATE_DEVICE", default_value = "auto")]
     device: Device,
 
-    /// ONNX Runtime's threads for one picture; fewer let more pictures run at once
-    /// [default: all cores for a server, and 1 for a batch]
+    /// On a GPU, run the network in FP16, which is faster and changes the answers a little
+    #[arg(long, env = "SEGGATE_HALF", value_parser = BoolishValueParser::new())]
+    half: bool,
+
+    /// ONNX Runtime's threads for one picture on the CPU; fewer let more pictures run at once
+    /// [default: all cores for a lone picture, and 1 under load]
     #[arg(long, env = "SEGGATE_ENGINE_THREADS", value_name = "COUNT")]
     engine_threads: Option<NonZeroUsize>,
 
-    /// Run an ONNX file's whole graph for each picture, and not only the parts that the answer needs
+    /// Run an ONNX file's graph as it is: neither cut up for the CPU, nor made compact and batched for a GPU
     #[arg(long, env = "SEGGATE_WHOLE_GRAPH", value_parser = BoolishValueParser::new())]
     whole_graph: bool,
 
@@ -65,11 +69,6 @@ impl ModelFlags {
         self.names_by_path = stems.len() < self.model.len();
     }
 
-    /// A batch gets through more pictures when each has one core, and nobody waits for any one of them.
-    pub fn prefer_throughput(&mut self) {
-        self.engine_threads.get_or_insert(NonZeroUsize::MIN);
-    }
-
     pub fn settings(&self, server: ServerSettings, passthrough: Vec<String>) -> anyhow::Result<ModelSettings> {
         Ok(ModelSettings {
             server,
@@ -80,7 +79,7 @@ impl ModelFlags {
             overrides: self.shared.overrides()?,
             engine: self.engine,
             onnxruntime: self.onnxruntime.clone(),
-            hardware: Hardware { device: self.device, threads: self.engine_threads },
+            hardware: Hardware { device: self.device.clone(), threads: self.engine_threads, is_half: self.half },
             whole_graph: self.whole_graph,
             mirror: self.shared.model_mirror.clone(),
         })

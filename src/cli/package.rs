@@ -10,9 +10,10 @@ use clap::{Args, value_parser};
 
 use super::help::common;
 use super::model_flags::SharedFlags;
-use crate::backend::{Engine, Hardware};
+use crate::backend::{Device, Engine, Hardware};
 use crate::fetch::ModelLocation;
-use crate::package::{Compact, Recipe, RepositoryEntry, prepare};
+use crate::onnx::{Candidates, Compact};
+use crate::package::{Recipe, RepositoryEntry, prepare};
 use crate::tensor::DataType;
 use crate::vision::Resize;
 
@@ -48,7 +49,7 @@ pub struct Package {
     #[arg(long, env = "SEGGATE_FP32_MASKS", value_parser = BoolishValueParser::new())]
     fp32_masks: bool,
 
-    /// The largest batch, for a model exported with a free batch axis; 0 turns batching off
+    /// The largest batch; 0 turns batching off, and leaves the graph's batch axis as it is
     #[arg(long, env = "SEGGATE_MAX_BATCH_SIZE", value_name = "COUNT", default_value_t = 8, value_parser = value_parser!(u32).range(..=4096))]
     max_batch_size: u32,
 
@@ -104,11 +105,18 @@ impl Package {
             top_k: self.top_k as usize,
             has_free_sides: self.resize == Resize::Rect,
             mask_type: if self.fp32_masks { DataType::Fp32 } else { DataType::Fp16 },
-            keeps_scores,
+            candidates: if keeps_scores { Candidates::AllScores } else { Candidates::BestClass },
         });
         let engine = engine(self.onnxruntime.as_deref());
         let path = location.fetch().await?;
-        let recipe = Recipe { compact, max_batch_size: self.max_batch_size, overrides, engine };
+        let frees_batch_axis = self.max_batch_size > 0 && entry.allows_batch_axis();
+        if self.max_batch_size > 0 && !frees_batch_axis {
+            tracing::warn!(
+                "this entry's version_policy may serve versions that cannot batch, so the new one does not either; \
+                 to batch, package it under another --name"
+            );
+        }
+        let recipe = Recipe { compact, max_batch_size: self.max_batch_size, frees_batch_axis, overrides, engine };
         let version = match prepare(&path, &recipe).await {
             Err(why) if self.compact == Compacting::IfPossible => {
                 tracing::info!("it is packaged as it is, since it cannot be made compact: {why:#}");
@@ -130,10 +138,11 @@ impl Package {
 
 /// Most models can be packaged without ONNX Runtime, so a library that does not load stops nothing.
 fn engine(library: Option<&Path>) -> Engine {
-    Engine::onnx_runtime(library, Hardware::default()).unwrap_or_else(|why| {
+    let engine = Engine::onnx_runtime(library, Hardware { device: Device::Cpu, ..Hardware::default() });
+    engine.map(|engine| engine.for_trials()).unwrap_or_else(|why| {
         if library.is_some() {
             tracing::warn!("cannot load --onnxruntime: {why:#}");
         }
-        Engine::RTEN
+        Engine::rten()
     })
 }

@@ -13,9 +13,8 @@ use super::help::common;
 use super::interruption;
 use super::seconds::seconds;
 use super::terminal::{Terminal, exit_status};
-use crate::pipeline::Limits;
 use crate::runs::predict::{self, Addresses, CocoMasks, Shard};
-use crate::runs::{check_buckets, is_batch, refuse_address};
+use crate::runs::{check_buckets, refuse_address};
 use crate::storage::is_in_bucket;
 use crate::text::{lines, read_text};
 use crate::video::{Camera, StreamAddress};
@@ -76,10 +75,7 @@ enum MaskForm {
 
 impl Predict {
     pub async fn run(mut self) -> anyhow::Result<ExitCode> {
-        let ServingFlags { outputs, pipeline: mut flags, passthrough, font, video } = self.serving;
-        if is_batch(&self.paths) {
-            flags.models.prefer_throughput();
-        }
+        let ServingFlags { outputs, pipeline: flags, passthrough, font, video } = self.serving;
         let streams = take_streams(&mut self.paths, self.streams_file.as_deref())?;
         let addresses = Addresses::take(&mut self.paths)?;
         self.paths.iter().filter(|path| !is_in_bucket(path)).try_for_each(|path| refuse_address(path))?;
@@ -93,14 +89,13 @@ impl Predict {
         );
         check_buckets(&self.paths, self.coco.iter().filter_map(|file| file.parent()).chain([outputs.as_path()]))?;
         let fonts = font.fonts()?;
-        let limits = Limits { videos: streams.len() + 1, ..flags.limits() };
-        let pipeline = flags.start(limits, passthrough).await?;
+        let pipeline = flags.start(None, streams.len() + 1, passthrough).await?;
         let options = pipeline.catalog.defaults.for_command(&flags.options.command_line)?;
         let coco_masks = match self.coco_masks {
             MaskForm::Rle => CocoMasks::Rle,
             MaskForm::Polygon => CocoMasks::Polygons { tolerance: options.simplify },
         };
-        let ffmpeg = video.ffmpeg(&limits);
+        let ffmpeg = video.ffmpeg(&pipeline.limits);
         let camera = |address| Camera {
             ffmpeg: ffmpeg.clone(),
             address,

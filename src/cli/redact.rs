@@ -14,7 +14,7 @@ use super::interruption;
 use super::option_flags::OptionSet;
 use super::terminal::{Terminal, exit_status};
 use crate::options::{Defaults, Format, Group, Options, Setting};
-use crate::runs::{check_buckets, is_batch, redact};
+use crate::runs::{check_buckets, redact};
 use crate::storage::Draft;
 use crate::vision::Fonts;
 
@@ -85,16 +85,13 @@ impl Redact {
         );
         redact::check_paths(&paths, &outputs)?;
         check_buckets(&paths, [outputs.as_path()])?;
-        if is_batch(&paths) {
-            flags.models.prefer_throughput();
-        }
         // The models differ in their classes, so those are shared out once the models are known.
         let command_line = flags.options.command_line.clone();
         flags.options.environment.remove("classes");
         flags.options.command_line.remove("classes");
         flags.options.command_line.remove("class_conf");
         flags.models.allow_namesakes();
-        let pipeline = flags.start(flags.limits(), Vec::new()).await?;
+        let pipeline = flags.start(None, 1, Vec::new()).await?;
         let interrupted = interruption::catch()?;
         let run = redact::Redact {
             pipeline: Arc::clone(&pipeline),

@@ -15,7 +15,7 @@ use super::help::common;
 use super::interruption;
 use super::seconds::seconds;
 use crate::http::{self, Metrics, Service, Transfers};
-use crate::pipeline::{Limits, MIB, Pool};
+use crate::pipeline::{MIB, Pool};
 use crate::runs::check_buckets;
 use crate::runs::jobs::Jobs;
 use crate::storage::{Folders, Inputs, Outputs, Uploads, is_in_bucket};
@@ -82,9 +82,7 @@ impl Serve {
         let fonts = font.fonts()?;
         check_buckets(std::slice::from_ref(&self.inputs), [outputs.as_path()])?;
         let outputs = Outputs::new(outputs);
-        let limits =
-            Limits { queue: Some(self.max_queue as usize), videos: self.max_videos.into(), ..pipeline.limits() };
-        let pipeline = pipeline.start(limits, passthrough).await?;
+        let pipeline = pipeline.start(Some(self.max_queue as usize), self.max_videos.into(), passthrough).await?;
         let uploads = Arc::new(Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB));
         uploads.keep_expiring();
         let to_sweep = outputs.clone();
@@ -113,7 +111,7 @@ impl Serve {
             metrics: Metrics::new(&pipeline),
             incoming,
             outgoing,
-            ffmpeg: video.ffmpeg(&limits),
+            ffmpeg: video.ffmpeg(&pipeline.limits),
             prefix: self.path_prefix,
             max_video_bytes,
             video_spool: Pool::new(max_video_bytes * u64::from(self.max_videos)),

@@ -15,9 +15,7 @@ use super::routes::{batch, inference, jobs, outputs, page, status, swagger, vide
 use super::service::Service;
 use super::{error, prefix, spec, trace};
 
-/// These threads move bytes and read options; the pipeline has its own for the work.
-const MAX_HTTP_THREADS: usize = 4;
-/// This is the limit for each of those threads. Further clients wait in the kernel's backlog.
+/// This is the limit for each HTTP thread. Further clients wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 2048;
 /// A proxy must be the one to close an idle connection, or it may send a request just as this side does, and answer 502.
 /// ingress-nginx keeps one for 60 seconds.
@@ -51,7 +49,7 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
             .configure(if access.cvat { cvat::routes } else { |_: &mut web::ServiceConfig| {} })
     };
     let server = HttpServer::new(app)
-        .workers(std::thread::available_parallelism()?.get().min(MAX_HTTP_THREADS))
+        .workers(http_threads(std::thread::available_parallelism()?.get()))
         .max_connections(MAX_CONNECTIONS)
         .keep_alive(KEEP_ALIVE)
         .tcp_nodelay(true)
@@ -62,6 +60,11 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
         .client_disconnect_timeout(client_timeout)
         .shutdown_timeout((deadline + client_timeout).as_secs() + 1);
     Ok(server.listen(listener)?.run())
+}
+
+/// HTTP threads move bytes and read options, and the pipeline has its own for the work. So half the cores will do.
+fn http_threads(cores: usize) -> usize {
+    (cores / 2).clamp(cores.min(4), 32)
 }
 
 fn routes(app: &mut web::ServiceConfig) {

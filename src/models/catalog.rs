@@ -24,6 +24,8 @@ pub struct Catalog {
     passthrough: Vec<Arc<Passthrough>>,
     /// Those of the default model.
     pub defaults: Defaults,
+    /// How many GPUs the models have in this process.
+    pub gpu_count: usize,
 }
 
 impl Catalog {
@@ -32,7 +34,7 @@ impl Catalog {
         let configs = configs(settings, defaults)?;
         let all_local = !configs.iter().any(ModelConfig::is_on_server);
         ensure!(
-            settings.hardware.device == Device::Cpu || configs.iter().any(|config| !config.is_on_server()),
+            !matches!(settings.hardware.device, Device::Cuda(_)) || configs.iter().any(|config| !config.is_on_server()),
             "--device is for a model in this process; a backend chooses its own"
         );
         let mut loader = Loader::new(settings);
@@ -56,7 +58,7 @@ impl Catalog {
             tracing::info!("{DEMO_NOTE}");
         }
         let defaults = models.first().map_or(defaults, |model| &model.defaults).clone();
-        Ok(Self { models, passthrough, defaults })
+        Ok(Self { models, passthrough, defaults, gpu_count: loader.gpu_count() })
     }
 
     pub async fn close(&self) {
@@ -126,6 +128,6 @@ impl Catalog {
             defaults: Defaults::default(),
         };
         let model = Model::watch(config, super::loader::Runner { name: "a fake".into(), backend }).await;
-        Self { models: vec![model], passthrough: Vec::new(), defaults: Defaults::default() }
+        Self { models: vec![model], passthrough: Vec::new(), defaults: Defaults::default(), gpu_count: 0 }
     }
 }

@@ -8,7 +8,8 @@ use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::backend::{Backend, Call, Description, Engine, ModelFile, ModelId, Reply};
+use super::file_loader::FileLoader;
+use crate::backend::{Backend, Call, Description, ModelFile, ModelId, Reply};
 use crate::error::{Code, Result};
 use crate::fetch::ModelLocation;
 use crate::periodic;
@@ -18,7 +19,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 pub struct FileBackend {
-    engine: Engine,
+    loader: FileLoader,
     location: ModelLocation,
     /// The loaded model, or the reason why the last try failed.
     loaded: Mutex<Result<Arc<dyn Backend>>>,
@@ -31,10 +32,10 @@ struct Backoff {
 }
 
 impl FileBackend {
-    pub async fn open(engine: Engine, location: ModelLocation) -> Arc<Self> {
-        let loaded = Mutex::new(load(&engine, &location).await);
+    pub async fn open(loader: FileLoader, location: ModelLocation) -> Arc<Self> {
+        let loaded = Mutex::new(load(&loader, &location).await);
         let backoff = Mutex::new(Backoff { pause: FIRST_PAUSE, last_try: Instant::now() });
-        let file = Arc::new(Self { engine, location, loaded, backoff });
+        let file = Arc::new(Self { loader, location, loaded, backoff });
         if file.loaded().is_err() {
             periodic::repeat(&file, FIRST_PAUSE, async |file| file.try_again().await);
         }
@@ -48,7 +49,7 @@ impl FileBackend {
     async fn try_again(&self) {
         let Backoff { pause, last_try } = *self.backoff.lock();
         if self.loaded().is_err() && last_try.elapsed() >= pause {
-            let loaded = load(&self.engine, &self.location).await;
+            let loaded = load(&self.loader, &self.location).await;
             *self.loaded.lock() = loaded;
             *self.backoff.lock() = Backoff { pause: LONGEST_PAUSE.min(2 * pause), last_try: Instant::now() };
         }
@@ -66,22 +67,20 @@ impl Backend for FileBackend {
     }
 }
 
-async fn load(engine: &Engine, location: &ModelLocation) -> Result<Arc<dyn Backend>> {
+async fn load(loader: &FileLoader, location: &ModelLocation) -> Result<Arc<dyn Backend>> {
     let load = async {
         let path = location.fetch().await?;
-        let engine = engine.clone();
-        let read = move || load_path(&engine, &path).with_context(|| format!("cannot load {}", path.display()));
-        tokio::task::spawn_blocking(read).await?
+        load_path(loader, &path).await.with_context(|| format!("cannot load {}", path.display()))
     };
     load.await.map_err(|why| Code::BackendUnavailable.because(format!("{why:#}")))
 }
 
-fn load_path(engine: &Engine, path: &Path) -> anyhow::Result<Arc<dyn Backend>> {
+async fn load_path(loader: &FileLoader, path: &Path) -> anyhow::Result<Arc<dyn Backend>> {
     ensure!(path.is_file(), "there is no such file (for a model on Triton, add --backend grpc://HOST:8001)");
     let is_checkpoint = path.extension().is_some_and(|extension| extension == "pt" || extension == "pth");
     ensure!(
         !is_checkpoint,
         "export this PyTorch checkpoint first, with YOLOv5's `export.py --include onnx` or `yolo export format=onnx`"
     );
-    engine.load(ModelFile::Path(path))
+    loader.load(ModelFile::Path(path.into())).await
 }

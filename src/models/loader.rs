@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 
 use super::config::{EngineChoice, ModelConfig, ModelSettings, Origin};
 use super::file::FileBackend;
+use super::file_loader::FileLoader;
 use crate::backend::{Backend, ConnectedServer, Device, Engine, ModelFile, Purpose, ServerSettings};
 
 const DEMO: &[u8] = include_bytes!("../../models/demo.onnx");
@@ -41,13 +42,22 @@ impl<'a> Loader<'a> {
             Some(engine) => engine,
             none => none.insert(choose_engine(self.settings)?),
         };
-        let is_lazy = config.purpose == Purpose::Tensors && !self.settings.whole_graph;
-        let engine = if is_lazy { engine.clone().lazy() } else { engine.clone() };
+        let reads_replies = config.purpose == Purpose::Tensors;
+        let rewrites = reads_replies && !self.settings.whole_graph;
+        let loader = FileLoader {
+            engine: if rewrites { engine.clone().rewriting_graphs() } else { engine.clone() },
+            overrides: reads_replies.then(|| config.overrides.clone()),
+        };
         let backend = match location {
-            None => engine.load(ModelFile::InMemory(DEMO))?,
-            Some(location) => FileBackend::open(engine.clone(), location.clone()).await,
+            None => loader.load(ModelFile::InMemory(DEMO.into())).await?,
+            Some(location) => FileBackend::open(loader, location.clone()).await,
         };
         Ok(Runner { name: engine.to_string(), backend })
+    }
+
+    /// How many GPUs the models so far have in this process.
+    pub fn gpu_count(&self) -> usize {
+        self.engine.as_ref().map_or(0, Engine::gpu_count)
     }
 
     async fn connect(&mut self, server: &ServerSettings, purpose: Purpose) -> anyhow::Result<Runner> {
@@ -62,17 +72,22 @@ impl<'a> Loader<'a> {
 }
 
 fn choose_engine(ModelSettings { engine, onnxruntime, hardware, .. }: &ModelSettings) -> anyhow::Result<Engine> {
-    let is_cpu = hardware.device == Device::Cpu;
-    if *engine == EngineChoice::Rten {
-        ensure!(is_cpu, "--device cuda needs ONNX Runtime, and not --engine rten");
-        return Ok(Engine::RTEN);
-    }
-    match Engine::onnx_runtime(onnxruntime.as_deref(), *hardware) {
-        Err(why) if *engine == EngineChoice::Auto && onnxruntime.is_none() && is_cpu => {
-            tracing::info!("using rten; ONNX Runtime would be faster, but {why:#}");
-            Ok(Engine::RTEN)
+    let needs_gpu = matches!(hardware.device, Device::Cuda(_));
+    let chosen = if *engine == EngineChoice::Rten {
+        ensure!(!needs_gpu, "--device cuda needs ONNX Runtime, and not --engine rten");
+        Engine::rten()
+    } else {
+        match Engine::onnx_runtime(onnxruntime.as_deref(), hardware.clone()) {
+            Err(why) if *engine == EngineChoice::Auto && onnxruntime.is_none() && !needs_gpu => {
+                tracing::info!("using rten; ONNX Runtime would be faster, but {why:#}");
+                Engine::rten()
+            }
+            loaded if needs_gpu => loaded.context("cannot load ONNX Runtime for --device cuda")?,
+            loaded => loaded.context("cannot load ONNX Runtime")?,
         }
-        loaded if is_cpu => loaded.context("cannot load ONNX Runtime"),
-        loaded => loaded.context("cannot load ONNX Runtime for --device cuda"),
+    };
+    if hardware.is_half && chosen.gpu_count() == 0 {
+        tracing::warn!("--half is for a GPU, and none is in use, so models keep their own precision");
     }
+    Ok(chosen)
 }

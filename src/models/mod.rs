@@ -7,6 +7,7 @@ mod config;
 mod config_file;
 mod config_writer;
 mod file;
+mod file_loader;
 mod groups;
 mod literal;
 mod loader;

@@ -26,7 +26,7 @@ const VERSION_MEMORY: Duration = Duration::from_secs(10);
 pub struct Model {
     pub name: String,
     /// The engine or the protocol that it runs on.
-    pub runs_on: String,
+    backend_kind: String,
     pub is_demo: bool,
     pub source: Option<ModelSource>,
     pub defaults: Defaults,
@@ -49,7 +49,7 @@ impl Model {
             name: config.name,
             defaults: config.defaults,
             profiles: ProfileCache::new(config.overrides),
-            runs_on: runner.name,
+            backend_kind: runner.name,
             backend: runner.backend,
             default_version: Status::unknown(),
             other_versions: Mutex::default(),
@@ -57,6 +57,11 @@ impl Model {
         model.check().await;
         periodic::repeat(&model, CHECK_INTERVAL, async |model| model.check().await);
         model
+    }
+
+    pub fn runs_on(&self) -> String {
+        let is_on_gpu = self.status().is_ok_and(|profile| profile.description.is_on_gpu);
+        format!("{}{}", self.backend_kind, if is_on_gpu { " with CUDA" } else { "" })
     }
 
     /// The default version as last seen, or the reason why it cannot serve.
@@ -168,7 +173,7 @@ impl Model {
             [Ok(before), Ok(after)] if Arc::ptr_eq(before, after) => {}
             [Err(before), Err(after)] if before == after => {}
             [_, Err(why)] => tracing::warn!("model {:?} is not ready: {why}", self.name),
-            [_, Ok(profile)] => tracing::info!("model {:?} is ready on {}: {profile}", self.name, self.runs_on),
+            [_, Ok(profile)] => tracing::info!("model {:?} is ready on {}: {profile}", self.name, self.runs_on()),
         }
     }
 }

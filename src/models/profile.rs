@@ -48,14 +48,16 @@ impl Profile {
         metadata.check_task()?;
         let exported_count = metadata.names.iter().flatten().next().map(Vec::len);
         let hints = Hints {
-            layout: overrides.layout.or(metadata.layout),
+            layout: description.layout.or(overrides.layout).or(metadata.layout),
             end_to_end: metadata.end_to_end,
             class_count: overrides.labels.as_ref().map(|labels| labels.count(exported_count)).or(exported_count),
         };
 
         let trial = Trial { backend, model, description: &description, run: trial_run };
-        let (first, others) = inputs(&description.inputs, overrides.input_size, &metadata)?;
-        if let Some(limit) = overrides.max_call_bytes.filter(|_| overrides.input_size.is_some()) {
+        // A GPU has settled the size already, when it loaded the model.
+        let asked_size = overrides.input_size.filter(|_| !description.is_on_gpu);
+        let (first, others) = inputs(&description.inputs, asked_size, &metadata)?;
+        if let Some(limit) = overrides.max_call_bytes.filter(|_| asked_size.is_some()) {
             check_memory(&trial, &first, hints, limit).await?;
         }
         let mut learned = find_head(&trial, first, hints).await;
@@ -65,7 +67,7 @@ impl Profile {
             }
         }
         let (mut input, head) = learned?;
-        if let Some(asked) = overrides.input_size.filter(|&asked| asked != input.size) {
+        if let Some(asked) = asked_size.filter(|&asked| asked != input.size) {
             tracing::warn!("--imgsz {asked} is rounded up to {}, a multiple of the model's stride", input.size);
         }
         input.standardisation =
@@ -83,7 +85,7 @@ impl Profile {
     }
 
     /// Whether it can be served with `resize=rect`.
-    pub fn takes_rect(&self) -> bool {
+    fn takes_rect(&self) -> bool {
         self.any_size_head.is_some() && (self.input.has_free_sides || self.description.takes_smaller_inputs)
     }
 
@@ -137,7 +139,11 @@ impl Profile {
     }
 
     fn resize(&self, options: &Options) -> Resize {
-        self.head.layout().resize().unwrap_or(options.resize)
+        match self.head.layout().resize().unwrap_or(options.resize) {
+            // A GPU's sessions keep one shape, and another would cost far more than the padding that it saves.
+            Resize::Rect if self.description.is_on_gpu => Resize::Letterbox,
+            resize => resize,
+        }
     }
 
     /// The options in this model's class ids. Fails if they name a class that it lacks, or do not suit its input.

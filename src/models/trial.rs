@@ -81,7 +81,7 @@ pub fn first_picture(reply: Vec<Tensor>, input: &InputFormat) -> Vec<Tensor> {
     let cut = |tensor: Tensor| {
         let has_batch_axis =
             tensor.shape().first() == Some(&input.batch) && !is_list_of_all_pictures(&tensor.spec().shape);
-        if has_batch_axis { tensor.first_of_batch() } else { tensor }
+        if has_batch_axis { tensor.picture(0).unwrap_or(tensor) } else { tensor }
     };
     reply.into_iter().map(cut).collect()
 }

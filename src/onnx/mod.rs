@@ -1,11 +1,17 @@
 //! ONNX files: reading them, following their graphs, and rewriting them. Nothing here runs one.
 
+mod batch_axis;
+mod best_rows;
 mod builder;
+mod compact;
 mod file;
 mod free_sides;
+mod half;
 mod wiring;
 
-pub use builder::{Builder, OLDEST_OPSET};
+pub use best_rows::{SHORTLIST, SHORTLIST_CONFIDENCES};
+pub use builder::Builder;
+pub use compact::{Candidates, Compact};
+pub use file::Onnx;
 pub use file::wire::Node;
-pub use file::{Onnx, value};
 pub use wiring::Wiring;

@@ -58,6 +58,12 @@ impl Wiring {
         node.inputs.iter().filter(|input| self.varying.contains(*input)).map(String::as_str)
     }
 
+    /// Whether a convolution is no part of the network: YOLOv8 uses one to decode its boxes, after a softmax over each
+    /// side's distances.
+    pub fn decodes_boxes(&self, convolution: &Node) -> bool {
+        self.maker(convolution.input(0)).is_some_and(|maker| matches!(&*maker.operator, "Softmax" | "Transpose"))
+    }
+
     /// The model that computes `outputs` from `input`. All of them are FP32 maps `[1, channels, height, width]` of
     /// any size.
     pub fn part(&self, input: &str, outputs: &[String]) -> Onnx {

@@ -1,7 +1,16 @@
 //! Whether Triton may put several pictures into one run of a model.
 
+use crate::backend::Engine;
+use crate::models::Profile;
 use crate::onnx::Onnx;
 use crate::tensor::TensorSpec;
+
+/// An export for a fixed batch with a free batch axis, if a trial shows that it can batch. `profile` is its own.
+pub fn with_batch_axis(model: &Onnx, profile: &Profile, engine: &Engine) -> Option<Onnx> {
+    let is_fixed = model.inputs().iter().all(|input| matches!(input.shape[..], [Some(_), ..]));
+    let batched = is_fixed.then(|| engine.with_batch_axis(model, profile.input.size))?;
+    batched.inspect_err(|why| tracing::info!("Triton cannot batch this model, because {why:#}")).ok()
+}
 
 /// The `max_batch_size` to configure. `tensors` are the model's inputs and outputs.
 pub fn max_batch_size<'a>(model: &Onnx, mut tensors: impl Iterator<Item = &'a TensorSpec>, wanted: u32) -> u32 {
@@ -9,8 +18,7 @@ pub fn max_batch_size<'a>(model: &Onnx, mut tensors: impl Iterator<Item = &'a Te
     if wanted == 0 || !has_batch_axis {
         return 0;
     }
-    // Exporters unroll NMS for the batch that they trace, or join all pictures' rows, and leave the first axis free.
-    if was_exported_with_nms(model) || model.operators().any(|operator| operator.name == "NonMaxSuppression") {
+    if model.has_nms() {
         tracing::warn!(
             "batching is off: this export has NMS in its graph, so it cannot batch, although its first axis is free; \
              to batch, export it without nms=True"
@@ -18,10 +26,4 @@ pub fn max_batch_size<'a>(model: &Onnx, mut tensors: impl Iterator<Item = &'a Te
         return 0;
     }
     wanted
-}
-
-/// Ultralytics keeps the export's arguments as a flat Python dictionary.
-fn was_exported_with_nms(model: &Onnx) -> bool {
-    let arguments = model.metadata_value("args").unwrap_or_default().replace(['\'', '"', ' '], "");
-    arguments.split(['{', ',', '}']).any(|argument| argument.eq_ignore_ascii_case("nms:true"))
 }

@@ -2,21 +2,26 @@
 //!
 //! ONNX Runtime works out axes that the file leaves free, and Triton refuses a model whose `dims` differ from those.
 
-use std::path::Path;
-
 use anyhow::ensure;
 
 use crate::backend::{Engine, ModelFile, ModelId};
 use crate::onnx::Onnx;
 use crate::tensor::TensorSpec;
 
-/// `model` is the file at `path`. Where ONNX Runtime cannot be asked, the file's own shapes stand.
-pub async fn resolved_outputs(path: &Path, model: &Onnx, engine: &Engine) -> Vec<TensorSpec> {
+/// `model` is what `file` holds. Where ONNX Runtime cannot be asked, the file's own shapes stand.
+pub async fn resolved_outputs(file: &ModelFile, model: &Onnx, engine: &Engine) -> Vec<TensorSpec> {
     let mut outputs = model.outputs();
-    if outputs.iter().all(|output| !output.shape.is_empty() && !output.shape.contains(&None)) {
+    let has_free_batch_axis = model.inputs().iter().all(|input| input.shape.first() == Some(&None));
+    let is_settled = |output: &TensorSpec| {
+        output
+            .shape
+            .get(usize::from(has_free_batch_axis)..)
+            .is_some_and(|axes| !axes.is_empty() && !axes.contains(&None))
+    };
+    if outputs.iter().all(is_settled) {
         return outputs;
     }
-    match ask_onnx_runtime(path, engine).await {
+    match ask_onnx_runtime(file, engine).await {
         Ok(resolved) => {
             for output in &mut outputs {
                 if let Some(found) = resolved.iter().find(|found| found.name == output.name) {
@@ -31,8 +36,8 @@ pub async fn resolved_outputs(path: &Path, model: &Onnx, engine: &Engine) -> Vec
     outputs
 }
 
-async fn ask_onnx_runtime(path: &Path, engine: &Engine) -> anyhow::Result<Vec<TensorSpec>> {
+async fn ask_onnx_runtime(file: &ModelFile, engine: &Engine) -> anyhow::Result<Vec<TensorSpec>> {
     ensure!(engine.is_onnx_runtime(), "ONNX Runtime is not here to ask; scripts/install-onnxruntime installs it");
-    let backend = engine.load(ModelFile::Path(path))?;
-    Ok(backend.describe(&ModelId { name: String::new(), version: None }).await?.outputs)
+    let backend = engine.load(file)?;
+    Ok(backend.describe(&ModelId::default()).await?.outputs)
 }

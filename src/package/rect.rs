@@ -19,8 +19,8 @@ pub async fn free_sides(model: &mut Onnx, profile: &Profile, engine: &Engine) ->
         let Size { width, height } = profile.input.size;
         let size = Size::new(width - width / 4, height / 2).rounded_up(profile.stride);
         let smaller = InputFormat::recognise(&model.inputs(), Some(size)).context("it takes no picture")?;
-        let call = Call::new(ModelId { name: String::new(), version: None }, "trial", Instant::now() + TRIAL_TIMEOUT);
-        let backend = engine.load(ModelFile::InMemory(&model.to_file()))?;
+        let call = Call::new(ModelId::default(), "trial", Instant::now() + TRIAL_TIMEOUT);
+        let backend = engine.load(&ModelFile::InMemory(model.to_file()))?;
         anyhow::Ok(backend.infer(Call { inputs: vec![smaller.test_pattern()?], ..call }).await?)
     };
     freed

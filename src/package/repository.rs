@@ -45,9 +45,25 @@ impl RepositoryEntry {
     /// Whether a compact version can be added with its class scores. All versions share the configuration's list of
     /// outputs, so an earlier one without scores would no longer load, and a `version_policy` may still serve it.
     pub fn allows_scores(&self) -> bool {
-        let config = read_text(&self.0.join(CONFIG)).unwrap_or_default();
-        let has_policy = pbtxt::fields(&config).into_iter().flatten().any(|field| field.name == "version_policy");
-        !has_policy || !config.contains(COMPACT_CANDIDATES) || config.contains(COMPACT_SCORES)
+        let config = self.config_with_version_policy();
+        config.is_none_or(|config| !config.contains(COMPACT_CANDIDATES) || config.contains(COMPACT_SCORES))
+    }
+
+    /// Whether a version can be added that batches where its export did not. All versions share `max_batch_size` too.
+    pub fn allows_batch_axis(&self) -> bool {
+        let batches = |model: Onnx| model.inputs().iter().all(|input| input.shape.first() == Some(&None));
+        let latest = self.latest().ok().and_then(|number| self.model(number));
+        self.config_with_version_policy().is_none() || latest.is_none_or(batches)
+    }
+
+    fn config_with_version_policy(&self) -> Option<String> {
+        let config = read_text(&self.0.join(CONFIG)).ok()?;
+        let has_policy = pbtxt::fields(&config)?.iter().any(|field| field.name == "version_policy");
+        has_policy.then_some(config)
+    }
+
+    fn model(&self, number: u64) -> Option<Onnx> {
+        Onnx::parse(fs::read(self.folder(number).join(MODEL)).ok()?.into()).ok()
     }
 
     /// The latest version's folder, if it has just these files.
@@ -102,15 +118,14 @@ impl RepositoryEntry {
         if update.config == configs.current { Ok(()) } else { self.write_config(&update.config) }
     }
 
-    /// Class scores do not count: a compact model that gains them is still the same model.
+    /// Class scores and the batch axis do not count: a model that gains them is still the same model.
     fn has_tensors_of(&self, number: u64, version: &Version) -> bool {
-        let tensors = |file: bytes::Bytes| {
-            let model = Onnx::parse(file).ok()?;
-            let outputs: Vec<_> = model.outputs().into_iter().filter(|output| output.name != COMPACT_SCORES).collect();
-            Some((model.inputs(), outputs))
+        let tensors = |model: Onnx| -> Vec<_> {
+            let all = model.inputs().into_iter().chain(model.outputs());
+            all.filter(|tensor| tensor.name != COMPACT_SCORES).map(|tensor| tensor.with_batch(None)).collect()
         };
-        fs::read(self.folder(number).join(MODEL))
-            .is_ok_and(|file| tensors(file.into()) == tensors(version.model.clone()))
+        self.model(number)
+            .is_some_and(|earlier| Some(tensors(earlier)) == Onnx::parse(version.model.clone()).ok().map(tensors))
     }
 
     fn configs(&self) -> anyhow::Result<Configs> {

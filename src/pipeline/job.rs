@@ -244,6 +244,7 @@ impl Job {
             inputs: vec![tensor],
             outputs: profile.requested_outputs(filter),
             demand: Some(Arc::clone(reading) as _),
+            abandoned: permit.abandoned.clone(),
             ..Call::new(self.model.id(self.options.version.as_deref()), &self.request_id, permit.call_deadline())
         };
         let model = Arc::clone(&self.model);

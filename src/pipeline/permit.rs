@@ -25,7 +25,7 @@ pub struct Permit {
     pipeline: Arc<Pipeline>,
     deadline: Deadline,
     /// This is set once nobody waits for the result.
-    abandoned: CancellationToken,
+    pub(super) abandoned: CancellationToken,
     _slot: Arc<QueueSlot>,
     _running: OwnedSemaphorePermit,
     /// One window at a time runs on the run permit above.
@@ -102,7 +102,7 @@ impl Permit {
         self.within_deadline(self.pipeline.workers.run(move || work(&permit))).await
     }
 
-    /// Awaits a call to the backend, within the deadline. The call is never cancelled: servers run it to its end
+    /// Awaits a call to the backend, within the deadline. The call is never dropped: servers run it to its end
     /// anyway, so it keeps this permit until they answer, and clients that give up cannot pile work up there.
     pub(super) async fn on_backend<T: Send + 'static>(
         self: &Arc<Self>,

@@ -39,14 +39,6 @@ pub fn media_of(path: &Path) -> Option<Media> {
     }
 }
 
-/// Whether these paths are likely to stand for more than one picture or frame at a time.
-pub fn is_batch(paths: &[PathBuf]) -> bool {
-    paths.len() > 1
-        || paths.iter().any(|path| {
-            path.is_dir() || (is_in_bucket(path) && !has_picture_extension(path)) || has_video_extension(path)
-        })
-}
-
 /// An address would be printed as the name of a missing file, with its password or its signature.
 pub fn refuse_address(path: &Path) -> anyhow::Result<()> {
     let text = path.to_string_lossy();

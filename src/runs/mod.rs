@@ -11,5 +11,5 @@ pub mod redact;
 mod video;
 
 pub use journal::{Console, Tally};
-pub use media::{Media, check_buckets, is_batch, media_of, refuse_address};
+pub use media::{Media, check_buckets, media_of, refuse_address};
 pub use video::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video, VideoSummary};

@@ -19,8 +19,8 @@ impl Size {
         Self::new(self.width.next_multiple_of(stride), self.height.next_multiple_of(stride))
     }
 
-    pub fn pixels(self) -> u64 {
-        u64::from(self.width) * u64::from(self.height)
+    pub const fn pixels(self) -> u64 {
+        self.width as u64 * self.height as u64
     }
 }
 

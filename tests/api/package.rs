@@ -32,13 +32,14 @@ fn each_run_adds_a_version_and_loses_nothing() {
     assert_eq!(run(&[]), "shapes/2");
     assert_eq!(fs::read_to_string(&config).unwrap(), edited);
     assert_eq!(run(&["--compact", "--skip-unchanged"]), "shapes/3");
-    assert!(fs::read_to_string(&config).unwrap().contains("TYPE_UINT8 dims: [1, 320, 320, 3]"));
+    assert!(fs::read_to_string(&config).unwrap().contains("TYPE_UINT8 dims: [320, 320, 3]"));
     assert_eq!(fs::read_to_string(config.with_extension("pbtxt.before-3")).unwrap(), edited);
     assert_eq!(run(&[]), "shapes/4");
 
     let files = files_under(repository.path());
     assert_eq!(files.len(), 4 * 2 + 2, "{files:?}");
-    assert!(fs::read(repository.path().join("shapes/1/model.onnx")).unwrap() == DEMO_ONNX);
+    assert_eq!(run(&["--max-batch-size=0"]), "shapes/5");
+    assert!(fs::read(repository.path().join("shapes/5/model.onnx")).unwrap() == DEMO_ONNX);
     // Triton is often another user.
     for path in ["shapes/1", "shapes/1/model.onnx", "shapes/config.pbtxt"] {
         assert_ne!(fs::metadata(repository.path().join(path)).unwrap().permissions().mode() & 0o004, 0, "{path}");

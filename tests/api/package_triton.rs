@@ -44,6 +44,25 @@ fn an_export_with_nms_is_not_batched_and_says_so() {
     }
 }
 
+#[test]
+fn a_fixed_export_gets_a_batch_axis() {
+    for flags in [&[][..], &["--compact"], &["--compact", "--resize=rect"]] {
+        let entry = Entry::empty();
+        entry.add(&Export::demo(), flags);
+        assert!(entry.config().contains("max_batch_size: 8\n"), "{}", entry.config());
+    }
+}
+
+#[test]
+fn an_entry_whose_older_versions_are_served_does_not_begin_to_batch() {
+    let entry = Entry::empty();
+    entry.add(&Export::demo(), &["--max-batch-size=0"]);
+    entry.edit(|config| config + "version_policy { all {} }\n");
+    let said = entry.add(&Export::demo(), &[]);
+    assert!(said.contains("versions that cannot batch"), "{said}");
+    assert!(entry.config().contains("max_batch_size: 0\n"), "{}", entry.config());
+}
+
 /// As with `dynamic=True nms=True`, only a batch's first picture gets a row.
 const UNROLLED_NMS: &str = r#"
     <ir_version: 8, opset_import: ["": 17], metadata_props: ["names": "{0: 'cat'}", "args": "{'nms': True}"]>

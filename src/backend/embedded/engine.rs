@@ -1,113 +1,106 @@
-//! What runs ONNX files, and how it loads one: cut up where that gives the same answers, and else whole.
+//! What runs ONNX files in this process, and on which device.
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::bail;
 
+use super::gpu::Gpus;
 use super::hardware::{Device, Hardware};
-use super::lazy::{Cut, LazyModel};
 use super::onnxruntime::Library;
-use super::pool::{Pool, VERSION, Worker};
-use super::session::{Inputs, ModelFile, Session};
+use super::runtime::Runtime;
+use super::session::ModelFile;
+use super::{batch_trial, cpu};
 use crate::backend::interface::{Backend, Description};
+use crate::onnx::Onnx;
+use crate::vision::{Head, InputFormat, Size};
 
 #[derive(Clone)]
 pub struct Engine {
-    /// Without ONNX Runtime's library it is rten, the engine in pure Rust, which is built in unless its feature is
-    /// left out.
-    onnx_runtime: Option<Library>,
-    is_lazy: bool,
+    runtime: Runtime,
+    hardware: Hardware,
+    gpus: Option<Gpus>,
+    /// Whether a graph may be rewritten to compute less, or to batch.
+    rewrites_graphs: bool,
 }
 
 impl Engine {
-    pub const RTEN: Self = Self { onnx_runtime: None, is_lazy: false };
-
-    /// Loads `library`, or else the one in its usual place.
-    pub fn onnx_runtime(library: Option<&Path>, hardware: Hardware) -> anyhow::Result<Self> {
-        Ok(Self { onnx_runtime: Some(Library::open(library, hardware)?), is_lazy: false })
+    pub fn rten() -> Self {
+        Self { runtime: Runtime::Rten, hardware: Hardware::default(), gpus: None, rewrites_graphs: false }
     }
 
-    /// The same engine for YOLO models that are given one picture at a time, of which it computes only what each
-    /// call's demand wants.
-    pub fn lazy(self) -> Self {
-        Self { is_lazy: true, ..self }
+    /// Loads `library`, or else the one in its usual place. It fails if a GPU that is asked for by name cannot be used.
+    pub fn onnx_runtime(library: Option<&Path>, hardware: Hardware) -> anyhow::Result<Self> {
+        let library = Library::open(library)?;
+        let open_gpus = |numbers: &[u8]| Gpus::open(&library, numbers, hardware.is_half);
+        let gpus = match &hardware.device {
+            Device::Cuda(numbers) => Some(open_gpus(numbers)?),
+            Device::Auto if library.has_cuda() => {
+                open_gpus(&[0]).inspect_err(|why| tracing::warn!("using the CPU, because {why:#}")).ok()
+            }
+            Device::Auto | Device::Cpu => None,
+        };
+        Ok(Self { runtime: Runtime::OnnxRuntime(library), hardware, gpus, rewrites_graphs: false })
+    }
+
+    /// The same engine for models whose replies seggate reads itself, and whose graphs it may therefore rewrite.
+    pub fn rewriting_graphs(self) -> Self {
+        Self { rewrites_graphs: true, ..self }
+    }
+
+    /// The same library on the CPU, for a few runs of a graph as it is.
+    pub fn for_trials(&self) -> Self {
+        let hardware = Hardware { threads: std::thread::available_parallelism().ok(), ..Hardware::default() };
+        Self { runtime: self.runtime.clone(), hardware, gpus: None, rewrites_graphs: false }
     }
 
     pub fn is_onnx_runtime(&self) -> bool {
-        self.onnx_runtime.is_some()
+        matches!(self.runtime, Runtime::OnnxRuntime(_))
     }
 
-    pub fn load(&self, file: ModelFile) -> anyhow::Result<Arc<dyn Backend>> {
-        let cores = std::thread::available_parallelism()?.get();
-        let (worker_count, threads) = self.hardware().sessions_and_threads(cores, file.byte_size()?);
-        let open = |file: ModelFile, inputs| self.session(file, threads, inputs);
-        let open_whole = || open(file, Inputs::Pictures).with_context(|| format!("{self} cannot read it as ONNX"));
-        let first = open_whole()?;
-        let mut description = describe(&*first, file)?;
-
-        let mut unused = Some(first);
-        let mut load_lazily = || {
-            ensure!(self.hardware().device == Device::Cpu, "it is on a GPU");
-            let cut = Cut::find(file)?;
-            // The whole graph's memory is given back before the parts take theirs.
-            let trial = cut.run_whole(unused.take().context("it is not loaded")?)?;
-            LazyModel::load(&cut, &trial, worker_count, &open)
-        };
-        let workers = match self.is_lazy.then(&mut load_lazily) {
-            Some(Ok(models)) => {
-                tracing::info!("{file} runs lazily: boxes and masks are computed only where they are needed");
-                description.omits_rows = true;
-                description.takes_smaller_inputs = models.iter().all(|model| model.takes_smaller_inputs);
-                models.into_iter().map(Worker::Lazy).collect()
-            }
-            refused => {
-                if let Some(Err(why)) = refused {
-                    tracing::info!("{file} runs whole, because {why:#}");
-                }
-                let sessions = unused.into_iter().map(Ok).chain(std::iter::repeat_with(open_whole));
-                sessions.take(worker_count).map(|session| session.map(Worker::Whole)).collect::<Result<_, _>>()?
-            }
-        };
-        Ok(Arc::new(Pool::new(description, workers)))
+    pub fn gpu_count(&self) -> usize {
+        self.gpus.as_ref().map_or(0, Gpus::count)
     }
 
-    /// rten takes all cores for each picture.
-    fn hardware(&self) -> Hardware {
-        self.onnx_runtime.as_ref().map(|library| library.hardware).unwrap_or_default()
+    /// Loads a model of any kind. This blocks.
+    pub fn load(&self, file: &ModelFile) -> anyhow::Result<Arc<dyn Backend>> {
+        self.on_gpus_or_cpu(file, |gpus| gpus.load_for_any_input(file))
     }
 
-    fn session(&self, file: ModelFile, threads: usize, inputs: Inputs) -> anyhow::Result<Box<dyn Session>> {
-        match &self.onnx_runtime {
-            Some(library) => library.load(file, threads, inputs),
-            #[cfg(feature = "rten")]
-            None => super::rten::load(file),
-            #[cfg(not(feature = "rten"))]
-            None => anyhow::bail!("this build has no engine of its own; give --onnxruntime or --backend"),
+    /// Loads a model that has been recognised, which lets a GPU settle its shapes and rewrite its graph. This blocks.
+    pub fn load_recognised(
+        &self,
+        file: &ModelFile,
+        description: &Description,
+        input: &InputFormat,
+        head: &dyn Head,
+    ) -> anyhow::Result<Arc<dyn Backend>> {
+        self.on_gpus_or_cpu(file, |gpus| gpus.load(file, description, input, self.rewrites_graphs.then_some(head)))
+    }
+
+    /// The model with a free first axis. It fails with the reason why the model cannot batch. This blocks.
+    pub fn with_batch_axis(&self, model: &Onnx, size: Size) -> anyhow::Result<Onnx> {
+        batch_trial::with_batch_axis(&self.runtime, model, size)
+    }
+
+    fn on_gpus_or_cpu(
+        &self,
+        file: &ModelFile,
+        load: impl FnOnce(&Gpus) -> anyhow::Result<Arc<dyn Backend>>,
+    ) -> anyhow::Result<Arc<dyn Backend>> {
+        match self.gpus.as_ref().map(load) {
+            Some(Ok(backend)) => return Ok(backend),
+            Some(Err(why)) if self.hardware.device != Device::Auto => bail!("it cannot run on the GPU: {why:#}"),
+            Some(Err(why)) => tracing::warn!("{file} runs on the CPU, because it cannot run on the GPU: {why:#}"),
+            None => {}
         }
+        Ok(Arc::new(cpu::load(&self.runtime, file, self.hardware.threads, self.rewrites_graphs)?))
     }
 }
 
 impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match (self.is_onnx_runtime(), self.hardware().device) {
-            (false, _) => "rten",
-            (true, Device::Cpu) => "ONNX Runtime",
-            (true, Device::Cuda(_)) => "ONNX Runtime with CUDA",
-        })
+        self.runtime.fmt(f)
     }
-}
-
-fn describe(session: &dyn Session, file: ModelFile) -> anyhow::Result<Description> {
-    let (inputs, outputs) = session.tensors();
-    Ok(Description {
-        versions: vec![VERSION.into()],
-        platform: "onnx".into(),
-        inputs,
-        outputs,
-        metadata: Some(session.metadata().into_iter().collect::<serde_json::Value>().to_string()),
-        digest: Some(file.digest()?),
-        ..Description::default()
-    })
 }

@@ -1,13 +1,17 @@
 //! An ONNX model that runs in this process.
 
+mod batch_trial;
+mod cpu;
 mod engine;
+mod gpu;
 mod hardware;
 mod lazy;
 mod library_path;
 mod onnxruntime;
-mod pool;
+mod queue;
 #[cfg(feature = "rten")]
 mod rten;
+mod runtime;
 mod session;
 
 pub use engine::Engine;

@@ -9,7 +9,7 @@ use rten_tensor::Layout;
 use super::session::{ModelFile, Session, elements};
 use crate::tensor::{DataType, Tensor, TensorSpec};
 
-pub fn load(file: ModelFile) -> anyhow::Result<Box<dyn Session>> {
+pub fn load(file: &ModelFile) -> anyhow::Result<Box<dyn Session>> {
     Ok(Box::new(match file {
         // By its path, so that weights in a file beside it are found.
         ModelFile::Path(path) => {
@@ -41,7 +41,7 @@ impl Session for Model {
         self.metadata().fields().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
     }
 
-    fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>> {
+    fn run(&self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>> {
         let view = match input.data_type() {
             DataType::Uint8 => ValueView::from_shape(input.shape(), elements::<u8>(input)?)?,
             _ => ValueView::from_shape(input.shape(), elements::<f32>(input)?)?,

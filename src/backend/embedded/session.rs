@@ -2,40 +2,34 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::PathBuf;
 
+use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use crate::tensor::{Tensor, TensorSpec};
 
-#[derive(Clone, Copy)]
-pub enum ModelFile<'a> {
-    Path(&'a Path),
-    InMemory(&'a [u8]),
+#[derive(Clone)]
+pub enum ModelFile {
+    Path(PathBuf),
+    InMemory(Bytes),
 }
 
-impl ModelFile<'_> {
-    pub(super) fn byte_size(self) -> std::io::Result<u64> {
+impl ModelFile {
+    pub(super) fn read(&self) -> std::io::Result<Bytes> {
         match self {
-            Self::Path(path) => path.metadata().map(|metadata| metadata.len()),
-            Self::InMemory(bytes) => Ok(bytes.len() as u64),
-        }
-    }
-
-    pub(super) fn read(self) -> std::io::Result<Vec<u8>> {
-        match self {
-            Self::Path(path) => std::fs::read(path),
-            Self::InMemory(bytes) => Ok(bytes.to_vec()),
+            Self::Path(path) => std::fs::read(path).map(Bytes::from),
+            Self::InMemory(bytes) => Ok(bytes.clone()),
         }
     }
 
     /// The file's SHA-256, in hexadecimal.
-    pub fn digest(self) -> std::io::Result<String> {
+    pub fn digest(&self) -> std::io::Result<String> {
         Ok(hex::encode(Sha256::digest(self.read()?)))
     }
 }
 
-impl fmt::Display for ModelFile<'_> {
+impl fmt::Display for ModelFile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Path(path) => write!(f, "{path:?}"),
@@ -44,7 +38,7 @@ impl fmt::Display for ModelFile<'_> {
     }
 }
 
-/// What a session's inputs are like, which decides how it keeps its buffers.
+/// What a CPU session's inputs are like, which decides how it keeps its buffers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Inputs {
     /// They have one size, or a few.
@@ -53,16 +47,21 @@ pub enum Inputs {
     Crops,
 }
 
-/// A model that an engine has loaded.
-pub trait Session: Send {
+/// A model that an engine has loaded. Runs on several threads at once share its weights.
+pub trait Session: Send + Sync {
     /// The inputs and the outputs.
     fn tensors(&self) -> (Vec<TensorSpec>, Vec<TensorSpec>);
 
     /// The keys and values that the exporter left in the file, in an order that is the same in every run.
     fn metadata(&self) -> BTreeMap<String, String>;
 
-    fn run(&mut self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>>;
+    fn run(&self, input: &Tensor, outputs: &[String]) -> anyhow::Result<Vec<Tensor>>;
 }
+
+/// The context of an error that a session on a GPU gives for lack of memory.
+#[derive(Debug, thiserror::Error)]
+#[error("the GPU is out of memory")]
+pub struct OutOfMemory;
 
 /// The elements of a tensor that this process made, which is why they are aligned.
 pub fn elements<T: bytemuck::Pod>(tensor: &Tensor) -> anyhow::Result<&[T]> {

@@ -72,7 +72,7 @@ impl From<&Model> for ModelInfo {
             input_size: profile.map(|profile| profile.input.size.into()),
             class_names: profile.map(|profile| profile.names.to_vec()).unwrap_or_default(),
             class_colors: (0..profile.map_or(0, |profile| profile.names.len())).map(css_colour).collect(),
-            runs_on: model.runs_on.clone(),
+            runs_on: model.runs_on(),
             demo: model.is_demo,
             note: status.err().map(|why| why.message).or_else(|| model.is_demo.then(|| DEMO_NOTE.into())),
             defaults: by_name(&model.defaults.serving),

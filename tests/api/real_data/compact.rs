@@ -21,10 +21,12 @@ fn yolov5_keeps_its_mask_ap() {
 
 #[test]
 #[ignore = "needs Triton and SEGGATE_TEST_DATA: run scripts/test"]
-fn a_dynamic_export_is_batched() {
-    let (triton, _) = compacted("yolov5n-seg-dynamic", "yolov5n-seg", EXACT);
-    let statistics = &triton.get("models/yolov5n-seg-dynamic-compact/stats")["model_stats"][0];
-    assert!(statistics["inference_count"].as_u64() > statistics["execution_count"].as_u64());
+fn fixed_and_dynamic_exports_are_batched() {
+    for file in ["yolov5n-seg", "yolov5n-seg-dynamic"] {
+        let (triton, _) = compacted(file, "yolov5n-seg", EXACT);
+        let statistics = &triton.get(&format!("models/{file}-compact/stats"))["model_stats"][0];
+        assert!(statistics["inference_count"].as_u64() > statistics["execution_count"].as_u64(), "{file}");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod browser;
 mod compact;
 mod eval;
 mod formats;
+mod gpu;
 mod layouts;
 mod lazy;
 mod models;

@@ -44,8 +44,8 @@ pub enum Scores {
 
 impl Cut {
     /// Fails with the reason why the model must run whole.
-    pub fn find(file: ModelFile) -> anyhow::Result<Self> {
-        let model = Onnx::parse(file.read()?.into()).ok().context("it is not in ONNX's format")?;
+    pub fn find(file: &ModelFile) -> anyhow::Result<Self> {
+        let model = Onnx::parse(file.read()?).ok().context("it is not in ONNX's format")?;
         ensure!(model.external_files().is_empty(), "its weights lie in another file");
         let [input] = <[_; 1]>::try_from(model.inputs()).ok().context("it has several inputs")?;
         let is_one_picture = matches!(input.shape[..], [None | Some(1), Some(1 | 3), _, _]);
@@ -71,16 +71,12 @@ impl Cut {
 
 /// The convolutions whose maps are decoded into the table, in the order in which they enter it.
 fn last_convolutions<'a>(table: &'a str, wiring: &'a Wiring) -> anyhow::Result<Vec<&'a Node>> {
-    // YOLOv8 also uses a convolution to decode its boxes, after a softmax over each side's distances.
-    let decodes = |convolution: &Node| {
-        wiring.maker(convolution.input(0)).is_some_and(|maker| matches!(&*maker.operator, "Softmax" | "Transpose"))
-    };
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     let mut waiting = vec![table];
     while let Some(tensor) = waiting.pop() {
         let Some(node) = wiring.maker(tensor).filter(|_| seen.insert(tensor)) else { continue };
         match node.operator.as_str() {
-            "Conv" if !decodes(node) => found.push(node),
+            "Conv" if !wiring.decodes_boxes(node) => found.push(node),
             "TopK" | "NonMaxSuppression" => bail!("it chooses its own boxes"),
             "ConvInteger" | "QLinearConv" | "DequantizeLinear" => bail!("it is quantised"),
             "Shape" => {}

@@ -46,12 +46,7 @@ impl Level {
     }
 
     /// The wanted rows, in the table's order.
-    pub fn rows(
-        &mut self,
-        maps: &[Tensor],
-        wanted: ArrayView3<bool>,
-        input_height: usize,
-    ) -> anyhow::Result<Array2<f32>> {
+    pub fn rows(&self, maps: &[Tensor], wanted: ArrayView3<bool>, input_height: usize) -> anyhow::Result<Array2<f32>> {
         let feature = find(maps, &self.branch.cut.feature)?;
         let scores = find(maps, &self.scores)?;
         ensure!(feature.shape()[1..] == wanted.shape()[1..], "its scores and its features have different sizes");

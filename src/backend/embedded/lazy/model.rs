@@ -1,6 +1,7 @@
 //! One loaded copy of a cut model, which answers as the whole would wherever the caller looks.
 
 use anyhow::Context;
+use bytes::Bytes;
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, s};
 
 use super::branch::{Branch, find};
@@ -8,12 +9,10 @@ use super::cut::{BranchCut, Cut};
 use super::level::Level;
 use super::parts::Parts;
 use super::trial::{Trial, probes};
+use crate::backend::embedded::runtime::Runtime;
 use crate::backend::embedded::session::{Inputs, ModelFile, Session};
 use crate::backend::interface::Demand;
 use crate::tensor::Tensor;
-
-/// Loads an ONNX file on the engine.
-type Open<'a> = &'a dyn Fn(ModelFile, Inputs) -> anyhow::Result<Box<dyn Session>>;
 
 /// The height and width at which a trunk shows that it takes other sizes. Every stride divides them.
 const SMALL_SIDES: [usize; 2] = [64, 192];
@@ -31,28 +30,31 @@ pub struct LazyModel {
 }
 
 impl LazyModel {
-    /// Loads `count` copies. It fails if they do not give what the whole graph gave in its trial.
-    pub fn load(cut: &Cut, trial: &Trial, count: usize, open: Open) -> anyhow::Result<Vec<Self>> {
+    /// Loads a copy for each size of thread pool. It fails if they do not give what the whole graph gave in its trial.
+    pub fn load(cut: &Cut, trial: &Trial, runtime: &Runtime, pools: &[usize]) -> anyhow::Result<Vec<Self>> {
         let parts = Parts::of(cut, trial)?;
-        let mut first = Self::open(cut, &parts, trial, open)?;
-        first.check(trial)?;
-        first.takes_smaller_inputs = first.run(&cut.noise(SMALL_SIDES)?, &[], None).is_ok();
-        let mut copies = Vec::new();
-        for _ in 1..count {
-            let mut copy = Self::open(cut, &parts, trial, open)?;
-            for (level, checked) in copy.levels.iter_mut().zip(&first.levels) {
-                level.anchors.clone_from(&checked.anchors);
+        let mut copies: Vec<Self> = Vec::new();
+        for &threads in pools {
+            let mut copy = Self::open(cut, &parts, trial, runtime, threads)?;
+            if let Some(checked) = copies.first() {
+                for (level, checked) in copy.levels.iter_mut().zip(&checked.levels) {
+                    level.anchors.clone_from(&checked.anchors);
+                }
+                copy.takes_smaller_inputs = checked.takes_smaller_inputs;
+            } else {
+                copy.check(trial)?;
+                copy.takes_smaller_inputs = copy.run(&cut.noise(SMALL_SIDES)?, &[], None).is_ok();
             }
-            copies.push(Self { takes_smaller_inputs: first.takes_smaller_inputs, ..copy });
+            copies.push(copy);
         }
-        copies.push(first);
         Ok(copies)
     }
 
-    fn open(cut: &Cut, parts: &Parts, trial: &Trial, open: Open) -> anyhow::Result<Self> {
+    fn open(cut: &Cut, parts: &Parts, trial: &Trial, runtime: &Runtime, threads: usize) -> anyhow::Result<Self> {
         let (columns, coefficients) = (trial.table.ncols(), trial.coefficients());
-        let branch = |cut: &BranchCut, file: &[u8]| {
-            anyhow::Ok(Branch { cut: cut.clone(), session: open(ModelFile::InMemory(file), Inputs::Crops)? })
+        let open = |file: &Bytes, inputs| runtime.open(&ModelFile::InMemory(file.clone()), threads, inputs);
+        let branch = |cut: &BranchCut, file: &Bytes| {
+            anyhow::Ok(Branch { cut: cut.clone(), session: open(file, Inputs::Crops)? })
         };
         let mut levels = Vec::new();
         for (level, part) in cut.levels.iter().zip(&parts.levels) {
@@ -62,7 +64,7 @@ impl LazyModel {
         }
         let prototypes = cut.prototypes.as_ref().zip(parts.prototypes.as_ref());
         Ok(Self {
-            trunk: open(ModelFile::InMemory(&parts.trunk), Inputs::Pictures)?,
+            trunk: open(&parts.trunk, Inputs::Pictures)?,
             trunk_outputs: parts.trunk_outputs.clone(),
             levels,
             prototypes: prototypes.map(|(cut, file)| branch(cut, file)).transpose()?,
@@ -77,24 +79,19 @@ impl LazyModel {
     fn check(&mut self, trial: &Trial) -> anyhow::Result<()> {
         let maps = self.trunk.run(&trial.input, &self.trunk_outputs)?;
         trial.check_rows(&mut self.levels, &maps)?;
-        let Some(branch) = &mut self.prototypes else { return Ok(()) };
+        let Some(branch) = &self.prototypes else { return Ok(()) };
         let computed = prototypes(branch, &maps, self.coefficients, |grid| Ok(probes(grid)))?;
         trial.check_prototypes(&computed, branch.cut.reach.scale)
     }
 
     /// The table, and the prototypes if `outputs` names them. Rows that `demand` does not want are left out, and such
     /// cells of the prototypes may be zero.
-    pub fn run(
-        &mut self,
-        input: &Tensor,
-        outputs: &[String],
-        demand: Option<&dyn Demand>,
-    ) -> anyhow::Result<Vec<Tensor>> {
+    pub fn run(&self, input: &Tensor, outputs: &[String], demand: Option<&dyn Demand>) -> anyhow::Result<Vec<Tensor>> {
         let [1, _, height, width] = *input.shape() else { anyhow::bail!("{} is not one picture", input.spec()) };
         let maps = self.trunk.run(input, &self.trunk_outputs)?;
         let table = self.table(&maps, [height, width], demand)?;
-        let is_asked_for = |branch: &&mut Branch| branch.cut.outputs.iter().any(|name| outputs.contains(name));
-        let Some(branch) = self.prototypes.as_mut().filter(is_asked_for) else { return Ok(vec![table]) };
+        let is_asked_for = |branch: &&Branch| branch.cut.outputs.iter().any(|name| outputs.contains(name));
+        let Some(branch) = self.prototypes.as_ref().filter(is_asked_for) else { return Ok(vec![table]) };
 
         let scale = branch.cut.reach.scale;
         let wanted = |grid: [usize; 2]| {
@@ -113,13 +110,13 @@ impl LazyModel {
     }
 
     fn table(
-        &mut self,
+        &self,
         maps: &[Tensor],
         [height, width]: [usize; 2],
         demand: Option<&dyn Demand>,
     ) -> anyhow::Result<Tensor> {
         let mut table = Array2::zeros([0, self.columns]);
-        for level in &mut self.levels {
+        for level in &self.levels {
             let wanted = level.wanted(maps, demand)?;
             table.append(ndarray::Axis(0), level.rows(maps, wanted.view(), height)?.view())?;
         }
@@ -137,7 +134,7 @@ impl LazyModel {
 /// `[count, height, width]`. Given the size of the branch's feature map, `wanted` says under which of its cells they
 /// must be computed.
 fn prototypes(
-    branch: &mut Branch,
+    branch: &Branch,
     maps: &[Tensor],
     count: usize,
     wanted: impl FnOnce([usize; 2]) -> anyhow::Result<Array2<bool>>,

@@ -23,7 +23,7 @@ pub struct Trial {
 }
 
 impl Cut {
-    pub fn run_whole(&self, mut whole: Box<dyn Session>) -> anyhow::Result<Trial> {
+    pub fn run_whole(&self, whole: Box<dyn Session>) -> anyhow::Result<Trial> {
         let input = self.noise([0, 1].map(|axis| self.input.shape[2 + axis].unwrap_or(FREE_SIDES[axis])))?;
         let prototypes = self.prototypes.iter().flat_map(|branch| branch.outputs.clone());
         let names: Vec<String> = std::iter::once(self.table.clone()).chain(prototypes).collect();
