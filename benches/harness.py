@@ -32,14 +32,23 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 @functools.cache
 def build(target: str) -> str:
-    """The path of a program, built for release. Both are always asked for, so that they share their dependencies."""
-    command = ["cargo", "build", "--release", "--locked", "--bin=seggate", "--bench=floor", "--message-format=json"]
+    """The path of a target, built for release. All are always asked for, so that they share their dependencies."""
+    targets = ["--bin=seggate", "--bench=floor", "--example=fake_cuda"]
+    command = ["cargo", "build", "--release", "--locked", *targets, "--message-format=json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
-    return next(str(m["executable"]) for m in messages if m.get("executable") and m["target"]["name"] == target)
+    built = (m for m in messages if m["reason"] == "compiler-artifact" and m["target"]["kind"] != ["lib"])
+    return next(str(m["executable"] or m["filenames"][0]) for m in built if m["target"]["name"] == target)
 
 
 def binary() -> str:
     return os.environ.get("SEGGATE_BINARY") or build("seggate")
+
+
+def on_fake_gpu() -> dict[str, str]:
+    """The variables that give seggate the stand-in for onnxruntime-gpu, over the library that scripts/test installs."""
+    real_library = os.environ.get("SEGGATE_TEST_ONNXRUNTIME") or ROOT / ".venv/onnxruntime/libonnxruntime.so"
+    stand_in = os.environ.get("SEGGATE_FAKE_CUDA") or build("fake_cuda")
+    return {"SEGGATE_ONNXRUNTIME": os.path.abspath(stand_in), "FAKE_CUDA_LIBRARY": os.path.abspath(real_library)}
 
 
 def cpu_seconds(pid: int) -> float:
@@ -70,7 +79,9 @@ class Server:
             return response.status, response.read()
 
     def wait_for(self, path: str) -> None:
-        for _ in range(3000):
+        for _ in range(15000):
+            if self.process.poll() is not None:
+                raise SystemExit(f"{self.process.args!r} has ended with status {self.process.returncode}")
             with contextlib.suppress(OSError):
                 if self.request(path)[0] == 200:
                     return
@@ -89,11 +100,18 @@ class Server:
 
 
 @contextlib.contextmanager
-def running(command: list[str], port: int, ready_path: str) -> Iterator[Server]:
+def running(
+    command: list[str], port: int, ready_path: str, environment: dict[str, str] | None = None
+) -> Iterator[Server]:
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
-            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, process_group=0
+            command,
+            cwd=folder,
+            env=os.environ | (environment or {}),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
         ) as process,
     ):
         try:
@@ -115,6 +133,15 @@ def gateway(grpc_port: int, *flags: str, program: str | None = None) -> contextl
     port = free_port()
     addresses = [f"--listen=127.0.0.1:{port}", f"--backend=grpc://127.0.0.1:{grpc_port}"]
     return running([program or binary(), *addresses, *flags], port, "/readyz")
+
+
+def embedded(
+    model: Path, *flags: str, environment: dict[str, str] | None = None
+) -> contextlib.AbstractContextManager[Server]:
+    """A gateway that runs the model itself, on ONNX Runtime."""
+    port = free_port()
+    command = [binary(), f"--listen=127.0.0.1:{port}", f"--model={model.resolve()}", "--engine=onnxruntime"]
+    return running([*command, *flags], port, "/readyz", environment)
 
 
 @dataclass
