@@ -23,6 +23,10 @@ FROM ${PYTHON_IMAGE} AS onnxruntime
 COPY scripts/install-onnxruntime /
 RUN bash /install-onnxruntime /onnxruntime
 
+FROM ${PYTHON_IMAGE} AS onnxruntime-gpu
+COPY scripts/install-onnxruntime /
+RUN bash /install-onnxruntime --cuda /onnxruntime
+
 # The Python image is here only as a Debian of the runtime's release.
 FROM ${PYTHON_IMAGE} AS libheif
 COPY scripts/collect-libheif /
@@ -46,6 +50,10 @@ USER 65532:65532
 EXPOSE 8080
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["/usr/local/bin/seggate", "health"]
 ENTRYPOINT ["/usr/local/bin/seggate"]
+
+# `docker build --target gpu` adds CUDA, cuDNN and ONNX Runtime's build for them. `docker run --gpus all` brings the driver.
+FROM video AS gpu
+COPY --from=onnxruntime-gpu /onnxruntime/ /usr/local/lib/
 
 # The last stage is the default.
 FROM ${RUNTIME_IMAGE}

@@ -2,6 +2,7 @@
 
 mod batch_trial;
 mod cpu;
+mod cuda_libraries;
 mod engine;
 mod gpu;
 mod hardware;

@@ -67,7 +67,7 @@ impl Library {
             "{} is for the CPU alone; `pip install 'seggate[cuda]'` brings onnxruntime-gpu and CUDA",
             self.path.display()
         );
-        // library_path::preload_cuda(&self.path);
+        library_path::preload_cuda(&self.path);
         let builder = self.cuda_builder(CudaSettings { gpu, allows_cpu_nodes: true, prefers_channels_last: false });
         builder.map(drop).with_context(|| format!("GPU {gpu} cannot be used; it needs NVIDIA's driver, CUDA and cuDNN"))
     }
