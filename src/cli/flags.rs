@@ -83,7 +83,7 @@ struct LimitFlags {
     max_tiles: u16,
 
     /// The memory for all pictures in flight: a quarter for their files, the rest for pixels and tensors.
-    /// By default 80 for each picture of --max-running and at least 2048, but less in a small container
+    /// The default grows with --max-running on a large machine, and is lower in a small container [default: 2048]
     #[arg(long, env = "SEGGATE_MAX_MEMORY_MIB", value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
     max_memory_mib: Option<u32>,
 

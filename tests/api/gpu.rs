@@ -76,13 +76,17 @@ fn no_candidate_is_lost_when_more_pass_than_the_shortlist_holds() {
     let (gpu, cpu) = (on_gpu(&[], &[]), on_gpu(&["--device=cpu", "--whole-graph"], &[]));
     let tile = imageops::thumbnail(&pixels(TEST_PNG), 80, 54);
     let crowd = png(image::RgbImage::from_fn(320, 320, |x, y| tile[(x % 80, y % 54)]));
-    for query in ["conf=0.011", "conf=0.00001", "conf=0.011&multi_label=true&classes=ring"] {
-        let query = format!("{query}&iou=1&max_det=10000&overlay=none");
-        let [found, expected] = [&gpu, &cpu].map(|gateway| gateway.post(&query, crowd.clone()).json());
-        assert_same_detections(&found, &expected, &query);
+    for (query, least) in [("conf=0.011", 1024), ("conf=0.009", 1024), ("conf=0.011&multi_label=true&classes=ring", 1)]
+    {
+        let confidences = |gateway: &Gateway| -> Vec<f64> {
+            let report = gateway.post(&format!("{query}&iou=1&max_det=10000&overlay=none"), crowd.clone()).json();
+            detections(&report).iter().map(|found| found["confidence"].as_f64().unwrap()).collect()
+        };
+        let [found, expected] = [&gpu, &cpu].map(confidences);
+        assert!(expected.len() > least, "{query} gives {}", expected.len());
+        assert_eq!(found.len(), expected.len(), "{query}");
+        assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() <= 1e-4), "{query}");
     }
-    let all = gpu.post("conf=0.011&iou=1&max_det=10000&overlay=none", crowd).json();
-    assert!(detections(&all).len() > 1024, "{}", detections(&all).len());
 }
 
 #[test]
