@@ -16,7 +16,8 @@ use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use half::f16;
 use tensor::{DataType, Element, Tensor, TensorSpec};
 use vision::{
-    ColorBy, Filter, Fonts, Head, Hints, InputFormat, Instance, Picture, Placement, Render, Resize, Size, Style, Window,
+    ColorBy, Filter, Fonts, FramePixels, Head, Hints, InputFormat, Instance, Looks, Picture, Placement, Render, Resize,
+    Size, Style, Window, Yuv, YuvMatrix,
 };
 
 const SOURCE: Size = Size::new(1366, 768);
@@ -118,12 +119,29 @@ fn results(bench: &mut Criterion) {
     bench.bench_function("overlay", |run| run.iter_batched(|| picture.clone(), draw, BatchSize::PerIteration));
 }
 
+/// A grey frame as a decoder gives it.
+fn full_hd(luma: impl Fn(u32, u32) -> u8) -> FramePixels {
+    let size = Size::new(1920, 1080);
+    let mut planes = image::GrayImage::from_fn(size.width, size.height, |x, y| [luma(x, y)].into()).into_raw();
+    planes.resize(Yuv::byte_size(size) as usize, 128);
+    FramePixels::Yuv(Yuv::new(size, planes, YuvMatrix::new([0.2126, 0.0722], true)).unwrap())
+}
+
+/// A 1080p frame to the model's input, and to RGB for drawing.
+fn frame(bench: &mut Criterion) {
+    let frame = full_hd(|x, y| (x ^ y) as u8);
+    let input = InputFormat::recognise(&[TensorSpec::new("images", DataType::Uint8, &[1, 640, 640, 3])], None).unwrap();
+    let placement = Placement::new(Window::whole(frame.size()), INPUT, Resize::Letterbox);
+    bench.bench_function("frame/tensor", |run| run.iter(|| input.tensor_of_frame(&frame, placement)));
+    bench.bench_function("frame/rgb", |run| run.iter(|| frame.picture()));
+}
+
 /// All that tracking costs for a 1080p frame without objects, which is mostly following the camera.
 fn camera(bench: &mut Criterion) {
     let patchwork = |[left, top]: [u32; 2]| {
         let level =
             |x: u32, y: u32| fastrand::Rng::with_seed(u64::from((x + left) / 37 * 1000 + (y + top) / 37)).u8(..);
-        Picture(image::RgbImage::from_fn(1920, 1080, |x, y| [level(x, y); 3].into()))
+        full_hd(level)
     };
     let shaking = [[60, 60], [0, 110], [130, 20], [70, 0]].map(patchwork).to_vec();
     // Each jump is so far that a new key frame is taken.
@@ -133,7 +151,8 @@ fn camera(bench: &mut Criterion) {
         let mut frames = (0..).zip(frames.iter().cycle());
         let mut follow = || {
             let (index, frame) = frames.next().unwrap();
-            tracker.follow(f64::from(index) / 25.0, frame, &[], |_| true, &|| Ok(())).unwrap();
+            let looks = Looks::of(frame, &[], &|_| Ok(())).unwrap();
+            tracker.follow(f64::from(index) / 25.0, looks, &[], |_| true, &|| Ok(())).unwrap();
             tracker.camera
         };
         assert_eq!([follow(), follow()][1] == vision::Pose::STILL, name == "fixed");
@@ -141,5 +160,5 @@ fn camera(bench: &mut Criterion) {
     }
 }
 
-criterion_group!(stages, preprocess, detect, masks, results, camera);
+criterion_group!(stages, preprocess, detect, masks, results, frame, camera);
 criterion_main!(stages);

@@ -16,7 +16,7 @@ use crate::codec::{Decoded, Header, IccProfile, Levels};
 use crate::error::{Code, Result, unreadable};
 use crate::geo::Georeference;
 use crate::storage::{ReadAt, Sidecars, StoredFile};
-use crate::vision::{Lines, Mask, Picture, Size};
+use crate::vision::{FramePixels, Lines, Mask, Picture, Size};
 use crate::warning::Warning;
 
 pub enum Input {
@@ -30,7 +30,7 @@ pub enum Input {
         bytes: Arc<OnceCell<Bytes>>,
     },
     /// A video answers for the memory of its frames.
-    Frame(Arc<Picture>),
+    Frame(Arc<FramePixels>),
     /// One window of a raster, which answers for its memory. It is `size` source pixels large, and may be reduced.
     Window {
         picture: Arc<Picture>,
@@ -65,7 +65,7 @@ enum Contents {
         bytes: Bytes,
         header: Header,
     },
-    Frame(Arc<Picture>),
+    Frame(Arc<FramePixels>),
     Window {
         picture: Arc<Picture>,
         size: Size,
@@ -105,7 +105,7 @@ impl Input {
         let arrived = Instant::now();
         let loaded = |contents| Loaded { contents, arrived, georeference: None };
         let (bytes, page) = match self {
-            Self::Frame(picture) => return Ok(loaded(Contents::Frame(picture))),
+            Self::Frame(frame) => return Ok(loaded(Contents::Frame(frame))),
             Self::Window { picture, size } => return Ok(loaded(Contents::Window { picture, size })),
             Self::Bytes(bytes) => (bytes, None),
             Self::File(file) => (read(file, pipeline, arrived).await?, None),
@@ -141,7 +141,7 @@ impl Loaded {
     pub(super) fn extent(&self) -> Extent {
         let (size, decoding_bytes) = match &self.contents {
             Contents::File { header, .. } => (header.size, header.decoding_bytes),
-            Contents::Frame(picture) => (picture.size(), 0),
+            Contents::Frame(frame) => (frame.size(), 0),
             Contents::Window { size, .. } => (*size, 0),
         };
         Extent { file_bytes: self.bytes().len() as u64, size, decoding_bytes }
@@ -170,8 +170,8 @@ impl Loaded {
             data_area: None,
         };
         let (bytes, header) = match &self.contents {
-            Contents::Frame(picture) => {
-                return Ok((bare(Pixels::Whole(Arc::clone(picture)), picture.size()), Duration::ZERO));
+            Contents::Frame(frame) => {
+                return Ok((bare(Pixels::Frame(Arc::clone(frame)), frame.size()), Duration::ZERO));
             }
             Contents::Window { picture, size } => {
                 return Ok((bare(Pixels::Reduced(Arc::clone(picture)), *size), Duration::ZERO));
@@ -212,13 +212,15 @@ pub(super) enum Pixels {
     Samples(Arc<Picture>),
     /// The whole picture, in this many pixels or fewer.
     Reduced(Arc<Picture>),
+    /// A video draws on its frames itself.
+    Frame(Arc<FramePixels>),
 }
 
 impl Pixels {
     pub fn into_whole(self) -> Option<Arc<Picture>> {
         match self {
             Self::Whole(picture) => Some(picture),
-            Self::Samples(_) | Self::Reduced(_) => None,
+            Self::Samples(_) | Self::Reduced(_) | Self::Frame(_) => None,
         }
     }
 }

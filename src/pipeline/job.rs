@@ -261,6 +261,7 @@ impl Attempt {
             Pixels::Whole(picture) => profile.input.tensor(&picture, placement),
             Pixels::Reduced(picture) => profile.input.tensor(&picture, placement.of_reduced(picture.size())),
             Pixels::Samples(samples) => profile.input.tensor_of_samples(&samples, placement),
+            Pixels::Frame(frame) => profile.input.tensor_of_frame(&frame, placement),
         };
         self.permit.on_worker(move |_| timed(tensor)).await
     }

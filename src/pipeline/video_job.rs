@@ -23,13 +23,18 @@ use super::timings::{Timings, timed};
 use crate::error::{Code, Error, Result};
 use crate::options::{Format, Options};
 use crate::video::Frame;
-use crate::vision::{Glimpse, Instance, MAX_CLASSES, Size, Tracker};
+use crate::vision::{Glimpse, Instance, Looks, MAX_CLASSES, Size, Tracker};
 
 /// A detection down to this confidence can keep a track alive, though it is not reported.
 const WEAK_CONFIDENCE: f32 = 0.1;
 
 /// Boxes that overlap by more than this are one object, whatever classes the model gives them.
 const SAME_OBJECT_IOU: f32 = 0.5;
+
+/// One frame is drawn while the one before it is handed to the encoder. [`OTHER_FRAMES`] counts both.
+const MIN_PAINTED_AT_ONCE: usize = 2;
+/// One more frame is painted at once for so many that are at the model, as far as the memory goes.
+const IN_FLIGHT_FOR_A_PAINTER: u64 = 4;
 
 /// No frame holds a permit while it waits for its turn in the video, for ffmpeg or for a client.
 pub struct VideoJob {
@@ -45,6 +50,13 @@ pub struct TrackedFrame {
     pub frame: Frame,
     pub segmentation: Arc<Segmentation>,
     pub timings: Timings,
+}
+
+/// How many frames a video has at its stages, and the memory for all that it holds.
+struct VideoPlan {
+    at_model: usize,
+    painted_at_once: usize,
+    bytes: u64,
 }
 
 /// A frame, or the error that has ended its video.
@@ -89,14 +101,15 @@ impl VideoJob {
         Ok(Arc::new(Self { options, pipeline: Arc::clone(pipeline), runner, tracker: Mutex::default(), _slot: slot }))
     }
 
-    /// The frames in their order, each with what is in it. An error is the last item.
+    /// The frames in their order, each with what is in it. An error is the last item. The number says how many of
+    /// them the caller may paint at once.
     pub async fn run(
         self: &Arc<Self>,
         mut frames: BoxStream<'static, Result<Frame>>,
-    ) -> Result<BoxStream<'static, Result<TrackedFrame>>> {
-        let Some(first) = frames.try_next().await? else { return Ok(stream::empty().boxed()) };
-        self.options.check_figures(first.picture.size(), true)?;
-        let (in_flight, bytes) = self.plan(first.picture.size()).await?;
+    ) -> Result<(BoxStream<'static, Result<TrackedFrame>>, usize)> {
+        let Some(first) = frames.try_next().await? else { return Ok((stream::empty().boxed(), 1)) };
+        self.options.check_figures(first.pixels.size(), true)?;
+        let VideoPlan { at_model, painted_at_once, bytes } = self.plan(first.pixels.size()).await?;
         let memory = self.runner.retry.retry(|| self.pipeline.admission.reserve_work(bytes, Instant::now())).await?;
 
         let sources = stream::iter([Ok(first)]).chain(frames);
@@ -104,7 +117,7 @@ impl VideoJob {
         let video = Arc::clone(self);
         let task = AbortOnDropHandle::new(self.pipeline.spawn(async move {
             let mut tracking = Tracking { video: Arc::clone(&video), memory: video.track_memory(), frames: sender };
-            video.runner.run_at_most(in_flight, sources.boxed(), Arc::clone(&video), &mut tracking).await
+            video.runner.run_at_most(at_model, sources.boxed(), Arc::clone(&video), &mut tracking).await
         }));
         let tracked = stream::try_unfold((receiver, task, memory), |(mut receiver, task, memory)| async {
             match receiver.recv().await {
@@ -112,7 +125,7 @@ impl VideoJob {
                 None => task.await?.map(|()| None),
             }
         });
-        Ok(tracked.boxed())
+        Ok((tracked.boxed(), painted_at_once))
     }
 
     pub fn track_memory(&self) -> TrackMemory {
@@ -129,9 +142,9 @@ impl VideoJob {
         self.runner.retry.retry(|| self.runner.job.admit(bytes)).await
     }
 
-    /// How many frames are at the model at once, and the memory for all that the video holds. That must leave room
-    /// for the work on one frame, whatever the other videos hold, or this one would wait for itself.
-    async fn plan(&self, size: Size) -> Result<(usize, u64)> {
+    /// The video's memory must leave room for the work on one frame, whatever the other videos hold, or this one
+    /// would wait for itself.
+    async fn plan(&self, size: Size) -> Result<VideoPlan> {
         let mut work_bytes = drawing_bytes(size);
         for job in self.runner.jobs() {
             work_bytes = work_bytes.max(self.runner.retry.retry(|| job.frame_bytes(size, self.needs())).await?);
@@ -140,35 +153,57 @@ impl VideoJob {
         let available = limits.work_bytes() - (limits.videos as u64 - 1) * limits.video_share();
         let share = limits.video_share().min(available.saturating_sub(work_bytes));
         let frame_bytes = 3 * size.pixels();
-        let in_flight = (share / frame_bytes).saturating_sub(OTHER_FRAMES).min(limits.share_of_running() as u64);
+        let affordable = (share / frame_bytes).saturating_sub(OTHER_FRAMES);
+        let in_flight = affordable.min(limits.share_of_running() as u64);
         if in_flight == 0 {
             let needed = ((OTHER_FRAMES + 1) * frame_bytes + work_bytes).div_ceil(MIB);
             let available = available / MIB;
             let why = format!("a video of {size} needs {needed} MiB where --max-memory-mib leaves {available}");
             return Err(Code::MemoryExceeded.because(why));
         }
-        Ok((in_flight as usize, (in_flight + OTHER_FRAMES) * frame_bytes))
+        let more_painted = (in_flight / IN_FLIGHT_FOR_A_PAINTER).min(affordable - in_flight);
+        Ok(VideoPlan {
+            at_model: in_flight as usize,
+            painted_at_once: MIN_PAINTED_AT_ONCE + more_painted as usize,
+            bytes: (in_flight + more_painted + OTHER_FRAMES) * frame_bytes,
+        })
+    }
+
+    /// Whether an instance in this frame is one that the user has asked for.
+    fn is_reported(&self, found: &Segmentation) -> Result<impl Fn(&Instance) -> bool + use<>> {
+        let filter = found.profile.filter(&self.options, false)?;
+        // Only the first model looks for weak instances.
+        Ok(move |one: &Instance| one.class_id >= MAX_CLASSES || filter.admits(one.class_id, one.confidence))
+    }
+
+    /// The part of tracking that needs no other frame, and so runs on any number of cores.
+    fn look_at(&self, mut found: TrackedFrame, permit: &Permit) -> Result<(TrackedFrame, Looks)> {
+        if follows_all_classes(&self.options) {
+            let is_reported = self.is_reported(&found.segmentation)?;
+            let instances = &mut Arc::make_mut(&mut found.segmentation).instances;
+            *instances = without_doubles(std::mem::take(instances), is_reported, permit)?;
+        }
+        let count = |bytes| permit.count_mask(bytes);
+        let (looks, looking) = timed(|| Looks::of(&found.frame.pixels, &found.segmentation.instances, &count))?;
+        found.timings.postprocess += looking;
+        Ok((found, looks))
     }
 
     /// Gives each instance its track, and leaves the weak ones out.
     fn follow(
         &self,
         TrackedFrame { frame, segmentation, mut timings }: TrackedFrame,
+        looks: Looks,
         permit: &Permit,
     ) -> Result<TrackedFrame> {
         let mut found = Arc::unwrap_or_clone(segmentation);
-        let filter = found.profile.filter(&self.options, false)?;
-        // Only the first model looks for weak instances.
-        let is_reported = |one: &Instance| one.class_id >= MAX_CLASSES || filter.admits(one.class_id, one.confidence);
+        let is_reported = self.is_reported(&found)?;
         let follows_all = follows_all_classes(&self.options);
         let is_strong = |one: &Instance| is_reported(one) || (follows_all && one.confidence > self.options.conf);
-        if follows_all {
-            found.instances = without_doubles(found.instances, is_reported, permit)?;
-        }
         let mut tracker = self.tracker.lock();
         let check_cancelled = || permit.check_cancelled();
         let (tracks, tracking) =
-            timed(|| tracker.follow(frame.time, &frame.picture, &found.instances, is_strong, &check_cancelled))?;
+            timed(|| tracker.follow(frame.time, looks, &found.instances, is_strong, &check_cancelled))?;
         found.camera = tracker.camera;
         timings.postprocess += tracking;
 
@@ -227,12 +262,12 @@ impl Source for FrameSource {
     }
 
     async fn open(&self) -> Result<Input> {
-        self.clone().map(|frame| Input::Frame(frame.picture))
+        self.clone().map(|frame| Input::Frame(frame.pixels))
     }
 }
 
 impl Prepare<FrameSource> for VideoJob {
-    type Output = TrackedFrame;
+    type Output = (TrackedFrame, Looks);
 
     /// Only once the weak instances are left out is it known whether the cap matters.
     const WARNS_OF_TRUNCATION: bool = false;
@@ -242,23 +277,21 @@ impl Prepare<FrameSource> for VideoJob {
         Needs { masks: true, pixels: false }
     }
 
-    async fn prepare(self: Arc<Self>, source: Arc<FrameSource>, outcome: Outcome) -> Result<TrackedFrame> {
-        Ok(TrackedFrame {
-            frame: Arc::unwrap_or_clone(source)?,
-            segmentation: outcome.segmentation,
-            timings: outcome.timings,
-        })
+    async fn prepare(self: Arc<Self>, source: Arc<FrameSource>, outcome: Outcome) -> Result<Self::Output> {
+        let Outcome { segmentation, timings, permit, .. } = outcome;
+        let found = TrackedFrame { frame: Arc::unwrap_or_clone(source)?, segmentation, timings };
+        permit.on_worker(move |permit| self.look_at(found, permit)).await
     }
 }
 
-impl Sink<FrameSource, TrackedFrame> for Tracking {
+impl Sink<FrameSource, (TrackedFrame, Looks)> for Tracking {
     type Error = Error;
 
-    async fn accept(&mut self, _: &FrameSource, found: Result<TrackedFrame>) -> Result<()> {
-        let (video, found) = (Arc::clone(&self.video), found?);
+    async fn accept(&mut self, _: &FrameSource, found: Result<(TrackedFrame, Looks)>) -> Result<()> {
+        let (video, (found, looks)) = (Arc::clone(&self.video), found?);
         let bytes = video.tracker.lock().bytes_to_follow(found.segmentation.instances.len());
         self.memory.grow_to(bytes).await?;
-        let tracked = self.video.permit(0).await?.on_worker(move |permit| video.follow(found, permit)).await?;
+        let tracked = self.video.permit(0).await?.on_worker(move |permit| video.follow(found, looks, permit)).await?;
         // A reader that has gone ends this task too.
         _ = self.frames.send(tracked).await;
         Ok(())

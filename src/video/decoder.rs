@@ -15,7 +15,7 @@ use super::pixels::PixelFormat;
 use super::process;
 use super::version::Version;
 use crate::error::{Code, Result};
-use crate::vision::{Picture, Size};
+use crate::vision::{FramePixels, Picture, Size, Yuv};
 use crate::warning::Warning;
 
 /// ffmpeg logs a frame before it writes it, and is never this many ahead.
@@ -28,7 +28,7 @@ pub struct Frame {
     /// In seconds from the start of the video. It never decreases.
     pub time: f64,
     /// All frames of a video have one size.
-    pub picture: Arc<Picture>,
+    pub pixels: Arc<FramePixels>,
 }
 
 /// A run of ffmpeg that tells of each frame.
@@ -43,6 +43,9 @@ impl Logged {
     pub fn start(mut command: Command, version: Version, mut filters: Vec<String>, output: &[&str]) -> Result<Self> {
         let showinfo = format!("showinfo@{}", uuid::Uuid::new_v4().simple());
         filters.push(format!("settb=AVTB,{showinfo}=checksum=0"));
+        // Newer versions of ffmpeg would convert a frame to the matrix and range of the first, after logging its own.
+        // This filter only gives all frames the same tags, which bare pixels do not carry.
+        filters.push("setparams=colorspace=bt709:range=pc".into());
         // ffmpeg would otherwise squeeze each frame to the size of the first.
         command.args(["-vf", &filters.join(","), "-noautoscale"]).args(version.keep_times()).args(output);
         let mut process = process::start(command)?;
@@ -60,7 +63,7 @@ impl Logged {
 
 /// What is made of a track's frames.
 pub(super) struct Conversion {
-    /// These come before the conversion to RGB.
+    /// These come before the conversion to `format`.
     pub filters: Vec<String>,
     pub format: PixelFormat,
     /// Without one, the first frame gives the size of all.
@@ -86,7 +89,7 @@ impl Decoder {
     /// `command` has opened the input and chosen its track.
     pub fn start(ffmpeg: &Ffmpeg, command: Command, version: Version, conversion: Conversion) -> Result<Self> {
         let Conversion { mut filters, format, canvas, frame_rate } = conversion;
-        filters.push(format!("format={}", format.layout().0));
+        filters.push(format.filter());
         // With a buffer, ffmpeg writes each frame in 200 small pieces.
         let mut run = Logged::start(command, version, filters, &["-avioflags", "direct", "-f", "rawvideo", "pipe:1"])?;
         let pixels = run.process.stdout.take().ok_or_else(|| process::pipe_error("no pipe"))?;
@@ -99,7 +102,7 @@ impl Decoder {
     pub async fn next(&mut self) -> Result<Option<Frame>> {
         let Some(info) = self.run.infos.recv().await else { return Ok(None) };
         let shown = self.ffmpeg.check_size(shown_size(info.size, info.sample_aspect))?;
-        let Some(bytes) = self.read_pixels(info.size).await else { return Ok(None) };
+        let Some(bytes) = self.read_pixels(&info).await else { return Ok(None) };
         let canvas = *self.canvas.get_or_insert(shown);
         if shown.width > canvas.width || shown.height > canvas.height {
             let frame = self.frames;
@@ -109,21 +112,29 @@ impl Decoder {
             });
         }
 
-        let is_ready = self.format.is_rgb() && info.size == shown && shown == canvas;
+        let fits = info.size == shown && shown == canvas;
         let format = Arc::clone(&self.format);
-        let convert = move || letterbox(Picture::from_rgb(info.size, format.to_rgb(bytes))?, shown, canvas).ok();
-        let picture = if is_ready { convert() } else { tokio::task::spawn_blocking(convert).await? };
-        let picture = picture.ok_or_else(|| Code::DamagedVideo.because(format!("a frame is {}", info.size)))?;
+        let convert = move || {
+            let stored = match info.matrix {
+                Some(matrix) => FramePixels::Yuv(Yuv::new(info.size, bytes, matrix)?),
+                None => FramePixels::Rgb(Picture::from_rgb(info.size, format.to_rgb(bytes))?),
+            };
+            if fits { Some(stored) } else { letterbox(stored.into_picture(), shown, canvas).ok().map(FramePixels::Rgb) }
+        };
+        let is_ready = fits && self.format.is_rgb();
+        let pixels = if is_ready { convert() } else { tokio::task::spawn_blocking(convert).await? };
+        let pixels = pixels.ok_or_else(|| Code::DamagedVideo.because(format!("a frame is {}", info.size)))?;
 
         let guess = || self.time.map_or(0.0, |previous| previous + 1.0 / self.frame_rate);
         let time = info.time.map_or_else(guess, |micros| micros as f64 / 1e6).max(self.time.unwrap_or(0.0));
         self.time = Some(time);
         self.frames += 1;
-        Ok(Some(Frame { index: self.frames - 1, time, picture: picture.into() }))
+        Ok(Some(Frame { index: self.frames - 1, time, pixels: pixels.into() }))
     }
 
-    async fn read_pixels(&mut self, size: Size) -> Option<Vec<u8>> {
-        let length = self.format.layout().1 as u64 * size.pixels();
+    async fn read_pixels(&mut self, info: &FrameInfo) -> Option<Vec<u8>> {
+        let rgb_length = self.format.layout().1 as u64 * info.size.pixels();
+        let length = if info.matrix.is_some() { Yuv::byte_size(info.size) } else { rgb_length };
         let mut bytes = Vec::with_capacity(length as usize);
         let mut rest = (&mut self.pixels).take(length);
         while rest.limit() > 0 {

@@ -74,7 +74,8 @@ impl Encoder {
                 self.start(frame).await?
             }
         };
-        let rgb = frame.picture.rgb();
+        let picture = frame.pixels.picture();
+        let rgb = picture.rgb();
         let tick = self.recording.tick(frame.time).max(running.next_tick);
         running.next_tick = tick + 1;
         header.extend((rgb.len() as u32).to_le_bytes());
@@ -95,7 +96,7 @@ impl Encoder {
     }
 
     fn file_header(&self, first: &Frame) -> Result<Vec<u8>> {
-        let size = first.picture.size();
+        let size = first.pixels.size();
         let side = |side: u32| u16::try_from(side).map_err(|_| write_error(format!("{size} is too large")));
         let (seconds, ticks) = self.recording.time_base();
         let fields: [&[u8]; 6] = [

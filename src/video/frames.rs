@@ -46,7 +46,8 @@ impl Frames {
         }
         let is_mapped = video.is_hdr() && tones == Tones::Ordinary;
         let tones = is_mapped.then(|| ToneMap::new(video.transfer(), video.primaries()));
-        let format = PixelFormat { alpha: view.alpha, tones };
+        let allows_yuv = video.is_yuv420() && !video.is_hdr() && view.alpha.is_none();
+        let format = PixelFormat { allows_yuv, alpha: view.alpha, tones };
         let conversion = Conversion { filters, format, canvas: *canvas, frame_rate: video.frame_rate() };
         let decoder = Decoder::start(ffmpeg, command, clip.version, conversion)?;
 

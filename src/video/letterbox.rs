@@ -23,9 +23,6 @@ pub fn shown_size(stored: Size, sample_aspect: (u32, u32)) -> Size {
 /// The picture in the proportions of `shown`, as large as the canvas allows, in its middle, and on black.
 pub fn letterbox(picture: Picture, shown: Size, canvas: Size) -> anyhow::Result<Picture> {
     let stored = picture.size();
-    if stored == shown && shown == canvas {
-        return Ok(picture);
-    }
     let Placement { x, y } = Placement::new(Window::whole(shown), canvas, Resize::Letterbox);
     let source = TypedImageRef::<U8x3>::from_buffer(stored.width, stored.height, picture.rgb())?;
     let mut result = RgbImage::new(canvas.width, canvas.height);

@@ -114,7 +114,7 @@ impl Camera {
             let index = latest.as_ref().map_or(0, |latest| latest.index + 1);
             // A stream's own clock may step back once it has been set by the camera's.
             let time = latest.as_ref().map_or(0.0, |latest| latest.time + MIN_FRAME_INTERVAL).max(frame.time + offset);
-            *latest = Some(Latest { index, time, size: frame.picture.size(), arrived: Instant::now() });
+            *latest = Some(Latest { index, time, size: frame.pixels.size(), arrived: Instant::now() });
             newest.send_replace(Some(Ok(Frame { index, time, ..frame })));
         }
         Ok(match timeout(FRAME_TIMEOUT, decoder.finish()).await {
@@ -140,7 +140,7 @@ impl Camera {
         // A short look at the stream, and a single thread, both bring the first frame sooner.
         command.args(["-analyzeduration", "1", "-fpsprobesize", "0", "-threads", "1"]);
         command.args(["-max_pixels", &self.ffmpeg.pixel_limit().to_string(), "-i", "pipe:0", "-map", "0:v:0"]);
-        let (filters, format) = (vec![DEINTERLACE.into()], PixelFormat::default());
+        let (filters, format) = (vec![DEINTERLACE.into()], PixelFormat { allows_yuv: true, ..Default::default() });
         let conversion = Conversion { filters, format, canvas, frame_rate: DEFAULT_FRAME_RATE };
         Decoder::start(&self.ffmpeg, command, version, conversion)
     }

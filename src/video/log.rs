@@ -1,9 +1,10 @@
-//! What ffmpeg says on standard error: each frame's time and size, and its errors.
+//! What ffmpeg says on standard error: each frame's time, size and colours, and its errors.
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 
-use crate::vision::Size;
+use super::pixels::luma_shares;
+use crate::vision::{Size, YuvMatrix};
 
 /// Of a longer line, only the start is read.
 const MAX_LINE_BYTES: u64 = 1024;
@@ -22,6 +23,16 @@ pub struct FrameInfo {
     /// The width of a pixel to its height; 0 to 1 if the video does not say.
     pub sample_aspect: (u32, u32),
     pub is_interlaced: bool,
+    /// Only a frame in 8-bit 4:2:0 has one.
+    pub matrix: Option<YuvMatrix>,
+}
+
+/// Joins the lines that `showinfo` writes of one frame. Its colours come last.
+#[derive(Default)]
+struct FrameLines {
+    /// A frame in 8-bit 4:2:0 whose colours are still to come.
+    waiting: Option<FrameInfo>,
+    is_full_range: bool,
 }
 
 /// All that is kept of a log, however long it grows.
@@ -59,13 +70,14 @@ pub async fn read(log: impl AsyncRead + Unpin, infos: Option<FrameInfoSender>) -
     let mut log = BufReader::new(log);
     let mut errors = FfmpegErrors::default();
     let mut has_started = false;
+    let mut frame_lines = FrameLines::default();
     let mut bytes = Vec::new();
     let mut starts_line = true;
     while (&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await.is_ok_and(|length| length > 0) {
         let text = String::from_utf8_lossy(&bytes);
         match (Line::parse(&text).filter(|_| starts_line), &infos) {
             (Some(line), Some(FrameInfoSender { filter, sender })) if line.context.contains(filter) => {
-                if let Some(info) = FrameInfo::parse(line.text) {
+                if let Some(info) = frame_lines.add(line.text) {
                     has_started = true;
                     _ = sender.send(info).await;
                 }
@@ -93,15 +105,31 @@ impl<'a> Line<'a> {
     }
 }
 
+impl FrameLines {
+    /// Gives a frame once all is known of it.
+    fn add(&mut self, text: &str) -> Option<FrameInfo> {
+        if let Some(fields) = text.strip_prefix("n:") {
+            let info = FrameInfo::parse(fields)?;
+            self.is_full_range = fields.contains(" fmt:yuvj420p ");
+            self.waiting = (self.is_full_range || fields.contains(" fmt:yuv420p ")).then_some(info);
+            return self.waiting.is_none().then_some(info);
+        }
+        // A decoder's thread may write an error between the range and the matrix, which then has a line of its own.
+        self.is_full_range |= text.starts_with("color_range:pc");
+        let (_, name) = text.split_once("color_space:").filter(|_| text.starts_with("color_"))?;
+        Some(FrameInfo { matrix: Some(YuvMatrix::new(luma_shares(name), self.is_full_range)), ..self.waiting.take()? })
+    }
+}
+
 impl FrameInfo {
-    fn parse(text: &str) -> Option<Self> {
-        let fields = text.strip_prefix("n:")?;
+    fn parse(fields: &str) -> Option<Self> {
         let field = |name: &str| fields.split_once(name)?.1.split_whitespace().next();
         Some(Self {
             time: field(" pts:")?.parse().ok(),
             size: size(field(" s:")?)?,
             sample_aspect: field(" sar:").and_then(|ratio| pair(ratio, '/')).unwrap_or((0, 1)),
             is_interlaced: matches!(field(" i:"), Some("T" | "B")),
+            matrix: None,
         })
     }
 }
@@ -173,8 +201,8 @@ mod tests {
         let (infos, errors) = read_all(LOG.as_bytes()).await;
         let size = Size::new(320, 240);
         let expected = [
-            FrameInfo { time: Some(100_000), size, sample_aspect: (4, 3), is_interlaced: true },
-            FrameInfo { time: None, size, sample_aspect: (0, 1), is_interlaced: false },
+            FrameInfo { time: Some(100_000), size, sample_aspect: (4, 3), is_interlaced: true, matrix: None },
+            FrameInfo { time: None, size, sample_aspect: (0, 1), is_interlaced: false, matrix: None },
         ];
         assert_eq!(infos, expected);
         assert!(!errors.is_truncated && !errors.has_damaged_frames);
@@ -185,6 +213,15 @@ mod tests {
         let (_, errors) = read_all(format!("{LOG}[mov @ 0x4] [error] offset 0x65: partial file\n").as_bytes()).await;
         assert!(errors.is_truncated && errors.has_damaged_frames);
         assert_eq!(errors.reason(), "non-existing PPS 0 referenced; offset 0x65: partial file");
+    }
+
+    #[tokio::test]
+    async fn a_frames_colours_are_read_though_an_error_interrupts_them() {
+        let log = "[showinfo@f3 @ 0x3] [info] n:   0 pts:      0 pts_time:0 fmt:yuv420p sar:1/1 s:320x240 i:P\n\
+            [showinfo@f3 @ 0x3] [info] color_range:pcconcealing 9 errors\n\
+            [showinfo@f3 @ 0x3] [info]  color_space:bt709concealing 8 errors\n";
+        let matrices: Vec<_> = read_all(log.as_bytes()).await.0.iter().map(|info| info.matrix).collect();
+        assert_eq!(matrices, [Some(YuvMatrix::new([0.2126, 0.0722], true))]);
     }
 
     #[tokio::test]

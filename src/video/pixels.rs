@@ -11,13 +11,20 @@ pub enum Alpha {
 
 #[derive(Default)]
 pub struct PixelFormat {
+    /// Whether ffmpeg may write 8-bit 4:2:0 in place of RGB, which spares it the conversion and halves the bytes.
+    pub allows_yuv: bool,
     pub alpha: Option<Alpha>,
     /// With this, each sample has 16 bits.
     pub tones: Option<ToneMap>,
 }
 
 impl PixelFormat {
-    /// ffmpeg's name for it, and the bytes of one pixel.
+    /// The filter that makes it. ffmpeg chooses the format that is nearest to the decoder's.
+    pub fn filter(&self) -> String {
+        format!("format={}{}", self.layout().0, if self.allows_yuv { "|yuv420p|yuvj420p" } else { "" })
+    }
+
+    /// ffmpeg's name for its RGB, and the bytes of one pixel.
     pub fn layout(&self) -> (&'static str, usize) {
         match (&self.tones, self.alpha) {
             (None, None) => ("rgb24", 3),
@@ -48,6 +55,18 @@ impl PixelFormat {
     }
 }
 
+/// The shares of red and blue in the luma, for the matrix whose name in ffmpeg begins `text`. Like ffmpeg, this takes
+/// any other for BT.601.
+pub fn luma_shares(text: &str) -> [f32; 2] {
+    let matrices = [
+        ("bt709", [0.2126, 0.0722]),
+        ("bt2020", [0.2627, 0.0593]),
+        ("smpte240m", [0.212, 0.087]),
+        ("fcc", [0.3, 0.11]),
+    ];
+    matrices.into_iter().find(|(name, _)| text.starts_with(name)).map_or([0.299, 0.114], |(_, shares)| shares)
+}
+
 /// Turns each `N` bytes into three, in place.
 fn rewrite<const N: usize>(bytes: &mut Vec<u8>, convert: impl Fn([u8; N]) -> [u8; 3]) {
     let pixels = bytes.len() / N;
@@ -70,7 +89,7 @@ mod tests {
 
     #[test]
     fn only_a_bitmap_that_is_transparent_throughout_counts_as_opaque() {
-        let rgb = |alpha, bytes: &[u8]| PixelFormat { alpha: Some(alpha), tones: None }.to_rgb(bytes.into());
+        let rgb = |alpha, bytes: &[u8]| PixelFormat { alpha: Some(alpha), ..Default::default() }.to_rgb(bytes.into());
         assert_eq!(rgb(Alpha::Straight, &[1, 2, 3, 0, 4, 5, 6, 0]), [255; 6]);
         assert_eq!(rgb(Alpha::MayBeUnused, &[1, 2, 3, 0, 4, 5, 6, 0]), [1, 2, 3, 4, 5, 6]);
         assert_eq!(rgb(Alpha::MayBeUnused, &[1, 2, 3, 0, 0, 0, 0, 128]), [255, 255, 255, 127, 127, 127]);

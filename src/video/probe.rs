@@ -133,6 +133,11 @@ impl Track {
         stated(&self.color_space).is_some()
     }
 
+    /// Whether its frames are 8-bit 4:2:0, as nearly all are.
+    pub fn is_yuv420(&self) -> bool {
+        matches!(self.pix_fmt.as_str(), "yuv420p" | "yuvj420p")
+    }
+
     /// Whether ffmpeg's own decoder gives an alpha channel. A palette may have one.
     pub fn decodes_alpha(&self) -> bool {
         let families = ["yuva", "gbrap", "ya", "rgba", "bgra", "argb", "abgr", "ayuv", "vuya", "uyva", "pal8"];

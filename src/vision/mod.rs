@@ -6,6 +6,7 @@
 mod camera;
 mod column_mask;
 mod counting;
+mod frame_pixels;
 mod geometry;
 mod groups;
 mod heads;
@@ -22,10 +23,12 @@ mod samples;
 mod tiles;
 mod tracking;
 mod validity;
+mod yuv;
 
 pub use camera::{Point, Pose};
 pub use column_mask::ColumnMask;
 pub use counting::{Counter, Counts, Event, EventKind, Glimpse, Line, Progress, TrackRecord, Zone};
+pub use frame_pixels::FramePixels;
 pub use geometry::{Placement, Rect, Resize, Size, Window};
 pub use groups::Groups;
 pub use heads::{
@@ -41,5 +44,6 @@ pub use render::{ColorBy, Drawing, Figures, Fonts, Overview, Render, Style, clas
 pub use rle::{coco_rle, coco_runs};
 pub use samples::Lines;
 pub use tiles::{Band, Joiner, Pyramid, Tile, Tiling, merge};
-pub use tracking::{LiveCover, TrackBuffer, TrackRef, Tracker, cover};
+pub use tracking::{LiveCover, Looks, TrackBuffer, TrackRef, Tracker, cover};
 pub use validity::{signed_area, valid_polygons};
+pub use yuv::{Yuv, YuvMatrix};

@@ -5,9 +5,10 @@ use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use half::f16;
 
+use super::frame_pixels::FramePixels;
 use super::geometry::{Placement, Resize, Size, Window};
 use super::picture::Picture;
-use super::samples::resize_samples;
+use super::samples::{resize_samples, resize_yuv};
 use crate::error::{Code, Result};
 use crate::tensor::{DataType, Element, Tensor, TensorSpec};
 
@@ -91,6 +92,20 @@ impl InputFormat {
     /// The same tensor, from the pixels where the placement's [`Lines`](super::Lines) cross.
     pub fn tensor_of_samples(&self, samples: &Picture, placement: Placement) -> Result<Tensor> {
         self.tensor_of_resized(resize_samples(samples, placement), placement)
+    }
+
+    /// The same tensor as that of the whole frame in RGB.
+    pub fn tensor_of_frame(&self, frame: &FramePixels, placement: Placement) -> Result<Tensor> {
+        let frame = match frame {
+            FramePixels::Rgb(picture) => return self.tensor(picture, placement),
+            FramePixels::Yuv(frame) => frame,
+        };
+        if let Some(pixels) = resize_yuv(frame, placement) {
+            return self.tensor_of_resized(pixels, placement);
+        }
+        let Placement { x, y } = placement;
+        let size = Size::new(x.source, y.source);
+        self.tensor(&frame.picture(Window { x: x.start, y: y.start, size }), placement.of_reduced(size))
     }
 
     fn tensor_of_resized(&self, pixels: Vec<u8>, placement: Placement) -> Result<Tensor> {

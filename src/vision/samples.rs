@@ -5,6 +5,7 @@
 
 use super::geometry::{Axis, Placement};
 use super::picture::Picture;
+use super::yuv::Yuv;
 
 /// With fewer of the picture's pixels for each of the input's, along a side, picking them costs more than it saves.
 const LEAST_SCALE: u32 = 3;
@@ -55,6 +56,16 @@ impl Weights {
         let sum = first_weight * u32::from(first) + second_weight * u32::from(second);
         ((sum + (1 << (self.fraction_bits - 1))) >> self.fraction_bits) as u8
     }
+
+    /// `pair` is the RGB of two pixels.
+    #[inline(always)]
+    fn blend_pixels(&self, weights: [u32; 2], pair: &[u8; 6]) -> [u8; 3] {
+        if weights[1] == 0 {
+            return [pair[0], pair[1], pair[2]];
+        }
+        let channel = |channel: usize| self.blend(weights, pair[channel], pair[3 + channel]);
+        [channel(0), channel(1), channel(2)]
+    }
 }
 
 /// The RGB bytes that resizing the whole picture would give: first down, and then across.
@@ -70,10 +81,38 @@ pub fn resize_samples(samples: &Picture, placement: Placement) -> Vec<u8> {
             *level = down.blend(weights, upper, lower);
         }
         for (pair, &weights) in line.as_chunks::<6>().0.iter().zip(&across.pairs) {
-            resized.extend([0, 1, 2].map(|channel| across.blend(weights, pair[channel], pair[3 + channel])));
+            resized.extend(across.blend_pixels(weights, pair));
         }
     }
     resized
+}
+
+/// The same bytes for a frame, of which only the rows that are read become RGB. Gives `None` unless both sides shrink
+/// to a half or less.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+pub fn resize_yuv(frame: &Yuv, placement: Placement) -> Option<Vec<u8>> {
+    let Placement { x, y } = placement;
+    if x.source < 2 * x.length || y.source < 2 * y.length {
+        return None;
+    }
+    let (down, across) = (Weights::of(y), Weights::of(x));
+    let first_bytes: Vec<usize> = taps(x).map(|(column, _)| 3 * column as usize).collect();
+    let [mut line, mut lower] = [(); 2].map(|()| vec![0; 3 * x.source as usize]);
+    let mut resized = vec![[0; 3]; down.pairs.len() * across.pairs.len()];
+    for (((row, _), &weights), pixels) in taps(y).zip(&down.pairs).zip(resized.chunks_exact_mut(x.length as usize)) {
+        frame.convert_row(y.start + row, x.start..x.start + x.source, &mut line);
+        // At a third of the size, as from 1080p to 640, each tap lies on one row.
+        if weights[1] > 0 {
+            frame.convert_row(y.start + row + 1, x.start..x.start + x.source, &mut lower);
+            for (level, &lower) in line.iter_mut().zip(&lower) {
+                *level = down.blend(weights, *level, lower);
+            }
+        }
+        for ((pixel, &first), &weights) in pixels.iter_mut().zip(&first_bytes).zip(&across.pairs) {
+            *pixel = across.blend_pixels(weights, line[first..].first_chunk()?);
+        }
+    }
+    Some(resized.into_flattened())
 }
 
 #[cfg(test)]

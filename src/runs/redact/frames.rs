@@ -27,7 +27,7 @@ impl<'a> DoubtfulFrames<'a> {
 
     fn end_second(&mut self) -> Result<()> {
         if let Some((report, (card, tracked))) = self.report.as_mut().zip(self.worst_of_second.take()) {
-            report.extend([block_in_place(|| card.showing(&tracked.frame.picture, &tracked.segmentation))?]);
+            report.extend([block_in_place(|| card.showing(&tracked.frame.pixels.picture(), &tracked.segmentation))?]);
         }
         Ok(())
     }

@@ -80,7 +80,7 @@ impl Covering {
         loop {
             if let Some(buffered) = self.tracks.next(self.has_ended) {
                 let (segmentation, timings) = self.held.pop_front().ok_or_else(out_of_step)?;
-                let is_same = |frame: &Frame| (frame.time, frame.picture.size()) == (buffered.time, segmentation.size);
+                let is_same = |frame: &Frame| (frame.time, frame.pixels.size()) == (buffered.time, segmentation.size);
                 let frame = self.for_painting.try_next().await?.filter(is_same).ok_or_else(out_of_step)?;
                 let cover = Some(block_in_place(|| vision::cover(&buffered, segmentation.size)));
                 return Ok(Some(CoveredFrame::new(TrackedFrame { frame, segmentation, timings }, cover)));

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::formats::{frame_line, picture};
 use crate::options::{Delivery, Format};
 use crate::pipeline::{Permit, TrackedFrame, VideoJob, timed};
-use crate::vision::{Fonts, Picture};
+use crate::vision::{Fonts, FramePixels};
 
 /// What is the same for all frames.
 pub struct Painter {
@@ -23,7 +23,7 @@ pub struct Painter {
 }
 
 pub struct PaintedFrame {
-    /// Its picture has been drawn on, if there is a result video.
+    /// Its pixels have been drawn on, if there is a result video.
     pub tracked: TrackedFrame,
     pub line: Option<Vec<u8>>,
     /// Whether something is hidden in it that the model saw only in other frames.
@@ -52,12 +52,13 @@ impl Painter {
         let has_gaps = instances.len() > found.instances.len();
         let mut inline_png = None;
         if self.has_encoder {
-            let pixels = Arc::unwrap_or_clone(tracked.frame.picture);
+            let pixels = Arc::try_unwrap(tracked.frame.pixels)
+                .map_or_else(|shared| shared.picture().into_owned(), FramePixels::into_picture);
             let (drawn, time) = timed(|| picture::paint(pixels, instances, found, options, &self.fonts, permit))?;
-            tracked.frame.picture = drawn.into();
+            tracked.frame.pixels = FramePixels::Rgb(drawn).into();
             tracked.timings.render = time;
         } else if self.draws() {
-            let pixels = Picture::clone(&tracked.frame.picture);
+            let pixels = tracked.frame.pixels.picture().into_owned();
             let (png, time) =
                 timed(|| picture::render(pixels, Encoding::Png, instances, found, options, &self.fonts, permit))?;
             inline_png = Some(png);

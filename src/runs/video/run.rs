@@ -21,9 +21,6 @@ use crate::video::{Clip, Encoder, Excerpt, Ffmpeg, Frames, Tones};
 use crate::vision::Fonts;
 use crate::warning::{self, Warning};
 
-/// One frame is drawn while the one before it is handed to the encoder.
-const FRAMES_BEING_DRAWN: usize = 2;
-
 pub struct Video {
     pub job: Arc<VideoJob>,
     pub ffmpeg: Ffmpeg,
@@ -90,7 +87,7 @@ impl Video {
             Footage::Live(frames) => (frames, None),
         };
         let for_model = excerpt.of(for_model);
-        let tracked = job.run(for_model.stream).await?;
+        let (tracked, painted_at_once) = job.run(for_model.stream).await?;
         let mut frames = match &clip {
             _ if !(job.options.hides() && painter.draws()) => {
                 tracked.map_ok(|tracked| CoveredFrame::new(tracked, None)).boxed()
@@ -114,7 +111,7 @@ impl Video {
             sink,
             summary: VideoSummary::default(),
         };
-        if let Err(error) = destinations.take_all(frames, painter.into()).await {
+        if let Err(error) = destinations.take_all(frames, painter.into(), painted_at_once).await {
             if clip.is_none() && destinations.summary.frames > 0 {
                 _ = destinations.finish().await;
             }
@@ -136,12 +133,13 @@ impl<K: FrameSink> Destinations<'_, K> {
         &mut self,
         frames: BoxStream<'static, Result<CoveredFrame>>,
         painter: Arc<Painter>,
+        painted_at_once: usize,
     ) -> Result<(), K::Error> {
         let paint = move |frame| {
             let task = AbortOnDropHandle::new(tokio::spawn(Arc::clone(&painter).paint(frame)));
             async { task.await? }
         };
-        let mut painted = frames.map(paint).buffered(FRAMES_BEING_DRAWN).boxed();
+        let mut painted = frames.map(paint).buffered(painted_at_once).boxed();
         while let Some(painted) = painted.try_next().await? {
             let tracked = &painted.tracked;
             if let Some(encoder) = &mut self.encoder {

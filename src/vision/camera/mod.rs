@@ -11,6 +11,7 @@ mod thumbnail;
 
 pub use odometer::Odometer;
 pub use pose::{Point, Pose};
+pub use thumbnail::Thumbnail;
 
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,6 @@ use super::key_frame::{Bearing, KeyFrame};
 use super::pose::{Pose, distance};
 use super::thumbnail::Thumbnail;
 use crate::vision::geometry::Rect;
-use crate::vision::picture::Picture;
 
 /// The first key frame is always kept, and of the others the latest.
 const MAX_KEY_FRAMES: usize = 4;
@@ -40,11 +39,10 @@ impl Odometer {
     pub const BYTES: u64 = (MAX_KEY_FRAMES as u64 + 1) * (600 << 10);
 
     /// The pose of this frame, from scene space to its own source space. After a cut, that is a new scene.
-    pub fn follow(&mut self, time: f64, picture: &Picture, objects: &[Rect], is_cut: bool) -> Pose {
+    pub fn follow(&mut self, time: f64, thumbnail: Thumbnail, objects: &[Rect], is_cut: bool) -> Pose {
         if is_cut {
             *self = Self::default();
         }
-        let thumbnail = Thumbnail::of(picture);
         let reduction = thumbnail.reduction as f32;
         let (to_thumbnail, to_source) = (Pose::zoom(1.0 / reduction), Pose::zoom(reduction));
 

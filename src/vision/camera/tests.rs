@@ -2,7 +2,7 @@ use image::RgbImage;
 
 use super::pose::distance;
 use super::*;
-use crate::vision::Picture;
+use crate::vision::{FramePixels, Picture};
 
 const SIDES: [u32; 2] = [480, 320];
 
@@ -21,11 +21,13 @@ fn ground(seed: u64, [x, y]: Point) -> f32 {
     line(row - 1.0) * (1.0 - down) + line(row) * down
 }
 
-fn frame(mut level: impl FnMut(Point) -> f32) -> Picture {
-    Picture(RgbImage::from_fn(SIDES[0], SIDES[1], |x, y| [level([x as f32 + 0.5, y as f32 + 0.5]) as u8; 3].into()))
+fn frame(mut level: impl FnMut(Point) -> f32) -> Thumbnail {
+    let picture =
+        RgbImage::from_fn(SIDES[0], SIDES[1], |x, y| [level([x as f32 + 0.5, y as f32 + 0.5]) as u8; 3].into());
+    Thumbnail::of(&FramePixels::Rgb(Picture(picture)))
 }
 
-fn filmed(pose: Pose) -> Picture {
+fn filmed(pose: Pose) -> Thumbnail {
     let to_scene = pose.inverse();
     frame(|point| ground(1, to_scene.point(point)))
 }
@@ -57,11 +59,11 @@ fn poses_compose_invert_and_are_found_from_their_points() {
 #[test]
 fn a_camera_that_shakes_and_zooms_is_followed_without_drift() {
     let (mut odometer, mut rng) = (Odometer::default(), fastrand::Rng::with_seed(26));
-    assert_eq!(odometer.follow(0.0, &filmed(Pose::STILL), &[], false), Pose::STILL);
+    assert_eq!(odometer.follow(0.0, filmed(Pose::STILL), &[], false), Pose::STILL);
     for index in 1..25 {
         let shift = [rng.f32() * 70.0 - 35.0, rng.f32() * 50.0 - 25.0];
         let pose = Pose::zoom(1.0 - 0.004 * index as f32).shifted(shift);
-        assert_near(odometer.follow(f64::from(index) / 10.0, &filmed(pose), &[], false), pose, 1.5);
+        assert_near(odometer.follow(f64::from(index) / 10.0, filmed(pose), &[], false), pose, 1.5);
     }
 }
 
@@ -70,9 +72,9 @@ fn a_pan_is_followed_far_beyond_the_first_view() {
     let mut odometer = Odometer::default();
     for index in 0..40 {
         let pose = Pose::STILL.shifted([-21.3 * index as f32, 2.0 * index as f32]);
-        assert_near(odometer.follow(f64::from(index) / 10.0, &filmed(pose), &[], false), pose, 3.0);
+        assert_near(odometer.follow(f64::from(index) / 10.0, filmed(pose), &[], false), pose, 3.0);
     }
-    assert_eq!(odometer.follow(4.0, &frame(|point| ground(2, point)), &[], true), Pose::STILL);
+    assert_eq!(odometer.follow(4.0, frame(|point| ground(2, point)), &[], true), Pose::STILL);
 }
 
 #[test]
@@ -84,7 +86,7 @@ fn a_fixed_camera_stays_still_through_noise_and_a_lorry_that_fills_the_view() {
             let is_lorry = (front - 750.0..front).contains(&x);
             (if is_lorry { ground(2, [x - front, y]) } else { ground(1, [x, y]) }) + 8.0 * rng.f32()
         };
-        assert_eq!(odometer.follow(f64::from(index) / 10.0, &frame(level), &[], false), Pose::STILL, "frame {index}");
+        assert_eq!(odometer.follow(f64::from(index) / 10.0, frame(level), &[], false), Pose::STILL, "frame {index}");
     }
 }
 
@@ -96,7 +98,7 @@ fn a_lorry_that_stood_for_long_leaves_the_pose_as_it_found_it() {
     let poses: Vec<Pose> = (0..)
         .zip(lefts)
         .map(|(index, left)| {
-            odometer.follow(f64::from(index.min(3)) * 20.0 + f64::from(index) / 10.0, &with_lorry(left), &[], false)
+            odometer.follow(f64::from(index.min(3)) * 20.0 + f64::from(index) / 10.0, with_lorry(left), &[], false)
         })
         .collect();
     assert_eq!(poses.last(), Some(&Pose::STILL));
@@ -106,7 +108,9 @@ fn a_lorry_that_stood_for_long_leaves_the_pose_as_it_found_it() {
 fn a_frame_of_any_size_is_taken() {
     for (width, height) in [(1, 1), (2000, 3), (3, 2000), (47, 45), (961, 50)] {
         let (mut odometer, mut rng) = (Odometer::default(), fastrand::Rng::with_seed(26));
-        let picture = Picture(RgbImage::from_fn(width, height, |_, _| [rng.u8(..); 3].into()));
-        assert!((0..3).all(|index| odometer.follow(f64::from(index), &picture, &[], false) == Pose::STILL));
+        let noise = FramePixels::Rgb(Picture(RgbImage::from_fn(width, height, |_, _| [rng.u8(..); 3].into())));
+        assert!(
+            (0..3).all(|index| odometer.follow(f64::from(index), Thumbnail::of(&noise), &[], false) == Pose::STILL)
+        );
     }
 }

@@ -3,7 +3,8 @@
 use image::GrayImage;
 
 use super::pose::Point;
-use crate::vision::picture::Picture;
+use crate::vision::frame_pixels::FramePixels;
+use crate::vision::geometry::Size;
 
 /// The finest level's longer side is at most this.
 const LONGEST_SIDE: u32 = 480;
@@ -19,9 +20,20 @@ pub struct Thumbnail {
 }
 
 impl Thumbnail {
-    pub fn of(picture: &Picture) -> Self {
-        let reduction = picture.0.width().max(picture.0.height()).div_ceil(LONGEST_SIDE);
-        let finest = greens(picture, reduction as usize);
+    pub fn of(frame: &FramePixels) -> Self {
+        let size = frame.size();
+        let reduction = size.width.max(size.height).div_ceil(LONGEST_SIDE);
+        let finest = match frame {
+            // Green stands for brightness.
+            FramePixels::Rgb(picture) => {
+                reduced(picture.rgb().as_chunks().0, size, reduction as usize, |[_, green, _]| green)
+            }
+            FramePixels::Yuv(frame) => {
+                let mut finest = reduced(frame.luma(), size, reduction as usize, |luma| luma);
+                finest.iter_mut().for_each(|level| *level = frame.matrix.grey(*level));
+                finest
+            }
+        };
         let second = halved(&finest);
         let third = halved(&second);
         let coarsest = halved(&third);
@@ -56,15 +68,14 @@ impl Thumbnail {
     }
 }
 
-/// Green stands for brightness. Each pixel is the mean of four in its block, since reading all would cost too much.
-fn greens(picture: &Picture, block: usize) -> GrayImage {
-    let (width, height) = (picture.0.width() as usize, picture.0.height() as usize);
-    let pixels = picture.rgb().as_chunks::<3>().0;
+/// Each pixel is the mean of four in its block, since reading all would cost too much.
+fn reduced<P: Copy>(pixels: &[P], size: Size, block: usize, brightness: impl Fn(P) -> u8) -> GrayImage {
+    let (width, height) = (size.width as usize, size.height as usize);
     let (near, far) = (block / 4, block - 1 - block / 4);
     let mut levels = Vec::with_capacity((width / block) * (height / block));
     for rows in pixels.chunks_exact(block * width) {
         let [upper, lower] = [near, far].map(|row| rows[row * width..][..width].chunks_exact(block));
-        let pair = |pixels: &[[u8; 3]]| u16::from(pixels[near][1]) + u16::from(pixels[far][1]);
+        let pair = |pixels: &[P]| u16::from(brightness(pixels[near])) + u16::from(brightness(pixels[far]));
         levels.extend(upper.zip(lower).map(|(upper, lower)| ((pair(upper) + pair(lower) + 2) / 4) as u8));
     }
     GrayImage::from_raw((width / block) as u32, (height / block) as u32, levels).unwrap_or_default()

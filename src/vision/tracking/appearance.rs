@@ -1,8 +1,8 @@
 //! What an object looks like: the colours under its mask, which leaves the background out.
 
+use crate::vision::frame_pixels::FramePixels;
 use crate::vision::geometry::Window;
 use crate::vision::instance::Instance;
-use crate::vision::picture::Picture;
 
 /// Each of red, green and blue is cut into so many levels.
 const LEVELS: usize = 6;
@@ -17,20 +17,20 @@ pub struct Appearance(Box<[[f32; BINS]; 2]>);
 impl Appearance {
     pub const BYTES: usize = size_of::<[[f32; BINS]; 2]>();
 
-    pub fn of_scene(picture: &Picture) -> Self {
-        let rect = Window::whole(picture.size()).rect();
-        Self::of(&Instance { class_id: 0, confidence: 1.0, rect, mask: None }, picture)
+    pub fn of_scene(frame: &FramePixels) -> Self {
+        let rect = Window::whole(frame.size()).rect();
+        Self::of(&Instance { class_id: 0, confidence: 1.0, rect, mask: None }, frame)
     }
 
-    pub fn of(instance: &Instance, picture: &Picture) -> Self {
+    pub fn of(instance: &Instance, frame: &FramePixels) -> Self {
         let step = (instance.rect.area().sqrt() / SAMPLES).max(1.0) as u32;
         let [_, middle] = instance.rect.centre();
         let mut counts = Box::new([[0.0; BINS]; 2]);
         for span in instance.region().spans().iter().filter(|span| span.y.is_multiple_of(step)) {
             let half = &mut counts[usize::from(span.y as f32 >= middle)];
             let columns = (span.x1..span.x2).step_by(step as usize);
-            for pixel in columns.filter_map(|x| picture.0.get_pixel_checked(x, span.y)) {
-                half[pixel.0.iter().fold(0, |bin, &level| bin * LEVELS + usize::from(level) * LEVELS / 256)] += 1.0;
+            for pixel in columns.filter_map(|x| frame.pixel(x, span.y)) {
+                half[pixel.iter().fold(0, |bin, &level| bin * LEVELS + usize::from(level) * LEVELS / 256)] += 1.0;
             }
         }
         counts.as_flattened_mut().iter_mut().for_each(|count| *count = f32::sqrt(*count));

@@ -5,6 +5,7 @@ mod assignment;
 mod buffer;
 mod cover;
 mod live_cover;
+mod looks;
 mod motion;
 mod traces;
 mod tracker;
@@ -12,6 +13,7 @@ mod tracker;
 pub use buffer::TrackBuffer;
 pub use cover::cover;
 pub use live_cover::LiveCover;
+pub use looks::Looks;
 pub use tracker::{MAX_LOST_SECONDS, TrackRef, Tracker};
 
 #[cfg(test)]

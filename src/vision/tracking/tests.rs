@@ -5,7 +5,7 @@ use image::{Rgb, RgbImage};
 use super::assignment::{Costs, MAX_CANDIDATES, match_greedily};
 use super::*;
 use crate::error::Code;
-use crate::vision::{Instance, Mask, Picture, Pose, Rect, Size};
+use crate::vision::{FramePixels, Instance, Mask, Picture, Pose, Rect, Size};
 
 const SIZE: Size = Size::new(400, 100);
 const RED: [u8; 3] = [200, 0, 0];
@@ -26,14 +26,24 @@ fn scene(walkers: &[Walker]) -> (Picture, Vec<Instance>) {
     (Picture(picture), instances)
 }
 
+fn looks(picture: &Picture, instances: &[Instance]) -> Looks {
+    Looks::of(&FramePixels::Rgb(picture.clone()), instances, &|_| Ok(())).unwrap()
+}
+
 fn ids(tracker: &mut Tracker, time: f64, walkers: &[Walker]) -> Vec<Option<u64>> {
     let (picture, instances) = scene(walkers);
-    let tracks = tracker.follow(time, &picture, &instances, |instance| instance.confidence > 0.25, &|| Ok(()));
+    let tracks = tracker.follow(
+        time,
+        looks(&picture, &instances),
+        &instances,
+        |instance| instance.confidence > 0.25,
+        &|| Ok(()),
+    );
     tracks.unwrap().into_iter().map(|track| track.id).collect()
 }
 
 fn follow(tracker: &mut Tracker, time: f64, picture: &Picture, instances: &[Instance]) -> Vec<TrackRef> {
-    tracker.follow(time, picture, instances, |_| true, &|| Ok(())).unwrap()
+    tracker.follow(time, looks(picture, instances), instances, |_| true, &|| Ok(())).unwrap()
 }
 
 #[test]
@@ -62,7 +72,8 @@ fn a_track_takes_the_serial_of_the_weak_detections_that_led_to_it() {
     let mut tracker = Tracker::default();
     let mut serials = |time: f64, walkers: &[Walker]| -> Vec<u64> {
         let (picture, instances) = scene(walkers);
-        let tracks = tracker.follow(time, &picture, &instances, |one| one.confidence > 0.25, &|| Ok(()));
+        let tracks =
+            tracker.follow(time, looks(&picture, &instances), &instances, |one| one.confidence > 0.25, &|| Ok(()));
         tracks.unwrap().iter().map(|track| track.serial).collect()
     };
     assert_eq!(serials(0.0, &[(50.0, RED, 0.2), (300.0, BLUE, 0.2)]), [1, 2]);
@@ -149,7 +160,8 @@ fn tracking_stops_at_whichever_check_fails() {
             true => Ok(()),
             false => Err(Code::DeadlineExceeded.because("too late")),
         };
-        assert!(tracker.follow(0.1, &picture, &instances, |_| true, &check).is_err());
+        let looks = Looks::of(&FramePixels::Rgb(picture.clone()), &instances, &|_| check());
+        assert!(looks.and_then(|looks| tracker.follow(0.1, looks, &instances, |_| true, &check)).is_err());
         assert_eq!(checks.get(), allowed + 1);
     }
 }

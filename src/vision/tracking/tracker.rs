@@ -2,13 +2,13 @@
 
 use super::appearance::Appearance;
 use super::assignment::{Candidate, Costs, MAX_CANDIDATES, match_greedily};
+use super::looks::Looks;
 use super::motion::{Motion, longer_side};
 use super::traces::Traces;
 use crate::error::Result;
-use crate::vision::camera::{Odometer, Pose};
+use crate::vision::camera::{Odometer, Pose, Thumbnail};
 use crate::vision::geometry::Rect;
 use crate::vision::instance::Instance;
-use crate::vision::picture::Picture;
 
 /// How many seconds a track that is out of sight is looked for.
 pub const MAX_LOST_SECONDS: f64 = 2.0;
@@ -89,20 +89,19 @@ struct Fit {
 
 impl Tracker {
     /// Gives each instance's track. A weak instance can only continue a track, and otherwise gets no id.
+    /// The [`Looks`] must be those of the same instances.
     /// Once `check_cancelled` has failed, the tracker is of no more use.
     pub fn follow(
         &mut self,
         time: f64,
-        picture: &Picture,
+        Looks { scene, thumbnail, appearances }: Looks,
         instances: &[Instance],
         is_strong: impl Fn(&Instance) -> bool,
         check_cancelled: &dyn Fn() -> Result<()>,
     ) -> Result<Vec<TrackRef>> {
         let is_first_frame = self.time.is_none();
-        self.follow_camera(time, picture, instances);
+        self.follow_camera(time, scene, thumbnail, instances);
         self.advance_to(time);
-        let appearance = |instance| check_cancelled().map(|()| Appearance::of(instance, picture));
-        let appearances: Vec<Appearance> = instances.iter().map(appearance).collect::<Result<_>>()?;
         let (mut strong, mut weak): (Vec<_>, _) = (0..instances.len()).partition(|&index| is_strong(&instances[index]));
         let strong_boxes: Vec<Rect> = strong.iter().map(|&index| instances[index].rect).collect();
         let (mut confirmed, mut tentative): (Vec<_>, _) =
@@ -154,8 +153,7 @@ impl Tracker {
     }
 
     /// Moves the tracks with the view. A cut between scenes ends them all.
-    fn follow_camera(&mut self, time: f64, picture: &Picture, instances: &[Instance]) {
-        let scene = Appearance::of_scene(picture);
+    fn follow_camera(&mut self, time: f64, scene: Appearance, thumbnail: Thumbnail, instances: &[Instance]) {
         let is_cut = self.scene.as_ref().is_some_and(|before| before.distance(&scene) > SCENE_CUT);
         self.scene = Some(scene);
         if is_cut {
@@ -163,7 +161,7 @@ impl Tracker {
             self.traces.clear();
         }
         let objects: Vec<Rect> = instances.iter().map(|instance| instance.rect).collect();
-        let camera = self.odometer.follow(time, picture, &objects, is_cut);
+        let camera = self.odometer.follow(time, thumbnail, &objects, is_cut);
         let change = std::mem::replace(&mut self.camera, camera).change_to(camera);
         self.tracks.iter_mut().for_each(|track| track.motion.follow_camera(change));
         self.traces.follow_camera(change);

@@ -1,6 +1,7 @@
 //! Video, with the real ffmpeg.
 
 mod as_shown;
+mod colours;
 pub mod counting;
 mod endings;
 mod files;
