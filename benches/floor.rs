@@ -3,25 +3,16 @@
 //! Each line on standard input is `STEP COUNT PICTURE_FILE`, and is answered with an empty line when it is done.
 //! The one argument is the gRPC port of a Triton on this host that serves yolov5n-seg as `replay`.
 
-#[path = "../src/codec/photo_png.rs"]
-#[allow(dead_code, unused_imports, reason = "its tests")]
-mod photo_png;
-
 use std::hint::black_box;
 
 use anyhow::Context;
-
 use fast_image_resize::images::{Image, ImageRef};
 use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
 use image::RgbImage;
 use image::codecs::png::{self, PngEncoder};
+use seggate_engine::wire::inference as wire;
 use tonic::transport::{Channel, Endpoint};
 use wire::grpc_inference_service_client::GrpcInferenceServiceClient as Client;
-
-#[allow(clippy::enum_variant_names, reason = "generated")]
-mod wire {
-    tonic::include_proto!("inference");
-}
 
 const SIDE: u32 = 640;
 
@@ -90,7 +81,12 @@ async fn main() -> anyhow::Result<()> {
             match step {
                 "decode" => _ = black_box(decode(&file)?),
                 "resize" => _ = black_box(resize(&picture)?),
-                "encode" => _ = black_box(photo_png::encode(&picture, None).context("the picture is no photograph")??),
+                "encode" => {
+                    _ = black_box(
+                        seggate_vision::codec::photo_png::encode(&picture, None)
+                            .context("the picture is no photograph")??,
+                    )
+                }
                 "library-png" => _ = black_box(encode_by_library(&picture)?),
                 "transport" => _ = client.model_infer(both.clone()).await?,
                 "transport-boxes" => _ = client.model_infer(boxes_only.clone()).await?,

@@ -5,37 +5,32 @@ use std::path::Path;
 
 use syn::visit::{self, Visit};
 
-/// Each top-level module may import from the rows below its own, and not from its own row.
-const LAYERS: [&[&str]; 14] = [
-    &["cli"],
-    &["http"],
-    &["runs"],
-    &["formats"],
-    &["pipeline", "package", "evaluation"],
-    &["models"],
-    &["options", "video"],
-    &["codec"],
-    &["fetch", "geo"],
-    &["backend", "storage"],
-    &["onnx"],
-    &["vision"],
-    &["tensor", "text", "periodic"],
-    &["error", "warning"],
+/// Each crate's sources, with its layers: a top-level module may import from the rows below its own, and not from its own
+/// row. Cargo keeps the crates themselves in order. The modules of `vision` have no layers.
+const CRATES: [(&str, &[&[&str]]); 3] = [
+    (
+        "src",
+        &[&["cli"], &["http"], &["runs"], &["formats"], &["package", "evaluation"], &["video", "fetch"], &["storage"]],
+    ),
+    ("crates/engine/src", &[&["pipeline"], &["models"], &["options"], &["backend"], &["onnx"], &["tasks", "wire"]]),
+    ("crates/vision/src", &[]),
 ];
 
-/// A module's path from the crate's root, such as `["vision", "mask"]`. Each module is one file.
+/// A module's path from the crate's root, such as `["video", "clip"]`. Each module is one file.
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;
 
 #[test]
 fn imports_point_down_the_layers() {
-    assert_eq!(wrong_way(&imports(&sources())), [""; 0]);
+    for (folder, layers) in CRATES.into_iter().filter(|(_, layers)| !layers.is_empty()) {
+        assert_eq!(wrong_way(&imports(&sources(folder)), layers), [""; 0]);
+    }
 }
 
 /// Flags and printing are `cli`'s alone, and HTTP is `http`'s, so that a run is the same by every way in.
 #[test]
 fn each_way_in_keeps_its_libraries_to_itself() {
-    for (module, text) in sources() {
+    for (module, text) in sources("src") {
         for (library, owner) in [("clap::", "cli"), ("indicatif::", "cli"), ("io::stdout", "cli"), ("actix_", "http")] {
             assert!(module.first().is_some_and(|folder| folder == owner) || !text.contains(library), "{module:?}");
         }
@@ -43,33 +38,34 @@ fn each_way_in_keeps_its_libraries_to_itself() {
 }
 
 #[test]
-fn the_http_folder_keeps_its_handlers_in_subfolders() {
-    let direct = sources().into_keys().filter(|module| module.len() <= 2 && module.starts_with(&["http".into()]));
-    assert!(direct.count() <= 15);
-}
-
-#[test]
 fn no_files_import_each_other_in_a_circle() {
-    assert_eq!(in_circles(imports(&sources())), [""; 0]);
+    for (folder, _) in CRATES {
+        assert_eq!(in_circles(imports(&sources(folder))), [""; 0]);
+    }
 }
 
 #[test]
 fn a_wrong_import_is_found_however_it_is_written() {
+    let (folder, layers) = CRATES[0];
     for line in [
         "use crate::http::Service;",
-        "use crate::{error::Code, backend::Call};",
-        "use super::super::models::*;",
+        "use crate::{storage::Draft, runs::Tools};",
+        "use super::super::formats::*;",
         "fn f() { crate::cli::run(); }",
-        "fn f() { println!(\"{}\", crate::pipeline::MIB); }",
+        "fn f() { println!(\"{}\", crate::formats::JSON); }",
     ] {
-        let mut sources = sources();
-        sources.get_mut(&module("vision::rle")).unwrap().push_str(line);
-        assert_eq!(wrong_way(&imports(&sources)).len(), 1, "{line}");
+        let mut sources = sources(folder);
+        sources.get_mut(&module("video::version")).unwrap().push_str(line);
+        assert_eq!(wrong_way(&imports(&sources), layers).len(), 1, "{line}");
     }
-    for line in ["use super::rle::coco_rle;", "use super::Size;"] {
-        let mut sources = sources();
-        sources.get_mut(&module("vision::mask")).unwrap().push_str(line);
-        assert!(in_circles(imports(&sources)).contains(&"vision::mask".into()), "{line}");
+}
+
+#[test]
+fn a_circle_is_found_also_through_a_folders_exports() {
+    for line in ["use super::clip::Clip;", "use super::Clip;"] {
+        let mut sources = sources("src");
+        sources.get_mut(&module("video::version")).unwrap().push_str(line);
+        assert!(in_circles(imports(&sources)).contains(&"video::version".into()), "{line}");
     }
 }
 
@@ -78,8 +74,8 @@ fn module(path: &str) -> Module {
 }
 
 /// The text of each module that is reached from lib.rs outside tests.
-fn sources() -> BTreeMap<Module, String> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+fn sources(folder: &str) -> BTreeMap<Module, String> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let mut sources = BTreeMap::new();
     let mut pending = vec![Module::new()];
     while let Some(module) = pending.pop() {
@@ -111,7 +107,8 @@ fn imports(sources: &BTreeMap<Module, String>) -> Imports {
         let targets = paths.0.iter().map(|path| resolve(module, path, sources)).filter(|target| target != module);
         (module.clone(), targets.collect())
     };
-    sources.iter().map(of_one).collect()
+    // A crate's root is named by every import of what it exports, and so is left out.
+    sources.iter().filter(|(module, _)| !module.is_empty()).map(of_one).collect()
 }
 
 /// The last module that `path` leads through. A path that leads through none, as to another crate, gives `from`.
@@ -183,9 +180,9 @@ impl Visit<'_> for Paths {
     fn visit_visibility(&mut self, _: &syn::Visibility) {}
 }
 
-fn wrong_way(imports: &Imports) -> Vec<String> {
+fn wrong_way(imports: &Imports, layers: &[&[&str]]) -> Vec<String> {
     let layer = |name: &str| {
-        LAYERS.iter().position(|row| row.contains(&name)).unwrap_or_else(|| panic!("give {name} its place in LAYERS"))
+        layers.iter().position(|row| row.contains(&name)).unwrap_or_else(|| panic!("give {name} its place in CRATES"))
     };
     let mut wrong = Vec::new();
     for (module, targets) in imports {

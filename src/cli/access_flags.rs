@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
+use seggate_vision::text::{lines, read_text};
 use url::Url;
 
 use super::seconds::seconds;
 use crate::fetch::{AllowedHost, Downloads, LabelStudioFiles, UrlRules};
 use crate::http::Access;
-use crate::text::{lines, read_text};
 
 #[derive(Args)]
 #[command(next_help_heading = "Access")]

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use seggate_engine::backend::ServerSettings;
 
 use super::seconds::seconds;
-use crate::backend::ServerSettings;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Backend")]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::pipeline::MIB;
+use seggate_engine::pipeline::MIB;
 
 const USUAL_BUDGET: u64 = 2048 * MIB;
 /// A photo of 1 MP with an overlay is counted as about 60 MiB, and three quarters of the budget are for such work.

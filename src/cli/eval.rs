@@ -6,16 +6,17 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Args;
+use seggate_engine::options::{Group, Options, Setting};
 
 use super::flags::{FontFlag, PipelineFlags};
 use super::help::common;
 use super::interruption;
+use super::locations::draft_for;
 use super::option_flags::OptionSet;
 use super::terminal::Terminal;
 use crate::evaluation::{Crowds, Goal};
-use crate::options::{Group, Options, Setting};
-use crate::runs::{eval, refuse_address};
-use crate::storage::Draft;
+use crate::runs::eval;
+use crate::storage::Location;
 
 #[derive(Args)]
 #[command(mut_args(common(&["model", "images", "report", "write_config"])))]
@@ -86,7 +87,8 @@ impl OptionSet for EvalOptions {
 
 impl Eval {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        refuse_address(&self.truth)?;
+        Location::parse(&self.truth)?
+            .require_disk("eval reads its labels and pictures from a disk; download them first")?;
         let crowds =
             self.crowds.map(|meaning| if meaning == CrowdMeaning::Objects { Crowds::Objects } else { Crowds::Ignore });
         let truth = eval::read_truth(&self.truth, &self.split, self.images.as_deref(), crowds);
@@ -106,13 +108,8 @@ impl Eval {
             models.extend(self.versions.is_empty().then_some(options));
         }
         let interrupted = interruption::catch()?;
-        let report = self.report.as_deref().map(Draft::create).transpose().context("cannot write the --report file")?;
-        let config = self
-            .write_config
-            .as_deref()
-            .map(Draft::create)
-            .transpose()
-            .context("cannot write the --write-config file")?;
+        let report = draft_for("--report", self.report)?;
+        let config = draft_for("--write-config", self.write_config)?;
         let run = eval::Eval {
             config,
             goal: self.recall.map_or(Goal::BestF1, Goal::Recall),

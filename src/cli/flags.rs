@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, value_parser};
+use seggate_engine::models::Catalog;
+use seggate_engine::pipeline::{Limits, MIB, Pipeline};
+use seggate_vision::Fonts;
 
 use super::backend_flags::BackendFlags;
 use super::container::MemoryBounds;
@@ -14,10 +17,8 @@ use super::logging::LogFormat;
 use super::model_flags::ModelFlags;
 use super::option_flags::{AllOptions, OptionFlags, OptionSet};
 use super::seconds::seconds;
-use crate::models::Catalog;
-use crate::pipeline::{Limits, MIB, Pipeline};
+use crate::runs::Tools;
 use crate::video::Ffmpeg;
-use crate::vision::Fonts;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 /// One video or one tiled picture may have half of these, which is still enough to fill every session of a GPU.
@@ -162,14 +163,17 @@ impl FontFlag {
 }
 
 impl VideoFlags {
-    pub fn ffmpeg(&self, limits: &Limits) -> Ffmpeg {
-        Ffmpeg {
+    /// They have no meter yet.
+    pub fn tools(&self, pipeline: &Arc<Pipeline>, fonts: Arc<Fonts>) -> Tools {
+        let limits = &pipeline.limits;
+        let ffmpeg = Ffmpeg {
             program: self.ffmpeg.clone(),
             max_pixels: u64::from(limits.megapixels) * 1_000_000,
             affordable_pixels: limits.frame_pixels(),
             max_length: self.max_video_seconds,
             deadline: limits.deadline,
-        }
+        };
+        Tools { pipeline: Arc::clone(pipeline), fonts, ffmpeg, meter: None }
     }
 }
 

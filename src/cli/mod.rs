@@ -8,6 +8,7 @@ mod flags;
 mod health;
 mod help;
 mod interruption;
+mod locations;
 mod logging;
 mod model_flags;
 mod option_flags;

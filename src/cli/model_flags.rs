@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use seggate_engine::backend::{Device, Hardware, ServerSettings};
+use seggate_engine::models::{EngineChoice, Labels, ModelSettings, Overrides, parse_input_size, parse_layout};
+use seggate_vision::{Layout, Size};
 use strum::VariantNames;
-
-use crate::backend::{Device, Hardware, ServerSettings};
-use crate::models::{EngineChoice, Labels, ModelSettings, Overrides, parse_input_size, parse_layout};
-use crate::vision::{Layout, Size};
 
 #[derive(Args)]
 #[command(next_help_heading = "Models")]

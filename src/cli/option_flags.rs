@@ -5,9 +5,8 @@ use std::marker::PhantomData;
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-
-use crate::error::Result;
-use crate::options::{Defaults, Group, Layer, Options, SETTINGS, Setting};
+use seggate_engine::options::{Defaults, Group, Layer, Options, SETTINGS, Setting};
+use seggate_vision::error::Result;
 
 /// Which options a command has a use for.
 pub trait OptionSet {

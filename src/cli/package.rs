@@ -7,15 +7,15 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::{Args, value_parser};
+use seggate_engine::backend::{Device, Engine, Hardware};
+use seggate_engine::models::ModelLocation;
+use seggate_engine::onnx::{Candidates, Compact};
+use seggate_vision::Resize;
+use seggate_vision::tensor::DataType;
 
 use super::help::common;
 use super::model_flags::SharedFlags;
-use crate::backend::{Device, Engine, Hardware};
-use crate::fetch::ModelLocation;
-use crate::onnx::{Candidates, Compact};
 use crate::package::{Recipe, RepositoryEntry, prepare};
-use crate::tensor::DataType;
-use crate::vision::Resize;
 
 #[derive(Args)]
 #[command(mut_args(common(&["repository", "name", "compact"])))]

@@ -2,21 +2,20 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use seggate_vision::text::{lines, read_text};
 
 use super::flags::ServingFlags;
 use super::help::common;
 use super::interruption;
+use super::locations::readable;
 use super::seconds::seconds;
 use super::terminal::{Terminal, exit_status};
-use crate::runs::predict::{self, Addresses, CocoMasks, Shard};
-use crate::runs::{check_buckets, refuse_address};
-use crate::storage::is_in_bucket;
-use crate::text::{lines, read_text};
+use crate::runs::predict::{self, Addresses, CocoMasks, LIVE_NEEDS_FOLDER, Shard};
+use crate::storage::Location;
 use crate::video::{Camera, StreamAddress};
 
 #[derive(Args)]
@@ -78,16 +77,20 @@ impl Predict {
         let ServingFlags { outputs, pipeline: flags, passthrough, font, video } = self.serving;
         let streams = take_streams(&mut self.paths, self.streams_file.as_deref())?;
         let addresses = Addresses::take(&mut self.paths)?;
-        self.paths.iter().filter(|path| !is_in_bucket(path)).try_for_each(|path| refuse_address(path))?;
-        ensure!(
-            streams.is_empty() || !is_in_bucket(&outputs),
-            "a live stream is recorded as it comes, so --outputs must be a folder"
-        );
-        ensure!(
-            !self.dataset.as_deref().is_some_and(is_in_bucket),
-            "training reads a dataset from a disk, so --dataset must be a folder"
-        );
-        check_buckets(&self.paths, self.coco.iter().filter_map(|file| file.parent()).chain([outputs.as_path()]))?;
+        let outputs = Location::parse(outputs)?;
+        if !streams.is_empty() {
+            outputs.require_disk(LIVE_NEEDS_FOLDER)?;
+        }
+        if let Some(dataset) = &self.dataset {
+            Location::parse(dataset)?
+                .require_disk("training reads a dataset from a disk, so --dataset must be a folder")?;
+        }
+        let paths = readable(self.paths).await?;
+        let coco = self.coco.map(Location::parse).transpose()?;
+        if let Some((file, folder)) = coco.as_ref().and_then(|file| Some((file, file.path().parent()?))) {
+            file.with_path(folder.into()).check_writable().await?;
+        }
+        outputs.check_writable().await?;
         let fonts = font.fonts()?;
         let pipeline = flags.start(None, streams.len() + 1, passthrough).await?;
         let options = pipeline.catalog.defaults.for_command(&flags.options.command_line)?;
@@ -95,26 +98,24 @@ impl Predict {
             MaskForm::Rle => CocoMasks::Rle,
             MaskForm::Polygon => CocoMasks::Polygons { tolerance: options.simplify },
         };
-        let ffmpeg = video.ffmpeg(&pipeline.limits);
+        let tools = video.tools(&pipeline, fonts);
         let camera = |address| Camera {
-            ffmpeg: ffmpeg.clone(),
+            ffmpeg: tools.ffmpeg.clone(),
             address,
             longest_outage: self.stream_wait,
             is_trusted: self.trust_cameras,
         };
         let run = predict::Predict {
-            pipeline: Arc::clone(&pipeline),
             options,
-            fonts,
-            paths: self.paths,
+            paths,
             addresses,
             cameras: streams.into_iter().map(camera).collect(),
-            ffmpeg,
+            tools,
             videos_in_folders: self.videos,
             shard: self.shard,
             outputs,
             skip_existing: self.skip_existing,
-            coco: self.coco.map(|path| (path, coco_masks)),
+            coco: coco.map(|file| (file, coco_masks)),
             dataset: self.dataset,
         };
         let tally = run.run(&Terminal::new()?, &interruption::catch()?).await;

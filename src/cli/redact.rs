@@ -2,21 +2,22 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
+use seggate_engine::options::{Defaults, Format, Group, Options, Setting};
+use seggate_vision::Fonts;
 
 use super::flags::{PipelineFlags, VideoFlags};
 use super::help::common;
 use super::interruption;
+use super::locations::{draft_for, readable};
 use super::option_flags::OptionSet;
 use super::terminal::{Terminal, exit_status};
-use crate::options::{Defaults, Format, Group, Options, Setting};
-use crate::runs::{check_buckets, redact};
-use crate::storage::Draft;
-use crate::vision::Fonts;
+use crate::runs::redact;
+use crate::storage::Location;
+use crate::video::StreamAddress;
 
 #[derive(Args)]
 #[command(
@@ -83,8 +84,13 @@ impl Redact {
             flags.models.name_a_model(),
             "redact needs --model or --config: the built-in demo finds only drawn shapes, and would hide nothing"
         );
+        ensure!(
+            paths.iter().all(|path| StreamAddress::recognise(&path.to_string_lossy()).is_none()),
+            redact::TAKES_FILES
+        );
+        let (paths, outputs) = (readable(paths).await?, Location::parse(outputs)?);
         redact::check_paths(&paths, &outputs)?;
-        check_buckets(&paths, [outputs.as_path()])?;
+        outputs.check_writable().await?;
         // The models differ in their classes, so those are shared out once the models are known.
         let command_line = flags.options.command_line.clone();
         flags.options.environment.remove("classes");
@@ -94,16 +100,14 @@ impl Redact {
         let pipeline = flags.start(None, 1, Vec::new()).await?;
         let interrupted = interruption::catch()?;
         let run = redact::Redact {
-            pipeline: Arc::clone(&pipeline),
+            tools: video.tools(&pipeline, Fonts::new(None)?.into()),
             command_line,
-            fonts: Fonts::new(None).map(Arc::new)?,
-            ffmpeg: video.ffmpeg(&pipeline.limits),
             paths,
             outputs,
             format: picture_format.map(|format| if format == PictureFormat::Png { Format::Png } else { Format::Jpeg }),
             is_muted: mute,
             skip_existing,
-            report: report.as_deref().map(Draft::create).transpose().context("cannot write the --report file")?,
+            report: draft_for("--report", report)?,
         };
         let tally = interrupted.run_until_cancelled(run.run(&Terminal::new()?)).await;
         pipeline.catalog.close().await;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, value_parser};
+use seggate_engine::pipeline::{MIB, Pool};
 
 use super::access_flags::AccessFlags;
 use super::flags::ServingFlags;
@@ -15,10 +16,9 @@ use super::help::common;
 use super::interruption;
 use super::seconds::seconds;
 use crate::http::{self, Metrics, Service, Transfers};
-use crate::pipeline::{MIB, Pool};
-use crate::runs::check_buckets;
+use crate::runs::Tools;
 use crate::runs::jobs::Jobs;
-use crate::storage::{Folders, Inputs, Outputs, Uploads, is_in_bucket};
+use crate::storage::{ExpiringResults, Folders, Inputs, Location, Outputs};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
@@ -80,22 +80,23 @@ impl Serve {
         let label_studio = self.access.label_studio()?;
         let ServingFlags { outputs, pipeline, passthrough, font, video } = self.serving;
         let fonts = font.fonts()?;
-        check_buckets(std::slice::from_ref(&self.inputs), [outputs.as_path()])?;
-        let outputs = Outputs::new(outputs);
+        let (inputs, outputs) = (Location::parse(self.inputs)?, Location::parse(outputs)?);
+        inputs.check_readable().await?;
+        outputs.check_writable().await?;
         let pipeline = pipeline.start(Some(self.max_queue as usize), self.max_videos.into(), passthrough).await?;
-        let uploads = Arc::new(Uploads::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB));
-        uploads.keep_expiring();
         let to_sweep = outputs.clone();
         std::thread::spawn(move || to_sweep.sweep(usize::MAX));
-        if !self.inputs.is_dir() && !is_in_bucket(&self.inputs) {
-            tracing::warn!(
-                "there is no folder {:?} (--inputs), so file_id finds nothing; uploads still work",
-                self.inputs
-            );
+        let outputs = Outputs::new(outputs);
+        let expiring = ExpiringResults::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
+        let expiring = Arc::new(expiring.await);
+        expiring.keep_expiring();
+        if inputs.is_missing_folder() {
+            tracing::warn!("there is no folder {inputs:?} (--inputs), so file_id finds nothing; uploads still work");
         }
         let stopping = interruption::catch()?;
-        let jobs = Jobs::new(&pipeline, outputs.clone(), &uploads, stopping.clone());
-        let folders = Arc::new(Folders { inputs: Inputs::new(self.inputs), outputs, uploads });
+        let jobs = Jobs::new(&pipeline, outputs.clone(), &expiring, stopping.clone());
+        let folders = Folders { inputs: Inputs::new(inputs), outputs, expiring };
+        let metrics = Arc::new(Metrics::new(&pipeline));
 
         let listener = TcpListener::bind(&self.listen);
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
@@ -107,11 +108,10 @@ impl Serve {
             folders,
             downloads,
             label_studio,
-            fonts,
-            metrics: Metrics::new(&pipeline),
+            tools: Tools { meter: Some(Arc::clone(&metrics) as _), ..video.tools(&pipeline, fonts) },
+            metrics,
             incoming,
             outgoing,
-            ffmpeg: video.ffmpeg(&pipeline.limits),
             prefix: self.path_prefix,
             max_video_bytes,
             video_spool: Pool::new(max_video_bytes * u64::from(self.max_videos)),

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use futures_util::future::BoxFuture;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::runs::{Console, Tally};
@@ -23,13 +24,13 @@ impl Console for Terminal {
     }
 
     /// The pictures are counted beside the run, which need not wait for the total.
-    fn begin_progress(&self, units: &'static str, count: Box<dyn FnOnce() -> usize + Send>) {
+    fn begin_progress(&self, units: &'static str, count: BoxFuture<'static, usize>) {
         let bar = self.0.clone();
         bar.reset();
         bar.set_message(units);
         bar.set_draw_target(ProgressDrawTarget::stderr());
         if !bar.is_hidden() {
-            std::thread::spawn(move || bar.set_length(count() as u64));
+            tokio::spawn(async move { bar.set_length(count.await as u64) });
         }
     }
 

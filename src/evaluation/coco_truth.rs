@@ -5,15 +5,15 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use seggate_vision::Size;
+use seggate_vision::text::read_text;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::crowds::{CrowdMarks, Crowds};
 use super::truth::{Label, LabelledPicture, Outline, Truth, Unit, bounds, some_of};
-use crate::storage::{has_picture_extension, walk};
-use crate::text::read_text;
-use crate::vision::Size;
+use crate::storage::{files_on_disk, has_picture_extension};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with images, annotations and categories")]
@@ -186,8 +186,8 @@ impl Annotation {
 fn locate(named: Vec<(String, LabelledPicture)>, folder: &Path) -> anyhow::Result<Vec<LabelledPicture>> {
     ensure!(folder.is_dir(), "there is no folder {folder:?} (--images)");
     let mut by_file_name: HashMap<_, Vec<PathBuf>> = HashMap::new();
-    for found in walk(vec![folder.into()], Vec::new()).filter(|found| has_picture_extension(&found.path)) {
-        by_file_name.entry(found.path.file_name().map(ToOwned::to_owned)).or_default().push(found.path);
+    for path in files_on_disk(vec![folder.into()]).filter(|path| has_picture_extension(path)) {
+        by_file_name.entry(path.file_name().map(ToOwned::to_owned)).or_default().push(path);
     }
     let mut claims: HashMap<_, usize> = HashMap::new();
     named.iter().for_each(|(name, _)| *claims.entry(Path::new(name).file_name()).or_default() += 1);

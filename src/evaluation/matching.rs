@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use ndarray::{Array2, ArrayView1, Axis};
+use seggate_vision::error::Result;
+use seggate_vision::{ColumnMask, Instance, Size};
 
 use super::class_map::ClassMap;
 use super::truth::{Label, LabelledPicture};
-use crate::error::Result;
-use crate::vision::{ColumnMask, Instance, Size};
 
 /// An instance is matched at each IoU from 0.5 to 0.95.
 pub const IOU_STEPS: usize = 10;

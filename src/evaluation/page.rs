@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use seggate_vision::{Size, class_colour};
 use v_htmlescape::escape_fmt;
 
 use super::scores::{Comparison, Figures, LEGEND, Mistakes, Scores, Threshold, class_rows, diagnosis_rows};
 use super::truth::Truth;
-use crate::vision::{Size, class_colour};
 
 const STYLE: &str = include_str!("page.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::error::{Code, Result};
-use crate::vision::{ColumnMask, Size, coco_runs};
+use seggate_vision::error::{Code, Result};
+use seggate_vision::{ColumnMask, Size, coco_runs};
 
 pub struct Truth {
     /// In the order of their ids.

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, bail, ensure};
+use seggate_vision::text::lines;
 
 use super::truth::{Label, Outline, bounds};
-use crate::text::lines;
 
 /// Labelling tools let a point stray a little over the edge. Beyond this, the numbers are no shares of a side.
 const SLACK: f64 = 0.5;

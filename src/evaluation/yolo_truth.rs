@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use seggate_engine::models::read_labels;
+use seggate_vision::text::{lines, read_text};
 use yaml_serde::Value;
 
 use super::truth::{LabelledPicture, Truth, Unit, some_of};
 use super::yolo_rows::RowFormat;
-use crate::models::read_labels;
-use crate::storage::{has_picture_extension, walk};
-use crate::text::{lines, read_text};
+use crate::storage::{files_on_disk, has_picture_extension};
 
 /// `split` is the key that lists the pictures, such as `val`. `images` takes the place of what it lists.
 pub fn read_yolo(path: &Path, split: &str, images: Option<&Path>) -> anyhow::Result<Truth> {
@@ -71,7 +71,7 @@ fn keypoint_values(data: &BTreeMap<String, Value>) -> anyhow::Result<Option<usiz
 fn orphaned_labels(folders: &[PathBuf], pictures: &[PathBuf], rows: RowFormat) -> Vec<PathBuf> {
     let claimed: HashSet<PathBuf> = pictures.iter().map(|picture| label_file(picture)).collect();
     let label_folders = folders.iter().map(|folder| with_labels_folder(folder)).filter(|folder| folder.is_dir());
-    let files = walk(label_folders.collect(), Vec::new()).map(|found| found.path);
+    let files = files_on_disk(label_folders.collect());
     // Other text files lie there too, such as `classes.txt`.
     let holds_labels =
         |file: &PathBuf| read_text(file).and_then(|text| rows.read(&text)).is_ok_and(|(labels, _)| !labels.is_empty());
@@ -108,8 +108,7 @@ fn as_path(text: &str) -> PathBuf {
 }
 
 fn pictures_in(folders: &[PathBuf], lists: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
-    let mut pictures: Vec<PathBuf> =
-        walk(folders.into(), Vec::new()).map(|found| found.path).filter(|path| has_picture_extension(path)).collect();
+    let mut pictures: Vec<PathBuf> = files_on_disk(folders.into()).filter(|path| has_picture_extension(path)).collect();
     for list in lists {
         let text = read_text(list).with_context(|| format!("cannot read the list of pictures {list:?}"))?;
         let folder = list.with_file_name("");

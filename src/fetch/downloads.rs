@@ -7,11 +7,11 @@ use futures_util::{StreamExt, stream};
 use reqwest::dns::{Name, Resolve, Resolving};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{Client, Response, StatusCode, redirect};
+use seggate_vision::error::{Code, Error, Result};
 use tokio::time::timeout;
 use url::{Origin, Position, Url};
 
 use super::url_rules::{Reach, UrlRules};
-use crate::error::{Code, Error, Result};
 use crate::storage::Spooled;
 
 const MAX_REDIRECTS: usize = 5;

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_URL_SAFE, Engine};
 use reqwest::header::HeaderValue;
+use seggate_vision::error::{Code, Result};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use url::Url;
 
 use super::downloads::{Credential, Downloads};
 use super::url_rules::UrlRules;
-use crate::error::{Code, Result};
 
 /// Whoever sends a task chooses its path, so the token opens only these folders, and not the rest of the API.
 const PICTURE_FOLDERS: [&str; 2] = ["data/", "storage-data/"];

@@ -2,10 +2,8 @@
 
 mod downloads;
 mod label_studio;
-mod model_location;
 mod url_rules;
 
 pub use downloads::{Downloads, parse_url, shown};
 pub use label_studio::LabelStudioFiles;
-pub use model_location::ModelLocation;
 pub use url_rules::{AllowedHost, UrlRules};

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
+use seggate_engine::models::Classes;
+use seggate_engine::pipeline::{Permit, Segmentation};
+use seggate_vision::Instance;
+use seggate_vision::error::Result;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::masks::{self, Rle};
-use crate::error::Result;
-use crate::models::Classes;
-use crate::pipeline::{Permit, Segmentation};
-use crate::vision::Instance;
 
 /// One entry of the list that pycocotools' `loadRes` takes.
 #[derive(Serialize, ToSchema)]

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use seggate_engine::options::Options;
+use seggate_vision::error::{Code, Result};
+use seggate_vision::{Counts, Event, EventKind, TrackRecord};
 use serde::Serialize;
 use utoipa::ToSchema;
-
-use crate::error::{Code, Result};
-use crate::options::Options;
-use crate::vision::{Counts, Event, EventKind, TrackRecord};
 
 /// What follows the stem in the names of a video's files.
 pub const COUNTS_SUFFIX: &str = "-counts.json";

@@ -1,16 +1,16 @@
 //! A video's results: the name of its file, and the JSON line for each frame.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use seggate_engine::options::{Delivery, Format, Options};
+use seggate_engine::pipeline::{Permit, TrackedFrame};
+use seggate_vision::error::{Code, Result};
+use seggate_vision::{Event, Render, Similarity};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::counts::{EventReport, Legend};
 use super::json::json_line;
 use super::report::{self, Report};
-use crate::error::{Code, Result};
-use crate::options::{Delivery, Format, Options};
-use crate::pipeline::{Permit, TrackedFrame};
-use crate::vision::{Event, Pose, Render};
 
 /// What follows the stem in the name of a video's stored result; `None` if these options give no file.
 pub fn video_suffix(options: &Options) -> Result<Option<&'static str>> {
@@ -50,7 +50,7 @@ pub fn frame_line(
     let legend = Legend { options, classes: segmentation.names() };
     let more = FrameFields {
         fields,
-        camera: (segmentation.camera != Pose::STILL).then(|| segmentation.camera.matrix()),
+        camera: (segmentation.camera != Similarity::STILL).then(|| segmentation.camera.matrix()),
         events: events.iter().map(|event| legend.event(event)).collect(),
     };
     json_line(report, more)

@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 
 use geojson::{Feature, GeometryValue, JsonObject};
+use seggate_engine::pipeline::{Permit, Segmentation};
+use seggate_vision::error::Result;
+use seggate_vision::geo::Georeference;
+use seggate_vision::{Instance, Rect, signed_area, valid_polygons};
 use serde_json::json;
 
 use super::json::to_json;
-use crate::error::Result;
-use crate::geo::Georeference;
-use crate::pipeline::{Permit, Segmentation};
 use crate::storage::Outputs;
-use crate::vision::{Instance, Rect, signed_area, valid_polygons};
 
 pub const GEOJSON: &str = "application/geo+json";
 pub const GEOJSON_SUFFIX: &str = ".geojson";

@@ -1,10 +1,9 @@
 //! JSON that several formats share.
 
+use seggate_vision::error::{Code, Error, Result};
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
-
-use crate::error::{Code, Error, Result};
 
 pub const JSON: &str = "application/json";
 
@@ -71,4 +70,14 @@ impl From<&Error> for ErrorBody {
     fn from(error: &Error) -> Self {
         Self { error: error.message.clone(), code: error.code.into() }
     }
+}
+
+#[derive(ToSchema)]
+#[schema(as = Warning)]
+#[expect(dead_code, reason = "it only describes a warning in OpenAPI")]
+pub struct WarningSchema {
+    /// A stable name, for programs.
+    code: String,
+    /// What may be wrong, and what to do.
+    message: String,
 }

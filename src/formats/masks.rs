@@ -1,12 +1,11 @@
 //! A mask in the forms that are sent. Each is counted as it is made, together with the text that it becomes.
 
+use seggate_engine::options::Options;
+use seggate_engine::pipeline::Permit;
+use seggate_vision::error::Result;
+use seggate_vision::{Instance, Mask, Polygon, Rect, Size};
 use serde::Serialize;
 use utoipa::ToSchema;
-
-use crate::error::Result;
-use crate::options::Options;
-use crate::pipeline::Permit;
-use crate::vision::{self, Instance, Mask, Polygon, Rect, Size};
 
 /// COCO's compressed run-length encoding, as pycocotools reads it.
 #[derive(Serialize, ToSchema)]
@@ -17,14 +16,14 @@ pub struct Rle {
 }
 
 pub fn rle(mask: &Mask, picture: Size, permit: &Permit) -> Result<Rle> {
-    let counts = vision::coco_rle(mask, picture);
+    let counts = seggate_vision::coco_rle(mask, picture);
     permit.count_mask(3 * counts.len() as u64)?;
     Ok(Rle { size: [picture.height, picture.width], counts })
 }
 
 /// `tolerance` is how many pixels a ring may stray from the mask.
 pub fn polygons(mask: &Mask, tolerance: f32, permit: &Permit) -> Result<Vec<Polygon>> {
-    let polygons = vision::polygons(mask, tolerance);
+    let polygons = seggate_vision::polygons(mask, tolerance);
     permit.count_mask(polygons.iter().flatten().map(|ring| 64 + 32 * ring.len() as u64).sum())?;
     Ok(polygons)
 }
@@ -34,7 +33,7 @@ pub fn polygons(mask: &Mask, tolerance: f32, permit: &Permit) -> Result<Vec<Poly
 pub fn outline(instance: &Instance, tolerance: f32, permit: &Permit) -> Result<Vec<[f32; 2]>> {
     let Rect { x1, y1, x2, y2 } = instance.rect;
     let polygons = instance.mask.as_ref().map(|mask| polygons(mask, tolerance, permit)).transpose()?;
-    Ok(match polygons.as_deref().and_then(vision::joined) {
+    Ok(match polygons.as_deref().and_then(seggate_vision::joined) {
         Some(ring) => ring[1..].iter().map(|point| point.map(|value| value as f32)).collect(),
         None => vec![[x1, y1], [x2, y1], [x2, y2], [x1, y2]],
     })

@@ -1,7 +1,7 @@
 //! A video's tracks as MOTChallenge text: `frame, id, left, top, width, height, confidence, -1, -1, -1`.
 
-use crate::pipeline::TrackedFrame;
-use crate::vision::TrackBuffer;
+use seggate_engine::pipeline::TrackedFrame;
+use seggate_vision::TrackBuffer;
 
 /// A frame's rows come a few seconds late. By then it is known which tracks were only out of sight in it, and their
 /// boxes are filled in.

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::codec::{self, Encoding};
-use crate::error::{Code, Result};
-use crate::options::{Delivery, Format, Options};
-use crate::pipeline::{Outcome, Permit, Segmentation};
-use crate::vision::{self, ColorBy, Figures, Fonts, Instance, Picture, Render, Style};
+use seggate_engine::options::{Delivery, Format, Options};
+use seggate_engine::pipeline::{Outcome, Permit, Segmentation};
+use seggate_vision::codec::{self, Encoding};
+use seggate_vision::error::{Code, Result};
+use seggate_vision::{ColorBy, Figures, Fonts, Instance, Picture, Render, Style};
 
 /// Gives `None` if the options ask for no picture.
 pub fn encoding(options: &Options) -> Option<Encoding> {
@@ -38,7 +38,7 @@ pub fn render(
 ) -> Result<Vec<u8>> {
     let drawing = match options.render {
         Render::Cutout | Render::Mask => {
-            vision::draw(picture, instances, options.render, &style(found, options, fonts), &|| {
+            seggate_vision::draw(picture, instances, options.render, &style(found, options, fonts), &|| {
                 permit.check_cancelled()
             })?
         }
@@ -60,8 +60,13 @@ pub fn paint(
     check_nothing_would_show(found, options)?;
     let check_cancelled = || permit.check_cancelled();
     let instances = with_hidden_zones(instances, found, options);
-    let mut picture =
-        vision::draw_frame(picture, &instances, options.render, &style(found, options, fonts), &check_cancelled)?;
+    let mut picture = seggate_vision::draw_frame(
+        picture,
+        &instances,
+        options.render,
+        &style(found, options, fonts),
+        &check_cancelled,
+    )?;
     if let Some(counts) = &found.counts {
         let zones = if options.render.hides_objects() { &[] } else { &options.zone[..] };
         let figures =
@@ -100,8 +105,9 @@ pub async fn small_overlay(outcome: Outcome, fonts: Arc<Fonts>) -> Result<Vec<u8
     let Outcome { segmentation: found, picture, permit, .. } = outcome;
     let draw = move |permit: &Permit| {
         let style = style(&found, &Options::default(), &fonts);
-        let drawing =
-            vision::draw(kept(picture)?, &found.instances, Render::Overlay, &style, &|| permit.check_cancelled())?;
+        let drawing = seggate_vision::draw(kept(picture)?, &found.instances, Render::Overlay, &style, &|| {
+            permit.check_cancelled()
+        })?;
         codec::encode(drawing.shrunk_to(1024), Encoding::Jpeg(80), found.icc_profile.as_deref())
     };
     permit.on_worker(draw).await

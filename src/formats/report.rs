@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use seggate_engine::options::{Masks, Options};
+use seggate_engine::pipeline::{Permit, Segmentation, Timings};
+use seggate_vision::error::Result;
+use seggate_vision::warning::Warning;
+use seggate_vision::{Instance, Polygon, Rect, Size};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::counts::{CountsReport, Legend};
+use super::json::WarningSchema;
 use super::masks::{self, Rle};
-use crate::error::Result;
-use crate::options::{Masks, Options};
-use crate::pipeline::{Permit, Segmentation, Timings};
-use crate::vision::{Instance, Polygon, Rect, Size};
-use crate::warning::Warning;
 
 #[derive(Serialize, ToSchema)]
 pub struct Report {
@@ -41,6 +42,7 @@ pub struct Report {
     /// Present only when there is one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
+    #[schema(value_type = Vec<WarningSchema>)]
     pub warnings: Vec<Warning>,
 }
 

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use seggate_engine::options::{Delivery, Format, Masks, Options};
+use seggate_engine::pipeline::{Needs, Outcome, Permit, Segmentation, Timings, timed};
+use seggate_vision::error::{Code, Result};
+use seggate_vision::geo::Georeference;
+use seggate_vision::{Fonts, Picture, Render};
 
 use super::coco::{self, CocoResult};
 use super::geojson::{self, GEOJSON, GEOJSON_SUFFIX};
 use super::json::{JSON, to_json};
 use super::report::{self, Report};
 use super::{picture, yolo};
-use crate::error::{Code, Result};
-use crate::geo::Georeference;
-use crate::options::{Delivery, Format, Masks, Options};
-use crate::pipeline::{Needs, Outcome, Permit, Segmentation, Timings, timed};
-use crate::storage::{BOXES_SUFFIX, PNG_SUFFIX};
-use crate::vision::{Fonts, Picture, Render};
+use crate::storage::{BOXES_SUFFIX, NewFile, PNG_SUFFIX, ResultStore, Role};
 
 /// What the pipeline must keep of a picture, for a result with these options.
 pub fn needs(options: &Options) -> Needs {
@@ -43,9 +43,12 @@ pub fn suffix(options: &Options) -> Option<&'static str> {
     }
 }
 
-/// The files that keep a result PNG in its place on a map, each with what follows the stem in its name.
-pub fn place_files(georeference: &Georeference) -> [(&'static str, String); 2] {
-    [("-seg.pgw", georeference.world_file()), ("-seg.png.aux.xml", georeference.gdal_metadata())]
+/// The files that keep a result PNG in its place on a map.
+pub fn place_files(georeference: &Georeference) -> [NewFile; 2] {
+    [
+        (Role::WorldFile, "-seg.pgw", georeference.world_file().into()),
+        (Role::GdalMetadata, "-seg.png.aux.xml", georeference.gdal_metadata().into()),
+    ]
 }
 
 pub struct Written {
@@ -59,7 +62,7 @@ pub struct Written {
 pub struct ResultFile {
     pub contents: Contents,
     /// These are stored beside a georeferenced picture's mask.
-    place_files: Vec<(&'static str, String)>,
+    place_files: Vec<NewFile>,
 }
 
 pub enum Contents {
@@ -70,15 +73,18 @@ pub enum Contents {
 }
 
 impl ResultFile {
-    /// Each file's bytes, with what follows the stem in its name. A pair's picture comes last, to vouch for both.
-    pub fn files(&self, options: &Options) -> Vec<(&str, &[u8])> {
-        let own = match &self.contents {
-            Contents::Pair { png, boxes } => vec![(BOXES_SUFFIX, boxes.as_bytes()), (PNG_SUFFIX, png)],
-            Contents::Document(document) => {
-                suffix(options).map(|suffix| (suffix, &document.bytes[..])).into_iter().collect()
+    pub fn add_to(self, store: &mut ResultStore, options: &Options) -> Result<()> {
+        let mut files = self.place_files;
+        match self.contents {
+            Contents::Pair { png, boxes } => {
+                files.extend([(Role::Boxes, BOXES_SUFFIX, boxes.into()), (Role::Overlay, PNG_SUFFIX, png)])
             }
-        };
-        self.place_files.iter().map(|(suffix, text)| (*suffix, text.as_bytes())).chain(own).collect()
+            Contents::Document(Document { media_type, bytes }) => {
+                let role = if media_type.starts_with("image/") { Role::Overlay } else { Role::Labels };
+                files.extend(suffix(options).map(|suffix| (role, suffix, bytes)));
+            }
+        }
+        files.into_iter().try_for_each(|(role, suffix, bytes)| store.add(role, suffix, bytes))
     }
 }
 

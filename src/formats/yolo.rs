@@ -1,9 +1,10 @@
 //! YOLO's text formats, where coordinates are shares of the picture's sides.
 
+use seggate_engine::pipeline::{Permit, Segmentation};
+use seggate_vision::error::Result;
+use seggate_vision::{Instance, Size};
+
 use super::masks;
-use crate::error::Result;
-use crate::pipeline::{Permit, Segmentation};
-use crate::vision::{Instance, Size};
 
 /// The text of `-seg.txt`: `class cx cy w h confidence` on each line.
 pub fn box_lines(Segmentation { instances, size, .. }: &Segmentation) -> String {

@@ -6,13 +6,14 @@ use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::header::{AUTHORIZATION, HeaderMap, RETRY_AFTER};
 use actix_web::middleware::{Condition, Next};
 use actix_web::web;
+use seggate_engine::backend::message::JSON_LENGTH;
+use seggate_vision::error::{Code, Result};
 use subtle::ConstantTimeEq;
 
 use super::body::base64;
 use super::body::reply::WARNING;
+use super::error::ApiError;
 use super::trace::{REQUEST_ID, VIDEO_DURATION};
-use crate::backend::message::JSON_LENGTH;
-use crate::error::{Code, Result};
 
 /// It has no `Debug`, so that keys cannot reach a log.
 pub struct Access {
@@ -72,6 +73,6 @@ pub async fn require_key(
 ) -> actix_web::Result<ServiceResponse> {
     match access.check(request.headers(), None) {
         Ok(()) => Ok(next.call(request).await?.map_into_boxed_body()),
-        Err(refusal) => Ok(request.error_response(refusal)),
+        Err(refusal) => Ok(request.error_response(ApiError(refusal))),
     }
 }

@@ -6,8 +6,8 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::middleware::Next;
 use actix_web::{HttpResponse, ResponseError};
+use seggate_vision::error::{Code, Error};
 
-use crate::error::{Code, Error};
 use crate::formats::ErrorBody;
 
 pub fn status(code: Code) -> StatusCode {
@@ -35,27 +35,26 @@ pub fn status(code: Code) -> StatusCode {
     }
 }
 
-impl ResponseError for Error {
+/// An error as a reply.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct ApiError(#[from] pub Error);
+
+impl ResponseError for ApiError {
     fn status_code(&self) -> StatusCode {
-        status(self.code)
+        status(self.0.code)
     }
 
     fn error_response(&self) -> HttpResponse {
         let mut response = HttpResponse::build(self.status_code());
-        match self.code {
+        match self.0.code {
             Code::Overloaded | Code::BackendUnavailable | Code::TooManyOpenFiles | Code::ShuttingDown => {
                 response.insert_header((RETRY_AFTER, 1))
             }
             Code::Unauthorized => response.insert_header((WWW_AUTHENTICATE, "Bearer")),
             _ => &mut response,
         }
-        .json(ErrorBody::from(self))
-    }
-}
-
-impl From<actix_web::error::BlockingError> for Error {
-    fn from(cause: actix_web::error::BlockingError) -> Self {
-        Code::Internal.because(format!("{cause}; please report this"))
+        .json(ErrorBody::from(&self.0))
     }
 }
 
@@ -80,6 +79,6 @@ pub async fn as_json(
     };
     Ok(response.map_body(|head, _| -> BoxBody {
         head.headers.insert(CONTENT_TYPE, JSON);
-        error.error_response().into_body()
+        ApiError(error).error_response().into_body()
     }))
 }

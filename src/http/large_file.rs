@@ -1,18 +1,18 @@
 //! A video or a raster that a request carries or names. It may be gigabytes long, so it is never in memory.
 
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use actix_web::{HttpRequest, web};
-use tokio::task::spawn_blocking;
+use seggate_engine::pipeline::Reservation;
+use seggate_vision::error::{Code, Result};
 use url::Url;
 
 use super::body::large_upload::{self, LargeUpload, admit};
 use super::query::{Pairs, query, take};
 use super::service::Service;
-use crate::error::{Code, Result};
 use crate::fetch::{parse_url, shown};
-use crate::pipeline::Reservation;
-use crate::storage::{RelativePath, Spooled};
+use crate::runs::{FileKind, SourceFile};
+use crate::storage::{Location, RelativePath, Spooled};
 
 pub struct LargeFile {
     /// Its name as the client knows it.
@@ -26,8 +26,7 @@ pub struct LargeFile {
 
 enum Place {
     Copy(Spooled),
-    /// On a disk, or in a bucket.
-    Stored(PathBuf),
+    Stored(Location),
     Url(Url),
 }
 
@@ -62,14 +61,9 @@ impl LargeFile {
         match (upload, file_id, url) {
             (Some((file_id, copy)), None, None) => Ok(Self { file_id, input: None, place: Place::Copy(copy), disk }),
             (None, Some(file_id), None) => {
-                let (name, inputs) = (RelativePath::new(&file_id)?, service.folders.inputs.clone());
-                let input = Some(name.clone());
-                Ok(Self {
-                    file_id,
-                    input,
-                    place: Place::Stored(spawn_blocking(move || inputs.locate(&name)).await??),
-                    disk,
-                })
+                let (name, inputs) = (RelativePath::new(&file_id)?, &service.folders.inputs);
+                inputs.open(&name).await?;
+                Ok(Self { file_id, place: Place::Stored(inputs.location_of(&name)), input: Some(name), disk })
             }
             (None, None, Some(url)) => {
                 let url = parse_url(&url)?;
@@ -84,27 +78,18 @@ impl LargeFile {
         }
     }
 
-    /// Its path on a disk or in a bucket. An address is fetched for that.
-    pub async fn stored(&mut self, service: &Service) -> Result<&Path> {
-        if let Place::Url(url) = &self.place {
-            let copy =
-                service.downloads.fetch_to_disk(url.clone(), |length| admit(length, service, &mut self.disk)).await?;
-            self.place = Place::Copy(copy);
-        }
-        match &self.place {
-            Place::Copy(copy) => Ok(copy.path()),
-            Place::Stored(path) => Ok(path),
-            Place::Url(_) => Err(Code::Internal.because("an address was not fetched; please report this")),
-        }
-    }
-
-    /// Its path on a disk, for ffmpeg. An object is copied for that.
-    pub async fn on_disk(&mut self, service: &Service) -> Result<&Path> {
-        if let Place::Stored(path) = &self.place
-            && let Some(copy) = Spooled::if_in_bucket(path, |length| admit(length, service, &mut self.disk)).await?
-        {
-            self.place = Place::Copy(copy);
-        }
-        self.stored(service).await
+    /// An address is fetched for this.
+    pub async fn into_source(self, service: Arc<Service>, kind: Option<FileKind>) -> Result<SourceFile> {
+        let Self { file_id, place, mut disk, .. } = self;
+        let of_copy = |copy: Spooled| (Location::on_disk(copy.path()), Some(copy));
+        let (location, copy) = match place {
+            Place::Stored(location) => (location, None),
+            Place::Copy(copy) => of_copy(copy),
+            Place::Url(url) => {
+                of_copy(service.downloads.fetch_to_disk(url, |length| admit(length, &service, &mut disk)).await?)
+            }
+        };
+        let admit_copy = Box::new(move |length| admit(length, &service, &mut disk));
+        Ok(SourceFile { file_id, location, kind, copy, admit_copy })
     }
 }

@@ -7,9 +7,10 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+use seggate_engine::pipeline::{Pipeline, Segmentation, Timings};
+use seggate_vision::error::{Code, Result};
 
-use crate::error::{Code, Result};
-use crate::pipeline::{Pipeline, Segmentation, Timings};
+use crate::runs::Meter;
 
 type Labels = Vec<(&'static str, String)>;
 type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
@@ -93,20 +94,6 @@ impl Metrics {
         }
     }
 
-    pub fn observe_picture(&self, found: &Segmentation, timings: Timings) {
-        let model = found.model.as_str();
-        // The version is the backend's word, and a label's value is written as it is.
-        let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "-_.".contains(*letter);
-        let version: String = found.version.chars().filter(is_plain).take(64).collect();
-        let by_version = labels([("model", model), ("version", &version)]);
-        self.pictures.get_or_create(&by_version).inc();
-        self.detections.get_or_create(&by_version).inc_by(found.instances.len() as u64);
-        self.inference_seconds.get_or_create(&by_version).observe(timings.inference.as_secs_f64());
-        for (stage, time) in timings.by_name() {
-            self.stage_seconds.get_or_create(&labels([("model", model), ("stage", stage)])).observe(time.as_secs_f64());
-        }
-    }
-
     /// All the metrics, in the OpenMetrics text format.
     pub fn text(&self, pipeline: &Pipeline) -> Result<String> {
         let load = pipeline.load();
@@ -124,6 +111,22 @@ impl Metrics {
 
     fn backend_errors(&self, model: &str, code: Code) -> Counter {
         self.backend_errors.get_or_create_owned(&labels([("model", model), ("code", code.into())]))
+    }
+}
+
+impl Meter for Metrics {
+    fn observe_picture(&self, found: &Segmentation, timings: Timings) {
+        let model = found.model.as_str();
+        // The version is the backend's word, and a label's value is written as it is.
+        let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "-_.".contains(*letter);
+        let version: String = found.version.chars().filter(is_plain).take(64).collect();
+        let by_version = labels([("model", model), ("version", &version)]);
+        self.pictures.get_or_create(&by_version).inc();
+        self.detections.get_or_create(&by_version).inc_by(found.instances.len() as u64);
+        self.inference_seconds.get_or_create(&by_version).observe(timings.inference.as_secs_f64());
+        for (stage, time) in timings.by_name() {
+            self.stage_seconds.get_or_create(&labels([("model", model), ("stage", stage)])).observe(time.as_secs_f64());
+        }
     }
 }
 

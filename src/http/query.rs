@@ -1,9 +1,8 @@
 //! A request's query, as the pairs of names and values that options are read from.
 
 use actix_web::HttpRequest;
-
-use crate::error::{Code, Result};
-use crate::options::Format;
+use seggate_engine::options::Format;
+use seggate_vision::error::{Code, Result};
 
 pub type Pairs = Vec<(String, String)>;
 

@@ -2,30 +2,28 @@
 
 use std::sync::Arc;
 
+use seggate_engine::options::Options;
+use seggate_engine::pipeline::{Pipeline, Pool, RetryPolicy, Runner};
+use seggate_vision::error::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::body::transfer::Transfers;
 use super::metrics::Metrics;
-use crate::error::Result;
 use crate::fetch::{Downloads, LabelStudioFiles};
-use crate::options::Options;
-use crate::pipeline::{Pipeline, Pool, RetryPolicy, Runner};
+use crate::runs::Tools;
 use crate::runs::jobs::Jobs;
 use crate::storage::Folders;
-use crate::video::Ffmpeg;
-use crate::vision::Fonts;
 
 pub struct Service {
     pub pipeline: Arc<Pipeline>,
-    pub fonts: Arc<Fonts>,
-    pub folders: Arc<Folders>,
+    pub tools: Tools,
+    pub folders: Folders,
     pub jobs: Arc<Jobs>,
     pub downloads: Downloads,
     pub label_studio: LabelStudioFiles,
-    pub metrics: Metrics,
+    pub metrics: Arc<Metrics>,
     pub incoming: Transfers,
     pub outgoing: Transfers,
-    pub ffmpeg: Ffmpeg,
     /// The limit for an uploaded video.
     pub max_video_bytes: u64,
     /// The room in the temporary folder for all of those together.

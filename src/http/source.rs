@@ -2,15 +2,15 @@
 
 use actix_web::web::Data;
 use bytes::Bytes;
-use tokio::task::spawn_blocking;
+use seggate_engine::pipeline::{Input, Source};
+use seggate_vision::error::{Result, unreadable};
+use seggate_vision::geo::Sidecars;
 use url::Url;
 
 use super::body::base64;
 use super::service::Service;
-use crate::error::{Result, unreadable};
 use crate::fetch::{parse_url, shown};
-use crate::pipeline::{Input, Source};
-use crate::storage::{RelativePath, Sidecars};
+use crate::storage::RelativePath;
 
 pub struct RequestPicture {
     pub service: Data<Service>,
@@ -62,18 +62,13 @@ impl Source for RequestPicture {
             Origin::Base64(text) => {
                 return pipeline.on_worker(move || Ok(Input::Bytes(base64::picture(&text)?.into()))).await;
             }
-            Origin::Input(name) => {
-                let inputs = folders.inputs.clone();
-                return spawn_blocking(move || inputs.open(&name).map(Input::File)).await?;
-            }
+            Origin::Input(name) => return folders.inputs.open(&name).await.map(Input::File),
         };
         Ok(Input::Bytes(intake.finish(fetched)))
     }
 
     async fn sidecars(&self) -> Result<Sidecars> {
-        let (Some(name), inputs) = (self.input(), self.service.folders.inputs.clone()) else {
-            return Ok(Sidecars::default());
-        };
-        spawn_blocking(move || inputs.sidecars(&name)).await?.map_err(unreadable)
+        let Some(name) = self.input() else { return Ok(Sidecars::default()) };
+        self.service.folders.inputs.location_of(&name).sidecars().await.map_err(unreadable)
     }
 }

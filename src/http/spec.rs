@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use actix_web::{HttpResponse, web};
+use seggate_engine::options::{Format, Options, SETTINGS, Setting};
+use seggate_vision::error::Code;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use utoipa::OpenApi;
@@ -11,9 +13,7 @@ use super::integrations::v2;
 use super::routes::{batch, inference, jobs, outputs, status, video};
 use super::trace::Trace;
 use super::{error, prefix};
-use crate::error::Code;
 use crate::formats::ErrorBody;
-use crate::options::{Format, Options, SETTINGS, Setting};
 
 const MULTIPART: &str = "multipart/form-data";
 

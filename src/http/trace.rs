@@ -10,10 +10,11 @@ use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
 use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::middleware::Next;
 use actix_web::{FromRequest, HttpMessage, HttpRequest, web};
+use seggate_vision::error::{Code, Error};
 
+use super::error::ApiError;
 use super::prefix;
 use super::service::Service;
-use crate::error::{Code, Error};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 pub const VIDEO_DURATION: HeaderName = HeaderName::from_static("x-video-duration");
@@ -39,11 +40,17 @@ impl Trace {
 }
 
 impl FromRequest for Trace {
-    type Error = Error;
-    type Future = Ready<Result<Self, Error>>;
+    type Error = ApiError;
+    type Future = Ready<Result<Self, ApiError>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(request.extensions().get().cloned().ok_or_else(|| Code::Internal.because("the request has no trace")))
+        ready(
+            request
+                .extensions()
+                .get()
+                .cloned()
+                .ok_or_else(|| Code::Internal.because("the request has no trace").into()),
+        )
     }
 }
 
@@ -67,7 +74,7 @@ pub async fn record(
 
     let mut response = next.call(request).await?;
     log.status = response.status().as_u16();
-    log.error = response.response().error().and_then(|error| error.as_error()).cloned();
+    log.error = response.response().error().and_then(|error| error.as_error()).map(|ApiError(error)| error.clone());
     if let Ok(id) = HeaderValue::from_str(&log.trace.id) {
         response.headers_mut().insert(REQUEST_ID, id);
     }

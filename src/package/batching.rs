@@ -1,9 +1,9 @@
 //! Whether Triton may put several pictures into one run of a model.
 
-use crate::backend::Engine;
-use crate::models::Profile;
-use crate::onnx::Onnx;
-use crate::tensor::TensorSpec;
+use seggate_engine::backend::Engine;
+use seggate_engine::models::Profile;
+use seggate_engine::onnx::Onnx;
+use seggate_vision::tensor::TensorSpec;
 
 /// An export for a fixed batch with a free batch axis, if a trial shows that it can batch. `profile` is its own.
 pub fn with_batch_axis(model: &Onnx, profile: &Profile, engine: &Engine) -> Option<Onnx> {

@@ -1,12 +1,12 @@
 //! Triton's `config.pbtxt` for an ONNX file.
 
 use anyhow::ensure;
+use seggate_engine::onnx::Onnx;
+use seggate_vision::tensor::TensorSpec;
 
 use super::batching;
 use super::metadata::Parameters;
 use super::pbtxt::quoted;
-use crate::onnx::Onnx;
-use crate::tensor::TensorSpec;
 
 /// `outputs` are the model's, with the shapes that Triton will find. The text has no `name`, so that the entry's folder
 /// can be renamed.

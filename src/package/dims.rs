@@ -3,10 +3,9 @@
 //! ONNX Runtime works out axes that the file leaves free, and Triton refuses a model whose `dims` differ from those.
 
 use anyhow::ensure;
-
-use crate::backend::{Engine, ModelFile, ModelId};
-use crate::onnx::Onnx;
-use crate::tensor::TensorSpec;
+use seggate_engine::backend::{Engine, ModelFile, ModelId};
+use seggate_engine::onnx::Onnx;
+use seggate_vision::tensor::TensorSpec;
 
 /// `model` is what `file` holds. Where ONNX Runtime cannot be asked, the file's own shapes stand.
 pub async fn resolved_outputs(file: &ModelFile, model: &Onnx, engine: &Engine) -> Vec<TensorSpec> {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use seggate_engine::backend::versions::{LATEST_METADATA, metadata_key};
+
 use super::pbtxt::{self, Field, Value};
-use crate::backend::versions::{LATEST_METADATA, metadata_key};
 
 const PARAMETERS: &str = "parameters";
 /// The metadata of a version that has none.

@@ -15,12 +15,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 pub use repository::{RepositoryEntry, Version};
-
-use crate::backend::{Backend, Description, Engine, ModelFile, ModelId, Unavailable};
-use crate::error::Code;
-use crate::models::{LAYOUT_KEY, Overrides, Profile, TrialRun};
-use crate::onnx::{Compact, Onnx};
-use crate::vision::Layout;
+use seggate_engine::backend::{Backend, Description, Engine, ModelFile, ModelId, Unavailable};
+use seggate_engine::models::{LAYOUT_KEY, Overrides, Profile, TrialRun};
+use seggate_engine::onnx::{Compact, Onnx};
+use seggate_vision::Layout;
+use seggate_vision::error::Code;
 
 pub struct Recipe {
     /// `None` leaves the graph as it is.

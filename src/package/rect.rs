@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use seggate_engine::backend::{Call, Engine, ModelFile, ModelId};
+use seggate_engine::models::Profile;
+use seggate_engine::onnx::Onnx;
+use seggate_vision::{InputFormat, Size};
 use tokio::time::Instant;
-
-use crate::backend::{Call, Engine, ModelFile, ModelId};
-use crate::models::Profile;
-use crate::onnx::Onnx;
-use crate::vision::{InputFormat, Size};
 
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
 

@@ -1,17 +1,17 @@
 //! One model's folder in a Triton repository. Versions are added, and nothing that is there is lost.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use seggate_engine::onnx::Onnx;
+use seggate_vision::text::read_text;
+use seggate_vision::{COMPACT_CANDIDATES, COMPACT_SCORES};
 
 use super::pbtxt;
 use super::update::Configs;
-use crate::onnx::Onnx;
-use crate::storage::{Claim, Draft};
-use crate::text::read_text;
-use crate::vision::{COMPACT_CANDIDATES, COMPACT_SCORES};
+use crate::storage::{Claim, Draft, Location};
 
 const MODEL: &str = "model.onnx";
 const CONFIG: &str = "config.pbtxt";
@@ -136,8 +136,6 @@ impl RepositoryEntry {
     }
 
     fn write_config(&self, config: &str) -> anyhow::Result<()> {
-        let mut draft = Draft::create(&self.0.join(CONFIG))?;
-        draft.write_all(config.as_bytes())?;
-        Ok(draft.keep(Claim::Unmarked)?)
+        Ok(Draft::write_on_disk(&Location::on_disk(self.0.join(CONFIG)), config.as_bytes(), Claim::Unmarked)?)
     }
 }

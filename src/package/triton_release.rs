@@ -1,7 +1,7 @@
 //! Which of Triton's images can load a file, by the ONNX Runtime in each.
 
-use crate::onnx::Onnx;
-use crate::tensor::DataType;
+use seggate_engine::onnx::Onnx;
+use seggate_vision::tensor::DataType;
 
 struct Release {
     tag: &'static str,

@@ -1,10 +1,11 @@
 //! How the files of a run have fared: a line for each, and the counts.
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use seggate_vision::error::{Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::error::{Error, Result};
 use crate::formats::{ErrorBody, json_line};
 
 /// Where a run's lines and its progress are shown.
@@ -12,8 +13,8 @@ pub trait Console: Sync {
     /// An error ends the run.
     fn print(&self, line: &[u8]) -> anyhow::Result<()>;
 
-    /// `count` gives the number of `units`, such as pictures. It may be slow, and is called only if somebody is watching.
-    fn begin_progress(&self, units: &'static str, count: Box<dyn FnOnce() -> usize + Send>);
+    /// `count` gives the number of `units`, such as pictures. It may be slow, and is awaited only if somebody is watching.
+    fn begin_progress(&self, units: &'static str, count: BoxFuture<'static, usize>);
 
     fn advance(&self);
 
@@ -65,7 +66,7 @@ impl<'a> Journal<'a> {
     }
 
     /// As [`Self::record`], but an error that is not the file's own, such as a closed output, ends the run.
-    pub fn record_video(&self, file_id: &str, result: anyhow::Result<Entry>) -> anyhow::Result<()> {
+    pub fn record_long_run(&self, file_id: &str, result: anyhow::Result<Entry>) -> anyhow::Result<()> {
         let result: Result<Entry, Error> = match result {
             Ok(entry) => Ok(entry),
             Err(cause) => Err(cause.downcast()?),

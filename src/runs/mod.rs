@@ -1,6 +1,7 @@
-//! What the commands do, and what is made of a video by any way in: the runner's sources and sinks.
+//! What the commands and the jobs do. Start with `file_run.rs`, which is every way in's path from a file to its results.
 
 pub mod eval;
+mod file_run;
 pub mod jobs;
 mod journal;
 mod media;
@@ -8,8 +9,12 @@ mod picture_file;
 pub mod predict;
 mod raster;
 pub mod redact;
+mod source_file;
+mod tools;
 mod video;
 
+pub use file_run::{FileRun, Observer, Purpose, Summary, Workload};
 pub use journal::{Console, Tally};
-pub use media::{Media, check_buckets, media_of, refuse_address};
-pub use video::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video, VideoSummary};
+pub use source_file::{FileKind, SourceFile};
+pub use tools::{Meter, Tools};
+pub use video::{FrameSink, PaintedFrame};

@@ -2,23 +2,25 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
+use seggate_engine::pipeline::{Input, Limits, Source, read_within_limit};
+use seggate_engine::tasks::blocking;
+use seggate_vision::codec::count_pages;
+use seggate_vision::error::{Code, Result, unreadable};
+use seggate_vision::geo::Sidecars;
+use seggate_vision::read_at::{Reader, StoredFile};
 use tokio::sync::{OnceCell, oneshot};
-use tokio::task::spawn_blocking;
 
-use crate::codec::count_pages;
-use crate::error::{Code, Result, unreadable};
-use crate::pipeline::{Input, Limits, Source, read_within_limit};
-use crate::storage::{self, Download, FoundFile, Reader, RelativePath, Sidecars};
+use crate::storage::{Download, FoundFile, Location, RelativePath, may_be_tiff};
 
 pub const STANDARD_INPUT: &str = "-";
 
 pub struct PictureFile {
-    pub path: PathBuf,
+    pub location: Location,
     download: Option<Arc<Download>>,
     /// Its place in the input tree, or why that place cannot be read.
     name: Result<RelativePath>,
@@ -40,28 +42,33 @@ pub struct Page {
 }
 
 impl PictureFile {
-    /// One for each of the file's pages, not yet numbered. This blocks.
-    pub fn pages_of(
-        FoundFile { path, name, download, .. }: FoundFile,
-        limits: Limits,
-    ) -> impl Iterator<Item = Self> + Send {
-        // A pipe can be read only once, and a file that is too large is refused as a whole.
-        let may_have_pages = path != *STANDARD_INPUT && (!storage::is_in_bucket(&path) || storage::may_be_tiff(&path));
-        let file = may_have_pages.then(|| storage::open(&path).ok()).flatten();
-        let file = file.filter(|file| limits.check_body(file.length()).is_ok());
-        let count = file.map_or(1, |file| count_pages(Reader::new(&*file)));
+    /// One for each of the file's pages, not yet numbered.
+    pub async fn pages_of(FoundFile { location, name, download, .. }: FoundFile, limits: Limits) -> Vec<Self> {
+        // A file that is too large is refused as a whole.
+        let count =
+            move |file: StoredFile| limits.check_body(file.length()).is_ok().then(|| count_pages(Reader::new(&*file)));
+        let count = match location.path() == STANDARD_INPUT {
+            true => 1,
+            false => location.peek(may_be_tiff(location.path()), count).await.unwrap_or(1),
+        };
         let name = name.map_err(unreadable);
         let file_bytes = Arc::default();
-        (1..=count).map(move |number| Self {
-            path: path.clone(),
-            download: download.clone(),
-            name: name.clone(),
-            number: 0,
-            started: Instant::now(),
-            limits,
-            piped: OnceCell::new(),
-            page: (count > 1).then(|| Page { number, is_last: number == count, file_bytes: Arc::clone(&file_bytes) }),
-        })
+        (1..=count)
+            .map(move |number| Self {
+                location: location.clone(),
+                download: download.clone(),
+                name: name.clone(),
+                number: 0,
+                started: Instant::now(),
+                limits,
+                piped: OnceCell::new(),
+                page: (count > 1).then(|| Page {
+                    number,
+                    is_last: number == count,
+                    file_bytes: Arc::clone(&file_bytes),
+                }),
+            })
+            .collect()
     }
 
     pub fn numbered(self, number: u64) -> Self {
@@ -72,12 +79,12 @@ impl PictureFile {
         self.name.clone()
     }
 
-    /// What its results are named after. This blocks.
-    pub fn stem(&self) -> Result<RelativePath> {
+    /// What its results are named after.
+    pub async fn stem(&self) -> Result<RelativePath> {
         let place = self.place()?;
         Ok(match &self.page {
             Some(page) => place.with_suffix(&format!("-page-{}", page.number)),
-            None => place.result_stem(&self.path),
+            None => place.result_stem(&self.location).await,
         })
     }
 
@@ -112,22 +119,22 @@ impl Page {
 impl Source for PictureFile {
     fn name(&self) -> String {
         let file =
-            self.download.as_ref().map_or_else(|| self.path.display().to_string(), |download| download.address.clone());
+            self.download.as_ref().map_or_else(|| self.location.to_string(), |download| download.address.clone());
         file + &self.page.as_ref().map(Page::fragment).unwrap_or_default()
     }
 
     async fn open(&self) -> Result<Input> {
-        let path = self.place().map(|_| self.path.clone())?;
+        let path = self.place().map(|_| self.location.path().to_owned())?;
         if let Some(bytes) = self.piped.get() {
             return bytes.clone().map(Input::Bytes);
         }
         if path == Path::new(STANDARD_INPUT) {
             return self.read_pipe(io::stdin()).await;
         }
-        if is_pipe(&path) {
-            return self.read_pipe(spawn_blocking(move || File::open(path)).await?.map_err(unreadable)?).await;
+        if self.location.is_pipe() {
+            return self.read_pipe(blocking(move || File::open(path)).await?.map_err(unreadable)?).await;
         }
-        let file = spawn_blocking(move || storage::open(&path)).await?.map_err(unreadable)?;
+        let file = self.location.open().await.map_err(unreadable)?;
         Ok(match &self.page {
             Some(Page { number, file_bytes, .. }) => {
                 Input::Page { file, index: number - 1, bytes: Arc::clone(file_bytes) }
@@ -137,11 +144,6 @@ impl Source for PictureFile {
     }
 
     async fn sidecars(&self) -> Result<Sidecars> {
-        let path = self.path.clone();
-        spawn_blocking(move || Sidecars::of(&path, &storage::open)).await?.map_err(unreadable)
+        self.location.sidecars().await.map_err(unreadable)
     }
-}
-
-fn is_pipe(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| !file.is_file())
 }

@@ -6,141 +6,181 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use futures_util::future::try_join_all;
+use seggate_engine::tasks::blocking;
+use seggate_vision::digest::sha256;
 use tempfile::NamedTempFile;
 
-use super::bucket::{Head, Object, is_in_bucket};
-use super::digest::sha256;
+use super::bucket::{Head, Object};
 use super::leftovers::{self, OWN_PREFIX, SUFFIX};
+use super::location::{Kind, Location};
+use super::mark::{Mark, set_aside_name, warn_of_setting_aside};
 use super::name_lock::NameLock;
-use super::provenance::{Mark, have_same_bytes, set_aside};
 
 /// So often an upload is begun anew because another writer was quicker.
 const UPLOAD_ATTEMPTS: usize = 20;
 
 /// How a draft is marked, and what becomes of a file that lies in its place.
-#[derive(Clone, Copy)]
-pub enum Claim<'a> {
+#[derive(Clone)]
+pub enum Claim {
     /// The name is this writer's alone, so there is no mark.
     Unmarked,
     /// It is marked with this recipe. An earlier result is replaced, and what others have written is set aside.
-    Replace(&'a str),
+    Replace(String),
     /// The same for a server, which cannot afford to hash each result.
     Served,
     /// It is marked with this recipe, and fails if anything but the result of that very recipe lies there.
-    Vacant(&'a str),
+    Vacant(String),
 }
 
-/// It is deleted unless it is kept.
+/// A draft is deleted unless it is kept.
 pub struct Draft {
     file: NamedTempFile,
-    destination: PathBuf,
+    destination: Location,
 }
 
 impl Draft {
-    /// Makes the destination's folder if need be.
-    pub fn create(destination: &Path) -> io::Result<Self> {
-        if is_in_bucket(destination) {
-            Object::at(destination)?;
-            return Self::create_in(&std::env::temp_dir(), destination.into());
-        }
-        let destination = std::path::absolute(destination)?;
-        let folder = destination.parent().filter(|_| !destination.is_dir()).ok_or(ErrorKind::IsADirectory)?;
-        std::fs::create_dir_all(folder)?;
-        Self::create_in(folder, destination.clone())
-    }
-
-    fn create_in(folder: &Path, destination: PathBuf) -> io::Result<Self> {
-        leftovers::sweep_once(folder);
-        let create = |path: &Path| create_locked(path, is_in_bucket(&destination));
+    /// Makes the destination's folder if need be. This blocks, but only for the local disk.
+    pub fn create(destination: &Location) -> io::Result<Self> {
+        let (folder, is_private) = match &destination.0 {
+            Kind::Bucket(object) => object.check_key().map(|()| (std::env::temp_dir(), true))?,
+            Kind::Disk(disk) => {
+                disk.make_folder()?;
+                let path = std::path::absolute(&disk.path)?;
+                (path.parent().filter(|_| !path.is_dir()).ok_or(ErrorKind::IsADirectory)?.into(), false)
+            }
+        };
+        leftovers::sweep_once(&folder);
+        let create = |path: &Path| create_locked(path, is_private);
         let file = tempfile::Builder::new().prefix(&*OWN_PREFIX).suffix(SUFFIX).make_in(folder, create)?;
-        Ok(Self { file, destination })
+        Ok(Self { file, destination: destination.clone() })
     }
 
-    /// Where another program may write it.
+    /// Writes a whole file, for callers that work on a disk alone. This blocks.
+    pub fn write_on_disk(file: &Location, bytes: &[u8], claim: Claim) -> io::Result<()> {
+        file.require_disk("this file must lie on a disk").map_err(io::Error::other)?;
+        let mut draft = Self::create(file)?;
+        draft.write_all(bytes)?;
+        Self::keep_on_disk(vec![draft], &claim)
+    }
+
+    /// Where another program may write the draft.
     pub fn path(&self) -> &Path {
         self.file.path()
     }
 
     /// A hidden file's path, at which any writer of this destination finds what an earlier one has noted.
     pub fn notes_path(&self) -> io::Result<PathBuf> {
-        if is_in_bucket(&self.destination) {
+        let destination = self.destination.path();
+        if let Kind::Bucket(_) = self.destination.0 {
             // Others could put a file of their own under a known name in the temporary folder.
             let folder = dirs::cache_dir().ok_or(ErrorKind::NotFound)?.join("seggate");
             std::fs::create_dir_all(&folder)?;
-            return Ok(folder.join(sha256(self.destination.as_os_str().as_encoded_bytes())? + ".resume"));
+            return Ok(folder.join(sha256(destination.as_os_str().as_encoded_bytes())? + ".resume"));
         }
-        let name = self.destination.file_name().unwrap_or_default();
+        let name = destination.file_name().unwrap_or_default();
         Ok(self.path().with_file_name(OsString::from_iter([".".as_ref(), name, ".resume".as_ref()])))
     }
 
-    /// Puts it in its place.
-    pub fn keep(self, claim: Claim) -> io::Result<()> {
-        Self::keep_all(vec![self], claim)
+    /// Puts the draft in its place.
+    pub async fn keep(self, claim: Claim) -> io::Result<()> {
+        Self::keep_all(vec![self], claim).await
     }
 
-    /// As [`Self::keep`], for drafts in one folder. No other writer's files come between them.
-    pub(super) fn keep_all(drafts: Vec<Self>, claim: Claim) -> io::Result<()> {
-        let mark = |draft: &Self| match claim {
-            Claim::Unmarked => Ok(None),
-            Claim::Served => Mark::quick(draft.path()).map(Some),
-            Claim::Replace(recipe) | Claim::Vacant(recipe) => Mark::new(draft.path(), recipe).map(Some),
+    /// As [`Self::keep`], for the drafts of one result, in their order. On a disk, no other writer's files come between them.
+    pub(super) async fn keep_all(drafts: Vec<Self>, claim: Claim) -> io::Result<()> {
+        let object =
+            |draft: &Self| if let Kind::Bucket(object) = &draft.destination.0 { Some(object.clone()) } else { None };
+        let Some(objects) = drafts.iter().map(object).collect::<Option<Vec<Object>>>() else {
+            return blocking(move || Self::keep_on_disk(drafts, &claim)).await.map_err(io::Error::other)?;
         };
-        let marks = drafts.iter().map(mark).collect::<io::Result<Vec<_>>>()?;
-        if drafts.iter().any(|draft| is_in_bucket(&draft.destination)) {
-            return Self::upload_all(&drafts, marks, claim);
+        if let Claim::Unmarked = claim {
+            for (draft, object) in drafts.iter().zip(objects) {
+                object.upload(draft.path()).await?;
+            }
+            return Ok(());
         }
+        let heads = try_join_all(objects.iter().map(Object::head)).await?;
+        for ((draft, object), head) in drafts.iter().zip(objects).zip(heads) {
+            draft.upload(&object, head, &claim).await?;
+        }
+        Ok(())
+    }
+
+    fn keep_on_disk(drafts: Vec<Self>, claim: &Claim) -> io::Result<()> {
+        let marks = drafts.iter().map(|draft| claim.mark(draft.path())).collect::<io::Result<Vec<_>>>()?;
         // A name that is this writer's alone needs no lock.
         let shared_names = drafts.iter().filter(|_| !matches!(claim, Claim::Unmarked));
-        let _locks = NameLock::all(shared_names.map(|draft| draft.destination.as_path()))?;
+        let _locks = NameLock::all(shared_names.map(|draft| draft.destination.path()))?;
         for (Self { file, destination }, mark) in drafts.into_iter().zip(marks) {
-            if let Claim::Vacant(recipe) = claim
-                && destination.symlink_metadata().is_ok()
-                && Mark::of_own(&destination).is_none_or(|earlier| earlier.recipe != recipe)
-            {
-                return Err(name_is_taken());
+            let destination = destination.path();
+            if destination.symlink_metadata().is_ok() {
+                claim.check_vacancy(|| Mark::of_own(destination))?;
             }
             if let Some(mark) = mark {
-                mark.claim(&destination, file.path())?;
+                mark.claim(destination, file.path())?;
             }
             file.persist(destination)?;
         }
         Ok(())
     }
 
-    fn upload_all(drafts: &[Self], marks: Vec<Option<Mark>>, claim: Claim) -> io::Result<()> {
-        let objects = drafts.iter().map(|draft| Object::at(&draft.destination)).collect::<io::Result<Vec<_>>>()?;
-        let Some(marks) = marks.into_iter().collect::<Option<Vec<Mark>>>() else {
-            return drafts.iter().zip(&objects).try_for_each(|(draft, object)| object.upload(draft.path()));
-        };
-        let heads = Object::heads(&objects)?;
-        let mut uploads = drafts.iter().zip(objects).zip(heads).zip(marks);
-        uploads.try_for_each(|(((draft, object), head), mark)| draft.upload(&object, head, mark, claim))
-    }
-
     /// A bucket has no lock. So an upload fails if the object is no longer the `earlier` one, and then all is decided anew.
-    fn upload(&self, object: &Object, mut earlier: Option<Head>, mut mark: Mark, claim: Claim) -> io::Result<()> {
+    async fn upload(&self, object: &Object, mut earlier: Option<Head>, claim: &Claim) -> io::Result<()> {
+        let (path, own_claim) = (self.path().to_owned(), claim.clone());
+        let mark = blocking(move || own_claim.mark(&path)).await.map_err(io::Error::other)??;
+        let mut mark = mark.ok_or(ErrorKind::InvalidInput)?;
         for _ in 0..UPLOAD_ATTEMPTS {
             if let Some(head) = &earlier {
                 let own = head.mark.as_deref().and_then(Mark::parse).filter(|mark| !mark.was_there);
-                if let Claim::Vacant(recipe) = claim
-                    && own.as_ref().is_none_or(|own| own.recipe != recipe)
-                {
-                    return Err(name_is_taken());
-                }
-                mark.was_there = own.is_none() && have_same_bytes(&self.destination, self.path());
+                claim.check_vacancy(|| own.clone())?;
+                mark.was_there =
+                    own.is_none() && self.destination.has_same_bytes(&Location::on_disk(self.path())).await;
                 if own.is_none() && !mark.was_there {
-                    set_aside(&self.destination)?;
+                    set_aside(object).await?;
                 }
             }
-            match object.upload_over(earlier.as_ref(), self.path(), &serde_json::to_vec(&mark)?) {
+            match object.upload_over(earlier.as_ref(), self.path(), &serde_json::to_vec(&mark)?).await {
                 Err(cause) if matches!(cause.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
-                    earlier = object.head()?
+                    earlier = object.head().await?
                 }
                 uploaded => return uploaded,
             }
         }
         Err(name_is_taken())
     }
+}
+
+impl Claim {
+    /// This blocks.
+    fn mark(&self, draft: &Path) -> io::Result<Option<Mark>> {
+        match self {
+            Self::Unmarked => Ok(None),
+            Self::Served => Mark::quick(draft).map(Some),
+            Self::Replace(recipe) | Self::Vacant(recipe) => Mark::new(draft, recipe).map(Some),
+        }
+    }
+
+    /// For a place where something lies. `own_mark` gives that file's mark, if it is seggate's own.
+    fn check_vacancy(&self, own_mark: impl FnOnce() -> Option<Mark>) -> io::Result<()> {
+        match self {
+            Self::Vacant(recipe) if own_mark().is_none_or(|earlier| earlier.recipe != *recipe) => Err(name_is_taken()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A copy is enough, since the upload that follows replaces the original.
+async fn set_aside(object: &Object) -> io::Result<()> {
+    for number in 1.. {
+        let kept = object.at(set_aside_name(object.address(), number));
+        if kept.head().await?.is_none() {
+            object.copy_to(&kept).await?;
+            warn_of_setting_aside(object.address(), kept.address());
+            break;
+        }
+    }
+    Ok(())
 }
 
 fn name_is_taken() -> io::Error {

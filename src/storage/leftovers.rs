@@ -11,9 +11,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use seggate_vision::digest::sha256;
 use walkdir::WalkDir;
-
-use super::digest::sha256;
 
 pub const PREFIX: &str = ".seggate-";
 pub const SUFFIX: &str = ".part";
@@ -59,12 +58,12 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
-    use crate::storage::Draft;
+    use crate::storage::{Draft, Location};
 
     #[test]
     fn only_a_draft_that_nobody_writes_is_removed() {
         let folder = tempfile::tempdir().unwrap();
-        let live = Draft::create(&folder.path().join("a.png")).unwrap();
+        let live = Draft::create(&Location::on_disk(folder.path().join("a.png"))).unwrap();
         let make = |name: &str, age: u64| {
             let path = folder.path().join(name);
             File::create(&path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();

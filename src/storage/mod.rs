@@ -1,37 +1,35 @@
-//! The inputs and outputs folders, each on a disk or in a bucket. Calls on files block, so they belong off the HTTP threads.
+//! Files on disks and in buckets: finding them, reading them, and writing results without losing anything.
 //!
-//! Files are opened through `cap_std`, relative to their folder, so neither `..` nor a symlink leads out of it.
+//! A [`Location`] is of either kind, and only this folder knows which. Results are written through a [`ResultStore`].
 
 mod bucket;
-mod digest;
+mod disk;
 mod draft;
-mod files;
+mod expiring;
 mod folders;
 mod inputs;
 mod leftovers;
+mod location;
+mod mark;
 mod name_lock;
 mod outputs;
 mod pictures;
-mod provenance;
+mod pieces;
 mod relative_path;
-mod sidecars;
+mod results;
 mod spooled;
-mod stored_file;
-mod uploads;
 mod walk;
 
-pub use bucket::is_in_bucket;
-pub use digest::sha256;
 pub use draft::{Claim, Draft};
-pub use files::{check_readable, check_writable, exists, open, sha256_of};
-pub use folders::{Folders, VideoDraft};
+pub use expiring::ExpiringResults;
+pub use folders::Folders;
 pub use inputs::Inputs;
+pub use location::Location;
+pub use mark::{Mark, is_set_aside, set_aside_name};
 pub use outputs::{BOXES_SUFFIX, Outputs, PNG_SUFFIX};
 pub use pictures::{has_picture_extension, has_video_extension, may_be_tiff, pictures_named};
-pub use provenance::{Mark, have_same_bytes, is_set_aside, set_aside_name};
+pub use pieces::pieces;
 pub use relative_path::RelativePath;
-pub use sidecars::{Sidecars, is_raster_sidecar};
+pub use results::{NewFile, ResultStore, Role, Stored};
 pub use spooled::Spooled;
-pub use stored_file::{ReadAt, Reader, StoredFile, pieces};
-pub use uploads::Uploads;
-pub use walk::{Download, FoundFile, walk};
+pub use walk::{Download, FoundFile, files_on_disk, walk};

@@ -8,8 +8,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use same_file::Handle;
+use seggate_vision::digest::sha256;
 
-use super::digest::sha256;
 use super::leftovers::{PREFIX, SUFFIX};
 
 pub struct NameLock {

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::bucket::{Object, is_in_bucket};
+use super::bucket::Object;
 
 /// These include some that seggate only refuses, so that such a file gets an error rather than silence.
 const EXTENSIONS: [&str; 14] =
@@ -39,9 +39,6 @@ pub fn pictures_named(stem: &Path) -> impl Iterator<Item = PathBuf> {
 /// A folder may hold millions of files, so names are tried and not listed. Each kind of name looks for its own kind
 /// and the commoner ones, and so of two namesakes the rarer always gives way.
 pub(super) fn has_namesake(file: &Path) -> bool {
-    if is_in_bucket(file) {
-        return has_namesake_in_bucket(file);
-    }
     let usual = || EXTENSIONS.iter().flat_map(|known| [known.to_string(), known.to_uppercase()]);
     match file.extension() {
         None => exists_with_any(file, usual()),
@@ -54,9 +51,10 @@ pub(super) fn has_namesake(file: &Path) -> bool {
 }
 
 /// One listing shows the keys that start with its stem. If that fails or is too short, it says yes, which is always safe.
-fn has_namesake_in_bucket(file: &Path) -> bool {
+pub(super) async fn has_namesake_in_bucket(object: &Object) -> bool {
+    let file = object.address();
     let stem = file.file_stem().unwrap_or_default();
-    let listing = Object::at(&file.with_file_name(stem)).and_then(|start| start.names_starting_alike(MAX_LISTED_KEYS));
+    let listing = object.at(file.with_file_name(stem)).names_starting_alike(MAX_LISTED_KEYS).await;
     let Ok((names, is_complete)) = listing else { return true };
     // Keys are sorted, and the slash comes right after the dot.
     let is_past_stem = |name: &String| *name > format!("{}/", stem.display());
@@ -114,6 +112,7 @@ mod tests {
         let path = |name: &str| folder.path().join(name);
         std::fs::write(path("a.txt"), "").unwrap();
         (0..=MAX_LISTED).for_each(|number| std::fs::hard_link(path("a.txt"), path(&number.to_string())).unwrap());
-        assert!(!has_namesake(&path("a.Jpg")) && has_namesake(&path("b.dat")));
+        assert!(!has_namesake(&path("a.Jpg")));
+        assert!(has_namesake(&path("b.dat")));
     }
 }

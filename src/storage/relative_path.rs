@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
-use super::pictures::has_namesake;
-use crate::error::{Code, Result};
+use seggate_vision::error::{Code, Result};
+
+use super::location::Location;
 
 /// A relative path that has a file name, and only ever goes down.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,9 +33,11 @@ impl RelativePath {
 
     /// What the results of the picture at `file`, which goes by this name, are named after: `day1/a` for
     /// `day1/a.jpg`. The extension stays if another picture beside it has the same stem.
-    pub fn result_stem(&self, file: &Path) -> Self {
-        let short = self.0.file_stem().and_then(|stem| Self::new(self.0.with_file_name(stem)).ok());
-        short.filter(|_| !has_namesake(file)).unwrap_or_else(|| self.clone())
+    pub async fn result_stem(&self, file: &Location) -> Self {
+        match self.0.file_stem().and_then(|stem| Self::new(self.0.with_file_name(stem)).ok()) {
+            Some(short) if !file.has_namesake().await => short,
+            _ => self.clone(),
+        }
     }
 
     /// The folders and then the file name.
@@ -68,10 +71,15 @@ mod tests {
 
     #[test]
     fn pictures_in_one_folder_never_share_a_result() {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
         let stems = |files: &[&str]| -> Vec<String> {
             let folder = tempfile::tempdir().unwrap();
             files.iter().for_each(|file| std::fs::write(folder.path().join(file), "").unwrap());
-            let stem = |file: &&str| RelativePath::new(file).unwrap().result_stem(&folder.path().join(file));
+            let stem = |file: &&str| {
+                runtime.block_on(
+                    RelativePath::new(file).unwrap().result_stem(&Location::on_disk(folder.path().join(file))),
+                )
+            };
             files.iter().map(|file| stem(file).path().display().to_string()).collect()
         };
         assert_eq!(stems(&["a.jpg", "a.txt", "b.dat", "...png"]), ["a", "a.txt", "b", "...png"]);

@@ -7,13 +7,12 @@ use std::pin::pin;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
+use seggate_engine::tasks::blocking;
+use seggate_vision::error::{Code, Result, unreadable};
 use tokio::io::{AsyncWriteExt, BufWriter};
-use tokio::task::spawn_blocking;
 
-use super::bucket::is_in_bucket;
-use super::files;
-use super::stored_file::pieces;
-use crate::error::{Code, Result, unreadable};
+use super::location::{Kind, Location};
+use super::pieces::pieces;
 
 pub struct Spooled {
     path: PathBuf,
@@ -42,7 +41,7 @@ impl Spooled {
             let why = format!("the file cannot be written to the temporary folder (TMPDIR): {}", cause.kind());
             Code::StorageFailed.because(why).unless_out_of_files(&cause)
         };
-        let (file, spooled) = spawn_blocking(Self::create).await?.map_err(failed)?;
+        let (file, spooled) = blocking(Self::create).await?.map_err(failed)?;
         let mut file = BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(file));
         let mut pieces = pin!(pieces);
         while let Some(piece) = pieces.try_next().await? {
@@ -53,12 +52,11 @@ impl Spooled {
     }
 
     /// For another program, a copy of an object. A file on a disk needs none. `admit` is told its length, and may refuse it.
-    pub async fn if_in_bucket(path: &Path, admit: impl FnOnce(u64) -> Result<()>) -> Result<Option<Self>> {
-        if !is_in_bucket(path) {
+    pub async fn copy_if_needed(file: &Location, admit: impl FnOnce(u64) -> Result<()>) -> Result<Option<Self>> {
+        if let Kind::Disk(_) = file.0 {
             return Ok(None);
         }
-        let path = path.to_owned();
-        let object = spawn_blocking(move || files::open(&path)).await?.map_err(unreadable)?;
+        let object = file.open().await.map_err(unreadable)?;
         let length = object.length();
         admit(length)?;
         Self::of(pieces(object, 0..length)).await.map(Some)

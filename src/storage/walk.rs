@@ -5,20 +5,24 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
+use seggate_engine::tasks::blocking;
 use walkdir::WalkDir;
 
-use super::bucket::{Listed, Object, is_in_bucket};
+use super::bucket::Object;
+use super::disk::Listed;
+use super::location::{Kind, Location};
 use super::relative_path::RelativePath;
 use super::spooled::Spooled;
 
 /// A file that [`walk`] came upon, or a place that it could not read.
 pub struct FoundFile {
-    pub path: PathBuf,
+    pub location: Location,
     /// Its place below the folder that holds everything asked for.
     pub name: io::Result<RelativePath>,
     /// Whether it was asked for by name, and not just lying in a folder.
     pub named: bool,
-    /// If it has been fetched, `path` leads to this copy.
+    /// If it has been fetched, `location` leads to this copy.
     pub download: Option<Arc<Download>>,
 }
 
@@ -29,75 +33,98 @@ pub struct Download {
 }
 
 impl FoundFile {
-    pub fn new(path: PathBuf, name: io::Result<RelativePath>, named: bool) -> Self {
-        Self { path, name, named, download: None }
+    pub fn new(location: Location, name: io::Result<RelativePath>, named: bool) -> Self {
+        Self { location, name, named, download: None }
     }
 
     /// What its line calls it.
     pub fn file_id(&self) -> String {
-        self.download.as_ref().map_or_else(|| self.path.display().to_string(), |download| download.address.clone())
+        self.download.as_ref().map_or_else(|| self.location.to_string(), |download| download.address.clone())
     }
 }
 
 /// Every file in `paths`, or under them in the order of their names. It holds one listing for each level.
 /// Hidden files and folders are passed over, and so are the folders in `except` unless they are asked for.
-pub fn walk(paths: Vec<PathBuf>, except: Vec<PathBuf>) -> impl Iterator<Item = FoundFile> + Send {
-    let (in_buckets, on_disks): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_in_bucket(path));
+pub fn walk(paths: Vec<Location>, except: Vec<Location>) -> BoxStream<'static, FoundFile> {
+    let (mut on_disks, mut in_buckets) = (Vec::new(), Vec::new());
+    for Location(kind) in paths {
+        match kind {
+            Kind::Disk(disk) => on_disks.push(disk.path),
+            Kind::Bucket(object) => in_buckets.push(object),
+        }
+    }
+    let except: Vec<PathBuf> = except.iter().map(|folder| folder.path().into()).collect();
     let is_mixed = !in_buckets.is_empty() && !on_disks.is_empty();
-    walk_disks(on_disks, except.clone()).chain(walk_buckets(in_buckets, except, is_mixed))
+    let from_disks = in_background(walk_disks(on_disks, except.clone()));
+    from_disks.chain(stream::once(walk_buckets(in_buckets, except, is_mixed)).flatten()).boxed()
+}
+
+/// The paths that [`walk`] finds on a disk. Each step blocks.
+pub fn files_on_disk(paths: Vec<PathBuf>) -> impl Iterator<Item = PathBuf> {
+    walk_disks(paths, Vec::new()).map(|found| found.location.path().into())
+}
+
+/// Takes the items of an iterator that blocks, some at a time.
+fn in_background<T: Send + 'static>(items: impl Iterator<Item = T> + Send + 'static) -> impl Stream<Item = T> {
+    const AT_A_TIME: usize = 64;
+    let some = stream::unfold(items, async |mut items| {
+        let (some, items): (Vec<T>, _) =
+            blocking(move || (items.by_ref().take(AT_A_TIME).collect(), items)).await.ok()?;
+        (!some.is_empty()).then_some((stream::iter(some), items))
+    });
+    some.flatten()
 }
 
 /// With `is_mixed`, there are other files in the run, and names start with `s3` and the bucket to keep clear of theirs.
-fn walk_buckets(
-    mut paths: Vec<PathBuf>,
-    except: Vec<PathBuf>,
-    is_mixed: bool,
-) -> impl Iterator<Item = FoundFile> + Send {
-    paths.sort();
-    paths.dedup_by(|inner, outer| inner.starts_with(outer));
-    // Consoles make an empty object for each folder.
-    let is_object = |path: &Path| {
-        Object::at(path).and_then(|object| object.head()).is_ok_and(|head| head.is_some_and(|head| head.length > 0))
-    };
-    let roots: Vec<(bool, PathBuf)> = paths.into_iter().map(|path| (is_object(&path), path)).collect();
-    let base =
-        common_folder(roots.iter().filter_map(|(is_object, root)| if *is_object { root.parent() } else { Some(root) }));
-    let found = move |path: PathBuf, named| {
+async fn walk_buckets(mut objects: Vec<Object>, except: Vec<PathBuf>, is_mixed: bool) -> BoxStream<'static, FoundFile> {
+    objects.sort_by(|one, other| one.address().cmp(other.address()));
+    objects.dedup_by(|inner, outer| inner.address().starts_with(outer.address()));
+    let mut roots = Vec::new();
+    for root in objects {
+        // Consoles make an empty object for each folder.
+        let is_object = root.head().await.is_ok_and(|head| head.is_some_and(|head| head.length > 0));
+        roots.push((is_object, root));
+    }
+    let folders = roots
+        .iter()
+        .filter_map(|(is_object, root)| if *is_object { root.address().parent() } else { Some(root.address()) });
+    let base = common_folder(folders);
+    let found = move |object: Object, named| {
+        let path = object.address();
         let place = if is_mixed {
             Path::new("s3").join(path.iter().skip(1).collect::<PathBuf>())
         } else {
-            path.strip_prefix(&base).unwrap_or(&path).into()
+            path.strip_prefix(&base).unwrap_or(path).into()
         };
-        FoundFile::new(path, RelativePath::new(place).map_err(io::Error::other), named)
+        FoundFile::new(Location(Kind::Bucket(object)), RelativePath::new(place).map_err(io::Error::other), named)
     };
-    roots.into_iter().flat_map(move |(is_object, root)| -> Box<dyn Iterator<Item = FoundFile> + Send> {
+    let under_root = move |(is_object, root): (bool, Object)| {
         if is_object {
-            return Box::new(std::iter::once(found(root, true)));
+            return stream::iter([found(root, true)]).boxed();
         }
-        let except: Vec<PathBuf> = except.iter().filter(|folder| !root.starts_with(folder)).cloned().collect();
-        let found = found.clone();
-        Box::new(objects_under(&root).filter_map(move |listed| match listed {
+        let except: Vec<PathBuf> =
+            except.iter().filter(|folder| !root.address().starts_with(folder)).cloned().collect();
+        let (found, listing) = (found.clone(), objects_under(root.clone()));
+        let wanted = move |listed| match listed {
             Ok(Listed { name, length, .. }) => {
-                let path = root.join(&name);
+                let path = root.address().join(&name);
                 let is_hidden = name.split('/').any(|part| part.starts_with('.'));
                 let is_folder = length == 0 && path.extension().is_none();
-                (!is_hidden && !is_folder && !except.iter().any(|folder| path.starts_with(folder)))
-                    .then(|| found(path, false))
+                let is_excepted = except.iter().any(|folder| path.starts_with(folder));
+                (!is_hidden && !is_folder && !is_excepted).then(|| found(root.at(path), false))
             }
-            Err(cause) => Some(FoundFile::new(root.clone(), Err(cause), true)),
-        }))
-    })
+            Err(cause) => Some(FoundFile::new(Location(Kind::Bucket(root.clone())), Err(cause), true)),
+        };
+        listing.filter_map(move |listed| std::future::ready(wanted(listed))).boxed()
+    };
+    stream::iter(roots).flat_map(under_root).boxed()
 }
 
 /// A prefix with no object does not exist.
-fn objects_under(prefix: &Path) -> Box<dyn Iterator<Item = io::Result<Listed>> + Send> {
-    match Object::at(prefix).map(|prefix| prefix.list().peekable()) {
-        Ok(mut objects) => match objects.peek() {
-            Some(_) => Box::new(objects),
-            None => Box::new(std::iter::once(Err(io::ErrorKind::NotFound.into()))),
-        },
-        Err(cause) => Box::new(std::iter::once(Err(cause))),
-    }
+fn objects_under(prefix: Object) -> impl Stream<Item = io::Result<Listed>> {
+    stream::once(prefix.list().into_future()).flat_map(|(first, rest)| {
+        stream::iter([first.unwrap_or_else(|| Err(io::ErrorKind::NotFound.into()))]).chain(rest)
+    })
 }
 
 fn common_folder<'a>(folders: impl Iterator<Item = &'a Path>) -> PathBuf {
@@ -128,10 +155,12 @@ fn walk_disks(paths: Vec<PathBuf>, except: Vec<PathBuf>) -> impl Iterator<Item =
             Ok(entry) if entry.file_type().is_file() || (entry.depth() == 0 && !entry.file_type().is_dir()) => {
                 let name = RelativePath::new(below_base.join(entry.path().strip_prefix(&typed).ok()?))
                     .map_err(io::Error::other);
-                Some(FoundFile::new(entry.path().into(), name, entry.depth() == 0))
+                Some(FoundFile::new(Location::on_disk(entry.path()), name, entry.depth() == 0))
             }
             Ok(_) => None,
-            Err(cause) => Some(FoundFile::new(cause.path().unwrap_or(&typed).into(), Err(cause.into()), true)),
+            Err(cause) => {
+                Some(FoundFile::new(Location::on_disk(cause.path().unwrap_or(&typed)), Err(cause.into()), true))
+            }
         })
     })
 }

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use tokio::task::spawn_blocking;
+use seggate_engine::tasks::blocking;
+use seggate_vision::Size;
+use seggate_vision::error::{Code, Error, Result};
 
 use super::container::{Container, Ends};
 use super::ffmpeg::{Ffmpeg, unreadable};
@@ -14,8 +16,6 @@ use super::probe::{ENTRIES, Probe, Track};
 use super::sound::Sound;
 use super::version::Version;
 use super::view::View;
-use crate::error::{Code, Error, Result};
-use crate::vision::Size;
 
 #[derive(Clone, Debug)]
 pub struct Clip {
@@ -38,15 +38,11 @@ impl Clip {
         self.video.frame_rate()
     }
 
-    pub async fn open(ffmpeg: &Ffmpeg, path: &Path) -> Result<Self> {
-        Self::open_copy(ffmpeg, path, path).await
-    }
-
-    /// As [`Self::open`], for a copy of the file `original`, whose extension tells MOV from MP4 and WebM from Matroska.
-    pub async fn open_copy(ffmpeg: &Ffmpeg, path: &Path, original: &Path) -> Result<Self> {
+    /// `path` may be a copy of the file `original`, whose extension tells MOV from MP4 and WebM from Matroska.
+    pub async fn open(ffmpeg: &Ffmpeg, path: &Path, original: &Path) -> Result<Self> {
         let name = path.to_owned();
         let open = move || File::open(name).and_then(|file| Ok((Ends::read(&file)?, file)));
-        let (ends, file) = spawn_blocking(open).await?.map_err(unreadable)?;
+        let (ends, file) = blocking(open).await?.map_err(unreadable)?;
         if ends.start.is_empty() {
             return Err(Code::DamagedVideo.because("the file is empty"));
         }
@@ -62,7 +58,7 @@ impl Clip {
         }
 
         let (place, size) = (probe.videos_before(&video), video.size());
-        let header = spawn_blocking(move || Header::read(file, container, place, size)).await?;
+        let header = blocking(move || Header::read(file, container, place, size)).await?;
         let sound = probe.sound().map(|sound| Sound::new(sound, &video, header.may_trim_sound));
         let mut view = View::new(&video, &header, container)?;
         let key_frames = key_frames::survey(ffmpeg, version, path, &video, &view).await?;

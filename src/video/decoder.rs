@@ -3,6 +3,11 @@
 use std::process::ExitStatus;
 use std::sync::Arc;
 
+use seggate_engine::pipeline::Frame;
+use seggate_engine::tasks::{blocking, stopped};
+use seggate_vision::error::{Code, Result};
+use seggate_vision::warning::Warning;
+use seggate_vision::{FramePixels, Picture, Size, Yuv};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::sync::mpsc;
@@ -14,22 +19,9 @@ use super::log::{self, FfmpegErrors, FrameInfo, FrameInfoSender};
 use super::pixels::PixelFormat;
 use super::process;
 use super::version::Version;
-use crate::error::{Code, Result};
-use crate::vision::{FramePixels, Picture, Size, Yuv};
-use crate::warning::Warning;
 
 /// ffmpeg logs a frame before it writes it, and is never this many ahead.
 const MAX_FRAMES_LOGGED_AHEAD: usize = 1024;
-
-#[derive(Clone)]
-pub struct Frame {
-    /// This counts from 0. The frames that a live stream drops are counted too.
-    pub index: u64,
-    /// In seconds from the start of the video. It never decreases.
-    pub time: f64,
-    /// All frames of a video have one size.
-    pub pixels: Arc<FramePixels>,
-}
 
 /// A run of ffmpeg that tells of each frame.
 pub(super) struct Logged {
@@ -57,7 +49,7 @@ impl Logged {
 
     pub async fn finish(mut self) -> Result<(ExitStatus, FfmpegErrors)> {
         drop(self.infos);
-        Ok((self.process.wait().await.map_err(process::pipe_error)?, self.log.await?))
+        Ok((self.process.wait().await.map_err(process::pipe_error)?, self.log.await.map_err(stopped)?))
     }
 }
 
@@ -122,7 +114,7 @@ impl Decoder {
             if fits { Some(stored) } else { letterbox(stored.into_picture(), shown, canvas).ok().map(FramePixels::Rgb) }
         };
         let is_ready = fits && self.format.is_rgb();
-        let pixels = if is_ready { convert() } else { tokio::task::spawn_blocking(convert).await? };
+        let pixels = if is_ready { convert() } else { blocking(convert).await? };
         let pixels = pixels.ok_or_else(|| Code::DamagedVideo.because(format!("a frame is {}", info.size)))?;
 
         let guess = || self.time.map_or(0.0, |previous| previous + 1.0 / self.frame_rate);

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use seggate_engine::pipeline::Frame;
+use seggate_engine::tasks::stopped;
+use seggate_vision::error::{Code, Error, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::timeout;
@@ -12,14 +15,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::clip::Clip;
 use super::container::Container;
-use super::decoder::Frame;
 use super::excerpt::Excerpt;
 use super::ffmpeg::Ffmpeg;
 use super::frames::Tones;
 use super::log::{self, FfmpegErrors};
 use super::recording::Recording;
 use super::{process, sound};
-use crate::error::{Code, Error, Result};
 
 /// At the end, ffmpeg copies the whole file once, to put its index first.
 const FINISH_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -163,7 +164,7 @@ impl Running {
     async fn finish(mut self) -> Result<()> {
         drop(self.input);
         let status = timeout(FINISH_TIMEOUT, self.process.wait()).await.map_err(|_| write_error("ffmpeg hangs"))?;
-        let (status, errors) = (status.map_err(process::pipe_error)?, self.log.await?);
+        let (status, errors) = (status.map_err(process::pipe_error)?, self.log.await.map_err(stopped)?);
         process::check_not_killed(status, &errors)?;
         if !status.success() || errors.has_failed_to_write {
             return Err(write_error(errors.reason()));

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use seggate_vision::Size;
+use seggate_vision::error::{Code, Error, Result};
 use tokio::process::Command;
 
 use super::log::FfmpegErrors;
 use super::process;
 use super::version::Version;
-use crate::error::{Code, Error, Result};
-use crate::vision::Size;
 
 /// None of these formats can name another file or an address, as a playlist does.
 const FORMATS: &str = "mov,matroska,avi,mpegts,flv";

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::Mutex;
+use seggate_engine::pipeline::Frame;
+use seggate_engine::tasks::stopped;
+use seggate_vision::error::{Code, Result};
+use seggate_vision::warning::Warning;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::clip::{self, Clip};
 use super::container::Container;
-use super::decoder::{Conversion, Decoder, Frame};
+use super::decoder::{Conversion, Decoder};
 use super::ffmpeg::Ffmpeg;
 use super::hdr::ToneMap;
 use super::pixels::PixelFormat;
-use crate::error::{Code, Result};
-use crate::warning::Warning;
 
 /// A small file can hold millions of frames in one second, so the limit on length counts frames too, at this rate.
 const MAX_FRAME_RATE: f64 = 240.0;
@@ -65,7 +67,7 @@ impl Frames {
             // If the task has panicked, that must not look like the end of the video.
             match receiver.recv().await {
                 Some(frame) => Some((frame, (receiver, task))),
-                None => task?.await.err().map(|cause| (Err(cause.into()), (receiver, None))),
+                None => task?.await.err().map(|cause| (Err(stopped(cause)), (receiver, None))),
             }
         });
         Ok(Self { stream: stream.boxed(), warnings })

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use seggate_vision::Size;
+use seggate_vision::error::Result;
+
 use super::decoder::Logged;
 use super::ffmpeg::Ffmpeg;
 use super::letterbox::shown_size;
 use super::probe::Track;
 use super::version::Version;
 use super::view::View;
-use crate::error::Result;
-use crate::vision::Size;
 
 /// The first frame waits for the survey, so it ends after so many seconds of video, or so many pixels.
 const MAX_SECONDS: &str = "3600";

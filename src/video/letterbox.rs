@@ -4,8 +4,7 @@ use fast_image_resize::images::{TypedCroppedImageMut, TypedImage, TypedImageRef}
 use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::RgbImage;
-
-use crate::vision::{Picture, Placement, Resize, Size, Window};
+use seggate_vision::{Picture, Placement, Resize, Size, Window};
 
 /// Scaling to an even side leaves pixels that are all but square, and not worth resampling.
 const NEARLY_SQUARE: f64 = 0.01;

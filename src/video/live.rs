@@ -5,11 +5,14 @@ use std::io::Write;
 use std::time::Duration;
 
 use futures_util::stream::{self, StreamExt};
+use seggate_engine::pipeline::Frame;
+use seggate_vision::Size;
+use seggate_vision::error::{Code, Result};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::decoder::{Conversion, Decoder, Frame};
+use super::decoder::{Conversion, Decoder};
 use super::ffmpeg::Ffmpeg;
 use super::frames::Frames;
 use super::pixels::PixelFormat;
@@ -18,8 +21,6 @@ use super::process;
 use super::stream_address::StreamAddress;
 use super::version::Version;
 use super::view::DEINTERLACE;
-use crate::error::{Code, Result};
-use crate::vision::Size;
 
 /// A stream that is silent for so long is connected anew. ffmpeg's own time-out takes several times its value.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(5);

@@ -1,10 +1,10 @@
 //! What ffmpeg says on standard error: each frame's time, size and colours, and its errors.
 
+use seggate_vision::{Size, YuvMatrix};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 
 use super::pixels::luma_shares;
-use crate::vision::{Size, YuvMatrix};
 
 /// Of a longer line, only the start is read.
 const MAX_LINE_BYTES: u64 = 1024;

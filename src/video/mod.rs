@@ -26,7 +26,6 @@ mod view;
 
 pub use clip::Clip;
 pub use container::Container;
-pub use decoder::Frame;
 pub use encoder::Encoder;
 pub use excerpt::Excerpt;
 pub use ffmpeg::Ffmpeg;

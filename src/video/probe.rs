@@ -3,9 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use seggate_vision::Size;
 use serde::Deserialize;
-
-use crate::vision::Size;
 
 /// This stands in for the rate of a video that gives none.
 pub const DEFAULT_FRAME_RATE: f64 = 25.0;

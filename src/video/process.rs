@@ -6,10 +6,10 @@ use std::io;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 
+use seggate_vision::error::{Code, Error, Result};
 use tokio::process::{Child, Command};
 
 use super::log::FfmpegErrors;
-use crate::error::{Code, Error, Result};
 
 pub fn command(program: &Path) -> Command {
     let mut command = Command::new(program);

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
-
-use crate::error::{Code, Result};
+use seggate_vision::error::{Code, Result};
 
 const SCHEMES: [&str; 2] = ["rtsp://", "rtsps://"];
 /// The parameters with which cameras and recorders choose a stream. Any other may be a secret.

@@ -1,8 +1,7 @@
 //! What differs between the versions of ffmpeg.
 
+use seggate_vision::error::{Code, Result};
 use serde::Deserialize;
-
-use crate::error::{Code, Result};
 
 /// The major and minor version of libavformat. A build from git has those too, where the program has only a hash.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]

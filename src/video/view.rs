@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use seggate_vision::error::{Code, Result};
 use tokio::process::Command;
 
 use super::container::Container;
@@ -9,7 +10,6 @@ use super::ffmpeg::Ffmpeg;
 use super::header::{Crop, Header};
 use super::pixels::Alpha;
 use super::probe::Track;
-use crate::error::{Code, Result};
 
 /// One frame comes out for each that goes in, and those that are not marked as interlaced pass unchanged.
 pub const DEINTERLACE: &str = "bwdif=mode=send_frame:deint=interlaced";

@@ -2,8 +2,7 @@
 
 use reqwest::Method;
 
-use crate::support::{Gateway, Reply};
-use crate::support::{run, seggate};
+use crate::support::{Gateway, Reply, run, seggate};
 
 #[test]
 fn keys_guard_everything_but_the_probes_and_the_pages() {

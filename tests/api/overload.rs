@@ -4,7 +4,8 @@ use std::io::Read;
 use std::net::TcpStream;
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use reqwest::Method;
 use reqwest::blocking::multipart::{Form, Part};

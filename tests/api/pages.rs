@@ -5,7 +5,8 @@ use std::io::Cursor;
 
 use image::{RgbImage, imageops};
 use tiff::decoder::{Decoder, DecodingResult};
-use tiff::encoder::{TiffEncoder, colortype::RGB8};
+use tiff::encoder::TiffEncoder;
+use tiff::encoder::colortype::RGB8;
 
 use crate::predict::{folder, predict};
 use crate::support::{Gateway, TEST_PNG, class_names, files_under, in_repo, pixels, seggate};

@@ -1,6 +1,7 @@
 //! Several real Tritons behind one gateway.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::support::{Gateway, TEST_SHAPES, Triton, class_names, in_repo, wait_until};
 

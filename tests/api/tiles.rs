@@ -1,7 +1,8 @@
 //! `tile`, with a backend whose masks are exact, and with the demo model.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::{Rgb, RgbImage};

@@ -3,8 +3,7 @@
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-
-use crate::error::{Code, Result};
+use seggate_vision::error::{Code, Result};
 
 const ANY_PADDING: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-
-use crate::error::{Code, Result};
+use seggate_vision::error::{Code, Result};
 
 pub const MAX_PICTURES: usize = 64;
 pub const MAX_FIELDS: usize = 100;

@@ -1,10 +1,10 @@
 //! A reply that is a list of results, each of which is JSON already. Its memory is counted as it grows.
 
 use bytes::Bytes;
+use seggate_engine::pipeline::{Pipeline, Reservation, Sink};
+use seggate_vision::error::{Error, Result};
 
-use crate::error::{Error, Result};
 use crate::formats::{ErrorBody, to_json};
-use crate::pipeline::{Pipeline, Reservation, Sink};
 
 pub struct JsonList {
     json: Vec<u8>,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use seggate_engine::options::as_query_text;
+use seggate_vision::error::{Code, Result};
 use serde::Deserializer;
 use serde::de::{self, MapAccess, Visitor};
 use serde_json::Value;
@@ -9,9 +11,7 @@ use serde_json::value::RawValue;
 
 use super::base64;
 use super::form::{FormReader, MAX_FIELD_BYTES, MAX_PICTURES};
-use crate::error::{Code, Result};
 use crate::formats::AtMost;
-use crate::options::as_query_text;
 
 const NOT_BASE64: &str = "an image must be a string: a picture file as base64, or a data URL. \
                           To have a picture fetched, give url to /inference";

@@ -4,14 +4,14 @@ use actix_multipart::{Field, Multipart};
 use actix_web::{HttpMessage, HttpRequest, web};
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
+use seggate_engine::pipeline::{MIB, Reservation, busy};
+use seggate_vision::error::{Code, Error, Result};
 
 use super::form::{FormReader, MAX_FIELD_BYTES, Upload, UploadedPicture};
 use super::pace::{PacedBody, announced_length, unreadable};
 use super::request::RequestBody;
 use super::{multipart, upload};
-use crate::error::{Code, Error, Result};
 use crate::http::service::Service;
-use crate::pipeline::{MIB, Reservation, busy};
 use crate::storage::Spooled;
 
 const FILE_FIELDS: [&str; 3] = ["file", "video", "image"];

@@ -8,9 +8,8 @@ use actix_web::{HttpMessage, HttpRequest};
 use bytes::Bytes;
 use encoding_rs::Encoding;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use seggate_vision::error::Result;
 use tokio::sync::mpsc;
-
-use crate::error::Result;
 
 pub fn is_multipart(request: &HttpRequest) -> bool {
     request.content_type().eq_ignore_ascii_case("multipart/form-data")

@@ -6,9 +6,8 @@ use actix_web::http::header::ContentLength;
 use actix_web::{HttpMessage, HttpRequest, web};
 use bytes::Bytes;
 use futures_util::TryStreamExt;
+use seggate_vision::error::{Code, Error, Result};
 use tokio::time::{Instant, timeout_at};
-
-use crate::error::{Code, Error, Result};
 
 /// A client has `--client-timeout` for each so many bytes, so a large file on a slow link still gets through.
 const PACE_BYTES: u64 = 64 << 10;

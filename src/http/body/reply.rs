@@ -6,13 +6,13 @@ use std::rc::Rc;
 use actix_web::body::{BoxBody, SizedStream};
 use actix_web::{HttpResponse, HttpResponseBuilder};
 use bytes::Bytes;
+use seggate_vision::error::Code;
+use seggate_vision::warning::Warning;
 use tokio::time::sleep_until;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::transfer::Transfers;
-use crate::error::Code;
 use crate::formats::JSON;
-use crate::warning::Warning;
 
 const PIECE_BYTES: usize = 64 << 10;
 

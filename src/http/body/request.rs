@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use actix_web::{HttpRequest, web};
 use bytes::Bytes;
+use seggate_engine::pipeline::{Intake, Pipeline, Reservation};
+use seggate_vision::error::{Code, Error, Result};
 use tokio::time::{Instant, timeout_at};
 
 use super::pace::{PacedBody, announced_length};
 use super::transfer::Transfer;
-use crate::error::{Code, Error, Result};
 use crate::http::service::Service;
-use crate::pipeline::{Intake, Pipeline, Reservation};
 
 pub struct RequestBody {
     body: PacedBody,

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
+use seggate_engine::pipeline::{Pool, Reservation, busy};
+use seggate_vision::error::Result;
 use tokio::time::Instant;
-
-use crate::error::Result;
-use crate::pipeline::{Pool, Reservation, busy};
 
 /// A transfer that takes longer than this is slow.
 const QUICK: Duration = Duration::from_secs(2);

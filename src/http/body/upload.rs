@@ -3,14 +3,14 @@
 use actix_multipart::{Field, Multipart};
 use actix_web::HttpRequest;
 use futures_util::{TryStreamExt, stream};
+use seggate_engine::pipeline::Pipeline;
+use seggate_vision::error::{Code, Result};
 use utoipa::ToSchema;
 
 use super::form::{FormReader, Upload, UploadedPicture};
 use super::pace::unreadable;
 use super::request::RequestBody;
 use super::{json_upload, multipart};
-use crate::error::{Code, Result};
-use crate::pipeline::Pipeline;
 
 const PICTURE_FIELDS: [&str; 2] = ["file", "image"];
 

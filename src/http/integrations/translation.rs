@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use actix_web::web::Data;
 use bytes::Bytes;
+use seggate_engine::pipeline::{Needs, Outcome, Permit, Prepare, Segmentation, Source, timed};
+use seggate_vision::error::Result;
 use serde::Serialize;
 
-use crate::error::Result;
 use crate::formats::to_json;
 use crate::http::service::Service;
-use crate::pipeline::{Needs, Outcome, Permit, Prepare, Segmentation, Source, timed};
+use crate::runs::Meter;
 
 type Translate<T> = dyn Fn(&Segmentation, &Permit) -> Result<T> + Send + Sync;
 

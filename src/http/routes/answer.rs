@@ -5,18 +5,18 @@ use std::time::Instant;
 
 use actix_web::web::Data;
 use bytes::Bytes;
-use tokio::task::spawn_blocking;
+use seggate_engine::options::Options;
+use seggate_engine::pipeline::{Needs, Outcome, Prepare, Timings};
+use seggate_vision::error::Result;
+use seggate_vision::warning::Warning;
 
 use super::outputs;
-use crate::error::Result;
-use crate::formats::{self, Contents, Document, JSON, ResultFile, ResultWriter, Written, to_json};
+use crate::formats::{self, Contents, Document, JSON, ResultFile, Written, to_json};
 use crate::http::query::Pairs;
 use crate::http::service::Service;
 use crate::http::source::RequestPicture;
 use crate::http::trace::Trace;
-use crate::options::Options;
-use crate::pipeline::{Needs, Outcome, Prepare, Timings};
-use crate::warning::Warning;
+use crate::storage::Role;
 
 /// A request, less its pictures.
 pub struct InferenceRequest {
@@ -45,14 +45,10 @@ impl InferenceRequest {
     }
 
     /// Gives the URL of the stored picture.
-    async fn store(self: Arc<Self>, pair: ResultFile, picture: &RequestPicture) -> Result<String> {
-        let input = picture.input();
-        let store = move || {
-            let is_private = self.options.render.redacts();
-            let stored = self.service.folders.store(input.as_ref(), &pair.files(&self.options), is_private)?;
-            Ok(outputs::url(&self.prefix, &stored))
-        };
-        spawn_blocking(store).await?
+    async fn store(&self, pair: ResultFile, picture: &RequestPicture) -> Result<Option<String>> {
+        let mut store = self.service.folders.store_for(picture.input().as_ref(), self.options.hides()).await;
+        pair.add_to(&mut store, &self.options)?;
+        Ok(store.commit().await?.get(Role::Overlay).map(|name| outputs::url(&self.prefix, name)))
     }
 }
 
@@ -65,10 +61,8 @@ impl Prepare<RequestPicture> for InferenceRequest {
 
     async fn prepare(self: Arc<Self>, picture: Arc<RequestPicture>, outcome: Outcome) -> Result<Answer> {
         let found = Arc::clone(&outcome.segmentation);
-        let fonts = Arc::clone(&self.service.fonts);
-        let writer = ResultWriter { options: self.options.clone(), fonts, file_id: picture.file_id.clone() };
-        let Written { report, file, timings, permit } = writer.write(outcome).await?;
-        self.service.metrics.observe_picture(&found, timings);
+        let Written { report, file, timings, permit } =
+            self.service.tools.write(outcome, &self.options, picture.file_id.clone()).await?;
 
         let overlay_url = match file {
             Some(ResultFile { contents: Contents::Document(Document { media_type, bytes }), .. }) => {
@@ -79,7 +73,7 @@ impl Prepare<RequestPicture> for InferenceRequest {
                     warnings: found.warnings.clone(),
                 });
             }
-            Some(pair) => Some(Arc::clone(&self).store(pair, &picture).await?),
+            Some(pair) => self.store(pair, &picture).await?,
             None => None,
         };
         let report = report.finish(overlay_url, self.started.elapsed());

@@ -2,21 +2,22 @@
 
 use actix_web::{HttpRequest, HttpResponse, web};
 use futures_util::stream;
+use seggate_engine::options::Format;
+use seggate_vision::error::{Code, Result};
 use utoipa::ToSchema;
 
 use super::answer::InferenceRequest;
-use crate::error::{Code, Result};
 use crate::formats::{ErrorBody, Report};
 use crate::http::body::form::{MAX_PICTURES, UploadedPicture};
 use crate::http::body::json_list::{JsonList, OnFailure};
 use crate::http::body::reply::json_reply;
 use crate::http::body::request::RequestBody;
 use crate::http::body::upload::{self, PictureFile};
+use crate::http::error::ApiError;
 use crate::http::query::query;
 use crate::http::service::Service;
 use crate::http::source::{Origin, RequestPicture};
 use crate::http::trace::Trace;
-use crate::options::Format;
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the body in OpenAPI")]
@@ -65,14 +66,14 @@ pub async fn batch(
     body: web::Payload,
     trace: Trace,
     service: web::Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     let upload = upload::read(&request, RequestBody::open(&request, body, &service)?, &service.pipeline).await?;
     let mut pairs = [query(&request), upload.fields].concat();
     let urls: Vec<String> =
         pairs.extract_if(.., |(name, _)| name == "url").map(|(_, url)| url).filter(|url| !url.is_empty()).collect();
     let inference = InferenceRequest::new(&service, &trace, pairs)?;
     if inference.options.format != Format::Json {
-        return Err(Code::BadOption.because("a batch is answered in JSON; give format=json, or use /inference"));
+        return Err(Code::BadOption.because("a batch is answered in JSON; give format=json, or use /inference").into());
     }
     // A POST with no body has one empty picture.
     let is_wanted =
@@ -83,12 +84,12 @@ pub async fn batch(
     let pictures: Vec<_> =
         uploaded.chain(urls.iter().map(|url| RequestPicture::at_url(service.clone(), url))).collect();
     if pictures.is_empty() {
-        return Err(
-            Code::BadRequest.because("there are no pictures; send \"file\" parts, JSON with \"images\", or url")
-        );
+        return Err(Code::BadRequest
+            .because("there are no pictures; send \"file\" parts, JSON with \"images\", or url")
+            .into());
     }
     if pictures.len() > MAX_PICTURES {
-        return Err(Code::BadRequest.because(format!("a request takes {MAX_PICTURES} pictures at most")));
+        return Err(Code::BadRequest.because(format!("a request takes {MAX_PICTURES} pictures at most")).into());
     }
     let runner = service.retrying_runner(inference.options.clone(), &trace.id).await?;
     let mut list = JsonList::new(&service.pipeline, OnFailure::ListError)?;

@@ -4,22 +4,23 @@ use std::sync::Arc;
 
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
+use seggate_engine::options::Format;
+use seggate_engine::pipeline::{RetryPolicy, Runner};
+use seggate_vision::error::{Code, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::answer::{Answer, InferenceRequest};
-use crate::error::{Code, Result};
 use crate::formats::{CocoResult, Report};
 use crate::http::body::form::{Upload, UploadedPicture};
 use crate::http::body::reply::{reply_body, result_head};
 use crate::http::body::request::RequestBody;
 use crate::http::body::upload::{self, Form, PictureFile, PictureJson};
+use crate::http::error::ApiError;
 use crate::http::query::{Pairs, query, take};
 use crate::http::service::Service;
 use crate::http::source::{Origin, RequestPicture};
 use crate::http::trace::Trace;
-use crate::options::Format;
-use crate::pipeline::{RetryPolicy, Runner};
 use crate::storage::RelativePath;
 
 const DEFAULT_FILE_ID: &str = "test.png";
@@ -53,13 +54,17 @@ enum Json {
         (Json = "application/json"), (PictureFile = "image/png"), (PictureFile = "image/jpeg"), (String = "text/plain"), (Object = "application/geo+json"),
     ))),
 )]
-pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
+pub async fn by_file_id(
+    request: HttpRequest,
+    trace: Trace,
+    service: web::Data<Service>,
+) -> Result<HttpResponse, ApiError> {
     let mut pairs = query(&request);
     let file_id = take(&mut pairs, "file_id")?;
     let url = take_url(&mut pairs)?;
     let inference = InferenceRequest::new(&service, &trace, pairs)?;
     let picture = match (file_id, url) {
-        (Some(_), Some(_)) => return Err(Code::BadOption.because("give either file_id or url, not both")),
+        (Some(_), Some(_)) => return Err(Code::BadOption.because("give either file_id or url, not both").into()),
         (None, Some(url)) => RequestPicture::at_url(service, &url),
         (file_id, None) => {
             let file_id = file_id.unwrap_or(DEFAULT_FILE_ID.into());
@@ -91,11 +96,13 @@ pub async fn by_upload(
     body: web::Payload,
     trace: Trace,
     service: web::Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     let Upload { mut pictures, fields } =
         upload::read(&request, RequestBody::open(&request, body, &service)?, &service.pipeline).await?;
     if pictures.len() > 1 {
-        return Err(Code::BadRequest.because("the request has two pictures or more; send them to /inference/batch"));
+        return Err(Code::BadRequest
+            .because("the request has two pictures or more; send them to /inference/batch")
+            .into());
     }
     let mut pairs = [query(&request), fields].concat();
     let url = take_url(&mut pairs)?;
@@ -106,8 +113,8 @@ pub async fn by_upload(
             RequestPicture { service, file_id, origin: file.map(Origin::Upload) }
         }
         (picture, Some(url)) if picture.as_ref().is_none_or(is_blank) => RequestPicture::at_url(service, &url),
-        (_, Some(_)) => return Err(Code::BadOption.because("send either a picture or a url, not both")),
-        (None, None) => return Err(Code::BadRequest.because(NO_PICTURE)),
+        (_, Some(_)) => return Err(Code::BadOption.because("send either a picture or a url, not both").into()),
+        (None, None) => return Err(Code::BadRequest.because(NO_PICTURE).into()),
     };
     answer(inference, picture, &trace).await
 }
@@ -117,7 +124,11 @@ fn take_url(pairs: &mut Pairs) -> Result<Option<String>> {
     Ok(take(pairs, "url")?.filter(|url| !url.is_empty()))
 }
 
-async fn answer(inference: Arc<InferenceRequest>, picture: RequestPicture, trace: &Trace) -> Result<HttpResponse> {
+async fn answer(
+    inference: Arc<InferenceRequest>,
+    picture: RequestPicture,
+    trace: &Trace,
+) -> Result<HttpResponse, ApiError> {
     let service = picture.service.clone();
     let runner = Runner::open(&service.pipeline, inference.options.clone(), RetryPolicy::never(), &trace.id)?;
     let Answer { media_type, body, timings, warnings } = runner.run_one(picture.into(), inference).await?;

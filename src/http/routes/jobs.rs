@@ -1,25 +1,22 @@
 //! `/jobs`: submit a video or a large picture, and come back for its results.
 
-use std::sync::Arc;
-
 use actix_web::{HttpRequest, HttpResponse, web};
+use seggate_vision::error::{Code, Result};
+use seggate_vision::warning::Warning;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tokio::task::block_in_place;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::outputs;
 use super::video::{VideoFile, VideoForm};
-use crate::error::{Code, Result, unreadable};
-use crate::formats::CountsReport;
+use crate::formats::{CountsReport, WarningSchema};
+use crate::http::error::ApiError;
 use crate::http::large_file::LargeFile;
 use crate::http::service::Service;
 use crate::http::trace::Trace;
 use crate::runs::jobs::{Record, State, Work};
-use crate::runs::{Media, media_of};
-use crate::storage::{self, RelativePath};
-use crate::warning::Warning;
+use crate::storage::{RelativePath, ResultStore};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Job)]
@@ -45,6 +42,9 @@ struct Outcome {
     overlay_url: Option<String>,
     /// The GeoJSON, or the labels that `format` asks for.
     result_url: Option<String>,
+    /// These two place a georeferenced overlay on the map, if they are saved beside it as `.pgw` and `.png.aux.xml`.
+    world_file_url: Option<String>,
+    aux_xml_url: Option<String>,
     counts_url: Option<String>,
     events_url: Option<String>,
     tracks_url: Option<String>,
@@ -52,6 +52,7 @@ struct Outcome {
     frames: Option<u64>,
     /// How many objects a raster's GeoJSON has.
     features: Option<u64>,
+    #[schema(value_type = Option<Vec<WarningSchema>>)]
     warnings: Option<Vec<Warning>>,
     /// Why it has failed.
     error: Option<String>,
@@ -79,38 +80,20 @@ pub async fn submit(
     body: web::Payload,
     trace: Trace,
     service: web::Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     service.jobs.check_room()?;
     let (file, pairs) = LargeFile::posted(&request, body, &service).await?;
     let options = service.pipeline.catalog.options(pairs)?;
     trace.set_model(&service.pipeline.catalog.find(options.model.as_deref())?.name);
     let start = |progress| {
-        let work = Work {
-            pipeline: Arc::clone(&service.pipeline),
-            fonts: Arc::clone(&service.fonts),
-            ffmpeg: service.ffmpeg.clone(),
-            uploads: Arc::clone(&service.folders.uploads),
-            options,
-            file_id: file.file_id.clone(),
-            request_id: trace.id.clone(),
-            progress,
-        };
-        run(work, file, service.clone().into_inner())
+        let (tools, store) = (service.tools.clone(), ResultStore::expiring(&service.folders.expiring));
+        let work = Work { tools, options, request_id: trace.id.clone(), store, progress };
+        let source = file.into_source(service.clone().into_inner(), None);
+        async { work.run(source.await?).await }
     };
     let id = service.jobs.submit(start).await?;
     let location = format!("{}/jobs/{}", trace.prefix, id.simple());
     Ok(HttpResponse::Accepted().insert_header(("Location", location)).json(Status::new(id, Record::default(), &trace)))
-}
-
-async fn run(work: Work, mut file: LargeFile, service: Arc<Service>) -> Result<()> {
-    let path = file.stored(&service).await?.to_owned();
-    if block_in_place(|| media_of(&path)) == Some(Media::Video) {
-        let path = file.on_disk(&service).await?;
-        return work.video(service.pipeline.background_slot().await?, path).await;
-    }
-    let picture = block_in_place(|| storage::open(&path)).map_err(unreadable)?;
-    let input = file.input.clone().map(|name| (service.folders.inputs.clone(), name));
-    Arc::new(work).picture(service.pipeline.background_slot().await?, picture, input).await
 }
 
 /// A job's state, and then its results
@@ -124,7 +107,11 @@ async fn run(work: Work, mut file: LargeFile, service: Arc<Service>) -> Result<(
     params(("id" = String, Path)),
     responses((status = OK, description = "The job", body = Status)),
 )]
-pub async fn status(id: web::Path<String>, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
+pub async fn status(
+    id: web::Path<String>,
+    trace: Trace,
+    service: web::Data<Service>,
+) -> Result<HttpResponse, ApiError> {
     let id = parse_id(&id)?;
     let record = service.jobs.record(id).await?;
     Ok(HttpResponse::Ok().insert_header(("Cache-Control", "no-store")).json(Status::new(id, record, &trace)))
@@ -139,7 +126,7 @@ pub async fn status(id: web::Path<String>, trace: Trace, service: web::Data<Serv
     params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "It is gone")),
 )]
-pub async fn delete(id: web::Path<String>, service: web::Data<Service>) -> Result<HttpResponse> {
+pub async fn delete(id: web::Path<String>, service: web::Data<Service>) -> Result<HttpResponse, ApiError> {
     service.jobs.delete(parse_id(&id)?).await?;
     Ok(HttpResponse::NoContent().finish())
 }

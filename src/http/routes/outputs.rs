@@ -6,12 +6,15 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::{ACCEPT_RANGES, CONTENT_RANGE, ETAG, IF_NONE_MATCH, IF_RANGE, RANGE};
 use actix_web::{HttpRequest, HttpResponse, web};
 use mime_guess::{Mime, mime};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use seggate_vision::digest::sha256;
+use seggate_vision::error::{Code, Result, unreadable};
+use seggate_vision::read_at::StoredFile;
 
-use crate::error::{Code, Result, unreadable};
 use crate::http::body::upload::PictureFile;
+use crate::http::error::ApiError;
 use crate::http::service::Service;
-use crate::storage::{RelativePath, StoredFile, pieces, sha256};
+use crate::storage::{RelativePath, pieces};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// What seggate writes. Whatever else is in the folder is not its to hand out.
@@ -39,29 +42,24 @@ pub async fn stored(
     request: HttpRequest,
     name: web::Path<String>,
     service: web::Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     let missing = || Code::FileNotFound.because(format!("there is no result {:?}", name.as_str()));
     let is_result =
         |name: &RelativePath| SERVED_ENDINGS.iter().any(|&served| name.path().to_string_lossy().ends_with(served));
-    // In Swagger UI, people paste a whole `overlay_url` as the name.
-    let pasted = name
-        .split_once("/outputs/")
-        .filter(|_| name.starts_with('/'))
-        .map(|(_, rest)| percent_decode_str(rest).decode_utf8_lossy());
-    let name = RelativePath::new(pasted.as_deref().unwrap_or(&name)).ok().filter(is_result).ok_or_else(missing)?;
-    let path = service.folders.outputs.path_of(&name);
+    let name = RelativePath::new(name.as_str()).ok().filter(is_result).ok_or_else(missing)?;
+    let path = name.path();
     let media_type = match path.extension() {
         Some(extension) if extension == "jsonl" => "application/x-ndjson".parse().map_err(|_| missing())?,
         Some(extension) if extension == "txt" => mime::TEXT_PLAIN_UTF_8,
         Some(extension) if extension == "csv" => mime::TEXT_CSV_UTF_8,
-        _ => mime_guess::from_path(&path).first_or_text_plain(),
+        _ => mime_guess::from_path(path).first_or_text_plain(),
     };
-    let file = web::block(move || service.folders.outputs.open(&name)).await??;
+    let file = service.folders.outputs.open(&name).await?;
     reply_with(file, media_type, &request)
 }
 
 /// A player asks for ranges of a video.
-fn reply_with(file: StoredFile, media_type: Mime, request: &HttpRequest) -> Result<HttpResponse> {
+fn reply_with(file: StoredFile, media_type: Mime, request: &HttpRequest) -> Result<HttpResponse, ApiError> {
     let (length, tag) = (file.length(), format!("\"{:.32}\"", sha256(file.revision().as_bytes()).map_err(unreadable)?));
     let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
     let mut reply = HttpResponse::Ok();

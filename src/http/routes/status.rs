@@ -2,15 +2,16 @@
 
 use actix_web::HttpResponse;
 use actix_web::web::{Data, Json};
+use seggate_engine::models::{DEMO_NOTE, Model};
+use seggate_engine::options::{Options, SETTINGS, Setting};
+use seggate_vision::class_colour;
+use seggate_vision::error::{Code, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::error::{Code, Result};
 use crate::formats::Dimensions;
+use crate::http::error::ApiError;
 use crate::http::service::Service;
-use crate::models::{DEMO_NOTE, Model};
-use crate::options::{Options, SETTINGS, Setting};
-use crate::vision::class_colour;
 
 #[derive(Serialize, ToSchema)]
 pub struct Models {
@@ -115,10 +116,10 @@ pub async fn alive() -> Json<Health> {
 ///
 /// One ready model is enough, so that a missing one does not take the others out of service.
 #[utoipa::path(get, path = "/readyz", tag = "status", responses((status = OK, description = "One can", body = Health)))]
-pub async fn ready(service: Data<Service>) -> Result<Json<Health>> {
+pub async fn ready(service: Data<Service>) -> Result<Json<Health>, ApiError> {
     let reasons = service.pipeline.catalog.readiness().map(|(_, readiness)| readiness.err().map(|why| why.message));
     match reasons.collect::<Option<Vec<String>>>() {
-        Some(reasons) => Err(Code::BackendUnavailable.because(reasons.join("; "))),
+        Some(reasons) => Err(Code::BackendUnavailable.because(reasons.join("; ")).into()),
         None => Ok(Json(Health { status: "ok" })),
     }
 }
@@ -130,7 +131,7 @@ pub async fn ready(service: Data<Service>) -> Result<Json<Health>> {
         (String = "application/openmetrics-text"), (String = "text/plain"),
     )),
 ))]
-pub async fn metrics(service: Data<Service>) -> Result<HttpResponse> {
+pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, ApiError> {
     let text = service.metrics.text(&service.pipeline)?;
     Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

@@ -7,27 +7,26 @@ use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use serde_json::{Map, Value, json};
+use seggate_engine::options::{Format, Options};
+use seggate_engine::pipeline::LongRunSlot;
+use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::warning::{self, Warning};
+use serde_json::{Map, json};
 use tokio::sync::mpsc;
-use tokio::task::{block_in_place, spawn_blocking};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use utoipa::ToSchema;
 
 use super::outputs;
-use crate::error::{Code, Error, Result};
 use crate::formats::{ErrorBody, json_line, video_suffix};
 use crate::http::body::reply::result_head;
+use crate::http::error::ApiError;
 use crate::http::large_file::LargeFile;
 use crate::http::query::{Pairs, query};
 use crate::http::service::Service;
 use crate::http::trace::{Trace, VIDEO_DURATION};
-use crate::options::{Format, Options};
-use crate::pipeline::VideoJob;
-use crate::runs::{CountLog, Counted, Footage, FrameSink, PaintedFrame, Video, VideoSummary};
-use crate::storage::VideoDraft;
-use crate::video::{Clip, Encoder, Recording};
-use crate::warning::{self, Warning};
+use crate::runs::{FileKind, FileRun, FrameSink, Observer, PaintedFrame, Purpose, SourceFile, Summary, Workload};
+use crate::storage::{ResultStore, Stored};
 
 const NDJSON: &str = "application/x-ndjson";
 /// Once the server is told to stop, a video has so long to finish. Docker kills a container after ten seconds.
@@ -65,7 +64,11 @@ pub struct VideoForm {
         (String = "application/x-ndjson"), (String = "text/plain"),
     ))),
 )]
-pub async fn by_file_id(request: HttpRequest, trace: Trace, service: web::Data<Service>) -> Result<HttpResponse> {
+pub async fn by_file_id(
+    request: HttpRequest,
+    trace: Trace,
+    service: web::Data<Service>,
+) -> Result<HttpResponse, ApiError> {
     let mut pairs = query(&request);
     let source = LargeFile::named(&mut pairs, &service).await?;
     let options = options(&service, pairs)?;
@@ -93,7 +96,7 @@ pub async fn by_upload(
     body: web::Payload,
     trace: Trace,
     service: web::Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     // A server that is full says so before gigabytes are sent.
     drop(service.pipeline.video_slot()?);
     let (source, pairs) = LargeFile::posted(&request, body, &service).await?;
@@ -111,45 +114,40 @@ async fn answer(
     service: web::Data<Service>,
     trace: Trace,
     options: Options,
-    mut source: LargeFile,
-) -> Result<HttpResponse> {
+    file: LargeFile,
+) -> Result<HttpResponse, ApiError> {
     let model = service.pipeline.catalog.find(options.model.as_deref())?;
     trace.set_model(&model.name);
-    let path = source.on_disk(&service).await?;
+    let store = service.folders.store_for(file.input.as_ref(), options.hides()).await;
+    let mut source = file.into_source(service.clone().into_inner(), Some(FileKind::Video)).await?;
+    source.local_path().await?;
     // The slot is taken only now, so that a slow upload or download keeps nobody from it.
     let slot = service.pipeline.wait_for_video_slot().await?;
-    let clip = Clip::open(&service.ffmpeg, path).await?;
-    // A video waits for a backend that goes away, but does not begin without one.
-    model.profile(options.version.as_deref()).await?;
-    let is_mot = options.format == Format::Mot;
-    let (duration, patience) = (clip.duration, service.pipeline.limits.deadline / 3);
+    let (is_mot, patience) = (options.format == Format::Mot, service.pipeline.limits.deadline / 3);
     let (sender, mut receiver) = mpsc::channel(1);
-    let job = VideoJob::open(&service.pipeline, slot, options, &[], &trace.id)?;
-    let warnings = Arc::new(Mutex::default());
-    let work = Work {
+    let head = Arc::<Mutex<Head>>::default();
+    let streaming = Streaming {
         service: service.clone().into_inner(),
+        options,
         prefix: trace.prefix,
-        job,
-        clip,
-        source,
-        draft: None,
-        warnings: Arc::clone(&warnings),
+        request_id: trace.id,
+        head: Arc::clone(&head),
         sender,
     };
     // When the client leaves, the body is dropped, and with it this task, its ffmpeg and its files.
-    let task = AbortOnDropHandle::new(service.pipeline.spawn(work.run(trace.id)));
+    let task = AbortOnDropHandle::new(service.pipeline.spawn(streaming.run(source, slot, store)));
     let first =
         receiver.recv().await.ok_or_else(|| Code::Internal.because("the video stopped; please report this"))??;
 
     let (start, mut response) = if is_mot {
         let start = gather(first, &mut receiver, patience).await?;
-        (start, result_head("text/plain; charset=utf-8", &warnings.lock()))
+        (start, result_head("text/plain; charset=utf-8", &head.lock().warnings))
     } else {
         (first, result_head(NDJSON, &[]))
     };
     // This stops nginx from holding the lines back.
     response.insert_header(("X-Accel-Buffering", "no"));
-    if let Some(seconds) = duration {
+    if let Some(seconds) = head.lock().seconds {
         response.insert_header((VIDEO_DURATION, seconds.to_string()));
     }
     let rest = stream::poll_fn(move |context| {
@@ -179,93 +177,72 @@ async fn gather(first: Bytes, pieces: &mut mpsc::Receiver<Result<Bytes>>, patien
     Ok(rows.into())
 }
 
-struct Work {
-    service: Arc<Service>,
-    prefix: String,
-    job: Arc<VideoJob>,
-    clip: Clip,
-    source: LargeFile,
-    draft: Option<VideoDraft>,
+/// What the reply's head says, as far as it is known.
+#[derive(Default)]
+struct Head {
+    seconds: Option<f64>,
     /// The first of each kind so far.
-    warnings: Arc<Mutex<Vec<Warning>>>,
+    warnings: Vec<Warning>,
+}
+
+/// Runs one video, and sends the pieces of its reply.
+struct Streaming {
+    service: Arc<Service>,
+    options: Options,
+    prefix: String,
+    request_id: String,
+    head: Arc<Mutex<Head>>,
     sender: mpsc::Sender<Result<Bytes>>,
 }
 
-impl Work {
-    async fn run(mut self, request_id: String) {
+impl Streaming {
+    async fn run(mut self, source: SourceFile, slot: LongRunSlot, store: ResultStore) {
         let stopping = self.service.stopping.clone();
         let stopped = async {
             stopping.cancelled().await;
             tokio::time::sleep(STOP_GRACE).await;
         };
+        // The slot and the files go with this work, so a client that has read its last line can start the next video.
         let last = tokio::select! {
-            last = self.stream_frames() => last,
+            last = self.stream_frames(source, slot, store) => last,
             () = stopped => Err(Code::ShuttingDown.because("the gateway is stopping; send the video again")),
         };
+        let request_id = self.request_id;
         match &last {
             Ok(_) => tracing::info!(request_id, "video done"),
             Err(error) => tracing::info!(request_id, code = <&str>::from(error.code), "video failed"),
         }
-        // The slot and the files go first, so that a client that has read its last line can start the next video.
-        let Self { sender, job, source, draft, .. } = self;
-        drop((job, source, draft));
-        _ = sender.send(last.map(Bytes::from)).await;
+        _ = self.sender.send(last.map(Bytes::from)).await;
     }
 
     /// Gives the last piece of the body.
-    async fn stream_frames(&mut self) -> Result<Vec<u8>> {
-        let is_mot = self.job.options.format == Format::Mot;
-        self.draft = if is_mot { None } else { self.create_draft().await? };
-        let recording = Recording::ForBrowsers(Some(self.clip.clone()));
-        let video = Video {
-            job: Arc::clone(&self.job),
-            ffmpeg: self.service.ffmpeg.clone(),
-            fonts: Arc::clone(&self.service.fonts),
-            footage: Footage::File(self.clip.clone().into()),
-            encoder: self
-                .draft
-                .as_ref()
-                .map(|draft| Encoder::new(&self.service.ffmpeg, recording, draft.path().into())),
-            file_id: self.source.file_id.clone(),
-            line_fields: (!is_mot).then(Map::new),
-            count_log: Some(CountLog::KEPT),
-        };
-        let VideoSummary { frames, warnings, counted, .. } = video.run(self).await?;
-        let counts = counted.map(|counted| block_in_place(|| self.store_counts(&counted))).transpose()?;
-        if is_mot {
-            *self.warnings.lock() = warnings;
-            return Ok(Vec::new());
-        }
-        let (folders, draft) = (Arc::clone(&self.service.folders), self.draft.take());
-        let stored = spawn_blocking(move || draft.map(|draft| folders.keep_video(draft)).transpose()).await??;
-        let overlay_url = stored.map(|name| outputs::url(&self.prefix, &name));
-        let mut more = counts.unwrap_or_default();
-        if !warnings.is_empty() {
-            more.insert("warnings".into(), json!(warnings));
-        }
-        json_line(json!({"done": true, "frames": frames, "overlay_url": overlay_url}), more)
-    }
+    async fn stream_frames(
+        &mut self,
+        mut source: SourceFile,
+        slot: LongRunSlot,
+        mut store: ResultStore,
+    ) -> Result<Vec<u8>> {
+        let (tools, options, request_id) = (self.service.tools.clone(), self.options.clone(), self.request_id.clone());
+        let run = FileRun { tools: &tools, options: &options, request_id: &request_id, purpose: Purpose::Stream };
+        let summary = run.run_file(&mut source, slot, &mut store, self).await?;
+        let Stored(files) = store.commit().await?;
+        self.head.lock().warnings = summary.warnings().into();
+        let (Summary::Video(video), false) = (summary, options.format == Format::Mot) else { return Ok(Vec::new()) };
 
-    /// Gives the fields that the last line has about them. This blocks.
-    fn store_counts(&self, counted: &Counted) -> Result<Map<String, Value>> {
-        let mut fields = Map::from_iter([("counts".into(), json!(counted.counts))]);
-        if !counted.last_events.is_empty() {
-            fields.insert("events".into(), json!(counted.last_events));
+        let mut last = json!({"done": true, "frames": video.frames, "overlay_url": null});
+        if let Some(counted) = video.counted {
+            last["counts"] = json!(counted.counts);
+            if !counted.last_events.is_empty() {
+                last["events"] = json!(counted.last_events);
+            }
         }
-        let files = counted.files();
-        let names = self.service.folders.store_each(self.source.input.as_ref(), &files)?;
-        for (field, name) in ["events_url", "tracks_url", "counts_url"].into_iter().zip(names) {
-            fields.insert(field.into(), outputs::url(&self.prefix, &name).into());
+        for (field, name) in files.iter().filter_map(|(role, name)| Some((role.url_field()?, name))) {
+            last[field] = outputs::url(&self.prefix, name).into();
         }
-        Ok(fields)
-    }
-
-    /// Gives `None` if the options ask for no result video.
-    async fn create_draft(&self) -> Result<Option<VideoDraft>> {
-        let Some(suffix) = video_suffix(&self.job.options)? else { return Ok(None) };
-        let (folders, input) = (Arc::clone(&self.service.folders), self.source.input.clone());
-        let is_private = self.job.options.render.redacts();
-        spawn_blocking(move || folders.draft_video(input.as_ref(), suffix, is_private)).await?.map(Some)
+        if !video.warnings.is_empty() {
+            last["warnings"] = json!(video.warnings);
+        }
+        json_line(last, ())
     }
 
     async fn send(&self, piece: Vec<u8>) -> Result<()> {
@@ -275,15 +252,22 @@ impl Work {
     }
 }
 
-impl FrameSink for Work {
+impl Observer for Streaming {
+    /// A video waits for a backend that goes away, but does not begin without one.
+    async fn begin(&mut self, workload: Workload) -> Result<()> {
+        if let Workload::Video { seconds, .. } = workload {
+            self.head.lock().seconds = seconds;
+        }
+        let model = self.service.pipeline.catalog.find(self.options.model.as_deref())?;
+        model.profile(self.options.version.as_deref()).await.map(drop)
+    }
+}
+
+impl FrameSink for Streaming {
     type Error = Error;
 
     async fn frame(&mut self, PaintedFrame { tracked, line, .. }: PaintedFrame) -> Result<()> {
-        self.service.metrics.observe_picture(&tracked.segmentation, tracked.timings);
-        warning::add_new(&mut self.warnings.lock(), tracked.segmentation.warnings.clone());
-        if let Some(draft) = &self.draft {
-            block_in_place(|| self.service.folders.check_video(draft))?;
-        }
+        warning::add_new(&mut self.head.lock().warnings, tracked.segmentation.warnings.clone());
         self.send(line.unwrap_or_default()).await
     }
 

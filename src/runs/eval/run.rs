@@ -5,16 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use seggate_engine::options::{Options, Setting, as_query_text};
+use seggate_engine::pipeline::Pipeline;
+use seggate_vision::{Fonts, Tile};
 use serde_json::{Value, json};
 
 use super::scoring::{Pass, Scorer};
 use crate::evaluation::{self, Crowds, Goal, Matched, Overlays, Scoreboard, Scores, Threshold, Trial, Truth};
 use crate::formats::json_line;
-use crate::options::{Options, Setting, as_query_text};
-use crate::pipeline::Pipeline;
 use crate::runs::journal::Console;
 use crate::storage::{Claim, Draft};
-use crate::vision::{Fonts, Tile};
 
 pub struct Eval {
     pub pipeline: Arc<Pipeline>,
@@ -68,6 +68,7 @@ impl Eval {
         }
         if let Some(draft) = self.config.take() {
             keep(draft, &self.config_text(&scorers, &scores)?, "config")
+                .await
                 .context("cannot write the --write-config file")?;
         }
         if let Some(draft) = self.report.take() {
@@ -79,6 +80,7 @@ impl Eval {
                 );
             }
             keep(draft, &evaluation::page(&self.truth, &scores, &comparisons, &overlays), "report")
+                .await
                 .context("cannot write the --report file")?;
         }
         Ok(scores)
@@ -143,9 +145,9 @@ fn only(matched: Vec<Option<Matched>>, is_scored: &[bool]) -> Vec<Option<Matched
     matched.into_iter().zip(is_scored).map(|(matched, &is_scored)| matched.filter(|_| is_scored)).collect()
 }
 
-fn keep(mut draft: Draft, text: &str, recipe: &str) -> std::io::Result<()> {
+async fn keep(mut draft: Draft, text: &str, recipe: &str) -> std::io::Result<()> {
     draft.write_all(text.as_bytes())?;
-    draft.keep(Claim::Replace(recipe))
+    draft.keep(Claim::Replace(recipe.into())).await
 }
 
 /// `split` is the part of a data.yaml, and `images` the pictures' folder if it is not the usual one.

@@ -3,17 +3,17 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use futures_util::stream;
+use futures_util::{FutureExt, stream};
+use seggate_engine::models::Profile;
+use seggate_engine::options::Options;
+use seggate_engine::pipeline::{Input, Needs, Outcome, Pipeline, Prepare, RetryPolicy, Runner, Sink, Source};
+use seggate_vision::Fonts;
+use seggate_vision::error::{Code, Result, unreadable};
 
-use crate::error::{Code, Result, unreadable};
 use crate::evaluation::{ClassMap, Matched, Matcher, Overlay, Truth};
 use crate::formats::picture::small_overlay;
-use crate::models::Profile;
-use crate::options::Options;
-use crate::pipeline::{Input, Needs, Outcome, Pipeline, Prepare, RetryPolicy, Runner, Sink, Source};
 use crate::runs::journal::Console;
-use crate::storage;
-use crate::vision::Fonts;
+use crate::storage::Location;
 
 /// COCO's tools count so many instances of each class in a picture.
 const COCO_MOST_PER_CLASS: usize = 100;
@@ -74,7 +74,7 @@ impl Scorer {
         let count = self.truth.pictures.len();
         let pictures = stream::iter((0..count).map(|number| self.picture(number)));
         let mut scoring = Scoring { pass: Pass { matched: Vec::new(), version: String::new() }, console };
-        console.begin_progress("pictures", Box::new(move || count));
+        console.begin_progress("pictures", std::future::ready(count).boxed());
         let Ok(()) = self.runner_at(conf)?.run_all(pictures, Arc::clone(self), &mut scoring).await;
         console.end_progress();
         Ok(scoring.pass)
@@ -105,7 +105,7 @@ impl Source for Labelled {
     }
 
     async fn open(&self) -> Result<Input> {
-        storage::open(&self.truth.pictures[self.number].path).map(Input::File).map_err(unreadable)
+        Location::on_disk(&self.truth.pictures[self.number].path).open().await.map(Input::File).map_err(unreadable)
     }
 }
 

@@ -6,20 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use seggate_engine::pipeline::{Pipeline, busy};
+use seggate_engine::tasks;
+use seggate_vision::error::Result;
 use tokio::sync::Semaphore;
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use uuid::Uuid;
 
 use super::records::{PRESUMED_DEAD, Record, Records, State, gateway_is_gone};
-use crate::error::Result;
-use crate::periodic;
-use crate::pipeline::{Pipeline, busy};
-use crate::storage::{Outputs, Uploads};
+use crate::storage::{ExpiringResults, Outputs};
 
-/// A record is written so soon after it has changed, and so often if it has not.
+/// The delay before a changed record is written, and the heartbeat interval.
 const AFTER_CHANGE: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -39,18 +38,6 @@ pub struct Jobs {
 pub struct Progress(pub(super) Arc<Mutex<Record>>);
 
 impl Progress {
-    pub(super) fn begin(&self, total: Option<u64>) {
-        let mut record = self.0.lock();
-        (record.done, record.total) = (0, total);
-    }
-
-    /// A video's total is an estimate.
-    pub(super) fn advance(&self) {
-        let mut record = self.0.lock();
-        record.done += 1;
-        record.total = record.total.map(|total| total.max(record.done));
-    }
-
     fn now(&self) -> Record {
         self.0.lock().clone()
     }
@@ -60,13 +47,11 @@ impl Jobs {
     pub fn new(
         pipeline: &Arc<Pipeline>,
         outputs: Outputs,
-        uploads: &Uploads,
+        uploads: &ExpiringResults,
         stopping: CancellationToken,
     ) -> Arc<Self> {
         let records = Arc::new(Records { outputs, max_age: uploads.max_age });
-        periodic::repeat(&records, uploads.listing_interval(), async |records| {
-            _ = spawn_blocking(move || records.expire()).await
-        });
+        tasks::repeat(&records, uploads.listing_interval(), async |records| records.expire().await);
         Arc::new(Self {
             pipeline: Arc::clone(pipeline),
             records,
@@ -104,7 +89,7 @@ impl Jobs {
         let (jobs, work) = (Arc::clone(self), work(progress.clone()));
         let (sender, stored) = tokio::sync::oneshot::channel();
         self.pipeline.spawn(self.tasks.track_future(async move {
-            let first = jobs.on_records(move |records| records.write(id, Record::default())).await;
+            let first = jobs.records.write(id, Record::default()).await;
             let is_accepted = first.is_ok();
             if sender.send(first).is_ok() && is_accepted {
                 jobs.run(id, work, progress, deleted).await;
@@ -115,12 +100,13 @@ impl Jobs {
     }
 
     pub async fn record(&self, id: Uuid) -> Result<Record> {
-        self.on_records(move |records| records.read(id)).await
+        self.records.read(id).await
     }
 
     /// A job on another gateway stops when that one next writes its record.
     pub async fn delete(&self, id: Uuid) -> Result<()> {
-        self.on_records(move |records| records.read(id).and_then(|_| records.delete(id))).await?;
+        self.records.read(id).await?;
+        self.records.delete(id).await?;
         self.own.lock().remove(&id).inspect(|deleted| deleted.cancel());
         Ok(())
     }
@@ -145,7 +131,7 @@ impl Jobs {
             shared.0.lock().state = State::Running;
             work.await
         }));
-        let ended = self.watch(id, &progress, &deleted, async { (&mut task).await? }).await;
+        let ended = self.watch(id, &progress, &deleted, async { (&mut task).await.map_err(tasks::stopped)? }).await;
         if !task.is_finished() {
             task.abort();
             _ = task.await;
@@ -156,11 +142,11 @@ impl Jobs {
             Err(why) => record.failed(why),
         };
         tracing::info!(code = ended.err().map(|why| <&str>::from(why.code)), "job ended");
-        let store_last = move |records: &Records| {
-            records.write(id, record.clone())?;
-            if records.is_deleted(id)? { records.remove(id, &record) } else { Ok(()) }
+        let store_last = async {
+            self.records.write(id, record.clone()).await?;
+            if self.records.is_deleted(id).await? { self.records.remove(id, &record).await } else { Ok(()) }
         };
-        if let Err(why) = self.on_records(store_last).await {
+        if let Err(why) = store_last.await {
             tracing::warn!("a job's end cannot be recorded: {why}");
         }
     }
@@ -187,8 +173,11 @@ impl Jobs {
                 continue;
             }
             written = record.clone();
-            let renewed =
-                self.on_records(move |records| records.write(id, record).and_then(|()| records.is_deleted(id))).await;
+            let renewed = async {
+                self.records.write(id, record).await?;
+                self.records.is_deleted(id).await
+            }
+            .await;
             // Once others may have reported it as failed, it must not come back to life.
             if renewed == Ok(true) || written_at.elapsed() > PRESUMED_DEAD {
                 return Err(gateway_is_gone());
@@ -197,13 +186,5 @@ impl Jobs {
                 written_at = started;
             }
         }
-    }
-
-    async fn on_records<T: Send + 'static>(
-        &self,
-        call: impl FnOnce(&Records) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let records = Arc::clone(&self.records);
-        spawn_blocking(move || call(&records)).await?
     }
 }

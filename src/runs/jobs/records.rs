@@ -1,16 +1,17 @@
-//! Each job's state as a file under `outputs/jobs/`. All calls block.
+//! Each job's state as a file under `outputs/jobs/`.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use seggate_engine::tasks::blocking;
+use seggate_vision::error::{Code, Error, Result, unreadable};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::error::{Code, Error, Result, unreadable};
 use crate::formats::to_json;
-use crate::storage::{Claim, Outputs, RelativePath};
+use crate::storage::{Claim, Outputs, RelativePath, ResultStore, Role};
 
 const FOLDER: &str = "jobs";
 const RECORD: &str = ".json";
@@ -64,13 +65,13 @@ impl Record {
 }
 
 impl Records {
-    pub fn write(&self, id: Uuid, record: Record) -> Result<()> {
-        self.outputs.write(&stem(id)?, &[(RECORD, &to_json(&Stored { written: now(), record })?)], Claim::Unmarked)
+    pub async fn write(&self, id: Uuid, record: Record) -> Result<()> {
+        self.put(id, RECORD, to_json(&Stored { written: now(), record })?).await
     }
 
-    pub fn read(&self, id: Uuid) -> Result<Record> {
+    pub async fn read(&self, id: Uuid) -> Result<Record> {
         let missing = || Code::JobNotFound.because("there is no such job; it may have expired (--upload-ttl)");
-        let bytes = self.contents(id, RECORD)?.ok_or_else(missing)?;
+        let bytes = self.contents(id, RECORD).await?.ok_or_else(missing)?;
         let Stored { written, record } = serde_json::from_slice(&bytes).map_err(|_| missing())?;
         let age = now() - written;
         let record = match record.state {
@@ -78,37 +79,45 @@ impl Records {
             State::Queued | State::Running if age > PRESUMED_DEAD.as_secs_f64() => record.failed(&gateway_is_gone()),
             _ => record,
         };
-        if self.is_deleted(id)? { Err(missing()) } else { Ok(record) }
+        if self.is_deleted(id).await? { Err(missing()) } else { Ok(record) }
     }
 
-    pub fn is_deleted(&self, id: Uuid) -> Result<bool> {
-        Ok(self.contents(id, TOMBSTONE)?.is_some())
+    pub async fn is_deleted(&self, id: Uuid) -> Result<bool> {
+        Ok(self.contents(id, TOMBSTONE).await?.is_some())
     }
 
     /// The tombstone comes first. So either the job's gateway sees it after its last write, or this sees that write.
-    pub fn delete(&self, id: Uuid) -> Result<()> {
-        self.outputs.write(&stem(id)?, &[(TOMBSTONE, b"\n")], Claim::Unmarked)?;
-        let stored = self.contents(id, RECORD)?.and_then(|bytes| serde_json::from_slice::<Stored>(&bytes).ok());
-        self.remove(id, &stored.map(|stored| stored.record).unwrap_or_default())
+    pub async fn delete(&self, id: Uuid) -> Result<()> {
+        self.put(id, TOMBSTONE, b"\n".into()).await?;
+        let stored = self.contents(id, RECORD).await?.and_then(|bytes| serde_json::from_slice::<Stored>(&bytes).ok());
+        self.remove(id, &stored.map(|stored| stored.record).unwrap_or_default()).await
     }
 
     /// Removes a job's results, and then its record.
-    pub fn remove(&self, id: Uuid, record: &Record) -> Result<()> {
-        record.files.values().try_for_each(|name| self.outputs.remove(&RelativePath::new(name)?))?;
-        self.outputs.remove(&stem(id)?.with_suffix(RECORD))
+    pub async fn remove(&self, id: Uuid, record: &Record) -> Result<()> {
+        for name in record.files.values() {
+            self.outputs.remove(&RelativePath::new(name)?).await?;
+        }
+        self.outputs.remove(&stem(id)?.with_suffix(RECORD)).await
+    }
+
+    async fn put(&self, id: Uuid, suffix: &str, bytes: Vec<u8>) -> Result<()> {
+        let mut store = ResultStore::beside_input(&self.outputs, stem(id)?, Claim::Unmarked);
+        store.add(Role::Lines, suffix, bytes)?;
+        store.commit().await.map(drop)
     }
 
     /// The results expire by themselves, as those of uploads do.
-    pub fn expire(&self) {
+    pub async fn expire(&self) {
         let is_own = |name: &str| {
             name.strip_suffix(RECORD).or(name.strip_suffix(TOMBSTONE)).is_some_and(|id| Uuid::try_parse(id).is_ok())
         };
-        self.outputs.expire(FOLDER, self.max_age + PRESUMED_DEAD, is_own);
+        self.outputs.expire(FOLDER, self.max_age + PRESUMED_DEAD, is_own).await;
     }
 
-    fn contents(&self, id: Uuid, suffix: &str) -> Result<Option<Vec<u8>>> {
-        match self.outputs.open(&stem(id)?.with_suffix(suffix)) {
-            Ok(file) => file.range(0, file.length()).map(Some).map_err(unreadable),
+    async fn contents(&self, id: Uuid, suffix: &str) -> Result<Option<Vec<u8>>> {
+        match self.outputs.open(&stem(id)?.with_suffix(suffix)).await {
+            Ok(file) => blocking(move || file.range(0, file.length())).await?.map(Some).map_err(unreadable),
             Err(why) if why.code == Code::FileNotFound => Ok(None),
             Err(why) => Err(why),
         }
@@ -132,27 +141,21 @@ fn now() -> f64 {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_record_that_nobody_renews_reads_as_failed_and_a_finished_one_expires() {
+    #[tokio::test]
+    async fn a_records_age_decides_its_state() {
         let folder = tempfile::tempdir().unwrap();
-        let records = Records { outputs: Outputs::new(folder.path().into()), max_age: Duration::from_secs(100) };
-        let state_after = |state, seconds: f64| {
-            let (id, stored) =
-                (Uuid::new_v4(), Stored { written: now() - seconds, record: Record { state, ..Record::default() } });
-            records
-                .outputs
-                .write(&stem(id).unwrap(), &[(RECORD, &to_json(&stored).unwrap())], Claim::Unmarked)
-                .unwrap();
-            records.read(id).map(|record| record.state).ok()
-        };
-        assert!(
-            state_after(State::Running, 20.0) == Some(State::Running)
-                && state_after(State::Done, 90.0) == Some(State::Done)
-        );
-        assert!(
-            state_after(State::Running, 59.0) == Some(State::Failed)
-                && state_after(State::Queued, 59.0) == Some(State::Failed)
-        );
-        assert!(state_after(State::Done, 110.0).is_none());
+        let outputs = Outputs::new(crate::storage::Location::on_disk(folder.path()));
+        let records = Records { outputs, max_age: Duration::from_secs(100) };
+        for (state, seconds, expected) in [
+            (State::Running, 20.0, Some(State::Running)),
+            (State::Done, 90.0, Some(State::Done)),
+            (State::Running, 59.0, Some(State::Failed)),
+            (State::Queued, 59.0, Some(State::Failed)),
+            (State::Done, 110.0, None),
+        ] {
+            let (id, record) = (Uuid::new_v4(), Record { state, ..Record::default() });
+            records.put(id, RECORD, to_json(&Stored { written: now() - seconds, record }).unwrap()).await.unwrap();
+            assert!(records.read(id).await.map(|record| record.state).ok() == expected, "after {seconds} s");
+        }
     }
 }

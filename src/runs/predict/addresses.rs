@@ -6,18 +6,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::stream::{self, BoxStream, StreamExt};
 use percent_encoding::percent_decode_str;
-use tokio::runtime::Handle;
-use tokio::task::block_in_place;
-use tokio_util::sync::CancellationToken;
+use seggate_vision::digest::sha256;
+use seggate_vision::error::{Code, Result};
 use url::Url;
 
-use crate::error::{Code, Result};
 use crate::fetch::{Downloads, UrlRules, parse_url, shown};
-use crate::storage::{Download, FoundFile, RelativePath, Spooled, sha256};
+use crate::storage::{Download, FoundFile, Location, RelativePath, Spooled};
 
 /// A download fails once 64 KiB take so long.
 const PATIENCE: Duration = Duration::from_secs(60);
+const DOWNLOADS_AT_ONCE: usize = 4;
 const MAX_BYTES: u64 = 256 << 30;
 
 pub struct Addresses {
@@ -48,25 +49,25 @@ impl Addresses {
         self.urls.len()
     }
 
-    /// One that is not `is_own` is not fetched. Each step blocks.
+    /// Several are fetched at once, ahead of their turn. One that is not `is_own` is not fetched.
     pub fn files(
         &self,
-        is_own: impl Fn(&FoundFile) -> bool + Send,
-        interrupted: &CancellationToken,
-    ) -> impl Iterator<Item = FoundFile> + Send {
-        self.urls.iter().map(move |url| {
-            let mut found = FoundFile::new(PathBuf::new(), self.name(url).map_err(io::Error::other), true);
-            let mut copy = None;
-            if is_own(&found) {
-                let fetched =
-                    block_in_place(|| Handle::current().block_on(interrupted.run_until_cancelled(self.fetch(url))));
-                match fetched.unwrap_or_else(|| Err(Code::ShuttingDown.because("interrupted"))) {
-                    Ok(fetched) => found.path = copy.insert(fetched).path().into(),
-                    Err(why) => found.name = Err(io::Error::other(why)),
-                }
+        is_own: impl Fn(&FoundFile) -> bool + Copy + Send + Sync + 'static,
+    ) -> BoxStream<'_, FoundFile> {
+        let files: Vec<_> = self.urls.iter().map(|url| self.file(url, is_own).boxed()).collect();
+        stream::iter(files).buffered(DOWNLOADS_AT_ONCE).boxed()
+    }
+
+    async fn file(&self, url: &Url, is_own: impl Fn(&FoundFile) -> bool) -> FoundFile {
+        let mut found = FoundFile::new(Location::on_disk(""), self.name(url).map_err(io::Error::other), true);
+        let mut copy = None;
+        if is_own(&found) {
+            match self.fetch(url).await {
+                Ok(fetched) => found.location = Location::on_disk(copy.insert(fetched).path()),
+                Err(why) => found.name = Err(io::Error::other(why)),
             }
-            FoundFile { download: Some(Arc::new(Download { address: shown(url), _copy: copy })), ..found }
-        })
+        }
+        FoundFile { download: Some(Arc::new(Download { address: shown(url), _copy: copy })), ..found }
     }
 
     async fn fetch(&self, url: &Url) -> Result<Spooled> {

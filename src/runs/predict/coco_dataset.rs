@@ -4,18 +4,19 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufReader, BufWriter, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
+use seggate_engine::models::Classes;
+use seggate_engine::pipeline::{Outcome, Permit};
+use seggate_vision::error::Result;
+use seggate_vision::read_at::{Reader, StoredFile};
+use seggate_vision::{Instance, Size};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::Result;
 use crate::formats::{CocoResult, Shape, masks};
-use crate::models::Classes;
-use crate::pipeline::{Outcome, Permit};
-use crate::storage::{self, Claim, Draft, Reader, RelativePath};
-use crate::vision::{self, Instance, Size};
+use crate::storage::{Claim, Draft, Location, RelativePath};
 
 /// The form of a dataset's masks.
 #[derive(Clone, Copy)]
@@ -35,8 +36,9 @@ impl CocoMasks {
             (Some(mask), Self::Rle) => Shape::Rle(masks::rle(mask, picture, permit)?),
             (Some(mask), Self::Polygons { tolerance }) => {
                 // COCO has parts, but no holes.
-                let rings =
-                    masks::polygons(mask, tolerance, permit)?.into_iter().filter_map(|part| vision::joined(&[part]));
+                let rings = masks::polygons(mask, tolerance, permit)?
+                    .into_iter()
+                    .filter_map(|part| seggate_vision::joined(&[part]));
                 Shape::Polygons(rings.map(|ring| ring[1..].concat()).collect())
             }
         })
@@ -78,7 +80,7 @@ struct Annotation {
 }
 
 pub struct CocoDataset {
-    path: PathBuf,
+    file: Location,
     images: SpooledList,
     /// A hash of each picture's name, which takes far less memory than the name.
     names: HashSet<u64>,
@@ -90,13 +92,13 @@ pub struct CocoDataset {
 
 impl CocoDataset {
     /// Fails now, not after the run, if the file's folder cannot be written to.
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let draft = Draft::create(path)?;
+    pub fn create(file: &Location) -> io::Result<Self> {
+        let draft = Draft::create(file)?;
         let folder = draft.path().parent().ok_or(io::ErrorKind::IsADirectory)?;
         Ok(Self {
             images: SpooledList::new(folder)?,
             annotations: SpooledList::new(folder)?,
-            path: path.into(),
+            file: file.clone(),
             class_count: 0,
             names: HashSet::new(),
             hasher: RandomState::new(),
@@ -113,13 +115,13 @@ impl CocoDataset {
     }
 
     /// The dataset of a run with failures goes beside an earlier one that has more, and not in its place.
-    pub fn finish(self, class_names: &Classes, has_failures: bool) -> io::Result<()> {
-        let mut path = self.path.clone();
-        if has_failures && self.lacks_pictures_of_earlier() {
-            path.set_extension("partial.json");
+    pub async fn finish(self, class_names: &Classes, has_failures: bool) -> io::Result<()> {
+        let mut file = self.file.clone();
+        if has_failures && self.lacks_pictures_of_earlier().await {
+            file = file.with_path(file.path().with_extension("partial.json"));
             tracing::warn!(
-                "{:?} has pictures that this run lacks, so it stays, and this run's are in {path:?}",
-                self.path
+                "{:?} has pictures that this run lacks, so it stays, and this run's are in {file:?}",
+                self.file
             );
         }
         let category =
@@ -127,16 +129,16 @@ impl CocoDataset {
         let unnamed = (class_names.len()..self.class_count).map(|id| id.to_string());
         let categories: Value = class_names.iter().cloned().chain(unnamed).enumerate().map(category).collect();
         let info = json!({"description": "Model-labelled with seggate"});
-        let mut draft = Draft::create(&path)?;
+        let mut draft = Draft::create(&file)?;
         draft.write_all(format!(r#"{{"info":{info},"licenses":[],"categories":{categories},"images":"#).as_bytes())?;
         self.images.copy_to(&mut draft)?;
         write!(draft, r#","annotations":"#)?;
         self.annotations.copy_to(&mut draft)?;
         writeln!(draft, "}}")?;
-        draft.keep(Claim::Replace("dataset"))
+        draft.keep(Claim::Replace("dataset".into())).await
     }
 
-    fn lacks_pictures_of_earlier(&self) -> bool {
+    async fn lacks_pictures_of_earlier(&self) -> bool {
         #[derive(Deserialize)]
         struct Earlier {
             images: Vec<Image>,
@@ -145,8 +147,8 @@ impl CocoDataset {
         struct Image {
             file_name: String,
         }
-        let Ok(file) = storage::open(&self.path) else { return false };
-        let Ok(Earlier { images }) = serde_json::from_reader(BufReader::new(Reader::new(&*file))) else { return false };
+        let read = |file: StoredFile| serde_json::from_reader(BufReader::new(Reader::new(&*file))).ok();
+        let Some(Earlier { images }) = self.file.peek(true, read).await else { return false };
         images.iter().any(|image| !self.names.contains(&self.hasher.hash_one(image.file_name.as_str())))
     }
 }

@@ -1,20 +1,20 @@
 //! A YOLO dataset's `data.yaml`. It is true from the first sample on, and once a user has edited it, it is theirs.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
+use seggate_engine::models::read_labels;
+use seggate_vision::error::{Code, Result};
+use seggate_vision::text::read_text;
 
-use crate::error::{Code, Result};
-use crate::models::read_labels;
-use crate::storage::{Claim, Mark, Outputs, RelativePath};
-use crate::text::read_text;
+use crate::storage::{Claim, Draft, Location, Mark, Outputs};
 
 pub const TRAIN: &str = "train";
 pub const VAL: &str = "val";
 
 pub struct DataYaml {
-    folder: Outputs,
+    folder: PathBuf,
     /// A model that does not name its classes has none.
     class_names: Vec<String>,
     /// The splits that this run has added to, and one more than its highest class id.
@@ -24,9 +24,9 @@ pub struct DataYaml {
 
 impl DataYaml {
     /// Fails if the dataset has other classes.
-    pub fn open(folder: &Outputs, class_names: &[String]) -> anyhow::Result<Self> {
+    pub fn open(folder: &Path, class_names: &[String]) -> anyhow::Result<Self> {
         let this =
-            Self { folder: folder.clone(), class_names: class_names.into(), splits: BTreeSet::new(), class_count: 0 };
+            Self { folder: folder.into(), class_names: class_names.into(), splits: BTreeSet::new(), class_count: 0 };
         this.names().map(|_| this)
     }
 
@@ -41,7 +41,9 @@ impl DataYaml {
         let class_count = class_count.max(self.class_count);
         if !self.is_the_users() {
             let text = self.text(names, split, class_count);
-            self.folder.write(&RelativePath::new("data")?, &[(".yaml", text.as_bytes())], Claim::Replace("dataset"))?;
+            let file = Location::on_disk(self.folder.join("data.yaml"));
+            Draft::write_on_disk(&file, text.as_bytes(), Claim::Replace("dataset".into()))
+                .map_err(Outputs::unwritable)?;
         }
         self.splits.insert(split);
         self.class_count = class_count;
@@ -62,11 +64,11 @@ impl DataYaml {
     }
 
     fn path(&self) -> PathBuf {
-        self.folder.folder().join("data.yaml")
+        self.folder.join("data.yaml")
     }
 
     fn has(&self, split: &str) -> bool {
-        self.folder.folder().join("images").join(split).is_dir()
+        self.folder.join("images").join(split).is_dir()
     }
 
     fn is_the_users(&self) -> bool {

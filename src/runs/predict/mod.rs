@@ -3,16 +3,16 @@
 mod addresses;
 mod coco_dataset;
 mod data_yaml;
+mod long_runs;
 mod picture;
-mod raster;
 mod results;
 mod run;
 mod search;
 mod shard;
-mod video;
 mod yolo_dataset;
 
 pub use addresses::Addresses;
 pub use coco_dataset::CocoMasks;
+pub use long_runs::LIVE_NEEDS_FOLDER;
 pub use run::Predict;
 pub use shard::Shard;

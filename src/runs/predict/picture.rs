@@ -2,27 +2,28 @@
 
 use std::sync::Arc;
 
+use seggate_engine::models::Profile;
+use seggate_engine::pipeline::{Loaded, Needs, Outcome, Prepare, Source};
+use seggate_vision::digest::sha256;
+use seggate_vision::error::{Result, unreadable};
+use seggate_vision::warning::Warning;
 use serde_json::json;
 use tokio::task::block_in_place;
 
 use super::coco_dataset::{CocoMasks, DatasetEntry};
 use super::results::Results;
 use super::yolo_dataset::{Sample, YoloDataset};
-use crate::error::{Code, Result, unreadable};
-use crate::formats::{self, ResultWriter, Written, json_line};
-use crate::models::Profile;
-use crate::pipeline::{Loaded, Needs, Outcome, Prepare, Source};
+use crate::formats::{self, Written, json_line};
 use crate::runs::journal::Entry;
 use crate::runs::picture_file::PictureFile;
-use crate::storage::{RelativePath, sha256};
-use crate::vision::Fonts;
-use crate::warning::Warning;
+use crate::runs::tools::Tools;
+use crate::storage::RelativePath;
 
 /// What is the same for all files of a run.
 pub struct Predictor {
     /// The model as it was when the run began.
     pub profile: Arc<Profile>,
-    pub fonts: Arc<Fonts>,
+    pub tools: Tools,
     pub results: Results,
     pub skip_existing: bool,
     /// The form of the masks, if there is a COCO dataset.
@@ -57,18 +58,18 @@ impl Prepare<PictureFile> for Predictor {
         if !may_skip && !self.results.options.hides() {
             return Ok(None);
         }
-        let identity = self.identify(picture, file, &self.profile)?;
-        if let Some(output) = self.results.path(&identity.stem) {
-            block_in_place(|| self.results.withdraw_if_stale(&output, &identity.recipe))?;
+        let identity = self.identify(picture, file, &self.profile).await?;
+        if let Some(output) = self.results.of_picture(&identity.stem) {
+            self.results.withdraw_if_stale(&output, &identity.recipe).await?;
         }
-        let skipped = may_skip.then(|| self.skip(&identity)).flatten();
+        let skipped = if may_skip { self.skip(&identity).await } else { None };
         Ok(skipped.map(|entry| Predicted { entry, coco: None }))
     }
 
     async fn prepare(self: Arc<Self>, picture: Arc<PictureFile>, outcome: Outcome) -> Result<Predicted> {
-        let identity = self.identify(&picture, &outcome.file, &outcome.segmentation.profile)?;
+        let identity = self.identify(&picture, &outcome.file, &outcome.segmentation.profile).await?;
         let coco = self.add_to_datasets(&picture, &identity, &outcome).await?;
-        let entry = match self.skip(&identity) {
+        let entry = match self.skip(&identity).await {
             Some(skipped) => skipped,
             None => Entry::Done(self.write(&picture, &identity, outcome).await?),
         };
@@ -81,19 +82,19 @@ impl Predictor {
         self.coco_masks.is_some() || self.yolo_dataset.is_some()
     }
 
-    fn identify(&self, picture: &PictureFile, file: &Loaded, profile: &Profile) -> Result<Identity> {
-        block_in_place(|| {
-            let digest = sha256(file.bytes()).map_err(unreadable)?;
-            Ok(Identity {
-                stem: picture.stem()?,
-                recipe: self.results.recipe_with_place(&digest, file.georeference.as_ref(), profile),
-            })
-        })
+    async fn identify(&self, picture: &PictureFile, file: &Loaded, profile: &Profile) -> Result<Identity> {
+        let digest = block_in_place(|| sha256(file.bytes())).map_err(unreadable)?;
+        let recipe = self.results.recipe_with_place(&digest, file.georeference.as_ref(), profile);
+        Ok(Identity { stem: picture.stem().await?, recipe })
     }
 
-    fn skip(&self, Identity { stem, recipe }: &Identity) -> Option<Entry> {
-        let is_done = self.skip_existing && block_in_place(|| self.results.are_there(stem, recipe));
-        is_done.then(|| Entry::Skipped(self.results.output(stem)))
+    async fn skip(&self, Identity { stem, recipe }: &Identity) -> Option<Entry> {
+        let is_done = self.skip_existing && self.results.has_picture(stem, recipe).await;
+        is_done.then(|| Entry::Skipped(self.output(stem)))
+    }
+
+    fn output(&self, stem: &RelativePath) -> Option<String> {
+        self.results.of_picture(stem).map(|output| output.to_string())
     }
 
     async fn add_to_datasets(
@@ -102,10 +103,6 @@ impl Predictor {
         Identity { stem, recipe }: &Identity,
         outcome: &Outcome,
     ) -> Result<Option<DatasetEntry>> {
-        if self.has_dataset() && *outcome.segmentation.profile.names != *self.profile.names {
-            let why = "the model's classes have changed since the run began, and a dataset has one list of them";
-            return Err(Code::UnsupportedModel.because(why));
-        }
         if let Some(dataset) = &self.yolo_dataset {
             let sample = Sample::new(outcome, self.results.options.simplify).await?;
             block_in_place(|| dataset.add(picture.number, stem, &sample, recipe))?;
@@ -123,11 +120,12 @@ impl Predictor {
     ) -> Result<Vec<u8>> {
         let is_told = outcome.segmentation.warnings.iter().any(|warning| warning.code == "more_pictures");
         let has_more = picture.is_piped() && !is_told && outcome.file.header()?.has_more_pictures(outcome.file.bytes());
-        let options = self.results.options.clone();
-        let writer = ResultWriter { options, fonts: Arc::clone(&self.fonts), file_id: picture.name() };
-        let Written { report, file, permit, .. } = writer.write(outcome).await?;
+        let options = &self.results.options;
+        let Written { report, file, permit, .. } = self.tools.write(outcome, options, picture.name()).await?;
         if let Some(file) = file {
-            block_in_place(|| self.results.store(stem, &file, recipe))?;
+            let mut store = self.results.store(stem, recipe);
+            file.add_to(&mut store, options)?;
+            store.commit().await?;
         }
         let mut report = report.finish(None, picture.started.elapsed());
         if has_more {
@@ -135,7 +133,7 @@ impl Predictor {
             tracing::warn!("{message}");
             report.warn(Warning { code: "more_pictures", message: message.into() });
         }
-        let output = json!({"output": self.results.output(stem)});
+        let output = json!({"output": self.output(stem)});
         permit.on_worker(move |_| json_line(report, output)).await
     }
 }

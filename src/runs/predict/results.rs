@@ -1,15 +1,14 @@
 //! A run's files under `--outputs`: storing them, and telling which of them an earlier run has already made.
 
-use std::path::{Path, PathBuf};
-
+use seggate_engine::models::Profile;
+use seggate_engine::options::{Format, Options};
+use seggate_vision::digest::sha256;
+use seggate_vision::error::Result;
+use seggate_vision::geo::Georeference;
 use serde_json::json;
 
-use crate::error::Result;
-use crate::formats::{self, ResultFile};
-use crate::geo::Georeference;
-use crate::models::Profile;
-use crate::options::{Format, Options};
-use crate::storage::{BOXES_SUFFIX, Claim, Mark, Outputs, RelativePath, sha256};
+use crate::formats;
+use crate::storage::{BOXES_SUFFIX, Claim, Location, Outputs, RelativePath, ResultStore};
 
 pub struct Results {
     pub outputs: Outputs,
@@ -19,39 +18,42 @@ pub struct Results {
 }
 
 impl Results {
-    /// The path of a picture's result; `None` if the options store none.
-    pub fn path(&self, stem: &RelativePath) -> Option<PathBuf> {
-        formats::suffix(&self.options).map(|suffix| self.outputs.path_of(&stem.with_suffix(suffix)))
+    pub fn location(&self, stem: &RelativePath, suffix: &str) -> Location {
+        self.outputs.location_of(&stem.with_suffix(suffix))
     }
 
-    /// The same, for its line.
-    pub fn output(&self, stem: &RelativePath) -> Option<String> {
-        self.path(stem).map(|path| path.display().to_string())
+    /// Where a picture's result goes; `None` if the options store none.
+    pub fn of_picture(&self, stem: &RelativePath) -> Option<Location> {
+        formats::suffix(&self.options).map(|suffix| self.location(stem, suffix))
     }
 
-    /// Whether this recipe made all of a picture's files. This blocks.
-    pub fn are_there(&self, stem: &RelativePath, recipe: &str) -> bool {
-        let is_there = |suffix| self.is_there(&self.outputs.path_of(&stem.with_suffix(suffix)), recipe);
-        let has_boxes = self.options.format == Format::Json;
-        formats::suffix(&self.options).is_some_and(is_there) && (!has_boxes || is_there(BOXES_SUFFIX))
+    pub fn store(&self, stem: &RelativePath, recipe: &str) -> ResultStore {
+        ResultStore::beside_input(&self.outputs, stem.clone(), Claim::Replace(recipe.into()))
     }
 
-    /// This blocks.
-    pub fn store(&self, stem: &RelativePath, file: &ResultFile, recipe: &str) -> Result<()> {
-        self.outputs.write(stem, &file.files(&self.options), Claim::Replace(recipe))
+    /// Whether this recipe made all of a picture's files.
+    pub async fn has_picture(&self, stem: &RelativePath, recipe: &str) -> bool {
+        let Some(result) = self.of_picture(stem) else { return false };
+        let boxes = (self.options.format == Format::Json).then(|| self.location(stem, BOXES_SUFFIX));
+        self.has_all(boxes.into_iter().chain([result]).collect(), recipe).await
     }
 
-    /// Whether this recipe made the file at `path`. This blocks.
-    pub fn is_there(&self, path: &Path, recipe: &str) -> bool {
-        // A label that someone has corrected still counts. A redaction counts only as it was written.
-        let is_trusted = |mark: &Mark| !self.options.render.redacts() || mark.is_intact(path);
-        Mark::of(path).is_some_and(|mark| mark.recipe == recipe && is_trusted(&mark))
+    /// Whether this recipe made each of these files.
+    pub async fn has_all(&self, files: Vec<Location>, recipe: &str) -> bool {
+        for file in files {
+            // A label that someone has corrected still counts. A redaction counts only as it was written.
+            let mark = if self.options.hides() { file.intact_mark().await } else { file.mark().await };
+            if mark.is_none_or(|mark| mark.recipe != recipe) {
+                return false;
+            }
+        }
+        true
     }
 
-    /// A hiding run that fails must not leave an overlay, or a weaker result, under the name of its own. This blocks.
-    pub fn withdraw_if_stale(&self, path: &Path, recipe: &str) -> Result<()> {
-        if self.options.hides() && Mark::of_own(path).is_some_and(|mark| mark.recipe != recipe) {
-            Mark::remove_with_file(path).map_err(Outputs::unwritable)?;
+    /// A hiding run that fails must not leave an overlay, or a weaker result, under the name of its own.
+    pub async fn withdraw_if_stale(&self, file: &Location, recipe: &str) -> Result<()> {
+        if self.options.hides() && file.own_mark().await.is_some_and(|mark| mark.recipe != recipe) {
+            file.remove().await.map_err(Outputs::unwritable)?;
         }
         Ok(())
     }

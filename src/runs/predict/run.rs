@@ -4,41 +4,43 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use futures_util::stream;
+use futures_util::future::{self, BoxFuture};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt};
+use parking_lot::Mutex;
+use seggate_engine::options::Options;
+use seggate_engine::pipeline::{RetryPolicy, Runner, Sink, Source};
+use seggate_vision::error::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::addresses::Addresses;
 use super::coco_dataset::{CocoDataset, CocoMasks};
+use super::long_runs::LongRuns;
 use super::picture::{Predicted, Predictor};
 use super::results::Results;
-use super::search::{self, Finds, Search};
+use super::search::{Find, Search};
 use super::shard::Shard;
-use super::video::Videos;
 use super::yolo_dataset::YoloDataset;
-use crate::error::Result;
 use crate::formats;
-use crate::options::Options;
-use crate::pipeline::{Pipeline, RetryPolicy, Runner, Sink, Source};
 use crate::runs::journal::{Console, Journal, Tally};
 use crate::runs::picture_file::PictureFile;
-use crate::storage::{FoundFile, Outputs};
-use crate::video::{Camera, Ffmpeg};
-use crate::vision::Fonts;
+use crate::runs::source_file::is_raster;
+use crate::runs::tools::Tools;
+use crate::storage::{FoundFile, Location, Outputs};
+use crate::video::Camera;
 
 pub struct Predict {
-    pub pipeline: Arc<Pipeline>,
+    pub tools: Tools,
     pub options: Options,
-    pub fonts: Arc<Fonts>,
-    pub ffmpeg: Ffmpeg,
     /// Pictures, videos, folders, and `-` for standard input.
-    pub paths: Vec<PathBuf>,
+    pub paths: Vec<Location>,
     pub addresses: Addresses,
     pub cameras: Vec<Camera>,
     pub videos_in_folders: bool,
     pub shard: Option<Shard>,
-    pub outputs: PathBuf,
+    pub outputs: Location,
     pub skip_existing: bool,
-    pub coco: Option<(PathBuf, CocoMasks)>,
+    pub coco: Option<(Location, CocoMasks)>,
     pub dataset: Option<PathBuf>,
 }
 
@@ -48,78 +50,122 @@ struct Lines<'a> {
     coco: Option<CocoDataset>,
 }
 
+/// What the search has come upon besides the pictures that went to the model.
+#[derive(Default)]
+struct Others {
+    /// This counts the rasters, and the pictures of other shards too.
+    pictures_found: u64,
+    rasters: Vec<FoundFile>,
+    videos: Vec<FoundFile>,
+    earlier_results: u64,
+}
+
 impl Predict {
     /// Live streams run until they are `interrupted`, and anything else that is under way then has no result.
     pub async fn run(self, console: &dyn Console, interrupted: &CancellationToken) -> anyhow::Result<Tally> {
         let journal = Journal::new(console);
-        let pictures = interrupted.run_until_cancelled(self.run_pictures(&journal, interrupted)).await;
-        let (predictor, files) =
+        let pictures = interrupted.run_until_cancelled(self.run_pictures(&journal)).await;
+        let (predictor, others) =
             pictures.context("interrupted; the pictures that have no line yet have no result")??;
-        let Self { pipeline, ffmpeg, cameras, .. } = self;
-        let videos = Videos { predictor, pipeline, ffmpeg, interrupted, journal: &journal };
-        videos.run(files, cameras).await?;
+        if let count @ 1.. = others.earlier_results {
+            tracing::info!("passed over {count} files under --outputs that are results of earlier runs");
+        }
+        let mut videos = self.wanted_videos(others.videos);
+        let has_work = others.pictures_found > 0 || !videos.is_empty() || !self.cameras.is_empty();
+        ensure!(has_work, "there are no pictures in these folders");
+        videos.retain(self.is_own());
+        LongRuns { predictor, interrupted, journal: &journal }.run(others.rasters, videos, self.cameras).await?;
         Ok(journal.tally())
     }
 
-    /// Gives the video files that the search has come upon.
-    async fn run_pictures(
-        &self,
-        journal: &Journal<'_>,
-        interrupted: &CancellationToken,
-    ) -> anyhow::Result<(Arc<Predictor>, Vec<FoundFile>)> {
-        let coco = self.coco.as_ref().map(|(path, _)| CocoDataset::create(path));
+    async fn run_pictures(&self, journal: &Journal<'_>) -> anyhow::Result<(Arc<Predictor>, Others)> {
+        let coco = self.coco.as_ref().map(|(file, _)| CocoDataset::create(file));
         let mut lines = Lines { journal, coco: coco.transpose().context("cannot write the --coco file")? };
-        let retry = RetryPolicy::for_long_run(&self.pipeline.limits);
+        let retry = RetryPolicy::for_long_run(&self.tools.pipeline.limits);
         let predictor = Arc::new(self.predictor(&retry).await?);
-        let runner = Runner::open(&self.pipeline, self.options.clone(), retry, "predict")?;
-
-        let search = Search { paths: self.paths.clone(), outputs: self.outputs.clone(), dataset: self.dataset.clone() };
-        let shard = self.shard;
-        let is_own = move |file: &FoundFile| shard.is_none_or(|shard| shard.has(file));
-        let again = search.clone();
-        let limits = self.pipeline.limits;
-        let pages = move |file: FoundFile| std::iter::repeat(is_own(&file)).zip(PictureFile::pages_of(file, limits));
-        let addresses = self.addresses.len();
-        let total = move || {
-            addresses
-                + search::find(again, std::iter::empty(), &mut Finds::default())
-                    .flat_map(pages)
-                    .filter(|&(is_own, _)| is_own)
-                    .count()
-        };
-        journal.console.begin_progress("pictures", Box::new(total));
-        let mut finds = Finds::default();
-        let mut count = 0;
-        // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
-        let mut rasters = Vec::new();
-        let unless_raster = |file: FoundFile| {
-            if !is_own(&file) || !predictor.takes_as_raster(&file, &runner) {
-                return Some(file);
-            }
-            rasters.push(file);
-            None
-        };
-        let files = search::find(search, self.addresses.files(is_own, interrupted), &mut finds)
-            .inspect(|_| count += 1)
-            .filter_map(unless_raster);
-        let pictures = files.flat_map(pages).zip(1..);
-        let pictures = pictures.filter_map(|((is_own, picture), number)| is_own.then(|| picture.numbered(number)));
-        runner.run_all(stream::iter(pictures), Arc::clone(&predictor), &mut lines).await?;
-        journal.console.end_progress();
-        for raster in rasters {
-            journal.record(&raster.file_id(), predictor.raster(raster, &self.pipeline, journal.console).await)?;
+        let runner = Runner::open(&self.tools.pipeline, self.options.clone(), retry, "predict")?;
+        if predictor.has_dataset() {
+            runner.expect_classes_of(&predictor.profile);
         }
 
-        let names = &predictor.profile.names;
-        if let Some(coco) = lines.coco.filter(|_| count > 0) {
-            coco.finish(names, journal.tally().failed > 0).context("cannot write the --coco file")?;
+        journal.console.begin_progress("pictures", self.picture_count());
+        let others = Mutex::default();
+        runner.run_all(self.pictures(&predictor, &others), Arc::clone(&predictor), &mut lines).await?;
+        journal.console.end_progress();
+
+        let others: Others = others.into_inner();
+        if let Some(coco) = lines.coco.filter(|_| others.pictures_found > 0) {
+            let finished = coco.finish(&predictor.profile.names, journal.tally().failed > 0).await;
+            finished.context("cannot write the --coco file")?;
         }
         if let Some(dataset) = &predictor.yolo_dataset {
             dataset.warn_if_unusable();
         }
-        let videos = finds.wanted_videos(self.videos_in_folders);
-        ensure!(count > 0 || !videos.is_empty() || !self.cameras.is_empty(), "there are no pictures in these folders");
-        Ok((predictor, videos.into_iter().filter(is_own).collect()))
+        Ok((predictor, others))
+    }
+
+    /// This shard's pictures, page by page. All else that is found on the way goes to `others`.
+    fn pictures<'a>(&'a self, predictor: &'a Predictor, others: &'a Mutex<Others>) -> BoxStream<'a, PictureFile> {
+        let (is_own, limits) = (self.is_own(), &self.tools.pipeline.limits);
+        let pages = move |find| async move {
+            match find {
+                Find::EarlierResult => others.lock().earlier_results += 1,
+                Find::Video(file) => others.lock().videos.push(file),
+                Find::Picture(file) => {
+                    others.lock().pictures_found += 1;
+                    let (is_own, may_be_raster) = (is_own(&file), !predictor.has_dataset());
+                    if !(is_own
+                        && may_be_raster
+                        && is_raster(&file.location, limits, &self.options, &predictor.profile).await)
+                    {
+                        return PictureFile::pages_of(file, *limits)
+                            .await
+                            .into_iter()
+                            .map(|page| (is_own, page))
+                            .collect();
+                    }
+                    others.lock().rasters.push(file);
+                }
+            }
+            Vec::new()
+        };
+        let pages = self.search().finds(self.addresses.files(is_own)).then(pages).flat_map(stream::iter);
+        // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
+        let numbered = pages.zip(stream::iter(1..));
+        numbered.filter_map(|((is_own, page), number)| future::ready(is_own.then(|| page.numbered(number)))).boxed()
+    }
+
+    /// This takes a search of its own, and counts each address as one picture.
+    fn picture_count(&self) -> BoxFuture<'static, usize> {
+        let (is_own, limits) = (self.is_own(), self.tools.pipeline.limits);
+        let (search, addresses) = (self.search(), self.addresses.len());
+        let add_pages = move |count, find| async move {
+            match find {
+                Find::Picture(file) if is_own(&file) => count + PictureFile::pages_of(file, limits).await.len(),
+                _ => count,
+            }
+        };
+        future::lazy(|_| search.finds(stream::empty().boxed())).flatten_stream().fold(addresses, add_pages).boxed()
+    }
+
+    fn search(&self) -> Search {
+        Search { paths: self.paths.clone(), outputs: self.outputs.clone(), dataset: self.dataset.clone() }
+    }
+
+    fn is_own(&self) -> impl Fn(&FoundFile) -> bool + Copy + use<> {
+        let shard = self.shard;
+        move |file| shard.is_none_or(|shard| shard.has(file))
+    }
+
+    fn wanted_videos(&self, found: Vec<FoundFile>) -> Vec<FoundFile> {
+        let (wanted, others): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|video| video.named || self.videos_in_folders);
+        match others.len() {
+            0 => {}
+            1 => tracing::warn!("passed over 1 video; --videos takes it too"),
+            count => tracing::warn!("passed over {count} videos; --videos takes them too"),
+        }
+        wanted
     }
 
     async fn predictor(&self, retry: &RetryPolicy) -> anyhow::Result<Predictor> {
@@ -129,13 +175,13 @@ impl Predict {
             "--skip-existing goes by stored results, and these flags store none"
         );
         let outputs = Outputs::new(self.outputs.clone());
-        outputs.sweep(1);
-        let model = self.pipeline.catalog.find(None)?;
+        self.outputs.sweep(1);
+        let model = self.tools.pipeline.catalog.find(None)?;
         let profile = retry.until_ready(model, options.version.as_deref()).await?;
         let yolo_dataset = self.dataset.as_deref().map(|folder| YoloDataset::open(folder, &profile.names));
         Ok(Predictor {
             profile,
-            fonts: Arc::clone(&self.fonts),
+            tools: self.tools.clone(),
             results: Results { outputs, options, model: model.id(None).name },
             skip_existing: self.skip_existing,
             coco_masks: self.coco.as_ref().map(|(_, masks)| *masks),

@@ -19,10 +19,10 @@ impl Shard {
     /// a file that comes or goes moves no other. Changing the hash would split a resumed run in another way.
     pub fn has(self, file: &FoundFile) -> bool {
         // Standard input is each machine's own.
-        if file.path == *STANDARD_INPUT {
+        if file.location.path() == STANDARD_INPUT {
             return true;
         }
-        let name = file.name.as_ref().map_or(&*file.path, |name| name.path());
+        let name = file.name.as_ref().map_or(file.location.path(), |name| name.path());
         let parts: Vec<&[u8]> = name.iter().map(|part| part.as_encoded_bytes()).collect();
         let [a, b, c, d, ..]: [u8; 32] = Sha256::digest(parts.join(&b'/')).into();
         u32::from_be_bytes([a, b, c, d]) % self.count == self.index
@@ -52,7 +52,11 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(43);
         for _ in 0..300 {
             let name = format!("day{}/{}.jpg", rng.u8(..), rng.u32(..));
-            let file = FoundFile::new("anywhere".into(), Ok(RelativePath::new(name).unwrap()), false);
+            let file = FoundFile::new(
+                crate::storage::Location::on_disk("anywhere"),
+                Ok(RelativePath::new(name).unwrap()),
+                false,
+            );
             let count = rng.u32(1..20);
             let has = |index: &u32| format!("{index}/{count}").parse::<Shard>().unwrap().has(&file);
             assert_eq!([(0..count).filter(has).count(), (1..=count).filter(has).count()], [1, 1]);

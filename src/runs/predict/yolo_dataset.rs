@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use seggate_engine::pipeline::{Outcome, Permit};
+use seggate_vision::codec::{self, Encoding};
+use seggate_vision::digest::sha256;
+use seggate_vision::error::{Code, Result};
 
 use super::data_yaml::{DataYaml, TRAIN, VAL};
-use crate::codec::{self, Encoding};
-use crate::error::{Code, Result};
 use crate::formats::{picture, yolo};
-use crate::pipeline::{Outcome, Permit};
-use crate::storage::{Claim, Mark, Outputs, RelativePath, pictures_named, sha256};
+use crate::storage::{Claim, Draft, Location, Mark, Outputs, RelativePath, pictures_named};
 
 /// Users may have moved pictures to the last of these.
 const SPLITS: [&str; 3] = [TRAIN, VAL, "test"];
@@ -21,7 +22,7 @@ const SPLITS: [&str; 3] = [TRAIN, VAL, "test"];
 const VAL_EVERY: u64 = 5;
 
 pub struct YoloDataset {
-    folder: Outputs,
+    folder: PathBuf,
     /// Its lock is held while a sample is added.
     data_yaml: Mutex<DataYaml>,
 }
@@ -74,10 +75,10 @@ impl Sample {
 impl YoloDataset {
     /// A dataset that is there already is added to, if its classes are these.
     pub fn open(folder: &Path, class_names: &[String]) -> anyhow::Result<Self> {
-        let folder = Outputs::new(std::path::absolute(folder)?);
+        let folder = std::path::absolute(folder)?;
         let data_yaml = DataYaml::open(&folder, class_names)?.into();
-        fs::create_dir_all(folder.folder())?;
-        folder.sweep(usize::MAX);
+        fs::create_dir_all(&folder)?;
+        Location::on_disk(&folder).sweep(usize::MAX);
         Ok(Self { folder, data_yaml })
     }
 
@@ -94,25 +95,30 @@ impl YoloDataset {
         // In this order, a run that is killed leaves no labels without their classes, and no picture without its
         // labels, which a trainer would take for background.
         data_yaml.include(split, sample.class_count)?;
-        let labels = in_split("labels", split, &name)?;
-        let earlier = self.folder.path_of(&labels.with_suffix(".txt"));
+        let labels = in_split("labels", split, &name)?.with_suffix(".txt");
+        let earlier = self.folder.join(labels.path());
         if !earlier.exists() || Mark::of_own(&earlier).is_some_and(|mark| mark.recipe != recipe) {
-            self.folder.write(&labels, &[(".txt", sample.labels.as_bytes())], Claim::Replace(recipe))?;
+            self.write(&labels, sample.labels.as_bytes(), Claim::Replace(recipe.into()))?;
         }
         if !has_picture {
             let picture = in_split("images", split, &name)?;
-            self.folder.write(&picture, &[(sample.extension, &sample.picture)], Claim::Vacant(recipe))?;
+            self.write(&picture.with_suffix(sample.extension), &sample.picture, Claim::Vacant(recipe.into()))?;
         }
         Ok(())
+    }
+
+    fn write(&self, name: &RelativePath, bytes: &[u8], claim: Claim) -> Result<()> {
+        let file = Location::on_disk(&self.folder).confined().join(name.path());
+        Draft::write_on_disk(&file, bytes, claim).map_err(Outputs::unwritable)
     }
 
     pub fn warn_if_unusable(&self) {
         self.data_yaml.lock().warn_if_unusable();
     }
 
-    /// Other runs, such as shards, may add at the same time. Drafts lock their own folders, and none is in this one.
+    /// Other runs, such as shards, may add at the same time.
     fn lock(&self) -> std::io::Result<impl Sized> {
-        let labels = self.folder.folder().join("labels");
+        let labels = self.folder.join("labels");
         fs::create_dir_all(&labels)?;
         Ok(File::open(labels).inspect(|folder| _ = folder.lock()))
     }
@@ -131,7 +137,7 @@ impl YoloDataset {
     }
 
     fn slot(&self, name: &Path, sample: &Sample) -> Slot {
-        let path = |kind: &str, split: &str| self.folder.folder().join(kind).join(split).join(name);
+        let path = |kind: &str, split: &str| self.folder.join(kind).join(split).join(name);
         let mut slot = Slot::Free;
         for split in SPLITS {
             let pictures: Vec<PathBuf> = pictures_named(&path("images", split)).collect();

@@ -7,10 +7,9 @@ use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
+use seggate_engine::pipeline::{Findings, Timings};
+use seggate_vision::{Instance, Mask, Rect, Size, Span, Window};
 use serde::{Deserialize, Serialize};
-
-use crate::pipeline::{Findings, Timings};
-use crate::vision::{Instance, Mask, Rect, Size, Span, Window};
 
 pub struct Checkpoint {
     path: PathBuf,

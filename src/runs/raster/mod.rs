@@ -4,4 +4,4 @@ mod checkpoint;
 mod run;
 
 pub use checkpoint::Checkpoint;
-pub use run::{Raster, RasterResult, open_raster, suits_rasters};
+pub use run::{Raster, RasterResult, suits_rasters};

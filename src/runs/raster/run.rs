@@ -1,46 +1,54 @@
 //! A raster from its first band to its last: segment, join, and write each object once it is final.
 
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::Path;
+use std::io::{BufWriter, Write};
 use std::sync::Arc;
 use std::time::Instant;
 
+use seggate_engine::options::{Delivery, Format, Masks, Options};
+use seggate_engine::pipeline::{BandSink, Findings, RasterJob, Segmentation, Timings};
+use seggate_vision::codec::{self, Encoding, Patch};
+use seggate_vision::error::Result;
+use seggate_vision::warning::Warning;
+use seggate_vision::{Band, Instance, Joiner, MAX_MERGED, Overview, Render};
 use tokio::task::block_in_place;
 
 use super::checkpoint::Checkpoint;
-use crate::codec::{self, Encoding, Header};
-use crate::error::{Code, Result, unreadable};
 use crate::formats::geojson::{FeatureCollection, feature};
 use crate::formats::{self, Report};
-use crate::geo::Georeference;
-use crate::options::{Delivery, Format, Masks, Options};
-use crate::pipeline::{Findings, RasterFile, RasterJob, Segmentation, Timings};
-use crate::storage::{Outputs, PNG_SUFFIX, Sidecars, StoredFile};
-use crate::vision::{Band, Instance, MAX_MERGED, Overview, Render};
-use crate::warning::Warning;
+use crate::runs::tools::Meter;
+use crate::storage::{NewFile, Outputs, PNG_SUFFIX, Role};
 
 pub struct Raster<'a> {
     pub job: Arc<RasterJob>,
     pub options: &'a Options,
     pub file_id: String,
     pub checkpoint: Option<&'a mut Checkpoint>,
-    /// This is called after each band.
-    pub advance: &'a (dyn Fn() + Sync),
+    pub meter: Option<&'a dyn Meter>,
 }
 
 pub struct RasterResult {
     /// It lists boxes only.
     pub report: Report,
     pub features: u64,
-    /// The overlay and the files that place it, each with what follows the stem in its name. The overlay comes last.
-    pub overlay_files: Vec<(&'static str, Vec<u8>)>,
+    /// The overlay, and the files that place it.
+    pub overlay_files: Vec<NewFile>,
 }
 
-/// Where each final object goes.
-struct Destinations<W: Write> {
+/// Joins each band's findings to those before, and passes on the objects that no later band can add to.
+struct Joining<'a, W: Write, F> {
+    job: &'a RasterJob,
+    options: &'a Options,
+    /// What was known of the raster at the start.
+    known: &'a Segmentation,
+    joiner: Joiner,
+    /// The top row of each band that is still to come, after the one at hand.
+    frontiers: std::vec::IntoIter<u32>,
+    checkpoint: Option<&'a mut Checkpoint>,
     geojson: FeatureCollection<BufWriter<W>>,
     overview: Option<Overview>,
     boxes: Vec<Instance>,
+    timings: Timings,
+    advance: F,
 }
 
 /// Whether a raster can give what these options ask for. It is never whole in memory, and nor are its masks.
@@ -49,93 +57,83 @@ pub fn suits_rasters(options: &Options) -> bool {
     has_format && !options.render.redacts() && options.zone.is_empty() && options.overlay != Delivery::Inline
 }
 
-/// `open` gives the files beside the one at `path`. This blocks.
-pub fn open_raster(
-    file: StoredFile,
-    path: &Path,
-    open: &dyn Fn(&Path) -> io::Result<StoredFile>,
-) -> Result<RasterFile> {
-    let header = Header::of_raster(&*file).ok_or_else(|| Code::DamagedPicture.because("the TIFF has changed"))?;
-    let georeference = Georeference::read(&header.geo_tags(&*file)?, &Sidecars::of(path, open).map_err(unreadable)?)?;
-    let mask = match open(&path.with_added_extension("msk")) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => None,
-        mask => Some(mask.map_err(unreadable)?),
-    };
-    Ok(RasterFile { file, mask, size: header.size, georeference })
-}
-
 impl Raster<'_> {
-    pub async fn run(mut self, geojson: impl Write) -> Result<RasterResult> {
+    /// `advance` is called after each band.
+    pub async fn run(self, geojson: impl Write, advance: impl FnMut()) -> Result<RasterResult> {
         let started = Instant::now();
-        let (pyramid, known) = (self.job.pyramid, self.job.summary());
-        let mut destinations = Destinations {
-            geojson: FeatureCollection::begin(BufWriter::new(geojson), known.georeference.as_ref())
-                .map_err(Outputs::unwritable)?,
-            overview: (self.options.overlay == Delivery::File).then(|| Overview::new(known.size, pyramid.reduction)),
+        let Self { job, options, file_id, checkpoint, meter } = self;
+        let (bands, known) = (job.pyramid.bands(), job.summary());
+        let geojson = FeatureCollection::begin(BufWriter::new(geojson), known.georeference.as_ref());
+        let mut joining = Joining {
+            job: &job,
+            options,
+            known: &known,
+            joiner: job.joiner()?,
+            frontiers: bands.iter().skip(1).map(|band| band.first.y).collect::<Vec<_>>().into_iter(),
+            checkpoint,
+            geojson: geojson.map_err(Outputs::unwritable)?,
+            overview: (options.overlay == Delivery::File).then(|| Overview::new(known.size, job.pyramid.reduction)),
             boxes: Vec::new(),
+            timings: Timings::default(),
+            advance,
         };
-        let mut joiner = self.job.joiner()?;
-        let mut timings = Timings::default();
-        let bands = pyramid.bands();
-        for (index, &band) in bands.iter().enumerate() {
-            for Findings { window, instances, timings: own, .. } in
-                self.findings(band, destinations.overview.as_mut()).await?
-            {
-                timings = timings + own;
-                joiner.add(window, band.is_coarse, instances);
-            }
-            let permit = self.job.permit().await?;
-            permit.count_mask(joiner.byte_size())?;
-            let frontier = bands.get(index + 1).map_or(u32::MAX, |next| next.first.y);
-            block_in_place(|| {
-                let objects = joiner.take_final(frontier, &|| Ok(()))?;
-                objects.into_iter().try_for_each(|object| destinations.add(object, &known, self.options))
-            })?;
-            (self.advance)();
-        }
-        let Destinations { geojson, overview, mut boxes } = destinations;
+        let recalled = joining.recall(&bands).await?;
+        job.segment(&bands[recalled..], &mut joining).await?;
+
+        let Joining { geojson, overview, mut boxes, timings, .. } = joining;
         let features = geojson.count;
         block_in_place(|| geojson.finish()).map_err(Outputs::unwritable)?;
         let overlay_files = block_in_place(|| overview.map(|overview| overlay_files(overview, &known)).transpose())?;
 
         boxes.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
-        let mut found = self.job.summary();
-        found.warnings.extend(warnings(features, self.options));
+        let mut found = job.summary();
+        found.warnings.extend(warnings(features, options));
         found.instances = boxes;
-        let detections = formats::detections(&found, self.options, &*self.job.permit().await?)?;
-        let report = Report::new(self.file_id, &found, detections, timings).finish(None, started.elapsed());
+        meter.inspect(|meter| meter.observe_picture(&found, timings));
+        let detections = formats::detections(&found, options, &*job.permit().await?)?;
+        let report = Report::new(file_id, &found, detections, timings).finish(None, started.elapsed());
         Ok(RasterResult { report, features, overlay_files: overlay_files.unwrap_or_default() })
-    }
-
-    /// From the checkpoint, or else from the model. A coarse band's pixels also go into the `overview`.
-    async fn findings(&mut self, band: Band, overview: Option<&mut Overview>) -> Result<Vec<Findings>> {
-        let recalled = block_in_place(|| self.checkpoint.as_mut().map(|checkpoint| checkpoint.recall()).transpose());
-        let recalled = recalled.map_err(Outputs::unwritable)?.flatten();
-        let needs_pixels = band.is_coarse && (recalled.is_none() || overview.is_some());
-        let reduced = if needs_pixels { Some(self.job.read_reduced(band).await?) } else { None };
-        if let Some((overview, rows)) = overview.zip(reduced.as_ref()) {
-            block_in_place(|| overview.add_rows(self.job.pyramid.reduced(band.first).y, &rows.picture));
-        }
-        let findings = match recalled {
-            Some(findings) => findings,
-            None => {
-                let findings = self.job.segment(band, reduced).await?;
-                if let Some(checkpoint) = &mut self.checkpoint {
-                    block_in_place(|| checkpoint.remember(&findings)).map_err(Outputs::unwritable)?;
-                }
-                findings
-            }
-        };
-        self.job.count(&findings);
-        Ok(findings)
     }
 }
 
-impl<W: Write> Destinations<W> {
-    fn add(&mut self, object: Instance, raster: &Segmentation, options: &Options) -> Result<()> {
-        self.geojson.add(&feature(&object, raster, options.simplify)?).map_err(Outputs::unwritable)?;
+impl<W: Write, F: FnMut()> Joining<'_, W, F> {
+    /// Joins the first bands as far as an earlier run has noted them, and gives their number.
+    async fn recall(&mut self, bands: &[Band]) -> Result<usize> {
+        for (index, &band) in bands.iter().enumerate() {
+            let recalled =
+                block_in_place(|| self.checkpoint.as_mut().map(|checkpoint| checkpoint.recall()).transpose());
+            let Some(findings) = recalled.map_err(Outputs::unwritable)?.flatten() else { return Ok(index) };
+            let needs_pixels = band.is_coarse && self.overview.is_some();
+            let reduced = if needs_pixels { Some(self.job.read_reduced(band).await?) } else { None };
+            self.join(band, findings, reduced).await?;
+        }
+        Ok(bands.len())
+    }
+
+    async fn join(&mut self, band: Band, findings: Vec<Findings>, reduced: Option<Arc<Patch>>) -> Result<()> {
+        if let Some((overview, rows)) = self.overview.as_mut().zip(reduced) {
+            block_in_place(|| overview.add_rows(self.job.pyramid.reduced(band.first).y, &rows.picture));
+        }
+        self.job.count(&findings);
+        for Findings { window, instances, timings, .. } in findings {
+            self.timings = self.timings + timings;
+            self.joiner.add(window, band.is_coarse, instances);
+        }
+        let permit = self.job.permit().await?;
+        permit.count_mask(self.joiner.byte_size())?;
+        let frontier = self.frontiers.next().unwrap_or(u32::MAX);
+        block_in_place(|| {
+            let objects = self.joiner.take_final(frontier, &|| Ok(()))?;
+            objects.into_iter().try_for_each(|object| self.add(object))
+        })?;
+        (self.advance)();
+        Ok(())
+    }
+
+    fn add(&mut self, object: Instance) -> Result<()> {
+        self.geojson.add(&feature(&object, self.known, self.options.simplify)?).map_err(Outputs::unwritable)?;
         if let Some(overview) = &mut self.overview {
-            overview.draw(&object, options.opacity);
+            overview.draw(&object, self.options.opacity);
         }
         if self.boxes.len() < MAX_MERGED {
             self.boxes.push(Instance { mask: None, ..object });
@@ -144,10 +142,19 @@ impl<W: Write> Destinations<W> {
     }
 }
 
-fn overlay_files(overview: Overview, raster: &Segmentation) -> Result<Vec<(&'static str, Vec<u8>)>> {
+impl<W: Write, F: FnMut()> BandSink for Joining<'_, W, F> {
+    async fn band(&mut self, band: Band, findings: Vec<Findings>, reduced: Option<Arc<Patch>>) -> Result<()> {
+        if let Some(checkpoint) = &mut self.checkpoint {
+            block_in_place(|| checkpoint.remember(&findings)).map_err(Outputs::unwritable)?;
+        }
+        self.join(band, findings, reduced).await
+    }
+}
+
+fn overlay_files(overview: Overview, raster: &Segmentation) -> Result<Vec<NewFile>> {
     let place = raster.georeference.iter().flat_map(|place| formats::place_files(&place.reduced(overview.reduction)));
-    let mut files: Vec<_> = place.map(|(suffix, text)| (suffix, text.into_bytes())).collect();
-    files.push((PNG_SUFFIX, codec::encode(overview.picture.into(), Encoding::Png, None)?));
+    let mut files: Vec<_> = place.collect();
+    files.push((Role::Overlay, PNG_SUFFIX, codec::encode(overview.picture.into(), Encoding::Png, None)?));
     Ok(files)
 }
 

@@ -1,10 +1,11 @@
 //! The frames of a hidden video that go in the report.
 
+use seggate_engine::pipeline::TrackedFrame;
+use seggate_vision::error::{Error, Result};
 use tokio::task::block_in_place;
 
 use super::report::{Card, Doubt, Report};
-use crate::error::{Error, Result};
-use crate::pipeline::TrackedFrame;
+use crate::runs::file_run::Observer;
 use crate::runs::video::{FrameSink, PaintedFrame};
 use crate::storage::RelativePath;
 
@@ -55,3 +56,5 @@ impl FrameSink for DoubtfulFrames<'_> {
         Ok(())
     }
 }
+
+impl Observer for DoubtfulFrames<'_> {}

@@ -8,5 +8,5 @@ mod pages;
 mod report;
 mod run;
 
-pub use folder::check_paths;
+pub use folder::{TAKES_FILES, check_paths};
 pub use run::Redact;

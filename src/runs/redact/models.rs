@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, ensure};
+use seggate_engine::models::{Classes, Model};
+use seggate_engine::options::{Format, Layer, Options};
+use seggate_engine::pipeline::{Pipeline, RetryPolicy};
+use seggate_vision::Render;
 use serde_json::{Value, json};
-
-use crate::models::{Classes, Model};
-use crate::options::{Format, Layer, Options};
-use crate::pipeline::{Pipeline, RetryPolicy};
-use crate::vision::Render;
 
 pub struct Models {
     /// These also say how the objects of all models are hidden.

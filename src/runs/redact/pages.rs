@@ -2,10 +2,11 @@
 
 use std::fs::File;
 
-use crate::codec::{TiffPage, TiffWriter};
-use crate::error::Result;
+use seggate_vision::codec::{TiffPage, TiffWriter};
+use seggate_vision::error::Result;
+use seggate_vision::warning::{self, Warning};
+
 use crate::storage::{Draft, Outputs, RelativePath};
-use crate::warning::{self, Warning};
 
 pub struct RedactedPage {
     pub page: TiffPage,

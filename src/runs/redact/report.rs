@@ -4,13 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use seggate_engine::options::Options;
+use seggate_engine::pipeline::Segmentation;
+use seggate_vision::codec::{self, Encoding};
+use seggate_vision::error::Result;
+use seggate_vision::{Drawing, Instance, Picture};
 use v_htmlescape::escape_fmt;
-
-use crate::codec::{self, Encoding};
-use crate::error::Result;
-use crate::options::Options;
-use crate::pipeline::Segmentation;
-use crate::vision::{Drawing, Instance, Picture};
 
 /// The page has only so many of the most doubtful, which makes it about 30 MB long at most.
 const MAX_CARDS: usize = 500;

@@ -1,11 +1,15 @@
 //! A whole redaction: the pictures together, and then the videos one by one.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use futures_util::stream;
+use futures_util::stream::{self, BoxStream, StreamExt};
+use parking_lot::Mutex;
+use seggate_engine::options::{Format, Layer};
+use seggate_engine::pipeline::{RetryPolicy, Runner, Sink};
+use seggate_vision::codec::Encoding;
+use seggate_vision::error::{Result, unreadable};
 use serde_json::json;
 use tokio::task::block_in_place;
 
@@ -14,24 +18,17 @@ use super::folder::Folder;
 use super::models::Models;
 use super::pages::Document;
 use super::report::{Card, Doubt, Report};
-use crate::codec::Encoding;
-use crate::error::{Result, unreadable};
-use crate::options::{Format, Layer};
-use crate::pipeline::{Pipeline, RetryPolicy, Runner, Sink};
 use crate::runs::journal::{Console, Entry, Journal, Tally};
 use crate::runs::media::{Media, is_note, media_of};
 use crate::runs::picture_file::PictureFile;
-use crate::storage::{self, Claim, Draft, FoundFile, RelativePath};
-use crate::video::Ffmpeg;
-use crate::vision::Fonts;
+use crate::runs::tools::Tools;
+use crate::storage::{self, Claim, Draft, FoundFile, Location, RelativePath};
 
 pub struct Redact {
-    pub pipeline: Arc<Pipeline>,
+    pub tools: Tools,
     pub command_line: Layer,
-    pub fonts: Arc<Fonts>,
-    pub ffmpeg: Ffmpeg,
-    pub paths: Vec<PathBuf>,
-    pub outputs: PathBuf,
+    pub paths: Vec<Location>,
+    pub outputs: Location,
     /// JPEG or PNG, if pictures are not to keep their own.
     pub format: Option<Format>,
     pub is_muted: bool,
@@ -51,56 +48,56 @@ struct Lines<'a> {
 
 impl Redact {
     pub async fn run(self, console: &dyn Console) -> anyhow::Result<Tally> {
-        let retry = RetryPolicy::for_long_run(&self.pipeline.limits);
+        let retry = RetryPolicy::for_long_run(&self.tools.pipeline.limits);
         let redactor = Arc::new(self.redactor(&retry).await?);
         let Models { first, others, .. } = &redactor.models;
-        let runner = Runner::with_other_models(&self.pipeline, first.clone(), others, retry, "redact")?;
-        block_in_place(|| self.clear(&redactor.folder));
+        let runner = Runner::with_other_models(&self.tools.pipeline, first.clone(), others, retry, "redact")?;
+        self.clear(&redactor.folder).await;
 
-        let mut videos = Vec::new();
-        let pictures = self.files().filter_map(|found| {
-            match media_of(&found.path) {
-                Some(Media::Video) => videos.push(found),
-                None if !found.named && is_note(&found.path) => {
-                    tracing::info!("passed over the text file {:?}", found.path)
+        let videos = Mutex::new(Vec::new());
+        let pictures = self.files().then(async |found| {
+            match media_of(&found.location).await {
+                Some(Media::Video) => videos.lock().push(found),
+                None if !found.named && is_note(found.location.path()) => {
+                    tracing::info!("passed over the text file {:?}", found.location)
                 }
                 // What is neither is refused as a picture, and so named.
-                _ => return Some(originals(found, &redactor)),
+                _ => return originals(found, &redactor).await,
             }
-            None
+            Vec::new()
         });
         let journal = Journal::new(console);
         let mut lines = Lines { journal, redactor: Arc::clone(&redactor), document: None, report: Report::default() };
-        runner.run_all(stream::iter(pictures.flatten()), Arc::clone(&redactor), &mut lines).await?;
-        for FoundFile { path, name, .. } in videos {
+        runner.run_all(pictures.flat_map(stream::iter), Arc::clone(&redactor), &mut lines).await?;
+        for FoundFile { location, name, .. } in videos.into_inner() {
             let name = name.map_err(unreadable);
-            let result =
-                match name.clone().and_then(|name| block_in_place(|| redactor.folder.place(&path, &name, None))) {
-                    Ok(place) => redactor.video(&path, place, &mut lines.report).await,
-                    Err(why) => Err(why),
-                };
-            lines.record(&path, name.ok(), result)?;
+            let redact = async {
+                let place = redactor.folder.place(&location, &name.clone()?, None).await?;
+                redactor.video(&location, place, &mut lines.report).await
+            };
+            let result = redact.await;
+            lines.record(&location, name.ok(), result)?;
         }
 
         let tally = lines.journal.tally();
         ensure!(tally.done + tally.skipped + tally.failed > 0, "there are no pictures or videos in these folders");
         if let Some(mut draft) = self.report {
-            let written =
-                draft.write_all(lines.report.html().as_bytes()).and_then(|()| draft.keep(Claim::Replace("report")));
-            written.context("cannot write the --report file")?;
+            let write = async {
+                draft.write_all(lines.report.html().as_bytes())?;
+                draft.keep(Claim::Replace("report".into())).await
+            };
+            write.await.context("cannot write the --report file")?;
         }
         Ok(tally)
     }
 
     async fn redactor(&self, retry: &RetryPolicy) -> anyhow::Result<Redactor> {
-        let models = Models::choose(&self.pipeline, &self.command_line, retry).await?;
+        let models = Models::choose(&self.tools.pipeline, &self.command_line, retry).await?;
         let settings = json!([models.facts, self.format.map(|format| format.to_string()), self.is_muted]);
         let jpeg = Encoding::Jpeg(models.first.quality as u8);
         Ok(Redactor {
-            pipeline: Arc::clone(&self.pipeline),
+            tools: self.tools.clone(),
             models,
-            fonts: Arc::clone(&self.fonts),
-            ffmpeg: self.ffmpeg.clone(),
             folder: Folder::new(self.outputs.clone(), &settings.to_string()),
             encoding: self.format.map(|format| if format == Format::Png { Encoding::Png } else { jpeg }),
             is_muted: self.is_muted,
@@ -109,36 +106,38 @@ impl Redact {
         })
     }
 
-    fn files(&self) -> impl Iterator<Item = FoundFile> + use<> {
+    fn files(&self) -> BoxStream<'static, FoundFile> {
         storage::walk(self.paths.clone(), vec![self.outputs.clone()])
     }
 
     /// Earlier results go before any new one is made, so a run that stops midway leaves no weaker one among its own.
-    fn clear(&self, folder: &Folder) {
-        if !self.outputs.is_dir() && !storage::is_in_bucket(&self.outputs) {
+    async fn clear(&self, folder: &Folder) {
+        if self.outputs.is_missing_folder() {
             return;
         }
-        folder.outputs.sweep(1);
-        for found in self.files().filter(|found| media_of(&found.path).is_some()) {
-            // An error is met again, and told, when the file has its turn.
-            _ = found.name.map(|name| folder.withdraw_stale(&found.path, &name));
+        block_in_place(|| self.outputs.sweep(1));
+        let mut files = self.files();
+        while let Some(FoundFile { location, name, .. }) = files.next().await {
+            if let (Ok(name), Some(_)) = (name, media_of(&location).await) {
+                // An error is met again, and told, when the file has its turn.
+                _ = folder.withdraw_stale(&location, &name).await;
+            }
         }
     }
 }
 
-/// The file's pages. A TIFF of several stays one, whatever the format. This blocks.
-fn originals(found: FoundFile, redactor: &Redactor) -> impl Iterator<Item = Original> {
-    let mut place = None;
-    PictureFile::pages_of(found, redactor.pipeline.limits).map(move |picture| {
-        let encoding = redactor.encoding.filter(|_| picture.page.is_none());
-        let find = || redactor.folder.place(&picture.path, &picture.place()?, encoding);
-        Original { place: place.get_or_insert_with(find).clone(), picture }
-    })
+/// The file's pages. A TIFF of several stays one, whatever the format.
+async fn originals(found: FoundFile, redactor: &Redactor) -> Vec<Original> {
+    let pages = PictureFile::pages_of(found, redactor.tools.pipeline.limits).await;
+    let Some(first) = pages.first() else { return Vec::new() };
+    let encoding = redactor.encoding.filter(|_| first.page.is_none());
+    let place = async { redactor.folder.place(&first.location, &first.place()?, encoding).await }.await;
+    pages.into_iter().map(|picture| Original { place: place.clone(), picture }).collect()
 }
 
 impl Lines<'_> {
-    fn record(&mut self, original: &Path, name: Option<RelativePath>, result: Result<Entry>) -> anyhow::Result<()> {
-        let file_id = original.display().to_string();
+    fn record(&mut self, original: &Location, name: Option<RelativePath>, result: Result<Entry>) -> anyhow::Result<()> {
+        let file_id = original.to_string();
         let title = name.map_or_else(|| file_id.clone(), |name| name.path().display().to_string());
         match &result {
             Ok(Entry::Done(_)) => {}
@@ -154,7 +153,11 @@ impl Lines<'_> {
     }
 
     /// Gives the file's entry with its last page.
-    fn add_page(&mut self, Original { picture, place }: &Original, page: Result<Finished>) -> Option<Result<Entry>> {
+    async fn add_page(
+        &mut self,
+        Original { picture, place }: &Original,
+        page: Result<Finished>,
+    ) -> Option<Result<Entry>> {
         let (number, is_last) = picture.page.as_ref().map_or((1, true), |page| (page.number, page.is_last));
         let page = match page {
             Ok(Finished::File(entry)) => return is_last.then_some(Ok(entry)),
@@ -164,12 +167,12 @@ impl Lines<'_> {
         };
         let name = || place.clone().map(|place| place.name);
         let so_far = self.document.take().unwrap_or_else(|| Document::create(&self.redactor.folder.outputs, &name()?));
-        let document = so_far.and_then(|document| document.with(page?));
+        let document = so_far.and_then(|document| block_in_place(|| document.with(page?)));
         if !is_last {
             self.document = Some(document);
             return None;
         }
-        Some(document.and_then(|document| self.redactor.keep_document(&picture.path, &name()?, document)))
+        Some(async { self.redactor.keep_document(&picture.location, &name()?, document?).await }.await)
     }
 }
 
@@ -182,7 +185,7 @@ impl Sink<Original, (Finished, Option<Card>)> for Lines<'_> {
         mut result: Result<(Finished, Option<Card>)>,
     ) -> anyhow::Result<()> {
         self.report.extend(result.as_mut().ok().and_then(|(_, card)| card.take()));
-        let entry = block_in_place(|| self.add_page(original, result.map(|(finished, _)| finished)));
-        entry.map_or(Ok(()), |entry| self.record(&original.picture.path, original.picture.place().ok(), entry))
+        let entry = self.add_page(original, result.map(|(finished, _)| finished)).await;
+        entry.map_or(Ok(()), |entry| self.record(&original.picture.location, original.picture.place().ok(), entry))
     }
 }

@@ -1,14 +1,16 @@
 //! Where a video's events and tracks are written.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use seggate_vision::error::Result;
+use seggate_vision::{Counts, Event, Progress, TrackRecord};
+
 use crate::formats::{COUNTS_SUFFIX, EVENTS_SUFFIX, Legend, TRACKS_SUFFIX, json_line};
-use crate::storage::{Claim, Draft, Outputs, RelativePath};
-use crate::vision::{Counts, Event, Progress, TrackRecord};
+use crate::storage::{Claim, Draft, Location, NewFile, Outputs, Role};
 
 pub enum CountLog {
     /// A file's are kept until its end, so that each event has the class of its track's whole life.
@@ -24,15 +26,12 @@ pub struct LiveFiles {
     has_begun: bool,
 }
 
-/// The contents of each file, with what follows the stem in its name. The counts come last, to vouch for all.
-pub type CountFiles = Vec<(&'static str, Vec<u8>)>;
-
 impl CountLog {
     pub const KEPT: Self = Self::Kept { events: Vec::new(), tracks: Vec::new() };
 
     /// The files must not exist yet. They are made with the first frame.
-    pub fn live(outputs: &Outputs, stem: &RelativePath) -> Self {
-        let path = |suffix| outputs.path_of(&stem.with_suffix(suffix));
+    pub fn live(stem: &Path) -> Self {
+        let path = |suffix: &str| PathBuf::from(OsString::from_iter([stem.as_os_str(), suffix.as_ref()]));
         let [counts, events, tracks] = [COUNTS_SUFFIX, EVENTS_SUFFIX, TRACKS_SUFFIX].map(path);
         Self::Live(LiveFiles { counts, events, tracks, has_begun: false })
     }
@@ -56,7 +55,7 @@ impl CountLog {
     }
 
     /// The files that are still to be stored.
-    pub(super) fn finish(&mut self, counts: &Counts, legend: Legend) -> Result<CountFiles> {
+    pub(super) fn finish(&mut self, counts: &Counts, legend: Legend) -> Result<Vec<NewFile>> {
         let Self::Kept { events, tracks } = self else { return Ok(Vec::new()) };
         let classes: HashMap<u64, usize> = tracks.iter().map(|track| (track.id, track.class_id)).collect();
         for event in events.iter_mut() {
@@ -65,9 +64,9 @@ impl CountLog {
         events.sort_by_key(|event| event.frame);
         tracks.sort_by_key(|track| track.id);
         Ok(vec![
-            (EVENTS_SUFFIX, [legend.events_header()?, legend.event_rows(events)?].concat()),
-            (TRACKS_SUFFIX, [legend.tracks_header()?, legend.track_rows(tracks)?].concat()),
-            (COUNTS_SUFFIX, json_line(legend.counts(counts), ())?),
+            (Role::Events, EVENTS_SUFFIX, [legend.events_header()?, legend.event_rows(events)?].concat()),
+            (Role::Tracks, TRACKS_SUFFIX, [legend.tracks_header()?, legend.track_rows(tracks)?].concat()),
+            (Role::Counts, COUNTS_SUFFIX, json_line(legend.counts(counts), ())?),
         ])
     }
 }
@@ -84,15 +83,13 @@ impl LiveFiles {
         ];
         let totals = json_line(legend.counts(counts), ())?;
         let write = || -> io::Result<()> {
-            let mut draft = Draft::create(&self.counts)?;
             for (path, header, rows) in tables {
                 // A table that someone has moved away, as for a day's report, begins anew.
                 let mut file = File::options().append(true).create(true).create_new(is_new).open(path)?;
                 let header = if file.metadata()?.len() == 0 { header } else { Vec::new() };
                 file.write_all(&[header, rows].concat())?;
             }
-            draft.write_all(&totals)?;
-            draft.keep(Claim::Unmarked)
+            Draft::write_on_disk(&Location::on_disk(&self.counts), &totals, Claim::Unmarked)
         };
         write().map_err(Outputs::unwritable)
     }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
+use seggate_engine::pipeline::{TrackMemory, TrackedFrame, VideoJob};
+use seggate_vision::Counter;
+use seggate_vision::error::Result;
 use tokio::task::block_in_place;
 
-use super::count_log::{CountFiles, CountLog};
+use super::count_log::CountLog;
 use super::covering::CoveredFrame;
-use crate::error::Result;
 use crate::formats::{CountsReport, EventReport, Legend};
-use crate::pipeline::{TrackMemory, TrackedFrame, VideoJob};
-use crate::vision::Counter;
+use crate::storage::NewFile;
 
 pub struct Counting {
     job: Arc<VideoJob>,
@@ -33,7 +34,7 @@ pub struct Counted {
     /// Those that became certain only with the video's end, and so are in no frame's line.
     pub last_events: Vec<EventReport>,
     /// A live stream has none left to store.
-    files: CountFiles,
+    pub files: Vec<NewFile>,
 }
 
 impl Counting {
@@ -63,7 +64,7 @@ impl Counting {
         let State { counter, log, classes } = &mut *self.state.lock();
         let TrackedFrame { frame, segmentation, .. } = tracked;
         let classes = classes.get_or_insert_with(|| segmentation.names().to_vec());
-        let progress = counter.add(frame.index, frame.time, segmentation.camera, &segmentation.glimpses());
+        let progress = counter.add(frame.index, frame.time, segmentation.camera, &segmentation.observations());
         let counts = counter.counts();
         log.add(&progress, &counts, Legend { options: &self.job.options, classes })?;
         *events = progress.events;
@@ -80,12 +81,5 @@ impl Counting {
         log.add(&progress, &counts, legend)?;
         let last_events = progress.events.iter().map(|event| legend.event(event)).collect();
         Ok(Counted { counts: legend.counts(&counts), last_events, files: log.finish(&counts, legend)? })
-    }
-}
-
-impl Counted {
-    /// The files in the form that is stored.
-    pub fn files(&self) -> Vec<(&str, &[u8])> {
-        self.files.iter().map(|(suffix, bytes)| (*suffix, &bytes[..])).collect()
     }
 }

@@ -8,12 +8,10 @@ use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use seggate_engine::pipeline::{Frame, Segmentation, Timings, TrackMemory, TrackedFrame};
+use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::{Event, Instance, LiveCover, TrackBuffer};
 use tokio::task::block_in_place;
-
-use crate::error::{Code, Error, Result};
-use crate::pipeline::{Segmentation, Timings, TrackMemory, TrackedFrame};
-use crate::video::Frame;
-use crate::vision::{self, Event, Instance, LiveCover, TrackBuffer};
 
 pub struct CoveredFrame {
     pub tracked: TrackedFrame,
@@ -82,7 +80,7 @@ impl Covering {
                 let (segmentation, timings) = self.held.pop_front().ok_or_else(out_of_step)?;
                 let is_same = |frame: &Frame| (frame.time, frame.pixels.size()) == (buffered.time, segmentation.size);
                 let frame = self.for_painting.try_next().await?.filter(is_same).ok_or_else(out_of_step)?;
-                let cover = Some(block_in_place(|| vision::cover(&buffered, segmentation.size)));
+                let cover = Some(block_in_place(|| seggate_vision::cover(&buffered, segmentation.size)));
                 return Ok(Some(CoveredFrame::new(TrackedFrame { frame, segmentation, timings }, cover)));
             }
             if self.has_ended {

@@ -7,6 +7,5 @@ mod painting;
 mod run;
 
 pub use count_log::CountLog;
-pub use counting::Counted;
 pub use painting::PaintedFrame;
 pub use run::{Footage, FrameSink, Video, VideoSummary};

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use seggate_engine::options::{Delivery, Format};
+use seggate_engine::pipeline::{Permit, TrackedFrame, VideoJob, timed};
+use seggate_vision::codec::Encoding;
+use seggate_vision::error::Result;
+use seggate_vision::{Fonts, FramePixels};
 use serde_json::{Map, Value};
 
 use super::covering::CoveredFrame;
-use crate::codec::Encoding;
-use crate::error::Result;
 use crate::formats::{frame_line, picture};
-use crate::options::{Delivery, Format};
-use crate::pipeline::{Permit, TrackedFrame, VideoJob, timed};
-use crate::vision::{Fonts, FramePixels};
 
 /// What is the same for all frames.
 pub struct Painter {

@@ -4,6 +4,12 @@ use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+use seggate_engine::options::{Format, Options};
+use seggate_engine::pipeline::{TrackMemory, VideoJob};
+use seggate_engine::tasks::stopped;
+use seggate_vision::Fonts;
+use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::warning::{self, Warning};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::task::block_in_place;
@@ -13,18 +19,15 @@ use super::count_log::CountLog;
 use super::counting::{Counted, Counting};
 use super::covering::{CoveredFrame, covered, covered_live};
 use super::painting::{PaintedFrame, Painter};
-use crate::error::{Code, Error, Result};
 use crate::formats::Mot;
-use crate::options::{Format, Options};
-use crate::pipeline::{TrackMemory, VideoJob};
+use crate::runs::tools::Meter;
 use crate::video::{Clip, Encoder, Excerpt, Ffmpeg, Frames, Tones};
-use crate::vision::Fonts;
-use crate::warning::{self, Warning};
 
 pub struct Video {
     pub job: Arc<VideoJob>,
     pub ffmpeg: Ffmpeg,
     pub fonts: Arc<Fonts>,
+    pub meter: Option<Arc<dyn Meter>>,
     pub footage: Footage,
     /// This writes the result video, if there is to be one.
     pub encoder: Option<Encoder>,
@@ -69,6 +72,7 @@ struct Destinations<'a, K> {
     encoder: Option<Encoder>,
     mot: Option<(Mot, TrackMemory)>,
     counting: Option<Arc<Counting>>,
+    meter: Option<Arc<dyn Meter>>,
     sink: &'a mut K,
     summary: VideoSummary,
 }
@@ -77,7 +81,7 @@ impl Video {
     /// The result video is whole if this succeeds. That of a live stream is also completed after an error, because it
     /// cannot be made again.
     pub async fn run<K: FrameSink>(self, sink: &mut K) -> Result<VideoSummary, K::Error> {
-        let Self { job, ffmpeg, fonts, footage, encoder, file_id, line_fields, count_log } = self;
+        let Self { job, ffmpeg, fonts, meter, footage, encoder, file_id, line_fields, count_log } = self;
         let Options { start, end, every, .. } = job.options;
         let excerpt = Excerpt { start: start.unwrap_or(0.0), end, every: every as u64 };
         let encoder = encoder.map(|encoder| encoder.of_excerpt(excerpt));
@@ -108,6 +112,7 @@ impl Video {
             encoder,
             counting,
             mot: (job.options.format == Format::Mot).then(|| (Mot::default(), job.track_memory())),
+            meter,
             sink,
             summary: VideoSummary::default(),
         };
@@ -137,7 +142,7 @@ impl<K: FrameSink> Destinations<'_, K> {
     ) -> Result<(), K::Error> {
         let paint = move |frame| {
             let task = AbortOnDropHandle::new(tokio::spawn(Arc::clone(&painter).paint(frame)));
-            async { task.await? }
+            async { task.await.map_err(stopped)? }
         };
         let mut painted = frames.map(paint).buffered(painted_at_once).boxed();
         while let Some(painted) = painted.try_next().await? {
@@ -145,6 +150,7 @@ impl<K: FrameSink> Destinations<'_, K> {
             if let Some(encoder) = &mut self.encoder {
                 encoder.write(&tracked.frame).await?;
             }
+            self.meter.iter().for_each(|meter| meter.observe_picture(&tracked.segmentation, tracked.timings));
             self.summary.frames += 1;
             self.summary.detections += tracked.segmentation.instances.len();
             warning::add_new(&mut self.summary.warnings, tracked.segmentation.warnings.clone());

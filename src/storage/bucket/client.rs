@@ -6,12 +6,11 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::client::HttpError;
+use object_store::client::{HttpError, SpawnedReqwestConnector};
 use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
-
-use crate::error::Code;
+use seggate_vision::error::Code;
+use tokio::runtime::Handle;
 
 /// Throttling and an outage are waited out for so long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -26,11 +25,8 @@ const CREDENTIAL_VARIABLES: [&str; 6] = [
     "AWS_SKIP_SIGNATURE",
 ];
 
-/// It drives the connections, so that a call may block any of the program's own threads.
-static RUNTIME: LazyLock<io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
-
-/// The one client for this bucket, as the `AWS_*` variables configure it.
+/// The one client for this bucket, as the `AWS_*` variables configure it. Its connections run on the runtime of the
+/// first caller, which is the check at the start, so they outlive the HTTP threads.
 pub fn client(bucket: &str) -> io::Result<AmazonS3> {
     static CLIENTS: LazyLock<Mutex<HashMap<String, AmazonS3>>> = LazyLock::new(Mutex::default);
     let mut clients = CLIENTS.lock();
@@ -54,6 +50,7 @@ fn connect(bucket: &str) -> io::Result<AmazonS3> {
     }
     let backoff = BackoffConfig { max_backoff: Duration::from_secs(2), ..BackoffConfig::default() };
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+    builder = builder.with_http_connector(SpawnedReqwestConnector::new(Handle::current()));
     builder = builder.with_retry(RetryConfig { backoff, max_retries: 1000, retry_timeout: PATIENCE });
     if let Some(endpoint) = &endpoint {
         let is_address = url::Url::parse(endpoint).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
@@ -68,18 +65,9 @@ fn connect(bucket: &str) -> io::Result<AmazonS3> {
     builder.build().map_err(|why| failure(bucket, &format!("cannot be used with these AWS_* variables: {why}")))
 }
 
-/// Blocks until `call` has finished, on a thread of any kind.
-pub fn wait<T: Send>(call: impl Future<Output = io::Result<T>> + Send) -> io::Result<T> {
-    let runtime = RUNTIME.as_ref().map_err(|cause| io::Error::new(cause.kind(), cause.to_string()))?;
-    let finished = std::thread::scope(|scope| {
-        std::thread::Builder::new().spawn_scoped(scope, || runtime.block_on(call)).map(|thread| thread.join())
-    });
-    finished?.unwrap_or_else(|_| Err(io::Error::other("the bucket's client stopped; please report this")))
-}
-
 /// The client gives up on some calls whose connection breaks midway, since they may have had their effect.
 /// So `call` must be safe to repeat.
-pub async fn despite_breaks<T, Call>(call: impl Fn() -> Call) -> object_store::Result<T>
+pub async fn retry_on_disconnect<T, Call>(call: impl Fn() -> Call) -> object_store::Result<T>
 where
     Call: Future<Output = object_store::Result<T>>,
 {
@@ -113,7 +101,6 @@ pub fn explain(bucket: &str, action: &str, cause: object_store::Error) -> io::Er
             "says that the token has expired or is wrong (AWS_SESSION_TOKEN)".into()
         }
         (Some("PermanentRedirect" | "AuthorizationHeaderMalformed"), _) => "is in another region (AWS_REGION)".into(),
-        (None, _) if text.contains("redirect") => "is in another region (AWS_REGION)".into(),
         (Some("AccessDenied"), _) | (None, Failed::PermissionDenied { .. } | Failed::Unauthenticated { .. }) => {
             format!("has denied {action} to this key")
         }

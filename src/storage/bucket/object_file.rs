@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use seggate_vision::read_at::ReadAt;
+use tokio::runtime::Handle;
 
 use super::object::{Head, Object};
-use crate::storage::stored_file::ReadAt;
 
 /// Short reads are made in blocks of this length, since a TIFF's tags and neighbouring tiles lie close together.
 const BLOCK_BYTES: u64 = 1 << 20;
@@ -22,25 +23,35 @@ type Block = Arc<Mutex<Option<Bytes>>>;
 pub struct ObjectFile {
     object: Object,
     head: Head,
+    /// Decoders read on threads that may block, and their requests run here.
+    runtime: Handle,
     /// Each has its index. The oldest comes first.
     blocks: Mutex<VecDeque<(u64, Block)>>,
 }
 
 impl ObjectFile {
     /// The first block comes with the head, so that most pictures take one request.
-    pub fn open(object: Object) -> io::Result<Self> {
-        let (head, first) = match object.read(0..BLOCK_BYTES, None) {
+    pub async fn open(object: Object) -> io::Result<Self> {
+        let (head, first) = match object.read(0..BLOCK_BYTES, None).await {
             Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => {
                 (Head { length: 0, tag: None, mark: None }, Bytes::new())
             }
             read => read?,
         };
-        Ok(Self { object, head, blocks: Mutex::new([(0, Arc::new(Mutex::new(Some(first))))].into()) })
+        Ok(Self {
+            object,
+            head,
+            runtime: Handle::current(),
+            blocks: Mutex::new([(0, Arc::new(Mutex::new(Some(first))))].into()),
+        })
     }
 
     fn fetch(&self, start: u64, length: u64) -> io::Result<Bytes> {
         let end = (start + length).min(self.head.length);
-        let (_, bytes) = self.object.read(start..end, self.head.tag.clone())?;
+        let (object, tag, (sender, answer)) = (self.object.clone(), self.head.tag.clone(), std::sync::mpsc::channel());
+        self.runtime.spawn(async move { sender.send(object.read(start..end, tag).await).is_ok() });
+        // A runtime that shuts down drops the request, and so frees this thread.
+        let (_, bytes) = answer.recv().map_err(|_| ErrorKind::ConnectionAborted)??;
         if bytes.len() as u64 == end - start { Ok(bytes) } else { Err(ErrorKind::UnexpectedEof.into()) }
     }
 

@@ -1,6 +1,6 @@
 //! What is read from a header.
 
-use crate::vision::Size;
+use seggate_vision::Size;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Header {

@@ -2,9 +2,10 @@
 
 use std::io::{Read, Seek};
 
+use seggate_vision::Size;
+
 use super::facts::Crop;
 use super::tree::{Head, Tree, big_endian};
-use crate::vision::Size;
 
 const SEGMENT: u32 = 0x1853_8067;
 const TRACKS: u32 = 0x1654_ae6b;

@@ -7,9 +7,10 @@ mod tree;
 
 use std::io::{Read, Seek};
 
+use seggate_vision::Size;
+
 pub use self::facts::{Crop, Header};
 use super::container::Container;
-use crate::vision::Size;
 
 impl Header {
     /// `video` counts the video tracks from 0, and `size` is that track's as stored.

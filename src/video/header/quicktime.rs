@@ -2,9 +2,10 @@
 
 use std::io::{Read, Seek};
 
+use seggate_vision::Size;
+
 use super::facts::{Crop, Header};
 use super::tree::{Body, Head, Tree, big_endian};
-use crate::vision::Size;
 
 /// A codec's priming and padding are trimmed in most files. Up to so many seconds at each end count as those.
 const CODEC_PADDING: f64 = 0.06;

@@ -3,13 +3,9 @@
 use std::path::Path;
 
 use prost::Message;
+pub use seggate_engine::wire::onnx as wire;
 
 use super::web::DEMO_ONNX;
-
-#[allow(dead_code, reason = "generated")]
-pub mod wire {
-    tonic::include_proto!("onnx");
-}
 
 pub struct Export(pub wire::Model);
 

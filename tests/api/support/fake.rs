@@ -1,19 +1,16 @@
 //! A gRPC backend for the replies that a real Triton cannot be made to give.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+pub use seggate_engine::wire::inference as wire;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status};
 use wire::grpc_inference_service_server::{GrpcInferenceService, GrpcInferenceServiceServer};
 
 use super::{Gateway, wait_until};
-
-#[allow(clippy::enum_variant_names, reason = "generated")]
-pub mod wire {
-    tonic::include_proto!("inference");
-}
 
 /// A 640x640 YOLOv5-seg with one class and one prototype, which is 1 everywhere.
 const ROWS: [i64; 3] = [1, 25200, 7];

@@ -2,12 +2,8 @@
 
 use ndarray::{ArrayD, IxDyn};
 use prost::Message;
+use seggate_engine::wire::onnx as wire;
 use wire::value::{Axis, Shape, TensorType, Type};
-
-#[allow(dead_code, reason = "generated")]
-mod wire {
-    tonic::include_proto!("onnx");
-}
 
 const FLOAT: i32 = 1;
 

@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::io::Read;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use reqwest::Method;
 use reqwest::blocking::multipart::Form;

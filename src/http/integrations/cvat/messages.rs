@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
+use seggate_engine::models::Profile;
+use seggate_engine::pipeline::{Permit, Segmentation};
+use seggate_vision::error::Result;
+use seggate_vision::{Instance, Rect};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::Result;
 use crate::formats::{from_json, masks};
 use crate::http::body::base64;
-use crate::models::Profile;
-use crate::pipeline::{Permit, Segmentation};
-use crate::vision::{Instance, Rect};
 
 pub struct Invocation {
     pub picture: Vec<u8>,

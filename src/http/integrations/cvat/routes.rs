@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use actix_web::web::{self, Data, Json};
 use actix_web::{HttpRequest, HttpResponse};
+use seggate_vision::error::{Code, Result};
 use serde_json::Value;
 
 use super::messages::{self, Invocation};
-use crate::error::{Code, Result};
 use crate::formats::masks::editing_tolerance;
 use crate::http::body::reply::json_reply;
 use crate::http::body::request::RequestBody;
+use crate::http::error::ApiError;
 use crate::http::integrations::translation::Translation;
 use crate::http::service::Service;
 use crate::http::trace::Trace;
@@ -28,11 +29,16 @@ async fn functions(service: Data<Service>) -> Json<Value> {
     Json(ready.map(|(name, profile)| (name, messages::function(name, &profile))).collect())
 }
 
-async fn function(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>> {
+async fn function(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>, ApiError> {
     Ok(Json(messages::function(&name, &*service.pipeline.catalog.find(Some(&name))?.status()?)))
 }
 
-async fn invoke(http: HttpRequest, body: web::Payload, trace: Trace, service: Data<Service>) -> Result<HttpResponse> {
+async fn invoke(
+    http: HttpRequest,
+    body: web::Payload,
+    trace: Trace,
+    service: Data<Service>,
+) -> Result<HttpResponse, ApiError> {
     let name = http.headers().get(FUNCTION_NAME).map(|name| String::from_utf8_lossy(name.as_bytes()));
     let name =
         name.ok_or_else(|| Code::BadRequest.because(format!("the header {FUNCTION_NAME} must name the model")))?;

@@ -2,7 +2,7 @@
 //!
 //! It encodes the whole picture row by row as RGBA, in fields that are packed with their highest bit first.
 
-use crate::vision::{Mask, Size, Window};
+use seggate_vision::{Mask, Size, Window};
 
 const CHANNELS: u64 = 4;
 /// A run's length, less one, is written in the narrowest of these that holds it.

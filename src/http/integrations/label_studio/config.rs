@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use roxmltree::{Document, Node, ParsingOptions};
-
-use crate::error::{Code, Result};
+use seggate_vision::error::{Code, Result};
 
 /// A project with LVIS's 1,203 classes has under 3,000.
 const MAX_NODES: u32 = 50_000;

@@ -1,16 +1,16 @@
 //! A picture's instances as the regions of one task.
 
+use seggate_engine::models::Profile;
+use seggate_engine::options::Options;
+use seggate_engine::pipeline::{Permit, Segmentation};
+use seggate_vision::error::Result;
+use seggate_vision::{Instance, Size};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::brush;
 use super::config::{Config, Tool};
-use crate::error::Result;
 use crate::formats::masks::{self, editing_tolerance};
-use crate::models::Profile;
-use crate::options::Options;
-use crate::pipeline::{Permit, Segmentation};
-use crate::vision::{Instance, Size};
 
 #[derive(Serialize)]
 pub struct Prediction {

@@ -1,11 +1,11 @@
 //! The body of `predict`.
 
+use seggate_vision::error::Result;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::config::Config;
-use crate::error::Result;
 use crate::formats::{AtMost, from_json};
 
 /// Label Studio sends all selected tasks at once, and waits 100 seconds for them.

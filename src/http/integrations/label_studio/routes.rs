@@ -6,21 +6,22 @@ use actix_web::middleware::from_fn;
 use actix_web::web::{self, Data, Json};
 use actix_web::{HttpRequest, HttpResponse, Resource};
 use futures_util::stream;
+use seggate_engine::options::Layer;
+use seggate_vision::error::{Code, Result};
 use serde_json::{Value, json};
 
 use super::prediction::{model_version, prediction};
 use super::request::{PredictRequest, Task};
-use crate::error::{Code, Result};
 use crate::fetch::parse_url;
 use crate::http::access::require_key;
 use crate::http::body::json_list::{JsonList, OnFailure};
 use crate::http::body::reply::json_reply;
 use crate::http::body::request::RequestBody;
+use crate::http::error::ApiError;
 use crate::http::integrations::translation::Translation;
 use crate::http::service::Service;
 use crate::http::source::{Origin, RequestPicture};
 use crate::http::trace::Trace;
-use crate::options::Layer;
 
 /// Label Studio gives up after 100 seconds, and loses every task of the call. So no task starts after this.
 const LAST_START: Duration = Duration::from_secs(80);
@@ -38,12 +39,13 @@ pub fn routes(app: &mut web::ServiceConfig) {
     );
 }
 
-async fn health(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>> {
-    service.pipeline.catalog.find(Some(&name))?.status().map(|_| Json(json!({"status": "UP"})))
+async fn health(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>, ApiError> {
+    service.pipeline.catalog.find(Some(&name))?.status()?;
+    Ok(Json(json!({"status": "UP"})))
 }
 
 /// Its body has an address and a token, but anybody could have sent those. The operator's are used instead.
-async fn setup(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>> {
+async fn setup(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>, ApiError> {
     let profile = service.pipeline.catalog.find(Some(&name))?.status()?;
     Ok(Json(json!({"model_version": model_version(&name, &profile)})))
 }
@@ -60,7 +62,7 @@ async fn predict(
     body: web::Payload,
     trace: Trace,
     service: Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     let model = service.pipeline.catalog.find(Some(&name))?;
     trace.set_model(&model.name);
     let profile = model.status()?;
@@ -87,7 +89,7 @@ async fn predict(
         let failures = list.failures;
         tracing::warn!("Label Studio: {failures} of {count} tasks have no prediction; the first because {first}");
         if failures == count {
-            return Err(first);
+            return Err(first.into());
         }
     }
     Ok(json_reply(list.finish_as_results(), &runner.warnings(), &service.outgoing))

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use seggate_engine::models::{Catalog, Model};
+use seggate_engine::options::{Options, as_query_text};
+use seggate_engine::pipeline::{Permit, Segmentation};
+use seggate_vision::Instance;
+use seggate_vision::error::{Code, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::error::{Code, Result};
 use crate::formats::masks::{self, Rle};
 use crate::formats::{AtMost, Dimensions, from_json};
-use crate::models::{Catalog, Model};
-use crate::options::{Options, as_query_text};
-use crate::pipeline::{Permit, Segmentation};
-use crate::vision::Instance;
 
 const MAX_PICTURES: usize = 64;
 const MAX_OPTION_BYTES: usize = 256 << 10;

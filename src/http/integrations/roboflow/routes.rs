@@ -8,15 +8,16 @@ use actix_web::middleware::{Next, from_fn};
 use actix_web::web::{self, Data, Json};
 use actix_web::{HttpRequest, HttpResponse};
 use futures_util::stream;
+use seggate_vision::error::{Error, Result};
 use serde_json::{Value, json};
 
 use super::messages::{self, Image, Request};
-use crate::error::{Error, Result};
 use crate::fetch::parse_url;
 use crate::http::access::Access;
 use crate::http::body::json_list::{JsonList, OnFailure};
 use crate::http::body::reply::json_reply;
 use crate::http::body::request::RequestBody;
+use crate::http::error::ApiError;
 use crate::http::integrations::translation::Translation;
 use crate::http::query::{query, take};
 use crate::http::service::Service;
@@ -41,7 +42,7 @@ async fn info() -> Json<Value> {
     Json(json!({"name": "seggate", "version": env!("CARGO_PKG_VERSION"), "uuid": uuid::Uuid::nil().to_string()}))
 }
 
-async fn registry(http: HttpRequest, access: Data<Access>, service: Data<Service>) -> Result<Json<Value>> {
+async fn registry(http: HttpRequest, access: Data<Access>, service: Data<Service>) -> Result<Json<Value>, ApiError> {
     check_key(&http, &access, None)?;
     let entries = service.pipeline.catalog.models().iter().filter_map(|model| {
         model.status().ok().map(|profile| messages::registration(&model.name, profile.has_masks()))
@@ -55,7 +56,7 @@ async fn add(
     body: web::Payload,
     access: Data<Access>,
     service: Data<Service>,
-) -> Result<Json<Value>> {
+) -> Result<Json<Value>, ApiError> {
     let (request, _memory) =
         RequestBody::open(&http, body, &service)?.parsed(&service.pipeline, Request::from_body).await?;
     check_key(&http, &access, request.api_key.as_deref())?;
@@ -70,7 +71,7 @@ async fn infer(
     trace: Trace,
     access: Data<Access>,
     service: Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     let (request, _memory) =
         RequestBody::open(&http, body, &service)?.parsed(&service.pipeline, Request::from_body).await?;
     check_key(&http, &access, request.api_key.as_deref())?;
@@ -84,7 +85,7 @@ async fn infer_by_path(
     trace: Trace,
     access: Data<Access>,
     service: Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     check_key(&http, &access, None)?;
     let (model_id, parameters) = (format!("{}/{}", path.0, path.1), query(&http));
     let parse = move |body: &[u8]| Ok(Request::from_query(model_id, parameters, body));
@@ -96,7 +97,7 @@ fn check_key(http: &HttpRequest, access: &Access, in_body: Option<&str>) -> Resu
     access.check(http.headers(), in_body.or(take(&mut query(http), "api_key")?.as_deref()))
 }
 
-async fn answer(request: Request, trace: &Trace, service: &Data<Service>) -> Result<HttpResponse> {
+async fn answer(request: Request, trace: &Trace, service: &Data<Service>) -> Result<HttpResponse, ApiError> {
     let options = request.options(&service.pipeline.catalog)?;
     trace.set_model(options.model.as_deref().unwrap_or_default());
     let tolerance = request.wants_points().then_some(options.simplify);
@@ -127,7 +128,9 @@ async fn errors_with_message(
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
     let response = next.call(request).await?.map_into_boxed_body();
-    let Some(Error { code, message }) = response.response().error().and_then(|error| error.as_error()).cloned() else {
+    let Some(ApiError(Error { code, message })) =
+        response.response().error().and_then(|error| error.as_error()).cloned()
+    else {
         return Ok(response);
     };
     let body = json!({"error": message, "code": <&str>::from(code), "message": message});

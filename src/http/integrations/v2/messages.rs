@@ -1,17 +1,17 @@
 //! A segmentation model as the Open Inference Protocol sees it: a picture file in, detections out.
 
 use bytes::Bytes;
+use seggate_engine::backend::{Description, Reply, RequestedOutput};
+use seggate_engine::models::{Model, Profile};
+use seggate_engine::options::{Group, Options, SETTINGS, as_query_text};
+use seggate_engine::pipeline::{Needs, Permit, Pipeline, Segmentation};
+use seggate_vision::codec::looks_like_picture;
+use seggate_vision::error::{Code, Result};
+use seggate_vision::tensor::{DataType, Parameters, Tensor, TensorSpec};
 use serde_json::{Value, json};
 
-use crate::backend::{Description, Reply, RequestedOutput};
-use crate::codec::looks_like_picture;
-use crate::error::{Code, Result};
 use crate::formats::{masks, to_json};
 use crate::http::body::base64;
-use crate::models::{Model, Profile};
-use crate::options::{Group, Options, SETTINGS, as_query_text};
-use crate::pipeline::{Needs, Permit, Pipeline, Segmentation};
-use crate::tensor::{DataType, Parameters, Tensor, TensorSpec};
 
 const INPUT: &str = "image";
 const MASKS: &str = "masks";

@@ -5,22 +5,23 @@ use std::sync::Arc;
 use actix_web::http::header::CONTENT_ENCODING;
 use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
+use seggate_engine::backend::message::{self, Body, ClientRequest, JSON_LENGTH, RawOutputs};
+use seggate_engine::backend::{Description, Reply, TritonDocument};
+use seggate_engine::models::{Model, Passthrough};
+use seggate_engine::pipeline::{Permit, RetryPolicy, Runner, pass_through};
+use seggate_vision::error::{Code, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::messages;
-use crate::backend::message::{self, Body, ClientRequest, JSON_LENGTH, RawOutputs};
-use crate::backend::{Description, Reply, TritonDocument};
-use crate::error::{Code, Result};
 use crate::formats::JSON;
 use crate::http::body::reply::reply_body;
 use crate::http::body::request::RequestBody;
+use crate::http::error::ApiError;
 use crate::http::integrations::translation::Translation;
 use crate::http::routes::status;
 use crate::http::service::Service;
 use crate::http::trace::Trace;
-use crate::models::{Model, Passthrough};
-use crate::pipeline::{Permit, RetryPolicy, Runner, pass_through};
 
 /// A model's routes lie under each of these.
 pub const MODEL_PATHS: [&str; 2] = ["/v2/models/{name}", "/v2/models/{name}/versions/{version}"];
@@ -64,7 +65,7 @@ pub async fn live() -> web::Json<Value> {
     web::Json(json!({"live": true}))
 }
 
-pub async fn ready(service: web::Data<Service>) -> Result<web::Json<Value>> {
+pub async fn ready(service: web::Data<Service>) -> Result<web::Json<Value>, ApiError> {
     status::ready(service).await.map(|_| web::Json(json!({"ready": true})))
 }
 
@@ -72,7 +73,7 @@ pub async fn metadata(
     model: web::Path<ModelPath>,
     trace: Trace,
     service: web::Data<Service>,
-) -> Result<web::Json<Value>> {
+) -> Result<web::Json<Value>, ApiError> {
     Ok(web::Json(message::write_description(&model.name, &model.describe(&service, &trace).await?)))
 }
 
@@ -80,29 +81,35 @@ pub async fn model_ready(
     model: web::Path<ModelPath>,
     trace: Trace,
     service: web::Data<Service>,
-) -> Result<web::Json<Value>> {
-    model.describe(&service, &trace).await.map(|_| web::Json(json!({"name": model.name, "ready": true})))
+) -> Result<web::Json<Value>, ApiError> {
+    model.describe(&service, &trace).await?;
+    Ok(web::Json(json!({"name": model.name, "ready": true})))
 }
 
 pub async fn config(
     model: web::Path<ModelPath>,
     trace: Trace,
     service: web::Data<Service>,
-) -> Result<web::Json<Value>> {
-    match model.find(&service, &trace)? {
-        ServedModel::Passthrough(passed) => passed.triton_json(model.version.as_deref(), TritonDocument::Config).await,
-        ServedModel::Segmentation(_) => Ok(messages::config(&model.name, &model.describe(&service, &trace).await?)),
-    }
-    .map(web::Json)
+) -> Result<web::Json<Value>, ApiError> {
+    Ok(web::Json(match model.find(&service, &trace)? {
+        ServedModel::Passthrough(passed) => {
+            passed.triton_json(model.version.as_deref(), TritonDocument::Config).await?
+        }
+        ServedModel::Segmentation(_) => messages::config(&model.name, &model.describe(&service, &trace).await?),
+    }))
 }
 
-pub async fn stats(model: web::Path<ModelPath>, trace: Trace, service: web::Data<Service>) -> Result<web::Json<Value>> {
+pub async fn stats(
+    model: web::Path<ModelPath>,
+    trace: Trace,
+    service: web::Data<Service>,
+) -> Result<web::Json<Value>, ApiError> {
     match model.find(&service, &trace)? {
         ServedModel::Passthrough(passed) => {
-            passed.triton_json(model.version.as_deref(), TritonDocument::Stats).await.map(web::Json)
+            Ok(web::Json(passed.triton_json(model.version.as_deref(), TritonDocument::Stats).await?))
         }
         ServedModel::Segmentation(_) => {
-            Err(Code::RouteNotFound.because("a segmentation model's statistics are in /metrics"))
+            Err(Code::RouteNotFound.because("a segmentation model's statistics are in /metrics").into())
         }
     }
 }
@@ -113,7 +120,7 @@ pub async fn infer(
     body: web::Payload,
     trace: Trace,
     service: web::Data<Service>,
-) -> Result<HttpResponse> {
+) -> Result<HttpResponse, ApiError> {
     let served = model.find(&service, &trace)?;
     let mut request = read_request(&http, body, &service).await?;
     let ModelPath { name, version } = model.into_inner();

@@ -1,0 +1,120 @@
+//! Finds where a YOLO graph can be cut. It goes by structure, since the names of nodes differ between exporters.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, bail, ensure};
+use seggate_vision::tensor::{DataType, TensorSpec};
+
+use super::reach::{Reach, branch_to};
+use crate::backend::embedded::session::ModelFile;
+use crate::onnx::{Node, Onnx, Wiring};
+
+const NOT_YOLO: &str = "its graph does not end as YOLOv5's or YOLOv8's does";
+
+pub struct Cut {
+    pub model: Onnx,
+    pub input: TensorSpec,
+    /// The name of the output with a row for each candidate.
+    pub table: String,
+    /// The pyramid's levels, in the order of their rows in the table.
+    pub levels: Vec<LevelCut>,
+    pub prototypes: Option<BranchCut>,
+}
+
+/// Local operators that lead from one of the trunk's maps to others.
+#[derive(Clone)]
+pub struct BranchCut {
+    pub feature: String,
+    pub outputs: Vec<String>,
+    pub reach: Reach,
+}
+
+pub struct LevelCut {
+    pub branch: BranchCut,
+    pub scores: Scores,
+}
+
+/// Where a level's scores come from, which show the cells that are worth more work.
+pub enum Scores {
+    /// YOLOv8's have a branch of their own, which ends in this map. The other two give boxes and coefficients.
+    Classes(String),
+    /// YOLOv5 has one 1x1 convolution for everything. Its objectness is a few of that one's channels.
+    Objectness { weights: String, biases: String },
+}
+
+impl Cut {
+    /// Fails with the reason why the model must run whole.
+    pub fn find(file: &ModelFile) -> anyhow::Result<Self> {
+        let model = Onnx::parse(file.read()?).ok().context("it is not in ONNX's format")?;
+        ensure!(model.external_files().is_empty(), "its weights lie in another file");
+        let [input] = <[_; 1]>::try_from(model.inputs()).ok().context("it has several inputs")?;
+        let is_one_picture = matches!(input.shape[..], [None | Some(1), Some(1 | 3), _, _]);
+        ensure!(is_one_picture && input.data_type == DataType::Fp32, "its input is not one picture in FP32");
+
+        let mut outputs = model.outputs();
+        outputs.sort_by_key(|output| output.shape.len());
+        let ranks: Vec<usize> = outputs.iter().map(|output| output.shape.len()).collect();
+        ensure!(matches!(ranks[..], [3] | [3, 4]), NOT_YOLO);
+
+        let wiring = Wiring::of(&model)?;
+        let table = outputs[0].name.clone();
+        let ends = last_convolutions(&table, &wiring)?;
+        let levels = anchor_free_levels(&ends, &wiring).or_else(|| anchored_levels(&ends, &wiring));
+        let levels = levels.filter(|levels| !levels.is_empty()).context(NOT_YOLO)?;
+        let prototypes = outputs.get(1).map(|output| {
+            let (feature, reach) = branch_to(&output.name, &wiring).context("its prototypes have no local branch")?;
+            anyhow::Ok(BranchCut { feature: feature.into(), outputs: vec![output.name.clone()], reach })
+        });
+        Ok(Self { prototypes: prototypes.transpose()?, model, input, table, levels })
+    }
+}
+
+/// The convolutions whose maps are decoded into the table, in the order in which they enter it.
+fn last_convolutions<'a>(table: &'a str, wiring: &'a Wiring) -> anyhow::Result<Vec<&'a Node>> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut waiting = vec![table];
+    while let Some(tensor) = waiting.pop() {
+        let Some(node) = wiring.maker(tensor).filter(|_| seen.insert(tensor)) else { continue };
+        match node.operator.as_str() {
+            "Conv" if !wiring.decodes_boxes(node) => found.push(node),
+            "TopK" | "NonMaxSuppression" => bail!("it chooses its own boxes"),
+            "ConvInteger" | "QLinearConv" | "DequantizeLinear" => bail!("it is quantised"),
+            "Shape" => {}
+            _ => waiting.extend(wiring.varying_inputs(node).rev()),
+        }
+    }
+    Ok(found)
+}
+
+/// In YOLOv8 and its successors, each feature map has a branch for boxes, one for classes, and perhaps one for
+/// mask coefficients.
+fn anchor_free_levels(ends: &[&Node], wiring: &Wiring) -> Option<Vec<LevelCut>> {
+    let mut by_feature: Vec<(&str, Vec<(&String, Reach)>)> = Vec::new();
+    for end in ends {
+        let output = end.outputs.first()?;
+        let (feature, reach) = branch_to(output, wiring)?;
+        match by_feature.iter_mut().find(|(known, _)| *known == feature) {
+            Some((_, branches)) => branches.push((output, reach)),
+            None => by_feature.push((feature, vec![(output, reach)])),
+        }
+    }
+    let level = |(feature, mut branches): (&str, Vec<(&String, Reach)>)| {
+        let (classes, _) = matches!(branches.len(), 2 | 3).then(|| branches.remove(1))?;
+        let reach = branches.iter().map(|&(_, reach)| reach).max_by_key(|reach| reach.halo())?;
+        let outputs = branches.iter().map(|&(output, _)| output.clone()).collect();
+        let branch = BranchCut { feature: feature.into(), outputs, reach };
+        let keeps_size = branches.iter().all(|(_, reach)| reach.scale == 1);
+        keeps_size.then(|| LevelCut { branch, scores: Scores::Classes(classes.clone()) })
+    };
+    by_feature.into_iter().map(level).collect()
+}
+
+fn anchored_levels(ends: &[&Node], wiring: &Wiring) -> Option<Vec<LevelCut>> {
+    let level = |end: &&Node| {
+        let [feature, weights, biases] = <[String; 3]>::try_from(end.inputs.clone()).ok()?;
+        let reach = Reach::of(end, wiring).filter(|&reach| reach == Reach::NONE)?;
+        let branch = BranchCut { feature, outputs: end.outputs.clone(), reach };
+        Some(LevelCut { branch, scores: Scores::Objectness { weights, biases } })
+    };
+    ends.iter().map(level).collect()
+}

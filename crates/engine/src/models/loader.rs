@@ -1,0 +1,93 @@
+//! Gives each model its backend: an engine in this process, or a connection that models share.
+
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+
+use super::config::{EngineChoice, ModelConfig, ModelSettings, Origin};
+use super::file::FileBackend;
+use super::file_loader::FileLoader;
+use crate::backend::{Backend, ConnectedServer, Device, Engine, ModelFile, Purpose, ServerSettings};
+
+const DEMO: &[u8] = include_bytes!("../../../../models/demo.onnx");
+
+/// What runs a model.
+#[derive(Clone)]
+pub struct NamedBackend {
+    /// The name of the engine or of the protocol.
+    pub name: String,
+    pub backend: Arc<dyn Backend>,
+}
+
+pub struct Loader<'a> {
+    settings: &'a ModelSettings,
+    /// The engine is started when the first file needs it.
+    engine: Option<Engine>,
+    connected: Vec<(ServerSettings, Purpose, NamedBackend)>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(settings: &'a ModelSettings) -> Self {
+        Self { settings, engine: None, connected: Vec::new() }
+    }
+
+    /// A file that cannot be loaded gets a runner that says why.
+    pub async fn runner(&mut self, config: &ModelConfig) -> anyhow::Result<NamedBackend> {
+        let location = match &config.origin {
+            Origin::Server { server, .. } => return self.connect(server, config.purpose).await,
+            Origin::File(location) => Some(location),
+            Origin::Demo => None,
+        };
+        let engine = match &mut self.engine {
+            Some(engine) => engine,
+            none => none.insert(choose_engine(self.settings)?),
+        };
+        let reads_replies = config.purpose == Purpose::Tensors;
+        let rewrites = reads_replies && !self.settings.whole_graph;
+        let loader = FileLoader {
+            engine: if rewrites { engine.clone().rewriting_graphs() } else { engine.clone() },
+            overrides: reads_replies.then(|| config.overrides.clone()),
+        };
+        let backend = match location {
+            None => loader.load(ModelFile::InMemory(DEMO.into())).await?,
+            Some(location) => FileBackend::open(loader, location.clone()).await,
+        };
+        Ok(NamedBackend { name: engine.to_string(), backend })
+    }
+
+    /// How many GPUs the models so far have in this process.
+    pub fn gpu_count(&self) -> usize {
+        self.engine.as_ref().map_or(0, Engine::gpu_count)
+    }
+
+    async fn connect(&mut self, server: &ServerSettings, purpose: Purpose) -> anyhow::Result<NamedBackend> {
+        if let Some((.., runner)) = self.connected.iter().find(|known| (&known.0, known.1) == (server, purpose)) {
+            return Ok(runner.clone());
+        }
+        let ConnectedServer { protocol, backend } = server.connect(purpose).await?;
+        let runner = NamedBackend { name: protocol, backend };
+        self.connected.push((server.clone(), purpose, runner.clone()));
+        Ok(runner)
+    }
+}
+
+fn choose_engine(ModelSettings { engine, onnxruntime, hardware, .. }: &ModelSettings) -> anyhow::Result<Engine> {
+    let needs_gpu = matches!(hardware.device, Device::Cuda(_));
+    let chosen = if *engine == EngineChoice::Rten {
+        ensure!(!needs_gpu, "--device cuda needs ONNX Runtime, and not --engine rten");
+        Engine::rten()
+    } else {
+        match Engine::onnx_runtime(onnxruntime.as_deref(), hardware.clone()) {
+            Err(why) if *engine == EngineChoice::Auto && onnxruntime.is_none() && !needs_gpu => {
+                tracing::info!("using rten; ONNX Runtime would be faster, but {why:#}");
+                Engine::rten()
+            }
+            loaded if needs_gpu => loaded.context("cannot load ONNX Runtime for --device cuda")?,
+            loaded => loaded.context("cannot load ONNX Runtime")?,
+        }
+    };
+    if hardware.is_half && chosen.gpu_count() == 0 {
+        tracing::warn!("--half is for a GPU, and none is in use, so models keep their own precision");
+    }
+    Ok(chosen)
+}

@@ -1,0 +1,242 @@
+//! A picture on its way into the pipeline.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use seggate_vision::codec::{Decoded, Header, IccProfile, Levels};
+use seggate_vision::error::{Code, Result, unreadable};
+use seggate_vision::geo::{Georeference, Sidecars};
+use seggate_vision::read_at::{ReadAt, StoredFile};
+use seggate_vision::warning::Warning;
+use seggate_vision::{FramePixels, Lines, Mask, Picture, Size};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+use super::limits::Limits;
+use super::permit::Permit;
+use super::shared::Pipeline;
+use super::timings::timed;
+use crate::tasks::blocking;
+
+pub enum Input {
+    /// Whoever made these bytes answers for their memory, as an [`Intake`](super::Intake) does.
+    Bytes(Bytes),
+    File(StoredFile),
+    /// One page of a file, counted from 0. The pages share its `bytes`, which the first of them reads.
+    Page {
+        file: StoredFile,
+        index: usize,
+        bytes: Arc<OnceCell<Bytes>>,
+    },
+    /// A video answers for the memory of its frames.
+    Frame(Arc<FramePixels>),
+    /// One window of a raster, which answers for its memory. It is `size` source pixels large, and may be reduced.
+    Window {
+        picture: Arc<Picture>,
+        size: Size,
+    },
+}
+
+/// What the limits go by.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub file_bytes: u64,
+    /// The size as stored, which may be on its side.
+    pub size: Size,
+    /// The most memory that decoding takes.
+    pub decoding_bytes: u64,
+}
+
+/// A picture whose header has been read.
+#[derive(Clone)]
+pub struct Loaded {
+    contents: Contents,
+    /// Its time in the queue and its deadline count from here.
+    pub(super) arrived: Instant,
+    /// It is looked for only if the result has a use for it.
+    pub georeference: Option<Georeference>,
+}
+
+#[derive(Clone)]
+enum Contents {
+    /// The file stays counted until the last reference to its bytes is gone.
+    File {
+        bytes: Bytes,
+        header: Header,
+    },
+    Frame(Arc<FramePixels>),
+    Window {
+        picture: Arc<Picture>,
+        size: Size,
+    },
+}
+
+/// The kinds of picture that are tiled by different rules.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Picture,
+    Map,
+    Frame,
+    Window,
+}
+
+impl Kind {
+    pub fn of(file: &Loaded) -> Self {
+        match file.contents {
+            Contents::File { .. } if file.georeference.is_some() => Self::Map,
+            Contents::File { .. } => Self::Picture,
+            Contents::Frame(_) => Self::Frame,
+            Contents::Window { .. } => Self::Window,
+        }
+    }
+}
+
+impl Extent {
+    /// That of a TIFF of one page, which is not read for this. This blocks.
+    pub fn of_raster(file: &dyn ReadAt) -> Option<Self> {
+        let Header { size, decoding_bytes, .. } = Header::of_raster(file)?;
+        Some(Self { file_bytes: file.length(), size, decoding_bytes })
+    }
+}
+
+impl Input {
+    pub(super) async fn load(self, pipeline: &Pipeline) -> Result<Loaded> {
+        let arrived = Instant::now();
+        let loaded = |contents| Loaded { contents, arrived, georeference: None };
+        let (bytes, page) = match self {
+            Self::Frame(frame) => return Ok(loaded(Contents::Frame(frame))),
+            Self::Window { picture, size } => return Ok(loaded(Contents::Window { picture, size })),
+            Self::Bytes(bytes) => (bytes, None),
+            Self::File(file) => (read(file, pipeline, arrived).await?, None),
+            Self::Page { file, index, bytes } => {
+                (bytes.get_or_try_init(|| read(file, pipeline, arrived)).await?.clone(), Some(index))
+            }
+        };
+        let read_header = move || {
+            let header = page.map_or_else(|| Header::read(&bytes), |index| Header::read_page(&bytes, index))?;
+            Ok(Contents::File { header, bytes })
+        };
+        pipeline.on_worker(read_header).await.map(loaded)
+    }
+}
+
+impl Loaded {
+    /// The whole file. A frame has none.
+    pub fn bytes(&self) -> &[u8] {
+        if let Contents::File { bytes, .. } = &self.contents { bytes } else { &[] }
+    }
+
+    pub fn header(&self) -> Result<Header> {
+        match self.contents {
+            Contents::File { header, .. } => Ok(header),
+            _ => Err(Code::Internal.because("a frame was taken for a file; please report this")),
+        }
+    }
+
+    pub(super) fn is_frame(&self) -> bool {
+        matches!(self.contents, Contents::Frame(_))
+    }
+
+    pub(super) fn extent(&self) -> Extent {
+        let (size, decoding_bytes) = match &self.contents {
+            Contents::File { header, .. } => (header.size, header.decoding_bytes),
+            Contents::Frame(frame) => (frame.size(), 0),
+            Contents::Window { size, .. } => (*size, 0),
+        };
+        Extent { file_bytes: self.bytes().len() as u64, size, decoding_bytes }
+    }
+
+    /// Looks for its place on the earth.
+    pub(super) async fn placed(self, sidecars: Sidecars, pipeline: &Pipeline) -> Result<Self> {
+        let Contents::File { bytes, header } = self.contents.clone() else { return Ok(self) };
+        let read = move || Georeference::read(&header.geo_tags(&&bytes[..])?, &sidecars);
+        Ok(Self { georeference: pipeline.on_worker(read).await?, ..self })
+    }
+
+    /// If `only_lines` picks some lines for the upright size, the other pixels may be left out.
+    pub(super) async fn decode(
+        &self,
+        levels: Levels,
+        only_lines: impl FnOnce(Size) -> Option<Lines> + Send + 'static,
+        permit: &Arc<Permit>,
+    ) -> Result<(Upright, Duration)> {
+        let bare = |pixels, size| Upright {
+            pixels,
+            size,
+            icc_profile: None,
+            warnings: Vec::new(),
+            georeference: None,
+            data_area: None,
+        };
+        let (bytes, header) = match &self.contents {
+            Contents::Frame(frame) => {
+                return Ok((bare(Pixels::Frame(Arc::clone(frame)), frame.size()), Duration::ZERO));
+            }
+            Contents::Window { picture, size } => {
+                return Ok((bare(Pixels::Reduced(Arc::clone(picture)), *size), Duration::ZERO));
+            }
+            Contents::File { bytes, header } => (bytes.clone(), *header),
+        };
+        let georeference = self.georeference.clone();
+        let decode = move || {
+            let (decoded, sampled_size) = match header.sample(&bytes, levels, only_lines) {
+                Some((decoded, size)) => (decoded, Some(size)),
+                None => (header.decode(&bytes, levels)?, None),
+            };
+            let Decoded { picture, icc_profile, warnings, orientation, data_area } = decoded;
+            let size = sampled_size.unwrap_or(picture.size());
+            let pixels = if sampled_size.is_some() { Pixels::Samples } else { Pixels::Whole }(picture.into());
+            let georeference = georeference.map(|stored| stored.of_upright(orientation, size));
+            Ok(Upright { pixels, size, icc_profile, warnings, georeference, data_area })
+        };
+        permit.on_worker(move |_| timed(decode)).await
+    }
+}
+
+/// A decoded picture.
+pub(super) struct Upright {
+    pub pixels: Pixels,
+    pub size: Size,
+    pub icc_profile: Option<IccProfile>,
+    pub warnings: Vec<Warning>,
+    pub georeference: Option<Georeference>,
+    /// The pixels that have data, unless all have.
+    pub data_area: Option<Mask>,
+}
+
+#[derive(Clone)]
+pub(super) enum Pixels {
+    Whole(Arc<Picture>),
+    /// Only those that the resize of the whole picture reads.
+    Samples(Arc<Picture>),
+    /// The whole picture, in this many pixels or fewer.
+    Reduced(Arc<Picture>),
+    /// A video draws on its frames itself.
+    Frame(Arc<FramePixels>),
+}
+
+impl Pixels {
+    pub fn into_whole(self) -> Option<Arc<Picture>> {
+        match self {
+            Self::Whole(picture) => Some(picture),
+            Self::Samples(_) | Self::Reduced(_) | Self::Frame(_) => None,
+        }
+    }
+}
+
+/// The file's bytes, which stay counted until the last reference to them is gone.
+async fn read(file: StoredFile, pipeline: &Pipeline, arrived: Instant) -> Result<Bytes> {
+    let length = file.length();
+    pipeline.limits.check_body(length)?;
+    let reservation = pipeline.admission.reserve_data(length, arrived).await?;
+    blocking(move || Ok(reservation.attach(file.range(0, length).map_err(unreadable)?))).await?
+}
+
+/// Reads a pipe to its end. This blocks.
+pub fn read_within_limit(reader: impl Read, limits: &Limits) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limits.body_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    limits.check_body(bytes.len() as u64).map(|()| bytes)
+}

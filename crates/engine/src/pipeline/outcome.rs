@@ -1,0 +1,86 @@
+//! What comes out of the pipeline for one picture.
+
+use std::sync::Arc;
+
+use seggate_vision::codec::IccProfile;
+use seggate_vision::geo::Georeference;
+use seggate_vision::warning::{self, Warning};
+use seggate_vision::{Counts, Instance, MAX_CLASSES, Observation, Picture, Similarity, Size, TrackRef};
+
+use super::input::Loaded;
+use super::permit::Permit;
+use super::timings::Timings;
+use crate::models::Profile;
+
+pub struct Outcome {
+    pub segmentation: Arc<Segmentation>,
+    pub file: Loaded,
+    /// The picture is kept only if its pixels are needed.
+    pub picture: Option<Picture>,
+    pub timings: Timings,
+    /// Whatever is made of the outcome is made under this permit.
+    pub permit: Arc<Permit>,
+}
+
+/// What a model found in a picture.
+#[derive(Clone)]
+pub struct Segmentation {
+    pub model: String,
+    /// The version that answered; empty if the server does not say.
+    pub version: String,
+    pub profile: Arc<Profile>,
+    /// The size of the upright picture.
+    pub size: Size,
+    /// What the picture's pixels mean, unless they are sRGB.
+    pub icc_profile: Option<IccProfile>,
+    /// Where it lies on the earth, if that is known and the options have a use for it.
+    pub georeference: Option<Georeference>,
+    /// How many tiles the model was shown besides the whole picture.
+    pub tiles: usize,
+    /// The best confidence comes first.
+    pub instances: Vec<Instance>,
+    /// In a video, the track of each instance.
+    pub tracks: Option<Vec<TrackRef>>,
+    /// In a video that is counted, where the tracks were seen that no instance stands for.
+    pub unreported: Vec<Observation>,
+    /// From scene space to this frame.
+    pub camera: Similarity,
+    /// With zones or lines: what a picture holds, or a video's counts up to this frame.
+    pub counts: Option<Counts>,
+    /// With `group`, these replace the model's class names.
+    pub(super) grouped_names: Option<Arc<[String]>>,
+    /// Whether a cap dropped instances that passed the threshold.
+    pub truncated: bool,
+    pub warnings: Vec<Warning>,
+}
+
+impl Segmentation {
+    /// The name that each class id is reported under.
+    pub fn names(&self) -> &[String] {
+        self.grouped_names.as_deref().unwrap_or(&self.profile.names)
+    }
+
+    /// In a video, all that this frame shows of the tracks.
+    pub fn observations(&self) -> Vec<Observation> {
+        let tracked = self.instances.iter().zip(self.tracks.iter().flatten());
+        let reported = tracked.map(|(instance, &track)| Observation::of(instance, track, true));
+        reported.chain(self.unreported.iter().copied()).collect()
+    }
+
+    /// Says in words that it is truncated, for the formats that have no field for that.
+    pub(super) fn warn_if_truncated(&mut self) -> Option<Warning> {
+        let message = "a cap has dropped objects that passed the threshold; raise max_det, or conf";
+        let warning = self.truncated.then(|| Warning { code: "truncated", message: message.into() });
+        self.warnings.extend(warning.clone());
+        warning
+    }
+
+    /// Adds what the model at this place among several has found. Its class ids move past those of the ones before.
+    pub(super) fn add_from(&mut self, place: usize, other: Self) {
+        let moved = |instance: Instance| Instance { class_id: place * MAX_CLASSES + instance.class_id, ..instance };
+        self.instances.extend(other.instances.into_iter().map(moved));
+        self.instances.sort_by(|one, other| other.confidence.total_cmp(&one.confidence));
+        self.truncated |= other.truncated;
+        warning::add_new(&mut self.warnings, other.warnings);
+    }
+}

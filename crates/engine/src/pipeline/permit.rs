@@ -1,0 +1,147 @@
+//! One picture's right to be worked on, from its admission until its reply is written.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use seggate_vision::error::Result;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use super::admission::QueueSlot;
+use super::deadline::Deadline;
+use super::limits::busy;
+use super::memory::MASK_ALLOWANCE;
+use super::pool::Reservation;
+use super::shared::Pipeline;
+use crate::tasks::stopped;
+
+/// How long after its picture's deadline a call is still awaited, so that it goes on counting.
+const CALL_GRACE: Duration = Duration::from_secs(60);
+
+/// Each worker and each backend call holds a reference, so work that is left to finish alone still counts.
+pub struct Permit {
+    pipeline: Arc<Pipeline>,
+    deadline: Deadline,
+    /// This is set once nobody waits for the result.
+    pub(super) abandoned: CancellationToken,
+    _slot: Arc<QueueSlot>,
+    _running: OwnedSemaphorePermit,
+    /// One window at a time runs on the run permit above.
+    own_turn: Arc<Semaphore>,
+    work_memory: Mutex<Reservation>,
+    masks: Mutex<MaskMemory>,
+}
+
+struct MaskMemory {
+    bytes: u64,
+    /// This covers what exceeds [`MASK_ALLOWANCE`].
+    excess: Reservation,
+}
+
+impl Permit {
+    /// Waits for `work_bytes` of memory in one piece, and then for a run permit. In the other order, a few huge
+    /// pictures that wait for memory would hold every permit.
+    pub(super) async fn admit(
+        pipeline: &Arc<Pipeline>,
+        slot: &Arc<QueueSlot>,
+        work_bytes: u64,
+        arrived: Instant,
+        is_tiled: bool,
+    ) -> Result<Arc<Self>> {
+        let admission = &pipeline.admission;
+        let work_memory = admission.reserve_work(work_bytes, arrived).await?;
+        let running = admission.run_permit(arrived).await?;
+        Ok(Arc::new(Self {
+            pipeline: Arc::clone(pipeline),
+            deadline: pipeline.deadline(arrived, is_tiled),
+            abandoned: CancellationToken::new(),
+            _slot: Arc::clone(slot),
+            _running: running,
+            own_turn: Arc::new(Semaphore::new(1)),
+            work_memory: Mutex::new(work_memory),
+            masks: Mutex::new(MaskMemory { bytes: 0, excess: admission.data.empty_reservation() }),
+        }))
+    }
+
+    /// Waits until one more window may run: on the picture's own run permit, or on a spare one. For those it queues
+    /// with everyone else, and gives each back after one window, so that other pictures get their turn.
+    pub(super) async fn turn(&self) -> Result<OwnedSemaphorePermit> {
+        let turn = async {
+            tokio::select! {
+                biased;
+                Ok(own) = Arc::clone(&self.own_turn).acquire_owned() => Ok(own),
+                Some(spare) = self.pipeline.admission.spare_run_permit() => Ok(spare),
+                else => Err(busy("it is stopping")),
+            }
+        };
+        self.within_deadline(turn).await
+    }
+
+    /// When a call to the backend that starts now is given up.
+    pub(super) fn call_deadline(&self) -> Instant {
+        // Where nobody waits, a slow model on a busy machine may have all the run's other calls before this one.
+        let limits = &self.pipeline.limits;
+        let is_patient = limits.queue.is_none() && !limits.is_deadline_firm;
+        let calls_before = if is_patient { limits.running as u32 } else { 0 };
+        self.deadline.at() + calls_before * limits.deadline + CALL_GRACE
+    }
+
+    /// Counts memory that has turned out to be needed, and is already in use.
+    pub(super) fn overdraw_to(&self, work_bytes: u64) -> Result<()> {
+        self.work_memory.lock().overdraw_to(work_bytes)
+    }
+
+    /// Runs `work` on a worker, within the deadline. Long work calls [`Self::check_cancelled`] between its steps.
+    pub async fn on_worker<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let permit = Arc::clone(self);
+        self.within_deadline(self.pipeline.workers.run(move || work(&permit))).await
+    }
+
+    /// Awaits a call to the backend, within the deadline. The call is never dropped: servers run it to its end
+    /// anyway, so it keeps this permit until they answer, and clients that give up cannot pile work up there.
+    pub(super) async fn on_backend<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let permit = Arc::clone(self);
+        let call = self.pipeline.workers.spawn(async move {
+            let answer = timeout_at(permit.call_deadline(), call).await;
+            answer.map_err(|_| permit.pipeline.limits.too_late())?
+        });
+        self.within_deadline(async { call.await.map_err(stopped)? })
+            .await
+            .map_err(|error| self.pipeline.limits.explain_lateness(error))
+    }
+
+    async fn within_deadline<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
+        let on_leaving = self.abandoned.drop_guard_ref();
+        let result = self.deadline.race(step).await.ok_or_else(|| self.pipeline.limits.too_late())?;
+        on_leaving.disarm();
+        result.inspect(|_| self.deadline.note_progress())
+    }
+
+    /// Fails once the client has left or the deadline has passed.
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.abandoned.is_cancelled() { Err(self.pipeline.limits.too_late()) } else { Ok(()) }
+    }
+
+    /// Counts one more mask, in whatever form, until the permit is gone. It fails as [`Self::check_cancelled`] does too.
+    pub fn count_mask(&self, bytes: u64) -> Result<()> {
+        self.check_cancelled()?;
+        let mut masks = self.masks.lock();
+        masks.bytes += bytes;
+        let excess = masks.bytes.saturating_sub(MASK_ALLOWANCE);
+        masks.excess.grow_to(excess)
+    }
+
+    /// Keeps a reply's bytes counted after the permit is gone, until the client has taken them.
+    pub fn attach(&self, reply: Vec<u8>) -> Bytes {
+        self.work_memory.lock().split_off(reply.len() as u64).attach(reply)
+    }
+}

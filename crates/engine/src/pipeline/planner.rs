@@ -1,0 +1,65 @@
+//! How a picture will be tiled, what memory it will take, and whether that is within the limits.
+
+use seggate_vision::error::Result;
+use seggate_vision::{Size, Tile, Tiling};
+
+use super::input::{Extent, Kind};
+use super::limits::{Limits, all_of};
+use super::memory::{self, Needs, Plan};
+use crate::models::Profile;
+use crate::options::Options;
+
+/// By default, a map is tiled if the model would otherwise see it smaller by more than this factor.
+const MAX_MAP_SHRINKING: u32 = 4;
+
+pub struct Planner<'a> {
+    pub limits: &'a Limits,
+    pub options: &'a Options,
+}
+
+impl Planner<'_> {
+    /// Whether a TIFF is too large to be a picture, so that it must be read window by window.
+    pub fn is_past_limits(&self, extent: Extent, needs: Needs, profile: &Profile) -> bool {
+        self.check_limits(extent, Kind::Map, needs, Some(profile)).is_err()
+    }
+
+    /// Refuses a picture that is too large, and names every limit that it passes. Those of tiles and memory take a `profile`.
+    pub(super) fn check_limits(
+        &self,
+        extent: Extent,
+        kind: Kind,
+        needs: Needs,
+        profile: Option<&Profile>,
+    ) -> Result<()> {
+        let limits = self.limits;
+        let planned = profile.map(|profile| self.plan(extent, kind, needs, profile));
+        let with_model = planned.into_iter().flat_map(|(tiling, _, plan)| self.checks(tiling, &plan));
+        all_of([limits.check_body(extent.file_bytes), limits.check_pixels(extent.size)].into_iter().chain(with_model))
+    }
+
+    pub(super) fn checks(&self, tiling: Tiling, plan: &Plan) -> [Result<()>; 2] {
+        [self.limits.check_tiles(tiling.tiles()), self.limits.check_memory(plan.bytes)]
+    }
+
+    pub(super) fn plan(&self, extent: Extent, kind: Kind, needs: Needs, profile: &Profile) -> (Tiling, Needs, Plan) {
+        let Extent { size, decoding_bytes, .. } = extent;
+        let tiling = Tiling::new(size, profile.input.size, self.tile(size, kind, profile), self.options.tile_overlap);
+        // Tiles and `refine` both go by the masks. The answer must not depend on whether those were asked for.
+        let needs = Needs { masks: needs.masks || tiling.tiles() > 0 || self.options.refine, ..needs };
+        (tiling, needs, memory::plan(size, decoding_bytes, profile, needs, tiling.tiles(), self.limits))
+    }
+
+    pub(super) fn tile(&self, picture: Size, kind: Kind, profile: &Profile) -> Tile {
+        let longer_side = |size: Size| size.width.max(size.height);
+        match (kind, self.options.tile) {
+            // Tiles cost a video many times its work, and its tracks already cover what single frames miss.
+            (Kind::Frame, Tile::QuietAuto) | (Kind::Window, _) => Tile::Off,
+            (Kind::Map, Tile::ForMaps)
+                if longer_side(picture) > MAX_MAP_SHRINKING * longer_side(profile.input.size) =>
+            {
+                Tile::QuietAuto
+            }
+            (_, tile) => tile,
+        }
+    }
+}

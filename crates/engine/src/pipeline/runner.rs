@@ -1,0 +1,263 @@
+//! The one loop behind every way in: pictures from any source go through a job together, and reach a sink in order.
+
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use parking_lot::Mutex;
+use seggate_vision::Instance;
+use seggate_vision::codec::Header;
+use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::geo::Sidecars;
+use seggate_vision::warning::{self, Warning};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::input::{Extent, Input, Kind, Loaded};
+use super::memory::Needs;
+use super::outcome::Outcome;
+use super::request::ModelRequest;
+use super::retry::RetryPolicy;
+use super::shared::Pipeline;
+use crate::models::Profile;
+use crate::options::Options;
+use crate::tasks::{blocking, stopped};
+
+/// Where one picture comes from: an upload, a file, an address or a video.
+pub trait Source: Send + Sync + 'static {
+    /// What its user calls it. This may reach the log, so it holds no secret.
+    fn name(&self) -> String;
+
+    /// This is called again for each retry.
+    fn open(&self) -> impl Future<Output = Result<Input>> + Send;
+
+    /// The files beside it that place it on the earth.
+    fn sidecars(&self) -> impl Future<Output = Result<Sidecars>> + Send {
+        async { Ok(Sidecars::default()) }
+    }
+}
+
+/// What is made of each picture while it has its permit. It runs for several pictures at once, and again on a retry.
+pub trait Prepare<S>: Send + Sync + 'static {
+    type Output: Send + 'static;
+
+    /// Whether a picture that a cap has cut gets a warning. Thresholds that are low on purpose reach a cap as a rule.
+    const WARNS_OF_TRUNCATION: bool = true;
+
+    fn needs(&self) -> Needs;
+
+    /// This comes before the source is opened. An output spares the source the rest of its way.
+    fn before(&self, _: &S) -> impl Future<Output = Result<Option<Self::Output>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// What an earlier run has made of this file, if that spares the model its work.
+    fn existing(&self, _: &S, _: &Loaded) -> impl Future<Output = Result<Option<Self::Output>>> + Send {
+        async { Ok(None) }
+    }
+
+    fn prepare(self: Arc<Self>, source: Arc<S>, outcome: Outcome) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// Takes the results in the order of their sources. It holds no permit, so it may wait for a disk or a client.
+pub trait Sink<S, T> {
+    /// Such an error ends the run. That of one picture does so only if the sink passes it on.
+    type Error;
+
+    async fn accept(&mut self, source: &S, result: Result<T>) -> Result<(), Self::Error>;
+}
+
+pub struct Runner {
+    pub(super) job: ModelRequest,
+    /// Each has another model, whose instances are added to those of `job`.
+    other_requests: Vec<ModelRequest>,
+    pub(super) retry: RetryPolicy,
+    /// The model whose classes every picture must have, if the results are added up.
+    expected: OnceLock<Arc<Profile>>,
+    /// The first of each kind so far.
+    warnings: Arc<Mutex<Vec<Warning>>>,
+}
+
+impl Runner {
+    /// Fails at once if the queue is full.
+    pub fn open(pipeline: &Arc<Pipeline>, options: Options, retry: RetryPolicy, request_id: &str) -> Result<Arc<Self>> {
+        Self::with_other_models(pipeline, options, &[], retry, request_id)
+    }
+
+    /// Each picture also gets what `others` find. Their instances have no class names, so this is for hiding.
+    pub fn with_other_models(
+        pipeline: &Arc<Pipeline>,
+        options: Options,
+        others: &[Options],
+        retry: RetryPolicy,
+        request_id: &str,
+    ) -> Result<Arc<Self>> {
+        let open = |options: Options| ModelRequest::open(pipeline, options, request_id);
+        let other_requests = others.iter().cloned().map(open).collect::<Result<_>>()?;
+        Ok(Arc::new(Self {
+            job: open(options)?,
+            other_requests,
+            retry,
+            expected: OnceLock::new(),
+            warnings: Arc::default(),
+        }))
+    }
+
+    /// For another pass of a command over the same pictures. It does not repeat this one's warnings.
+    pub fn with_options(&self, options: Options) -> Result<Arc<Self>> {
+        let job = ModelRequest::open(&self.job.pipeline, options, &self.job.request_id)?;
+        let retry = RetryPolicy::for_long_run(&self.job.pipeline.limits);
+        Ok(Arc::new(Self {
+            job,
+            other_requests: Vec::new(),
+            retry,
+            expected: OnceLock::new(),
+            warnings: Arc::clone(&self.warnings),
+        }))
+    }
+
+    /// Makes a picture fail if the backend has meanwhile swapped this model for one with other classes. Datasets, maps
+    /// and counts would otherwise get the wrong names.
+    pub fn expect_classes_of(&self, profile: &Arc<Profile>) {
+        _ = self.expected.set(Arc::clone(profile));
+    }
+
+    /// Dropping the future abandons the pictures that are under way.
+    pub async fn run_all<S: Source, P: Prepare<S>, K: Sink<S, P::Output>>(
+        self: &Arc<Self>,
+        sources: impl Stream<Item = S>,
+        prepare: Arc<P>,
+        sink: &mut K,
+    ) -> Result<(), K::Error> {
+        self.run_at_most(self.job.pipeline.limits.pictures_in_flight(), sources, prepare, sink).await
+    }
+
+    pub(super) async fn run_at_most<S: Source, P: Prepare<S>, K: Sink<S, P::Output>>(
+        self: &Arc<Self>,
+        in_flight: usize,
+        sources: impl Stream<Item = S>,
+        prepare: Arc<P>,
+        sink: &mut K,
+    ) -> Result<(), K::Error> {
+        let runner = Arc::clone(self);
+        let start = move |source: S| {
+            let source = Arc::new(source);
+            let picture = Arc::clone(&runner).run_one(Arc::clone(&source), Arc::clone(&prepare));
+            // As a task of its own, a picture goes on while the sink waits.
+            let task = AbortOnDropHandle::new(runner.job.pipeline.spawn(picture));
+            async { (source, task.await.unwrap_or_else(|cause| Err(stopped(cause)))) }
+        };
+        let mut results = pin!(sources.map(start).buffered(in_flight));
+        while let Some((source, result)) = results.next().await {
+            sink.accept(&source, result).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn run_one<S: Source, P: Prepare<S>>(
+        self: Arc<Self>,
+        source: Arc<S>,
+        prepare: Arc<P>,
+    ) -> Result<P::Output> {
+        if self.retry.is_background {
+            self.job.pipeline.admission.give_way().await;
+        }
+        self.retry.retry(|| self.attempt(&source, &prepare)).await
+    }
+
+    /// The first warning of each kind that its pictures have had, for a result with no place for each picture's own.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings.lock().clone()
+    }
+
+    async fn attempt<S: Source, P: Prepare<S>>(&self, source: &Arc<S>, prepare: &Arc<P>) -> Result<P::Output> {
+        if let Some(output) = prepare.before(source).await? {
+            return Ok(output);
+        }
+        // What is wrong with the file is said before it waits, and before what is wrong with the backend.
+        let file = self.load(&**source, prepare.needs()).await?;
+        if let Some(output) = prepare.existing(source, &file).await? {
+            return Ok(output);
+        }
+        let mut outcome = self.segment(&file, prepare.needs()).await?;
+        if self.expected.get().is_some_and(|expected| *expected.names != *outcome.segmentation.profile.names) {
+            let why = "the model's classes have changed since the run began, and its results have one list of them";
+            return Err(Code::UnsupportedModel.because(why));
+        }
+        if P::WARNS_OF_TRUNCATION {
+            Arc::make_mut(&mut outcome.segmentation).warn_if_truncated();
+        }
+        self.note_warnings(&**source, outcome.segmentation.warnings.clone());
+        Arc::clone(prepare).prepare(Arc::clone(source), outcome).await
+    }
+
+    async fn load(&self, source: &impl Source, needs: Needs) -> Result<Loaded> {
+        let pipeline = &self.job.pipeline;
+        let input = source.open().await?;
+        if let Input::File(file) = &input
+            && pipeline.limits.check_body(file.length()).is_err()
+        {
+            let file = Arc::clone(file);
+            if let Some(extent) = blocking(move || Extent::of_raster(&*file)).await? {
+                self.refuse_if_too_large(extent, Kind::Picture, needs).await.map_err(with_advice_for_rasters)?;
+            }
+        }
+        let mut file = input.load(pipeline).await?;
+        if self.job.options.keeps_place() {
+            file = file.placed(source.sidecars().await?, pipeline).await?;
+        }
+        if file.header().is_ok() {
+            let checked = self.refuse_if_too_large(file.extent(), Kind::of(&file), needs).await;
+            checked.map_err(|error| {
+                if Header::of_raster(&file.bytes()).is_some() { with_advice_for_rasters(error) } else { error }
+            })?;
+        }
+        Ok(file)
+    }
+
+    /// The model is asked only for a picture that is refused anyway, so that the refusal can name all its reasons.
+    async fn refuse_if_too_large(&self, extent: Extent, kind: Kind, needs: Needs) -> Result<()> {
+        if self.job.planner().check_limits(extent, kind, needs, None).is_ok() {
+            return Ok(());
+        }
+        self.job.planner().check_limits(extent, kind, needs, self.job.profile().await.ok().as_deref())
+    }
+
+    /// The models take turns, because a picture that held one permit while it waited for another could deadlock.
+    async fn segment(&self, file: &Loaded, needs: Needs) -> Result<Outcome> {
+        let mut by_others = Vec::new();
+        for job in &self.other_requests {
+            by_others.push(job.run(file, Needs { pixels: false, ..needs }).await?.segmentation);
+        }
+        let mut outcome = self.job.run(file, needs).await?;
+        for (found, place) in by_others.into_iter().zip(1..) {
+            outcome.permit.count_mask(found.instances.iter().map(Instance::byte_size).sum())?;
+            Arc::make_mut(&mut outcome.segmentation).add_from(place, Arc::unwrap_or_clone(found));
+        }
+        Ok(outcome)
+    }
+
+    pub(super) fn jobs(&self) -> impl Iterator<Item = &ModelRequest> {
+        std::iter::once(&self.job).chain(&self.other_requests)
+    }
+
+    pub(super) fn note_warnings(&self, source: &impl Source, warnings: impl IntoIterator<Item = Warning>) {
+        for Warning { code, message } in warning::add_new(&mut self.warnings.lock(), warnings) {
+            tracing::warn!(request_id = self.job.request_id, code, "{:?}: {message}", source.name());
+        }
+    }
+}
+
+fn with_advice_for_rasters(error: Error) -> Error {
+    error.code.because(format!("{error}; with format=geojson, `seggate predict` and /jobs take a TIFF of any size"))
+}
+
+impl Source for Bytes {
+    fn name(&self) -> String {
+        "a picture".into()
+    }
+
+    async fn open(&self) -> Result<Input> {
+        Ok(Input::Bytes(self.clone()))
+    }
+}

@@ -1,0 +1,100 @@
+//! Follows the camera from frame to frame, and decides which key frames to go by.
+//!
+//! What covers the background, such as a lorry, has no features in the key frame, and so has no say. A new key frame
+//! is taken only when the camera has left the old one, or the view has been another for long.
+
+use super::key_frame::{Bearing, KeyFrame};
+use super::similarity::{Similarity, distance};
+use super::thumbnail::Thumbnail;
+use crate::geometry::Rect;
+
+/// The first key frame is always kept, and of the others the latest.
+const MAX_KEY_FRAMES: usize = 4;
+/// With this share of its features in sight, a key frame is as good as new.
+const GOOD_SUPPORT: f32 = 0.4;
+/// A camera at rest is taken to have moved only if this share of the features says so.
+const SUPPORT_TO_START: f32 = 0.3;
+/// A key frame is left once a corner of the view has moved by this share of the shorter side.
+const MAX_TRAVEL: f32 = 0.2;
+/// For so many seconds, a camera at rest takes a view that it does not know for something that passes.
+const PATIENCE: f64 = 10.0;
+/// A view with too few features is looked at again after so many seconds.
+const RETRY: f64 = 0.5;
+
+#[derive(Default)]
+pub struct Odometer {
+    /// The one in use is the last.
+    key_frames: Vec<KeyFrame>,
+    /// From scene space to the latest frame, in the thumbnail's pixels.
+    pose: Similarity,
+    /// Whether the latest frame that could be placed had another pose than the one before it.
+    is_moving: bool,
+    /// If the key frame in use has no good support by this time, another is taken.
+    renew_at: f64,
+    frames: usize,
+}
+
+impl Odometer {
+    /// The most memory that it takes: for each key frame and the current one, a thumbnail and its features.
+    pub const BYTES: u64 = (MAX_KEY_FRAMES as u64 + 1) * (600 << 10);
+
+    /// The pose of this frame, from scene space to its own source space. After a cut, that is a new scene.
+    pub fn follow(&mut self, time: f64, thumbnail: Thumbnail, objects: &[Rect], is_cut: bool) -> Similarity {
+        if is_cut {
+            *self = Self::default();
+        }
+        let reduction = thumbnail.reduction as f32;
+        let (to_thumbnail, to_source) = (Similarity::zoom(1.0 / reduction), Similarity::zoom(reduction));
+
+        // A few features also match by chance, as where a lorry's grille passes before a fence.
+        let is_credible = |bearing: &Bearing| bearing.support >= SUPPORT_TO_START;
+        let bearing = self.locate(&thumbnail).filter(|bearing| self.is_moving || is_credible(bearing));
+        let is_good = bearing.as_ref().is_some_and(|bearing| bearing.support >= GOOD_SUPPORT);
+        if let Some(Bearing { pose, .. }) = bearing {
+            self.is_moving = pose != self.pose;
+            self.pose = pose;
+        }
+        if is_good {
+            self.renew_at = time + PATIENCE;
+        }
+        let is_lost = !is_good && (self.is_moving || time >= self.renew_at);
+        if is_lost || (self.is_moving && self.has_left_key_frame(&thumbnail)) {
+            let objects: Vec<Rect> = objects.iter().map(|&rect| to_thumbnail.rect(rect)).collect();
+            let key_frame = KeyFrame::new(thumbnail, &objects, self.pose);
+            self.renew_at = time + if key_frame.is_some() { PATIENCE } else { RETRY };
+            self.is_moving &= key_frame.is_some();
+            self.key_frames.extend(key_frame);
+            if self.key_frames.len() > MAX_KEY_FRAMES {
+                self.key_frames.remove(1);
+            }
+        }
+        if self.pose == Similarity::STILL { Similarity::STILL } else { to_thumbnail.then(self.pose).then(to_source) }
+    }
+
+    /// Besides the key frame in use, the older ones are tried in turn. One that is in sight again undoes all error
+    /// since it was taken, so the newer ones are then dropped.
+    fn locate(&mut self, thumbnail: &Thumbnail) -> Option<Bearing> {
+        self.frames += 1;
+        let older = self.frames.checked_rem(self.key_frames.len().checked_sub(1)?);
+        if let Some(index) = older {
+            let key_frame = &self.key_frames[index];
+            let bearing = key_frame.locate(thumbnail, key_frame.pose).filter(|bearing| bearing.support >= GOOD_SUPPORT);
+            if let Some(bearing) = bearing.filter(|bearing| !is_far(key_frame.pose.change_to(bearing.pose), thumbnail))
+            {
+                self.key_frames.truncate(index + 1);
+                return Some(bearing);
+            }
+        }
+        self.key_frames.last()?.locate(thumbnail, self.pose)
+    }
+
+    fn has_left_key_frame(&self, thumbnail: &Thumbnail) -> bool {
+        self.key_frames.last().is_some_and(|key_frame| is_far(key_frame.pose.change_to(self.pose), thumbnail))
+    }
+}
+
+fn is_far(change: Similarity, thumbnail: &Thumbnail) -> bool {
+    let [width, height] = thumbnail.sides();
+    let corners = [[0.0, 0.0], [width, 0.0], [0.0, height], [width, height]];
+    corners.into_iter().any(|corner| distance(change.point(corner), corner) > MAX_TRAVEL * width.min(height))
+}

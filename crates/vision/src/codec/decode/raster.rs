@@ -1,0 +1,141 @@
+//! What every format's reader gives, and its conversion to an upright RGB picture.
+
+use image::metadata::Orientation;
+use image::{DynamicImage, RgbImage};
+
+use super::colour::{Channels, ColourModel};
+use super::levels::{Levels, Range, Scale, subsample, to_eight_bits};
+use crate::codec::colour_space::{ColourSpace, ColourTags, Conversion, IccProfile};
+use crate::warning::Warning;
+use crate::{Mask, Picture, Size, Window};
+
+/// However narrow a picture is, each row may have so many runs of pixels with data.
+const MIN_RUNS_IN_ROW: usize = 16;
+
+/// A picture's size and its cost, from the file's header alone.
+pub struct Dimensions {
+    pub size: Size,
+    /// The most memory in use at once, from the file to RGB.
+    pub reading_bytes: u64,
+}
+
+/// A file's pixels, decompressed but not yet interpreted.
+pub struct Raster {
+    pub size: Size,
+    pub channels: Channels,
+    pub samples: Samples,
+    pub orientation: Orientation,
+    pub colour_tags: ColourTags,
+}
+
+/// Samples in the order row, column, channel, with no padding.
+pub enum Samples {
+    Bytes(Vec<u8>),
+    Words(Vec<u16>, Scale),
+    /// Signed and 32-bit integers are held as floats too.
+    Floats(Vec<f32>, Scale),
+}
+
+pub struct Decoded {
+    pub picture: Picture,
+    /// What the pixels mean, unless they are sRGB. A result that shows them needs it too.
+    pub icc_profile: Option<IccProfile>,
+    /// Why the picture may not be what its sender sees.
+    pub warnings: Vec<Warning>,
+    /// How the file's pixels were turned to be upright.
+    pub orientation: Orientation,
+    /// The pixels that have data, unless all have.
+    pub data_area: Option<Mask>,
+}
+
+impl Raster {
+    /// Gives `None` if there are too few samples for the size.
+    pub fn into_picture(mut self, levels: Levels) -> Option<Decoded> {
+        let is_rgb = self.channels.model == ColourModel::Rgb;
+        let becomes_rgb = matches!(self.channels.model, ColourModel::Palette(_) | ColourModel::YCbCr);
+        let space = if is_rgb || becomes_rgb { self.colour_tags.space() } else { ColourSpace::Srgb };
+        let (icc_profile, conversion) = match space {
+            ColourSpace::Srgb => (None, None),
+            ColourSpace::NearSrgb(profile) => (Some(profile), None),
+            ColourSpace::Other(conversion) => (None, Some(conversion)),
+        };
+        if let Some(conversion) = conversion.as_ref().filter(|_| is_rgb) {
+            self.samples.convert(conversion, self.channels.count());
+        }
+        let (bytes, warning) = match self.samples {
+            Samples::Bytes(bytes) => (bytes, None),
+            Samples::Words(values, scale) => to_eight_bits(&values, &self.channels, scale, levels),
+            Samples::Floats(values, scale) => to_eight_bits(&values, &self.channels, scale, levels),
+        };
+        let mut rgb = RgbImage::from_raw(self.size.width, self.size.height, self.channels.to_rgb(bytes))?;
+        if let Some(conversion) = conversion.filter(|_| becomes_rgb) {
+            conversion.apply(&mut rgb, 3, 255.0, nearest_byte);
+        }
+        let mut image = DynamicImage::from(rgb);
+        image.apply_orientation(self.orientation);
+        let (picture, warnings) = (Picture(image.into_rgb8()), warning.into_iter().collect());
+        Some(Decoded { picture, icc_profile, warnings, orientation: self.orientation, data_area: None })
+    }
+
+    /// The pixels that are neither `no_data` in all colours nor, if `by_alpha`, wholly transparent.
+    pub fn measured_pixels(&self, no_data: Option<f32>, by_alpha: bool) -> Mask {
+        if no_data.is_none() && !by_alpha {
+            return Mask::of_windows([Window::whole(self.size)].into_iter());
+        }
+        let colours = self.channels.model.channel_count();
+        let is_value = move |sample: f32| !sample.is_nan() && Some(sample) != no_data;
+        let is_measured = |sample: &dyn Fn(usize) -> f32| {
+            (!by_alpha || sample(colours) > 0.0) && (0..colours).map(sample).any(is_value)
+        };
+        match &self.samples {
+            Samples::Bytes(bytes) => self.pixels_where(bytes, |pixel| is_measured(&|channel| pixel[channel].into())),
+            Samples::Words(words, _) => self.pixels_where(words, |pixel| is_measured(&|channel| pixel[channel].into())),
+            Samples::Floats(floats, _) => self.pixels_where(floats, |pixel| is_measured(&|channel| pixel[channel])),
+        }
+    }
+
+    /// What a TIFF's mask shows.
+    pub fn nonzero_pixels(&self) -> Mask {
+        self.measured_pixels(Some(0.0), false)
+    }
+
+    /// Gaps all over a picture are noise, such as the darkest pixels of a shadow, and would take more memory than it does.
+    /// So a row with too many has only its ends cut off.
+    fn pixels_where<T>(&self, samples: &[T], holds: impl Fn(&[T]) -> bool) -> Mask {
+        let (width, channels) = (self.size.width as usize, self.channels.count());
+        let rows = samples.chunks_exact(width * channels).map(|row| row.chunks_exact(channels).map(&holds));
+        Mask::of_rows(rows, MIN_RUNS_IN_ROW.max(width / 32))
+    }
+
+    /// Some of its values, if they have over 8 bits.
+    pub fn subsample(&self) -> Vec<f32> {
+        match &self.samples {
+            Samples::Bytes(_) => Vec::new(),
+            Samples::Words(words, scale) => subsample(words, &self.channels, *scale),
+            Samples::Floats(floats, scale) => subsample(floats, &self.channels, *scale),
+        }
+    }
+
+    /// Has it levelled as a part of a picture that uses this range.
+    pub fn with_used_range(mut self, used: Option<Range>) -> Self {
+        if let Samples::Words(_, scale) | Samples::Floats(_, scale) = &mut self.samples {
+            scale.used = used;
+        }
+        self
+    }
+}
+
+impl Samples {
+    fn convert(&mut self, conversion: &Conversion, channels: usize) {
+        let white = |scale: &Scale| scale.white.unwrap_or(1.0);
+        match self {
+            Self::Bytes(bytes) => conversion.apply(bytes, channels, 255.0, nearest_byte),
+            Self::Words(words, scale) => conversion.apply(words, channels, white(scale), |value| (value + 0.5) as u16),
+            Self::Floats(floats, scale) => conversion.apply(floats, channels, white(scale), |value| value),
+        }
+    }
+}
+
+fn nearest_byte(value: f32) -> u8 {
+    (value + 0.5) as u8
+}

@@ -1,0 +1,232 @@
+//! A TIFF of any size, read window by window: in full detail, and reduced.
+
+use std::sync::{Arc, OnceLock};
+
+use image::{GenericImage, RgbImage, imageops};
+
+use super::chunk_cache::CachedMosaic;
+use super::mosaic::Mosaic;
+use super::pages::{companions, pages};
+use super::tags::Tags;
+use crate::codec::decode::file_format::{FileFormat, catch_panic};
+use crate::codec::decode::levels::{Levels, Range, used_range};
+use crate::error::Result;
+use crate::read_at::{Reader, StoredFile};
+use crate::warning::Warning;
+use crate::{Mask, Picture, Size, Window};
+
+/// Reduced rows are made in slices of this size, so that little of the full detail is in memory at once.
+const SLICE: Size = Size::new(256, 32);
+/// The range of values in a picture of over 8 bits is judged on so many of its chunks, and so many values of each.
+const SAMPLED_CHUNKS: usize = 128;
+const SAMPLED_VALUES: usize = 4096;
+/// GDAL makes one overview for each halving.
+const MAX_COMPANIONS: usize = 64;
+
+pub struct WindowedTiff {
+    pub size: Size,
+    /// How many pixels of the picture a reduced pixel is wide and high.
+    reduction: u32,
+    full: Level,
+    /// The smallest overview that has as much detail as the reduced picture.
+    overview: Option<Level>,
+    levels: Levels,
+    used_range: OnceLock<Result<Option<Range>>>,
+}
+
+/// The picture at one size, with GDAL's mask for it.
+struct Level {
+    picture: CachedMosaic,
+    mask: Option<CachedMosaic>,
+}
+
+/// A part of the picture. Its pixels with no data are black.
+pub struct Patch {
+    pub picture: Picture,
+    /// The pixels that have data, in the coordinates of the whole picture at its full size.
+    pub data_area: Mask,
+    pub warnings: Vec<Warning>,
+}
+
+impl WindowedTiff {
+    /// `reach` is the size of the windows that are read at one time, side by side. `mask_file` is GDAL's `.msk`.
+    pub fn open(
+        file: StoredFile,
+        mask_file: Option<StoredFile>,
+        reach: Size,
+        reduction: u32,
+        levels: Levels,
+    ) -> Result<Self> {
+        let reach = Size::new(reach.width.max(SLICE.width * reduction), reach.height.max(SLICE.height * reduction));
+        let Pictures { full, overviews, mut masks } = Pictures::of(&file)?;
+        if let Some(mask_file) = mask_file {
+            let external = Pictures::of(&mask_file)?;
+            masks.extend(
+                external.overviews.into_iter().chain([external.full]).map(|mask| (mask, Arc::clone(&mask_file))),
+            );
+        }
+        let size = full.storage.size;
+        let has_mask = |picture: &Mosaic| masks.iter().any(|(mask, _)| mask.is_mask_of(picture));
+        let suits = |overview: &Mosaic| {
+            let Size { width, height } = overview.storage.size;
+            let has_detail = (size.width / reduction..size.width).contains(&width)
+                && (size.height / reduction..size.height).contains(&height);
+            has_detail
+                && overview.storage.band_count == full.storage.band_count
+                && has_mask(overview) == has_mask(&full)
+        };
+        let overview = overviews.into_iter().filter(suits).min_by_key(|overview| overview.storage.size.width).map(
+            |mut overview| {
+                // GDAL says on the page alone what its bands mean.
+                overview.adopt_bands_of(&full);
+                overview
+            },
+        );
+        let mut level = |picture: Mosaic| {
+            let mask =
+                masks.iter().position(|(mask, _)| mask.is_mask_of(&picture)).map(|index| masks.swap_remove(index));
+            let mask = mask.map(|(mask, file)| CachedMosaic::new(mask, file, reach));
+            Level { picture: CachedMosaic::new(picture, Arc::clone(&file), reach), mask }
+        };
+        Ok(Self {
+            size,
+            reduction,
+            full: level(full),
+            overview: overview.map(level),
+            levels,
+            used_range: OnceLock::new(),
+        })
+    }
+
+    /// The most memory that it keeps between reads.
+    pub fn byte_size(&self) -> u64 {
+        let levels = std::iter::once(&self.full).chain(&self.overview);
+        levels
+            .flat_map(|level| level.mask.iter().chain([&level.picture]))
+            .map(CachedMosaic::byte_size)
+            .fold(0, u64::saturating_add)
+    }
+
+    /// The size of its strips or tiles.
+    pub fn chunk_size(&self) -> Size {
+        self.full.picture.mosaic.storage.chunk_size
+    }
+
+    /// It reads nothing, and says no only where a sparse file leaves all chunks out.
+    pub fn may_have_data(&self, window: Window) -> bool {
+        self.full.picture.mosaic.has_chunks_in(window)
+    }
+
+    /// Gives `None` for a window with no data.
+    pub fn read(&self, window: Window) -> Result<Option<Patch>> {
+        self.read_level(&self.full, window)
+    }
+
+    /// These rows of the reduced picture, over its whole width.
+    pub fn read_reduced(&self, rows: std::ops::Range<u32>) -> Result<Patch> {
+        let level = self.overview.as_ref().unwrap_or(&self.full);
+        let width = self.size.width.div_ceil(self.reduction);
+        let mut picture = RgbImage::new(width, rows.len() as u32);
+        let mut data_areas = Vec::new();
+        for y in rows.clone().step_by(SLICE.height as usize) {
+            for x in (0..width).step_by(SLICE.width as usize) {
+                let slice =
+                    Window { x, y, size: Size::new(SLICE.width.min(width - x), SLICE.height.min(rows.end - y)) };
+                let Some(patch) = self.read_level(level, self.source_of(slice, level))? else { continue };
+                let reduced = imageops::thumbnail(&patch.picture.0, slice.size.width, slice.size.height);
+                picture.copy_from(&reduced, x, y - rows.start).map_err(|cause| FileFormat::Tiff.damaged(cause))?;
+                data_areas.push(patch.data_area);
+            }
+        }
+        let data_area = Mask::union(&data_areas).resized(level.size(), self.size);
+        Ok(Patch { picture: Picture(picture), data_area, warnings: Vec::new() })
+    }
+
+    /// The part of a level that shows this slice of the reduced picture.
+    fn source_of(&self, slice: Window, level: &Level) -> Window {
+        let axis = |start: u32, length: u32, full: u32, own: u32| {
+            let in_level = |reduced: u32| {
+                (u64::from((reduced * self.reduction).min(full)) * u64::from(own) / u64::from(full)) as u32
+            };
+            let first = in_level(start).min(own - 1);
+            (first, (in_level(start + length) - first).max(1))
+        };
+        let (x, width) = axis(slice.x, slice.size.width, self.size.width, level.size().width);
+        let (y, height) = axis(slice.y, slice.size.height, self.size.height, level.size().height);
+        Window { x, y, size: Size::new(width, height) }
+    }
+
+    /// The patch's data area is in the level's own coordinates.
+    fn read_level(&self, Level { picture, mask }: &Level, window: Window) -> Result<Option<Patch>> {
+        if !picture.mosaic.has_chunks_in(window) {
+            return Ok(None);
+        }
+        catch_panic(FileFormat::Tiff, || {
+            let raster = picture.read(window)?;
+            let mut data_area = picture.mosaic.data_area(window, &raster);
+            if let Some(mask) = mask {
+                data_area = data_area.intersection(&mask.read(window)?.nonzero_pixels());
+            }
+            if data_area.spans().is_empty() {
+                return Ok(None);
+            }
+            let used = self.used_range.get_or_init(|| self.full.used_range()).clone()?;
+            let decoded = raster.with_used_range(used).into_picture(self.levels);
+            let decoded = decoded.ok_or_else(|| FileFormat::Tiff.damaged("it has too few pixels for its size"))?;
+            let picture = decoded.picture.black_outside(&data_area);
+            Ok(Some(Patch { picture, data_area: data_area.shifted(window.x, window.y), warnings: decoded.warnings }))
+        })
+    }
+}
+
+impl Level {
+    fn size(&self) -> Size {
+        self.picture.mosaic.storage.size
+    }
+
+    /// All windows must be levelled alike, or an empty field would be stretched to look like rubble.
+    fn used_range(&self) -> Result<Option<Range>> {
+        let storage = &self.picture.mosaic.storage;
+        if storage.bits <= 8 && storage.sample_format == tiff::tags::SampleFormat::Uint {
+            return Ok(None);
+        }
+        let stored: Vec<usize> = (0..storage.chunks_per_plane()).filter(|&index| !storage.is_missing(index)).collect();
+        // Chunks with no data are alike, and compress to the shortest length.
+        let shortest = stored.iter().map(|&index| storage.chunks[index].length).min();
+        let longer: Vec<usize> =
+            stored.iter().copied().filter(|&index| Some(storage.chunks[index].length) > shortest).collect();
+        let candidates = if longer.is_empty() { stored } else { longer };
+        let mut values = Vec::new();
+        for &index in candidates.iter().step_by(candidates.len().div_ceil(SAMPLED_CHUNKS).max(1)) {
+            let all = self.picture.read(storage.window_of(index))?.subsample();
+            // A step of a whole number of pixels would meet only one colour.
+            values.extend(all.iter().step_by(all.len() / SAMPLED_VALUES / 12 * 12 + 1).take(12 * SAMPLED_VALUES));
+        }
+        Ok(used_range(values))
+    }
+}
+
+/// A file's first page, and the pictures that go with it.
+struct Pictures {
+    full: Mosaic,
+    overviews: Vec<Mosaic>,
+    masks: Vec<(Mosaic, StoredFile)>,
+}
+
+impl Pictures {
+    fn of(file: &StoredFile) -> Result<Self> {
+        let read = |offset| catch_panic(FileFormat::Tiff, || Mosaic::new(&mut Tags::read(&**file, offset)?));
+        let page = pages(Reader::new(&**file)).and_then(|pages| pages.first().copied());
+        let page = page.ok_or_else(|| FileFormat::Tiff.damaged("it has no page"))?;
+        let mut pictures = Self { full: read(page)?, overviews: Vec::new(), masks: Vec::new() };
+        for directory in companions(Reader::new(&**file), page).into_iter().take(MAX_COMPANIONS) {
+            if directory.is_mask {
+                pictures.masks.push((read(directory.offset)?, Arc::clone(file)));
+            } else {
+                // An overview only saves time, so one that cannot be read is done without.
+                pictures.overviews.extend(read(directory.offset).ok());
+            }
+        }
+        Ok(pictures)
+    }
+}

@@ -1,0 +1,51 @@
+//! The totals for each line and zone.
+
+use std::collections::BTreeMap;
+
+use super::figures::{Zone, foot};
+use crate::instance::Instance;
+
+/// Its entries are in the order of the lines and of the zones.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Counts {
+    /// By class id: the crossings to the right, and those to the left.
+    pub lines: Vec<BTreeMap<usize, [u64; 2]>>,
+    pub zones: Vec<ZoneCounts>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ZoneCounts {
+    /// By class id. An object that comes back counts again.
+    pub entries: BTreeMap<usize, u64>,
+    /// The sum of all stays so far.
+    pub seconds: f64,
+    /// How many are seen in it in the latest frame, and the most that ever were.
+    pub inside: u64,
+    pub most_at_once: u64,
+}
+
+impl Counts {
+    /// What each zone of a still picture holds.
+    pub fn in_picture(zones: &[Zone], instances: &[Instance]) -> Self {
+        let count = |zone: &Zone| {
+            let mut counts = ZoneCounts::default();
+            for instance in instances.iter().filter(|instance| zone.holds(foot(instance.rect))) {
+                *counts.entries.entry(instance.class_id).or_default() += 1;
+                counts.inside += 1;
+            }
+            ZoneCounts { most_at_once: counts.inside, ..counts }
+        };
+        Self { lines: Vec::new(), zones: zones.iter().map(count).collect() }
+    }
+
+    /// One line's crossings to the right and to the left, over all classes.
+    pub fn crossings(&self, line: usize) -> [u64; 2] {
+        [0, 1].map(|direction| self.lines[line].values().map(|both| both[direction]).sum())
+    }
+}
+
+impl ZoneCounts {
+    pub fn entered(&self) -> u64 {
+        self.entries.values().sum()
+    }
+}

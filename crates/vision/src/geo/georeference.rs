@@ -1,0 +1,102 @@
+//! A picture's place on a map, from its tags or from the files beside it.
+
+use image::metadata::Orientation;
+
+use super::affine::Affine;
+use super::crs::{Crs, to_equal_area};
+use super::geo_keys::GeoTags;
+use super::sidecar_files::Sidecars;
+use super::sidecars::{read_gdal_metadata, read_world_file, write_gdal_metadata, write_world_file};
+use crate::error::{Code, Result};
+use crate::warning::Warning;
+use crate::{Size, signed_area};
+
+#[derive(Clone)]
+pub struct Georeference {
+    transform: Affine,
+    pub crs: Crs,
+}
+
+impl Georeference {
+    /// As in GDAL, an `.aux.xml` wins over the tags, and those over a world file.
+    pub fn read(tags: &GeoTags, sidecars: &Sidecars) -> Result<Option<Self>> {
+        let (transform, crs) =
+            sidecars.gdal_metadata.as_deref().map(read_gdal_metadata).transpose()?.unwrap_or_default();
+        let transform = match (transform.or_else(|| tags.transform()), &sidecars.world_file) {
+            (Some(transform), _) => transform,
+            (None, Some(world_file)) => read_world_file(world_file)?,
+            (None, None) if tags.needs_warping() => {
+                return Err(Code::UnsupportedPicture.because(
+                    "the picture is placed by control points or a sensor model; rectify it first, as with `gdalwarp INPUT output.tif`",
+                ));
+            }
+            (None, None) => return Ok(None),
+        };
+        if !transform.is_proper() {
+            return Err(Code::DamagedPicture.because("the picture's georeferencing gives its pixels no size"));
+        }
+        let crs = crs.or_else(|| tags.crs()).or_else(|| sidecars.projection.as_deref().map(Crs::from_text));
+        Ok(Some(Self { transform, crs: crs.unwrap_or_else(|| Crs::unknown("not stated")) }))
+    }
+
+    /// The same for the picture after it has been turned upright, which gave it this size.
+    pub fn of_upright(&self, orientation: Orientation, size: Size) -> Self {
+        self.with_pixels(Affine::upright_to_stored(orientation, size))
+    }
+
+    /// The same for a picture whose pixels are so many times as wide and high.
+    pub fn reduced(&self, factor: u32) -> Self {
+        self.with_pixels(Affine::scaling(factor.into(), factor.into()))
+    }
+
+    fn with_pixels(&self, to_own_pixels: Affine) -> Self {
+        Self { transform: self.transform.after(to_own_pixels), crs: self.crs.clone() }
+    }
+
+    /// A ring of pixel coordinates as it goes into GeoJSON: in WGS 84 if that can be had, and else in map coordinates.
+    pub fn place(&self, ring: &[[f64; 2]]) -> Result<Vec<[f64; 2]>> {
+        if !self.crs.converts_to_wgs84() {
+            return Ok(ring.iter().map(|&point| self.transform.apply(point)).collect());
+        }
+        self.in_degrees(ring).ok_or_else(|| {
+            Code::DamagedPicture
+                .because(format!("the picture lies outside the earth in its system, {:?}", self.crs.name))
+        })
+    }
+
+    /// The area on the ground inside a ring of pixel coordinates, in square metres. It has the sign of the ring's own.
+    pub fn ground_area(&self, ring: &[[f64; 2]]) -> Option<f64> {
+        let degrees = self.in_degrees(ring)?;
+        let [west, _] = *degrees.first()?;
+        let flat: Option<Vec<_>> =
+            degrees.iter().map(|&[longitude, latitude]| to_equal_area([longitude - west, latitude])).collect();
+        Some(signed_area(&flat?).abs().copysign(signed_area(ring)))
+    }
+
+    /// A ring on the 180th meridian goes on past it, so that it does not wind round the earth.
+    fn in_degrees(&self, ring: &[[f64; 2]]) -> Option<Vec<[f64; 2]>> {
+        let degrees = |point: &[f64; 2]| self.crs.to_degrees(self.transform.apply(*point));
+        let [first, _] = degrees(ring.first()?)?;
+        let near_first =
+            |[longitude, latitude]: [f64; 2]| [longitude + ((first - longitude) / 360.0).round() * 360.0, latitude];
+        ring.iter().map(|point| degrees(point).map(near_first)).collect()
+    }
+
+    pub fn warning(&self) -> Option<Warning> {
+        let message = format!(
+            "the picture's coordinate system ({:?}) cannot be converted exactly to WGS 84 here, so GeoJSON keeps its own \
+             coordinates and names it in `crs`",
+            self.crs.name
+        );
+        (!self.crs.converts_to_wgs84()).then_some(Warning { code: "own_coordinates", message })
+    }
+
+    pub fn world_file(&self) -> String {
+        write_world_file(self.transform)
+    }
+
+    /// The text of an `.aux.xml`, which also names the system.
+    pub fn gdal_metadata(&self) -> String {
+        write_gdal_metadata(self.transform, &self.crs)
+    }
+}

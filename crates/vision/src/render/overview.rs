@@ -1,0 +1,72 @@
+//! A reduced picture of a raster, on which its objects are drawn as they come.
+
+use image::RgbImage;
+
+use super::overlay::tint;
+use super::palette::class_colour;
+use crate::geometry::{Rect, Size};
+use crate::instance::Instance;
+use crate::mask::Mask;
+use crate::picture::Picture;
+
+const MAX_SIDE: u32 = 4096;
+/// A smaller object is drawn as a dot of this side, or it would not be seen.
+const DOT: f32 = 3.0;
+
+pub struct Overview {
+    pub picture: Picture,
+    /// How many of the raster's pixels each of its own is wide and high.
+    pub reduction: u32,
+    /// The same for the pixels of the reduced level, which it is made from.
+    step: u32,
+    rows_filled: u32,
+}
+
+impl Overview {
+    /// `level_reduction` is that of the rows that it will be given.
+    pub fn new(raster: Size, level_reduction: u32) -> Self {
+        let step = Self::step(raster, level_reduction);
+        let reduction = step * level_reduction;
+        let picture = Picture(RgbImage::new(raster.width.div_ceil(reduction), raster.height.div_ceil(reduction)));
+        Self { picture, reduction, step, rows_filled: 0 }
+    }
+
+    /// The memory for the picture, and for its file.
+    pub fn byte_size(raster: Size, level_reduction: u32) -> u64 {
+        6 * raster.pixels() / u64::from(Self::step(raster, level_reduction) * level_reduction).pow(2)
+    }
+
+    fn step(raster: Size, level_reduction: u32) -> u32 {
+        raster.width.max(raster.height).div_ceil(level_reduction * MAX_SIDE)
+    }
+
+    /// Takes the next rows of the reduced level, from its row `top` on. They may overlap earlier ones.
+    pub fn add_rows(&mut self, top: u32, rows: &Picture) {
+        let end = (top + rows.size().height).div_ceil(self.step);
+        for y in self.rows_filled..end {
+            for x in 0..self.picture.size().width {
+                let pixel = rows.0[(x * self.step, y * self.step - top)];
+                // Memory that is never written to costs nothing, and most of a sparse raster stays black.
+                if pixel.0 != [0; 3] {
+                    self.picture.0[(x, y)] = pixel;
+                }
+            }
+        }
+        self.rows_filled = end;
+    }
+
+    /// Its rows must have been added.
+    pub fn draw(&mut self, instance: &Instance, opacity: f32) {
+        let (size, scale) = (self.picture.size(), self.reduction as f32);
+        let colour = class_colour(instance.class_id);
+        if instance.rect.width().max(instance.rect.height()) < DOT * scale {
+            let [x, y] = instance.rect.centre();
+            let dot = Mask::filling(Rect::around(x / scale, y / scale, DOT, DOT).inside(size));
+            return tint(&mut self.picture, &dot, colour, 1.0);
+        }
+        let covered = Size::new(size.width * self.reduction, size.height * self.reduction);
+        let mask = instance.region().into_owned().resized(covered, size);
+        tint(&mut self.picture, &mask, colour, opacity);
+        tint(&mut self.picture, &mask.outline(1), colour, 1.0);
+    }
+}

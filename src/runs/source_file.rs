@@ -1,0 +1,91 @@
+//! A file that is about to be run, and whether it is a picture, a raster or a video.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
+use seggate_engine::models::Profile;
+use seggate_engine::options::Options;
+use seggate_engine::pipeline::{Extent, Limits, LongRunSlot, Pipeline, Planner, RasterFile, RetryPolicy};
+use seggate_engine::tasks::blocking;
+use seggate_vision::codec::Header;
+use seggate_vision::error::{Code, Result, unreadable};
+use seggate_vision::geo::Georeference;
+
+use super::media::{Media, media_of};
+use super::raster::suits_rasters;
+use crate::formats;
+use crate::storage::{Location, Spooled, may_be_tiff};
+
+pub enum FileKind {
+    Picture,
+    /// A TIFF that is past the limits of a picture, and is read window by window.
+    Raster(Box<RasterFile>),
+    Video,
+}
+
+/// It is told how long a copy in the temporary folder will be, and may refuse that.
+pub type AdmitCopy = Box<dyn FnMut(u64) -> Result<()> + Send + Sync>;
+
+pub struct SourceFile {
+    /// Its name as the user knows it.
+    pub file_id: String,
+    pub location: Location,
+    /// With `None`, the run finds out.
+    pub kind: Option<FileKind>,
+    /// An upload or a download, which `location` leads to, or else a copy for ffmpeg.
+    pub copy: Option<Spooled>,
+    pub admit_copy: AdmitCopy,
+}
+
+impl SourceFile {
+    pub fn new(file_id: String, location: Location, kind: Option<FileKind>) -> Self {
+        Self { file_id, location, kind, copy: None, admit_copy: Box::new(|_| Ok(())) }
+    }
+
+    /// The file's path for another program. An object is copied for that, once.
+    pub async fn local_path(&mut self) -> Result<&Path> {
+        if self.copy.is_none() {
+            self.copy = Spooled::copy_if_needed(&self.location, &mut self.admit_copy).await?;
+        }
+        Ok(self.copy.as_ref().map_or(self.location.path(), Spooled::path))
+    }
+
+    pub(super) async fn examine(&self, pipeline: &Pipeline, options: &Options, slot: &LongRunSlot) -> Result<FileKind> {
+        if media_of(&self.location).await == Some(Media::Video) {
+            return Ok(FileKind::Video);
+        }
+        let model = pipeline.catalog.find(options.model.as_deref())?;
+        let profile =
+            RetryPolicy::for_slot(&pipeline.limits, slot).until_ready(model, options.version.as_deref()).await?;
+        if !is_raster(&self.location, &pipeline.limits, options, &profile).await {
+            return Ok(FileKind::Picture);
+        }
+        Ok(FileKind::Raster(open_raster(&self.location).await?.into()))
+    }
+}
+
+/// Whether a file is a TIFF that is too large to be a picture, and whose windows can give what the options ask for.
+pub async fn is_raster(file: &Location, limits: &Limits, options: &Options, profile: &Profile) -> bool {
+    if !suits_rasters(options) || !may_be_tiff(file.path()) {
+        return false;
+    }
+    let extent = file.peek(true, |file| Extent::of_raster(&*file)).await;
+    extent.is_some_and(|extent| Planner { limits, options }.is_past_limits(extent, formats::needs(options), profile))
+}
+
+/// Opens a TIFF of one page, with the files beside it that place it and mask it.
+pub async fn open_raster(location: &Location) -> Result<RasterFile> {
+    let file = location.open().await.map_err(unreadable)?;
+    let sidecars = location.sidecars().await.map_err(unreadable)?;
+    let mask = match location.with_path(location.path().with_added_extension("msk")).open().await {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => None,
+        mask => Some(mask.map_err(unreadable)?),
+    };
+    let read = move || {
+        let header = Header::of_raster(&*file).ok_or_else(|| Code::DamagedPicture.because("the TIFF has changed"))?;
+        let georeference = Georeference::read(&header.geo_tags(&*file)?, &sidecars)?;
+        Ok(RasterFile { file: Arc::clone(&file), mask, size: header.size, georeference })
+    };
+    blocking(read).await?
+}
