@@ -278,8 +278,10 @@ mod tests {
             let trimmed = square.trimmed(stride);
             for (axis, before) in [(trimmed.x, square.x), (trimmed.y, square.y)] {
                 let padding = axis.input - axis.length;
-                assert!(axis.length == before.length && axis.input % stride == 0, "{axis:?}");
-                assert!(padding < stride && axis.offset == padding / 2, "{axis:?}");
+                assert!(axis.length == before.length, "{axis:?}");
+                assert!(axis.input % stride == 0, "{axis:?}");
+                assert!(padding < stride, "{axis:?}");
+                assert!(axis.offset == padding / 2, "{axis:?}");
             }
         }
     }

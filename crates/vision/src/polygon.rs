@@ -186,7 +186,8 @@ mod tests {
         for _ in 0..200 {
             let ((mask, _), tolerance) = (Mask::random(&mut rng), rng.f32() * 5.0);
             for (exact, rough) in polygons(&mask, 0.0).concat().iter().zip(polygons(&mask, tolerance).concat()) {
-                assert!(rough.len() >= 4 && rough.first() == rough.last(), "{rough:?}");
+                assert!(rough.len() >= 4, "{rough:?}");
+                assert!(rough.first() == rough.last(), "{rough:?}");
                 let near = |&point: &Point| {
                     rough.windows(2).any(|edge| distance_to_edge(point, edge[0], edge[1]) <= tolerance.into())
                 };
@@ -199,7 +200,8 @@ mod tests {
     fn simplifying_takes_the_steps_out_of_a_disc() {
         let disc = Mask::from_fn(Size::new(200, 200), |x, y| (x as f32 - 100.0).hypot(y as f32 - 100.0) < 90.0);
         let points = |tolerance| polygons(&disc, tolerance)[0][0].len();
-        assert!(points(0.0) > 400 && points(1.5) < 40, "{} and {}", points(0.0), points(1.5));
+        assert!(points(0.0) > 400, "{} and {}", points(0.0), points(1.5));
+        assert!(points(1.5) < 40, "{} and {}", points(0.0), points(1.5));
     }
 
     #[test]

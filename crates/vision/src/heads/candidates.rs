@@ -86,6 +86,7 @@ mod tests {
         all.sort_by(Candidate::best_first);
         kept.list.sort_by(Candidate::best_first);
         assert!(kept.list[..MAX_CANDIDATES] == all[..MAX_CANDIDATES]);
-        assert!(kept.cut_at > 0.0 && kept.cut_at <= all[MAX_CANDIDATES].confidence);
+        assert!(kept.cut_at > 0.0);
+        assert!(kept.cut_at <= all[MAX_CANDIDATES].confidence);
     }
 }

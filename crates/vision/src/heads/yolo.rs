@@ -259,8 +259,12 @@ mod tests {
                 *score = score.abs().fract();
             }
             for Instance { confidence, rect, .. } in instances(&rows, [0.1; 2]) {
-                assert!(confidence.is_finite() && rect.is_proper());
-                assert!(rect.x1 >= 0.0 && rect.y1 >= 0.0 && rect.x2 <= 128.0 && rect.y2 <= 64.0, "{rect:?}");
+                assert!(confidence.is_finite());
+                assert!(rect.is_proper());
+                assert!(rect.x1 >= 0.0, "{rect:?}");
+                assert!(rect.y1 >= 0.0, "{rect:?}");
+                assert!(rect.x2 <= 128.0, "{rect:?}");
+                assert!(rect.y2 <= 64.0, "{rect:?}");
                 seen += 1;
             }
         }

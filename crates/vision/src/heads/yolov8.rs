@@ -132,7 +132,8 @@ mod tests {
                 Signature { input: Size::new(64, 64), outputs: &[table.spec()], coefficients: 0, forced: true };
             recognise(&signature).unwrap().candidates(&[table], &Filter::above(0.9)).unwrap().list
         });
-        assert!(plain.len() > 10 && plain == transposed);
+        assert!(plain.len() > 10);
+        assert!(plain == transposed);
         assert!(plain.iter().all(|found| found.confidence == values[(4 + found.class_id) * 84 + found.row]));
     }
 }

@@ -107,7 +107,10 @@ mod tests {
                 continue;
             };
             let Rect { x1, y1, x2, y2 } = label.rect;
-            assert!(x1 >= 0.0 && y1 >= 0.0 && x2 <= width && y2 <= height, "{:?} in {size:?}", label.rect);
+            assert!(x1 >= 0.0, "{:?} in {size:?}", label.rect);
+            assert!(y1 >= 0.0, "{:?} in {size:?}", label.rect);
+            assert!(x2 <= width, "{:?} in {size:?}", label.rect);
+            assert!(y2 <= height, "{:?} in {size:?}", label.rect);
             let text_width = imageproc::drawing::text_size(label.text_height, label.font, &label.text).0;
             assert!(label.margin + text_width as f32 <= x2 - x1, "{} overflows", label.text);
             placed += 1;
@@ -127,7 +130,8 @@ mod tests {
         for (index, &(label, object)) in labels.iter().enumerate() {
             let is_at_its_box =
                 label.y2 >= object.y1 && label.y1 <= object.y2 && label.x1 < object.x2 && label.x2 > object.x1;
-            assert!(label.width() < 130.0 && is_at_its_box, "{label:?} for {object:?}");
+            assert!(label.width() < 130.0, "{label:?} for {object:?}");
+            assert!(is_at_its_box, "{label:?} for {object:?}");
             assert!(labels[..index].iter().all(|(earlier, _)| earlier.shared_area(label) == 0.0));
         }
     }

@@ -48,7 +48,8 @@ fn block(columns: std::ops::Range<u32>, rows: std::ops::Range<u32>) -> Mask {
 fn assert_finds(found: &[Instance], objects: &[Mask]) {
     let masks: Vec<&Mask> = found.iter().flat_map(|found| &found.mask).collect();
     let boxes: Vec<Rect> = found.iter().map(|found| found.rect).collect();
-    assert!(masks.len() == objects.len() && objects.iter().all(|object| masks.contains(&object)), "{boxes:?}");
+    assert!(masks.len() == objects.len(), "{boxes:?}");
+    assert!(objects.iter().all(|object| masks.contains(&object)), "{boxes:?}");
 }
 
 #[test]

@@ -124,7 +124,8 @@ fn live_a_lost_walker_stays_covered_whether_it_stops_or_goes_on_until_it_is_give
             let walker = Mask::filling(Rect::around(place(time), 50.0, 20.0, 50.0));
             let is_covered = cover.iter().any(|instance| instance.region().intersection(&walker) == walker);
             assert_eq!(is_covered, time <= 3.0, "at {time} s, {rate} frames and {speed} pixels a second");
-            assert!(cover.len() == usize::from(is_covered) && (live.byte_size() > 0) == is_covered);
+            assert!(cover.len() == usize::from(is_covered));
+            assert!((live.byte_size() > 0) == is_covered);
         }
     }
 }

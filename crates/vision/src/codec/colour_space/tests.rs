@@ -49,9 +49,14 @@ fn hdr_keeps_its_mid_tones_and_has_room_for_its_highlights() {
     // The card has 26 of 203 nits, which is level 100 in sRGB.
     for (transfer, paper) in [(16, 0.58), (18, 0.75)] {
         let plain = converted(transfer, &[0.0, 0.38, paper]);
-        assert!(plain[0] == 0 && plain[1].abs_diff(100) <= 1 && plain[2] >= 254, "{plain:?}");
+        assert!(plain[0] == 0, "{plain:?}");
+        assert!(plain[1].abs_diff(100) <= 1, "{plain:?}");
+        assert!(plain[2] >= 254, "{plain:?}");
         let lit = converted(transfer, &[0.38, paper, paper + 0.1, 1.0]);
-        assert!(lit[0] == plain[1] && lit[1] > 220 && lit.is_sorted_by(|a, b| a < b) && lit[3] == 255, "{lit:?}");
+        assert!(lit[0] == plain[1], "{lit:?}");
+        assert!(lit[1] > 220, "{lit:?}");
+        assert!(lit.is_sorted_by(|a, b| a < b), "{lit:?}");
+        assert!(lit[3] == 255, "{lit:?}");
     }
 }
 
@@ -65,7 +70,8 @@ fn linear_light_is_converted_before_it_loses_its_low_bits() {
     let light = |level: f64| if level <= 0.04045 { level / 12.92 } else { ((level + 0.055) / 1.055).powf(2.4) };
     let ramp = ImageBuffer::from_fn(256, 1, |x, _| Rgb([(light(f64::from(x) / 255.0) * 65_535.0).round() as u16; 3]));
     let Decoded { picture, icc_profile, .. } = decode_png(ramp, linear.encode().unwrap());
-    assert!(icc_profile.is_none() && picture.0.pixels().zip(0..=255).all(|(pixel, level)| pixel.0 == [level; 3]));
+    assert!(icc_profile.is_none());
+    assert!(picture.0.pixels().zip(0..=255).all(|(pixel, level)| pixel.0 == [level; 3]));
 }
 
 #[test]

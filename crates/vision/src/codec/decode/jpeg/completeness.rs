@@ -115,7 +115,8 @@ mod tests {
             // The segment becomes a comment.
             bare[file.len() - table.rest.len() - table.body.len() - 3] = 0xfe;
         }
-        assert!(bare != file && is_complete(&bare, size));
+        assert!(bare != file);
+        assert!(is_complete(&bare, size));
     }
 
     #[test]

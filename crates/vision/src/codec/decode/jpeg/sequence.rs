@@ -44,8 +44,10 @@ mod tests {
     fn only_pictures_beyond_those_that_the_first_declares_make_a_sequence() {
         let declaration = [b"\xff\xe2\x00\x12MPF\0", COUNT_BIG_ENDIAN, &[2]].concat();
         let with_depth_map = [&PHOTO[..2], &declaration, &PHOTO[2..], PHOTO].concat();
-        assert!(!is_sequence(PHOTO) && !is_sequence(&with_depth_map));
-        assert!(is_sequence(&[PHOTO, &[0; 7], PHOTO].concat()) && is_sequence(&with_depth_map.repeat(2)));
+        assert!(!is_sequence(PHOTO));
+        assert!(!is_sequence(&with_depth_map));
+        assert!(is_sequence(&[PHOTO, &[0; 7], PHOTO].concat()));
+        assert!(is_sequence(&with_depth_map.repeat(2)));
 
         let mut rng = fastrand::Rng::with_seed(56);
         assert!((0..300).all(|_| !is_sequence(&with_depth_map[..rng.usize(..with_depth_map.len())])));

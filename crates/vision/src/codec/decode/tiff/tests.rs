@@ -236,7 +236,8 @@ fn what_cannot_be_read_rightly_is_refused_with_its_cause() {
         (&[(Tag::NewSubfileType, &[1]), (Tag::SubIfd, &[8])], "raw file"),
     ] {
         let error = Header::read(&Tiff::row(3, 8, &[1, 2, 3], tags).write()).unwrap_err();
-        assert!(error.code == Code::UnsupportedPicture && error.message.contains(cause), "{error}");
+        assert!(error.code == Code::UnsupportedPicture, "{error}");
+        assert!(error.message.contains(cause), "{error}");
     }
 }
 
