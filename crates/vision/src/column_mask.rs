@@ -9,7 +9,7 @@ use super::rle::column_runs;
 /// COCO's tools trace a polygon on a grid that is so many times finer than the pixels.
 const FINENESS: i64 = 5;
 
-/// Runs of `x * height + y`, in order and apart.
+/// A mask as sorted, disjoint runs of the column-major pixel index `x * height + y`.
 #[derive(Debug, PartialEq)]
 pub struct ColumnMask(Vec<Range<u64>>);
 
@@ -18,7 +18,7 @@ impl ColumnMask {
         Self::from_runs(column_runs(mask, picture).into_iter().map(i64::unsigned_abs))
     }
 
-    /// The lengths alternate, and the first is background.
+    /// From COCO's run lengths, which alternate between background and mask, and start with background.
     pub fn from_runs(lengths: impl Iterator<Item = u64>) -> Self {
         let ends = lengths.scan(0u64, |end, length| {
             *end = end.saturating_add(length);

@@ -34,7 +34,7 @@ pub enum Code {
     Overloaded,
     Internal,
     StorageFailed,
-    /// A passed-through model's own 400, and its own 500.
+    /// A passed-through model's own HTTP 400. `ModelFailed` is its HTTP 500.
     ModelRefused,
     ModelFailed,
     UnsupportedModel,
@@ -59,7 +59,7 @@ pub struct Error {
     pub message: String,
 }
 
-/// For a file that cannot be read.
+/// The error for a file that cannot be read.
 pub fn unreadable(cause: std::io::Error) -> Error {
     if let Some(own) = Error::inside(&cause) {
         return own;
@@ -71,7 +71,7 @@ pub fn unreadable(cause: std::io::Error) -> Error {
 }
 
 impl Error {
-    /// The error that has been wrapped in this one, to pass through code that knows only I/O.
+    /// The error that an I/O error wraps, if any. Errors are wrapped to pass through code that knows only I/O.
     pub fn inside(cause: &std::io::Error) -> Option<Self> {
         cause.get_ref()?.downcast_ref().cloned()
     }

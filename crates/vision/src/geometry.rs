@@ -53,7 +53,7 @@ impl Window {
         }
     }
 
-    /// The part that both show, if there is one.
+    /// The intersection of two windows, if they overlap.
     pub fn shared_with(self, other: Self) -> Option<Self> {
         let (x, y) = (self.x.max(other.x), self.y.max(other.y));
         let width = (self.x + self.size.width).min(other.x + other.size.width).checked_sub(x)?;
@@ -67,7 +67,7 @@ impl Window {
     }
 }
 
-/// A box by its corners.
+/// An axis-aligned box by its top left and bottom right corners.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rect {
     pub x1: f32,
@@ -108,7 +108,7 @@ impl Rect {
         }
     }
 
-    /// The part of it inside the picture, which may be empty.
+    /// The part of the box inside the picture, which may be empty.
     pub fn inside(self, picture: Size) -> Self {
         let column = |x: f32| x.clamp(0.0, picture.width as f32);
         let row = |y: f32| y.clamp(0.0, picture.height as f32);
@@ -136,7 +136,7 @@ impl Rect {
         width.max(0.0) * height.max(0.0)
     }
 
-    /// The shared area over the area that either covers.
+    /// Intersection over union, from 0 to 1.
     pub fn iou(self, other: Self) -> f32 {
         let shared = self.shared_area(other);
         shared / (self.area() + other.area() - shared)
@@ -208,7 +208,7 @@ impl Placement {
         Window { x: self.x.start, y: self.y.start, size: Size::new(self.x.source, self.y.source) }
     }
 
-    /// The same for a smaller picture that shows just this window.
+    /// The placement for a smaller picture that shows just this window, on the same part of the input.
     pub fn of_reduced(self, picture: Size) -> Self {
         Self {
             x: Axis { start: 0, source: picture.width, ..self.x },
@@ -225,7 +225,7 @@ impl Placement {
         rect.is_proper() && self.to_source(rect).is_proper()
     }
 
-    /// A box in input space, in source space and clipped to the window.
+    /// Maps a box from input space to source space, and clips it to the window.
     pub fn to_source(self, rect: Rect) -> Rect {
         let Self { x, y } = self;
         Rect { x1: x.to_source(rect.x1), y1: y.to_source(rect.y1), x2: x.to_source(rect.x2), y2: y.to_source(rect.y2) }

@@ -10,8 +10,8 @@ use crate::error::Result;
 pub struct Groups(pub HashMap<usize, usize>);
 
 impl Groups {
-    /// Gives each instance its group's id, and drops those that a better one of another class in that group overlaps
-    /// by more than `iou`. The best instance comes first.
+    /// Gives each instance its group's id, and drops any that a better instance of another class in the same group
+    /// overlaps by more than `iou`. `instances` must be sorted best first.
     pub fn merge(
         &self,
         instances: Vec<Instance>,

@@ -13,17 +13,18 @@ pub struct Instance {
     pub confidence: f32,
     /// The box lies inside the picture, and is never empty.
     pub rect: Rect,
-    /// A YOLO mask lies inside its box, but RF-DETR's need not. It is `None` if no masks were asked for, or the model only detects.
+    /// A YOLO mask lies inside its box, but RF-DETR's need not. The mask is `None` if no masks were asked for, or the
+    /// model only detects.
     pub mask: Option<Mask>,
 }
 
 impl Instance {
-    /// `names` is by class id. The id stands in for a name that it lacks.
+    /// The class's name from `names`, which is indexed by class id, or the id as text if the list is too short.
     pub fn class_name(&self, names: &[String]) -> String {
         names.get(self.class_id).cloned().unwrap_or_else(|| self.class_id.to_string())
     }
 
-    /// Tiles can give millions of boxes, so an instance counts even without a mask.
+    /// The bytes that the instance holds. Tiles can give millions of boxes, so an instance counts even without a mask.
     pub fn byte_size(&self) -> u64 {
         size_of::<Self>() as u64 + self.mask.as_ref().map_or(0, Mask::byte_size)
     }
@@ -34,7 +35,8 @@ impl Instance {
         Self { rect, mask: self.mask.map(|mask| mask.shifted(right, down)), ..self }
     }
 
-    /// The part of it that lies in `area`, if there is one. Its box does not depend on whether it has a mask.
+    /// The part of the instance that lies in `area`, if there is one. The clipped box is the same with or without a
+    /// mask.
     pub fn clipped(self, area: &Mask) -> Option<Self> {
         let inside = area.within(Window::around(self.rect));
         let bounds = inside.bounds()?;
@@ -47,12 +49,12 @@ impl Instance {
         rect.is_proper().then(|| Self { rect, mask: self.mask.map(within_area), ..self })
     }
 
-    /// Its mask, or its whole box if the model only detects.
+    /// The instance's mask, or its whole box if the model only detects.
     pub fn region(&self) -> Cow<'_, Mask> {
         self.mask.as_ref().map_or_else(|| Cow::Owned(Mask::filling(self.rect)), Cow::Borrowed)
     }
 
-    /// Its region, grown by `margin` times the longer side of its box.
+    /// The instance's region, grown by `margin` times the longer side of its box.
     pub fn region_with_margin(&self, margin: f32, picture: Size) -> Cow<'_, Mask> {
         match (margin * self.rect.width().max(self.rect.height())).ceil() as u32 {
             0 => self.region(),

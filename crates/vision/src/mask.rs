@@ -14,7 +14,7 @@ pub struct Span {
     pub x2: u32,
 }
 
-/// Spans in reading order. None is empty, and none touches another in its row.
+/// A binary mask as spans in reading order. None is empty, and none touches another in its row.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mask(Vec<Span>);
 
@@ -57,7 +57,7 @@ impl Mask {
         self
     }
 
-    /// The pixels that it touches when its picture goes from one size to another.
+    /// Scales the mask from a picture of one size to another. Every pixel that the scaled mask touches is set.
     pub fn resized(self, from: Size, to: Size) -> Self {
         if from == to {
             return self;
@@ -86,7 +86,7 @@ impl Mask {
         self.0.shrink_to_fit();
     }
 
-    /// The memory that its spans take.
+    /// The bytes that the mask's spans take.
     pub fn byte_size(&self) -> u64 {
         size_of_val(self.spans()) as u64
     }
@@ -95,7 +95,7 @@ impl Mask {
         &self.0
     }
 
-    /// The smallest box around its pixels; `None` if it has none.
+    /// The smallest box around the mask's pixels; `None` if it has none.
     pub fn bounds(&self) -> Option<Rect> {
         let rect = |&Span { y, x1, x2 }: &Span| Rect { x1: x1 as f32, y1: y as f32, x2: x2 as f32, y2: (y + 1) as f32 };
         self.0.iter().map(rect).reduce(Rect::union)
@@ -105,7 +105,7 @@ impl Mask {
         self.0.iter().map(|span| u64::from(span.x2 - span.x1)).sum()
     }
 
-    /// Its runs in a picture that is read row by row, as ranges of `y * width + x`. `rect` is that picture's place.
+    /// The mask's runs within the crop `rect`, as ranges of the crop's row-major pixel index `y * width + x`.
     pub fn runs_in(&self, rect: Rect) -> impl Iterator<Item = Range<u64>> {
         let (columns, rows) = rect.pixels();
         let (left, top, width) = (columns.start, rows.start, columns.len() as u64);
@@ -141,7 +141,7 @@ impl Mask {
         Self::covering(masks.into_iter().flat_map(Self::spans).copied())
     }
 
-    /// The spans may come in any order, overlap, or be empty.
+    /// The union of the spans, which may come in any order, overlap, or be empty.
     pub fn covering(spans: impl Iterator<Item = Span>) -> Self {
         let mut spans: Vec<Span> = spans.filter(|span| span.x1 < span.x2).collect();
         spans.sort_by_key(|span| (span.y, span.x1));
@@ -176,7 +176,7 @@ impl Mask {
         Self::union([self, other]).components().len() < self.components().len() + other.components().len()
     }
 
-    /// Its inner border, `thickness` pixels wide: the mask less its erosion by a cross.
+    /// The mask's inner border, `thickness` pixels wide: the mask less its erosion by a cross.
     pub(super) fn outline(&self, thickness: u32) -> Self {
         let moved = |to: &dyn Fn(Span) -> Option<Span>| Self(self.0.iter().copied().filter_map(to).collect());
         let narrowed = moved(&|Span { y, x1, x2 }| {

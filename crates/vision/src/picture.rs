@@ -16,7 +16,7 @@ impl Picture {
         RgbImage::from_raw(size.width, size.height, rgb).filter(|_| fits).map(Self)
     }
 
-    /// Keeps only the pixels of `mask`, which lies inside it.
+    /// Blackens every pixel outside `mask`, which must lie inside the picture.
     pub fn black_outside(self, mask: &Mask) -> Self {
         let size = self.size();
         if mask.area() == size.pixels() {

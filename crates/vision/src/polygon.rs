@@ -12,8 +12,8 @@ pub type Polygon = Vec<Ring>;
 /// Douglas-Peucker takes one tooth off a comb in each round, which is quadratic. After so many rounds it halves instead.
 const MAX_UNEVEN_ROUNDS: u32 = 64;
 
-/// One polygon for each 4-connected component. With a `tolerance` of 0 they cover exactly the mask's pixels and no ring touches
-/// itself; above that, a ring strays from the outline by at most so many pixels.
+/// One polygon for each 4-connected component. With a `tolerance` of 0, the polygons cover exactly the mask's pixels
+/// and no ring touches itself; above that, a ring strays from the outline by at most so many pixels.
 pub fn polygons(mask: &Mask, tolerance: f32) -> Vec<Polygon> {
     let thin = |ring: Ring| if tolerance > 0.0 { simplify(&ring, f64::from(tolerance)) } else { ring };
     mask.components().iter().map(|part| trace(part).into_iter().map(thin).collect()).collect()

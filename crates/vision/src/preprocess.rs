@@ -37,14 +37,14 @@ impl Standardisation {
 pub struct InputFormat {
     name: String,
     data_type: DataType,
-    /// How many pictures it takes at once. The first is the real one, and the others are blank.
+    /// How many pictures the model takes at once. The first is the real one, and the others are blank.
     pub batch: usize,
-    /// This is 3, or 1 for grey.
+    /// The number of channels: 3, or 1 for grey.
     pub channels: usize,
-    /// Whether it is `[batch, height, width, channels]` rather than `[batch, channels, height, width]`.
+    /// Whether the shape is `[batch, height, width, channels]` rather than `[batch, channels, height, width]`.
     pub channels_last: bool,
     pub size: Size,
-    /// Whether it takes other sizes too.
+    /// Whether the model takes other sizes too.
     pub has_free_sides: bool,
     /// How floats are then scaled, if they are.
     pub standardisation: Option<Standardisation>,
@@ -89,12 +89,12 @@ impl InputFormat {
         self.tensor_of_resized(pixels, placement)
     }
 
-    /// The same tensor, from the pixels where the placement's [`Lines`](super::Lines) cross.
+    /// As [`Self::tensor`], from only the pixels where the placement's [`Lines`](super::Lines) cross.
     pub fn tensor_of_samples(&self, samples: &Picture, placement: Placement) -> Result<Tensor> {
         self.tensor_of_resized(resize_samples(samples, placement), placement)
     }
 
-    /// The same tensor as that of the whole frame in RGB.
+    /// As [`Self::tensor`], for a video frame. The result is the same as if the whole frame had been converted to RGB.
     pub fn tensor_of_frame(&self, frame: &FramePixels, placement: Placement) -> Result<Tensor> {
         let frame = match frame {
             FramePixels::Rgb(picture) => return self.tensor(picture, placement),

@@ -11,14 +11,14 @@ use crate::digest::sha256;
 
 pub type StoredFile = Arc<dyn ReadAt>;
 
-/// Its calls block, and may come from several threads at once.
+/// Random access to a file. Calls block, and may come from several threads at once.
 pub trait ReadAt: Send + Sync {
     fn length(&self) -> u64;
 
     /// Fills all of `buffer`, which must not reach past the end.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
 
-    /// A text that changes whenever the file is written. It takes no reading.
+    /// A text that changes whenever the file is written. Getting it reads none of the contents.
     fn revision(&self) -> String {
         String::new()
     }
@@ -76,7 +76,7 @@ impl ReadAt for &[u8] {
     }
 }
 
-/// A position in such a file, for what wants a stream. It has no buffer.
+/// Adapts a [`ReadAt`] to `Read` and `Seek`, with no buffer.
 pub struct Reader<'a, F: ?Sized = dyn ReadAt + 'a> {
     file: &'a F,
     position: u64,

@@ -1,13 +1,13 @@
 //! The resize of a large picture, from only the pixels that it reads.
 //!
-//! It has two taps at any scale, so each pixel of the input comes from two rows and two columns. Of a 12 MP photo
-//! that is a tenth, and a decoder need not keep the rest.
+//! The bilinear resize has two taps at any scale, so each pixel of the input comes from two rows and two columns. Of a
+//! 12 MP photo that is a tenth, and a decoder need not keep the rest.
 
 use super::geometry::{Axis, Placement};
 use super::picture::Picture;
 use super::yuv::Yuv;
 
-/// With fewer of the picture's pixels for each of the input's, along a side, picking them costs more than it saves.
+/// The least downscale factor at which picking rows and columns saves more than it costs.
 const LEAST_SCALE: u32 = 3;
 
 /// Some of an upright picture's rows and columns, in ascending order.
@@ -17,7 +17,8 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// Those that the resize of a whole picture reads, two for each of its own, unless they are most of the picture.
+    /// The rows and columns that the resize of a whole picture reads: two for each resized row or column. Gives `None`
+    /// if the picture shrinks too little for that to save work.
     pub fn read_by(Placement { x, y }: Placement) -> Option<Self> {
         let lines = |axis: Axis| {
             let pairs = taps(axis).flat_map(|(first, _)| [first, first + 1]);
@@ -87,8 +88,8 @@ pub fn resize_samples(samples: &Picture, placement: Placement) -> Vec<u8> {
     resized
 }
 
-/// The same bytes for a frame, of which only the rows that are read become RGB. Gives `None` unless both sides shrink
-/// to a half or less.
+/// As [`resize_samples`], for a YUV frame, of which only the rows that are read become RGB. Gives `None` unless both
+/// sides shrink to a half or less.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
 pub fn resize_yuv(frame: &Yuv, placement: Placement) -> Option<Vec<u8>> {
     let Placement { x, y } = placement;

@@ -1,4 +1,4 @@
-//! Named tensors: what `vision` makes and reads, and what `backend` carries.
+//! Named tensors, which this crate makes and reads, and which a backend carries to and from a model.
 
 use std::fmt;
 
@@ -227,7 +227,7 @@ pub fn push_string(bytes: &mut Vec<u8>, string: &[u8]) {
     bytes.extend_from_slice(string);
 }
 
-/// The elements of a BYTES tensor. It stops before a string that is cut short.
+/// The elements of a BYTES tensor. The iterator stops before a string that is cut short.
 fn split_strings(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (length, rest) = bytes.split_first_chunk()?;

@@ -28,13 +28,13 @@ pub fn signed_area(ring: &[[f64; 2]]) -> f64 {
 
 struct Edge {
     ends: [Point; 2],
-    /// The index of its polygon, and of its ring in that.
+    /// The index of its polygon, and of its ring within that polygon.
     ring: [usize; 2],
     /// The index of the edge that follows it.
     next: usize,
 }
 
-/// It is stricter than need be: rings may not touch at all, and no polygon may lie in another's hole.
+/// This check is stricter than need be: rings may not touch at all, and no polygon may lie in another's hole.
 fn is_valid(parts: &[Polygon]) -> bool {
     let mut edges = Vec::new();
     for (part, rings) in parts.iter().enumerate() {
@@ -81,7 +81,7 @@ impl Edge {
         ((x2 - x1) * (y - y1) - (y2 - y1) * (x - x1)).signum()
     }
 
-    /// For two edges whose bounds touch.
+    /// Whether two edges touch or cross. Their bounding boxes must be known to touch.
     fn meets(&self, other: &Self) -> bool {
         let straddles = |one: &Self, other: &Self| one.side(other.ends[0]) * one.side(other.ends[1]) <= 0;
         straddles(self, other) && straddles(other, self)
@@ -93,7 +93,8 @@ impl Edge {
         self.side(next.ends[1]) == 0 && direction(self) != direction(next)
     }
 
-    /// Whether its start lies in no other ring or, if its own is a hole, only in its polygon's outer ring.
+    /// Whether the edge's start lies in no other ring or, if the edge belongs to a hole, only in its polygon's outer
+    /// ring.
     fn is_enclosed_rightly<'a>(&self, to_the_left: impl Iterator<Item = &'a Self>) -> bool {
         let point @ [_, y] = self.ends[0];
         let mut enclosing = std::collections::BTreeSet::new();

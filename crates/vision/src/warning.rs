@@ -10,7 +10,7 @@ pub struct Warning {
     pub message: String,
 }
 
-/// Adds those of the `warnings` whose codes are not `known` yet, and gives them.
+/// Appends to `known` the warnings whose codes it lacks, and gives the ones that were appended.
 pub fn add_new(known: &mut Vec<Warning>, warnings: impl IntoIterator<Item = Warning>) -> &[Warning] {
     let before = known.len();
     for warning in warnings {

@@ -13,9 +13,9 @@ const FRACTION_BITS: u32 = 6;
 /// How a video's luma and chroma become red, green and blue.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct YuvMatrix {
-    /// This has one more bit of fraction than the other fields.
+    /// The luma's multiplier in fixed point, with one more bit of fraction than the other fields.
     luma_gain: u16,
-    /// This takes off the level of black, and rounds the result.
+    /// Added to the scaled luma, to subtract the black level and round the result.
     luma_offset: i16,
     red_of_v: i16,
     green_of_u: i16,

@@ -1,15 +1,15 @@
-//! The pose that most of the features agree on, by RANSAC.
+//! Estimates the camera's motion by RANSAC: the similarity transform that most of the features agree on.
 
 use super::similarity::{Point, Similarity, distance};
 use crate::geometry::Rect;
 
 /// Fewer features than this say nothing about the camera.
 pub const MIN_FEATURES: usize = 10;
-/// A feature agrees with a pose if it lies within this of where the pose puts it, in the thumbnail's pixels.
+/// The inlier threshold: how far a feature may lie from where a transform puts it, in thumbnail pixels.
 const AGREEING: f32 = 1.0;
-/// Within this, it has not moved at all.
+/// A feature that moves by less than this many thumbnail pixels is taken to be still.
 const UNMOVED: f32 = 0.4;
-/// If this share of the features that were found has not moved, those are the background, whatever the others do.
+/// If this share of the features that were found is still, the still ones are the background, whatever the others do.
 const UNMOVED_SHARE: f32 = 0.25;
 /// The features that show a motion must spread over this share of the view, or they are those of one object.
 const MIN_SPREAD: f32 = 0.2;
@@ -20,8 +20,8 @@ pub struct Fit {
     pub agreeing: usize,
 }
 
-/// Each pair is a feature's place in the key frame and in this one. If the camera has not moved, the pose is the
-/// `previous` one exactly, so that noise never moves a line.
+/// Each pair is a feature's place in the key frame and in the current frame, in thumbnail pixels. If the camera has not
+/// moved, the result is exactly the `previous` transform, so that noise never moves a counting line.
 pub fn fit(pairs: &[[Point; 2]], previous: Similarity, [width, height]: Point) -> Option<Fit> {
     if pairs.len() < MIN_FEATURES {
         return None;
@@ -34,7 +34,7 @@ pub fn fit(pairs: &[[Point; 2]], previous: Similarity, [width, height]: Point) -
     let best = (0..TRIALS).filter_map(|_| through_two()).max_by_key(|&pose| within(pose, AGREEING).count())?;
     let agreeing: Vec<_> = within(best, AGREEING).copied().collect();
 
-    // A slow zoom or turn leaves the features near its centre unmoved, and those agree with it too.
+    // A slow zoom or turn leaves the features near its centre unmoved, but they are inliers of that motion too.
     let left_behind =
         within(previous, UNMOVED).filter(|&&[from, to]| distance(best.point(from), to) >= AGREEING).count();
     let is_background = |count: usize| count >= MIN_FEATURES && count as f32 >= UNMOVED_SHARE * pairs.len() as f32;

@@ -1,4 +1,4 @@
-//! Finds a small patch again in a later frame, by Lucas and Kanade's method, from coarse to fine.
+//! Pyramidal Lucas-Kanade optical flow: finds a small patch again in a later frame, from coarse to fine.
 
 use std::array;
 
@@ -23,7 +23,7 @@ type Patch = [[f32; SIDE]; SIDE];
 pub struct Feature {
     /// In the pixels of the thumbnail's finest level, as are all points here.
     pub place: Point,
-    /// Its looks on each level. Near an edge, the coarser ones have none.
+    /// The feature's patch on each pyramid level. Near the picture's border, the coarser levels have none.
     templates: [Option<Template>; LEVELS],
 }
 
@@ -40,7 +40,7 @@ impl Feature {
         templates[0].is_some().then_some(Self { place, templates })
     }
 
-    /// Its place in a later frame, if it lies within about a dozen pixels of the guess.
+    /// The feature's place in a later frame, if that is within about a dozen pixels of `guess`.
     pub fn find(&self, later: &Thumbnail, guess: Point) -> Option<Point> {
         // Coarse patches also hold what moves around the corner, so they are used only if the guess is not enough.
         self.find_from_level(0, later, guess).or_else(|| self.find_from_level(LEVELS - 1, later, guess))
@@ -114,7 +114,7 @@ fn mix(one_weight: f32, one: &Patch, other_weight: f32, other: &Patch) -> Patch 
     array::from_fn(|y| array::from_fn(|x| one_weight * one[y][x] + other_weight * other[y][x]))
 }
 
-/// It sums column by column, which the compiler can do in vectors.
+/// The dot product, summed column by column so that the compiler can vectorise the loop.
 fn dot(one: &Patch, other: &Patch) -> f32 {
     let mut sums = [0.0; SIDE];
     for (one, other) in one.iter().zip(other) {

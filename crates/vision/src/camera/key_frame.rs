@@ -1,4 +1,4 @@
-//! A frame that later ones are compared with. Comparing each with the one before would add their errors up.
+//! A reference frame that later frames are compared with. Comparing consecutive frames would accumulate drift.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,8 @@ use super::similarity::{Point, Similarity, difference};
 use super::thumbnail::Thumbnail;
 use crate::geometry::Rect;
 
-/// The view is cut into so many cells along each side, and each gives at most one feature, so that they are spread.
+/// The view is a grid with this many cells along each side. Each cell gives at most one feature, which spreads the
+/// features evenly.
 const CELLS: u32 = 11;
 /// The least difference of grey levels that makes a corner.
 const CORNER_CONTRAST: u8 = 10;
@@ -18,15 +19,15 @@ const CORNER_CONTRAST: u8 = 10;
 pub struct KeyFrame {
     thumbnail: Thumbnail,
     features: Vec<Feature>,
-    /// From scene space to this frame. Like all poses here, it is in the thumbnail's pixels.
+    /// The transform from scene space to this frame. Like all transforms in this file, it is in thumbnail pixels.
     pub pose: Similarity,
 }
 
-/// Where a later frame lies.
+/// Where a later frame lies in the scene, as measured against one key frame.
 pub struct Bearing {
-    /// From scene space to that frame.
+    /// The transform from scene space to the later frame.
     pub pose: Similarity,
-    /// The share of the key frame's features that agree.
+    /// The share of the key frame's features that are inliers of `pose`, from 0 to 1.
     pub support: f32,
 }
 
@@ -53,8 +54,8 @@ impl KeyFrame {
         (features.len() >= MIN_FEATURES).then_some(Self { thumbnail, features, pose })
     }
 
-    /// Looks for the features where a frame with the pose `expected` would have them, and if few are there, where
-    /// the whole view seems to have gone.
+    /// Looks for the features where the scene-to-frame transform `expected` puts them. If few are there, searches again
+    /// from a rough estimate of the whole view's shift.
     pub fn locate(&self, later: &Thumbnail, expected: Similarity) -> Option<Bearing> {
         let unchanged = self.pose.change_to(expected);
         let look = |guess: Similarity| {

@@ -1,6 +1,7 @@
 //! How the camera has moved since a video's first frame, judged by the background.
 //!
-//! *Scene* space is source space as the first frame has it. Tracks, lines and zones stay where they are in it.
+//! *Scene* space is the source space of the first frame. Tracks, lines and zones keep their scene coordinates when the
+//! camera moves. A frame's *pose* is the [`Similarity`] from scene space to that frame.
 
 mod fit;
 mod flow;

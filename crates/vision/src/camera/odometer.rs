@@ -1,44 +1,45 @@
 //! Follows the camera from frame to frame, and decides which key frames to go by.
 //!
-//! What covers the background, such as a lorry, has no features in the key frame, and so has no say. A new key frame
-//! is taken only when the camera has left the old one, or the view has been another for long.
+//! What covers the background, such as a lorry, has no features in the key frame, and so does not affect the estimate.
+//! A new key frame is taken only when the camera has left the old one, or the view has long failed to match it.
 
 use super::key_frame::{Bearing, KeyFrame};
 use super::similarity::{Similarity, distance};
 use super::thumbnail::Thumbnail;
 use crate::geometry::Rect;
 
-/// The first key frame is always kept, and of the others the latest.
+/// The most key frames that are kept: always the first, and then the latest ones.
 const MAX_KEY_FRAMES: usize = 4;
-/// With this share of its features in sight, a key frame is as good as new.
+/// A key frame needs no replacement while this share of its features is found.
 const GOOD_SUPPORT: f32 = 0.4;
 /// A camera at rest is taken to have moved only if this share of the features says so.
 const SUPPORT_TO_START: f32 = 0.3;
 /// A key frame is left once a corner of the view has moved by this share of the shorter side.
 const MAX_TRAVEL: f32 = 0.2;
-/// For so many seconds, a camera at rest takes a view that it does not know for something that passes.
+/// Seconds of occlusion before a camera at rest takes a new key frame.
 const PATIENCE: f64 = 10.0;
-/// A view with too few features is looked at again after so many seconds.
+/// Seconds until the next try for a key frame, after a view with too few features.
 const RETRY: f64 = 0.5;
 
 #[derive(Default)]
 pub struct Odometer {
-    /// The one in use is the last.
+    /// Oldest first. The last key frame is the one in use.
     key_frames: Vec<KeyFrame>,
     /// From scene space to the latest frame, in the thumbnail's pixels.
     pose: Similarity,
     /// Whether the latest frame that could be placed had another pose than the one before it.
     is_moving: bool,
-    /// If the key frame in use has no good support by this time, another is taken.
+    /// The video time, in seconds, at which a new key frame is taken unless the one in use regains good support.
     renew_at: f64,
     frames: usize,
 }
 
 impl Odometer {
-    /// The most memory that it takes: for each key frame and the current one, a thumbnail and its features.
+    /// The most memory that an odometer takes: for each key frame and the current frame, a thumbnail and its features.
     pub const BYTES: u64 = (MAX_KEY_FRAMES as u64 + 1) * (600 << 10);
 
-    /// The pose of this frame, from scene space to its own source space. After a cut, that is a new scene.
+    /// The transform from scene space to this frame's source space. `objects` are boxes in source space, which are not
+    /// used as background. A cut starts a new scene, with this frame as its first.
     pub fn follow(&mut self, time: f64, thumbnail: Thumbnail, objects: &[Rect], is_cut: bool) -> Similarity {
         if is_cut {
             *self = Self::default();
@@ -71,7 +72,7 @@ impl Odometer {
         if self.pose == Similarity::STILL { Similarity::STILL } else { to_thumbnail.then(self.pose).then(to_source) }
     }
 
-    /// Besides the key frame in use, the older ones are tried in turn. One that is in sight again undoes all error
+    /// Each call first tries one of the older key frames, in rotation. Matching an older key frame removes the drift
     /// since it was taken, so the newer ones are then dropped.
     fn locate(&mut self, thumbnail: &Thumbnail) -> Option<Bearing> {
         self.frames += 1;

@@ -1,11 +1,12 @@
-//! A shift, a turn and a zoom, which is what a camera's motion does to a distant scene.
+//! The similarity transform (translation, rotation and uniform scale), which is what a camera's motion does to a
+//! distant scene.
 
 use crate::geometry::Rect;
 
 /// `[x, y]` in pixels.
 pub type Point = [f32; 2];
 
-/// Maps `[x, y]` to `[a x - b y, b x + a y]`, plus the shift.
+/// A translation, a rotation and a uniform scale: maps `[x, y]` to `[a x - b y, b x + a y]` plus a shift in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Similarity {
     a: f32,
@@ -30,7 +31,8 @@ impl Similarity {
         Self { shift: [self.shift[0] + x, self.shift[1] + y], ..self }
     }
 
-    /// The one that takes each pair's first point nearest to its second, by least squares.
+    /// The least-squares transform from each pair's first point to its second. Gives `None` if the points determine no
+    /// scale, as when they all coincide.
     pub fn between(pairs: &[[Point; 2]]) -> Option<Self> {
         let mean =
             |end: usize| [0, 1].map(|axis| pairs.iter().map(|pair| pair[end][axis]).sum::<f32>() / pairs.len() as f32);
@@ -55,12 +57,12 @@ impl Similarity {
         [x + self.shift[0], y + self.shift[1]]
     }
 
-    /// Turns and scales a step, such as a velocity.
+    /// Rotates and scales a vector, such as a velocity, without the shift.
     pub fn direction(self, [x, y]: Point) -> Point {
         [self.a * x - self.b * y, self.b * x + self.a * y]
     }
 
-    /// A box stays upright: its centre moves, and its sides scale.
+    /// Transforms a box, which stays axis-aligned: its centre moves, and its sides scale.
     pub fn rect(self, rect: Rect) -> Rect {
         if self == Self::STILL {
             return rect;
@@ -80,7 +82,7 @@ impl Similarity {
         linear.shifted(linear.direction(self.shift.map(|shift| -shift)))
     }
 
-    /// What takes a point of a frame with this pose to its place in a frame with that one.
+    /// Given two transforms from scene space, the transform from the frame of `self` to the frame of `other`.
     pub fn change_to(self, other: Self) -> Self {
         if self == other { Self::STILL } else { self.inverse().then(other) }
     }

@@ -6,16 +6,16 @@ use super::similarity::Point;
 use crate::frame_pixels::FramePixels;
 use crate::geometry::Size;
 
-/// The finest level's longer side is at most this.
+/// The most pixels along the finest level's longer side.
 const LONGEST_SIDE: u32 = 480;
 pub const LEVELS: usize = 4;
-/// Grey levels that differ by more count no more, or one bright object would outweigh a dull background.
+/// The cap on one pixel's difference in grey levels. Without it, one bright object would outweigh a dull background.
 const UNLIKE: u8 = 12;
 
 pub struct Thumbnail {
     /// The finest comes first, and each has half the sides of the one before.
     pub levels: [GrayImage; LEVELS],
-    /// The frame's pixels along each side of one of the finest level's.
+    /// The downscale factor from the frame to the finest level.
     pub reduction: u32,
 }
 
@@ -45,8 +45,8 @@ impl Thumbnail {
         [self.levels[0].width() as f32, self.levels[0].height() as f32]
     }
 
-    /// How far the whole view has shifted in `later`, in the finest level's pixels, to within a few.
-    /// It is looked for up to a quarter of each side.
+    /// How far the whole view has shifted in `later`, in the finest level's pixels, to within a few. The search reaches
+    /// a quarter of each side.
     pub fn rough_shift(&self, later: &Self) -> Point {
         let (before, after) = (&self.levels[LEVELS - 1], &later.levels[LEVELS - 1]);
         let (width, height) = (before.width() as usize, before.height() as usize);
@@ -68,7 +68,7 @@ impl Thumbnail {
     }
 }
 
-/// Each pixel is the mean of four in its block, since reading all would cost too much.
+/// Downscales by the factor `block`. Each result is the mean of only four pixels of its block, which saves time.
 fn reduced<P: Copy>(pixels: &[P], size: Size, block: usize, brightness: impl Fn(P) -> u8) -> GrayImage {
     let (width, height) = (size.width as usize, size.height as usize);
     let (near, far) = (block / 4, block - 1 - block / 4);

@@ -10,7 +10,8 @@ use super::photo_png;
 use crate::Drawing;
 use crate::error::{Code, Error, Result};
 
-/// Above this quality, colour is kept at full resolution. Up to it, it is halved each way, as cameras do.
+/// Above this JPEG quality, chroma keeps its full resolution (4:4:4). Otherwise it is halved each way (4:2:0), as in
+/// cameras.
 const FULL_COLOUR_ABOVE: u8 = 90;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +21,7 @@ pub enum Encoding {
     Jpeg(u8),
 }
 
-/// `icc_profile` is that of the picture that was drawn on.
+/// Encodes a drawing as a file. `icc_profile` is the profile of the picture that was drawn on.
 pub fn encode(Drawing(image): Drawing, encoding: Encoding, icc_profile: Option<&[u8]>) -> Result<Vec<u8>> {
     // An RGB picture's profile does not describe a mask of ids.
     let samples = if image.color().has_color() { b"RGB " } else { b"GRAY" };

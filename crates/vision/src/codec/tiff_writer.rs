@@ -42,7 +42,7 @@ impl<W: Write + Seek> TiffWriter<W> {
         TiffEncoder::new(file).map(Self).map_err(unwritable)
     }
 
-    /// The file is whole after each page.
+    /// Appends a page. The file is a valid TIFF after each call.
     pub fn add(&mut self, page: &TiffPage) -> Result<()> {
         self.write(page).map_err(unwritable)
     }

@@ -19,15 +19,16 @@ const MIN_VOTE_SHARE: f32 = 0.05;
 /// A track that does not count yet keeps at most so many events for when it does.
 const MAX_HELD_EVENTS: usize = 1000;
 
-/// One frame's view of a track.
+/// One detection of a track, in one frame.
 #[derive(Clone, Copy)]
 pub struct Observation {
     pub track: TrackRef,
-    /// In the frame's source space.
+    /// The box, in the frame's source space.
     pub rect: Rect,
     pub class_id: usize,
     pub confidence: f32,
-    /// If it is too weak, or of a class that is not asked for, it only shows where the track is.
+    /// False for a detection that is too weak, or of a class that is not asked for. Such a detection only shows where
+    /// the track is.
     pub is_reported: bool,
 }
 
@@ -42,20 +43,20 @@ pub enum EventKind {
     ToRight,
     ToLeft,
     Entry,
-    /// With the seconds of the stay.
+    /// The track left a zone, after a stay of this many seconds.
     Exit(f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
-    /// When it happened, which is a little before it is certain.
+    /// The index of the frame in which the event happened, which is a little before the event is confirmed.
     pub frame: u64,
     pub time: f64,
     pub kind: EventKind,
-    /// The index of its line, or of its zone.
+    /// The index of the event's line or zone.
     pub figure: usize,
     pub track_id: u64,
-    /// By the track's votes so far.
+    /// The class with the highest sum of confidences on the track so far.
     pub class_id: usize,
 }
 
@@ -63,7 +64,7 @@ pub struct Event {
 #[derive(Clone, Debug, PartialEq)]
 pub struct TrackRecord {
     pub id: u64,
-    /// By the votes of its whole life.
+    /// The class with the highest sum of confidences over the whole track.
     pub class_id: usize,
     pub first_time: f64,
     pub last_time: f64,
@@ -80,24 +81,26 @@ pub struct Progress {
 pub struct Counter {
     lines: Vec<Line>,
     zones: Vec<Zone>,
-    /// By serial. Only tracks that may be seen again are kept, so memory does not grow with time.
+    /// The tracks by their serial numbers. Only tracks that may be seen again are kept, so memory does not grow with
+    /// time.
     tracks: BTreeMap<u64, Track>,
-    /// Those of the tracks that have ended. The others are added when asked for, because their class may change.
+    /// The counts of the tracks that have ended. Live tracks are added on request, because their class may still
+    /// change.
     settled: Counts,
 }
 
 struct Track {
     id: Option<u64>,
     first_time: f64,
-    /// When it became more than a trace.
+    /// When the track first had an id or a reported detection, in seconds.
     first_vote_time: Option<f64>,
     last: GroundPoint,
     reported_frames: u32,
-    /// The sum of the confidences for each class that was reported, and that of all its observations.
+    /// The sum of the confidences for each class that was reported, and (`all_votes`) the sum over all observations.
     votes: BTreeMap<usize, f32>,
     all_votes: f32,
     counts: bool,
-    /// What it has done while it did not count yet.
+    /// The events that wait until the track counts, each with the index of its line or zone.
     held: Vec<(Moment, EventKind, usize)>,
     lines: Vec<(LinePassage, [u64; 2])>,
     zones: Vec<(ZonePassage, Stays)>,
@@ -106,7 +109,7 @@ struct Track {
 #[derive(Clone, Copy, Default)]
 struct Stays {
     entries: u64,
-    /// Of the stays that are over.
+    /// The total length of the stays that are over.
     seconds: f64,
 }
 
@@ -117,7 +120,8 @@ impl Counter {
         Self { lines, zones, tracks: BTreeMap::new(), settled }
     }
 
-    /// Frames come in their order. `camera` leads from scene space to this one.
+    /// Adds one frame's observations. Frames must come in order. `time` is in seconds, and `camera` maps scene space to
+    /// this frame.
     pub fn add(&mut self, frame: u64, time: f64, camera: Similarity, observations: &[Observation]) -> Progress {
         let (moment, to_scene) = (Moment { frame, time }, camera.change_to(Similarity::STILL));
         let mut progress = Progress::default();
@@ -144,7 +148,8 @@ impl Counter {
         progress
     }
 
-    /// Ends all tracks, at the end of the video. Those in a zone have not left it, though their time there counts.
+    /// Ends all tracks, at the end of the video. A track that is still seen in a zone gets no exit event, though its
+    /// time there counts.
     pub fn finish(&mut self) -> Progress {
         let mut progress = Progress::default();
         let last_frame = self.tracks.values().map(|track| track.last.moment.frame).max();
@@ -165,7 +170,7 @@ impl Counter {
         counts
     }
 
-    /// The memory that it holds.
+    /// The bytes that the live tracks hold.
     pub fn byte_size(&self) -> u64 {
         let of_track = |track: &Track| {
             2 * size_of::<Track>()
@@ -253,7 +258,7 @@ impl Track {
         }
     }
 
-    /// Its events since the last call, if it counts.
+    /// The track's events since the last call, or none while it does not count.
     fn release(&mut self) -> Vec<Event> {
         let Some(track_id) = self.id.filter(|_| self.counts) else { return Vec::new() };
         let class_id = self.class_id();

@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 use super::figures::{Zone, foot};
 use crate::instance::Instance;
 
-/// Its entries are in the order of the lines and of the zones.
+/// The totals, in the order in which the lines and the zones were given.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counts {
-    /// By class id: the crossings to the right, and those to the left.
+    /// For each line, by class id: the crossings to the right, and those to the left.
     pub lines: Vec<BTreeMap<usize, [u64; 2]>>,
     pub zones: Vec<ZoneCounts>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ZoneCounts {
-    /// By class id. An object that comes back counts again.
+    /// The number of entries, by class id. An object that comes back counts again.
     pub entries: BTreeMap<usize, u64>,
     /// The sum of all stays so far.
     pub seconds: f64,
-    /// How many are seen in it in the latest frame, and the most that ever were.
+    /// How many objects are seen in the zone in the latest frame, and the most in any frame.
     pub inside: u64,
     pub most_at_once: u64,
 }

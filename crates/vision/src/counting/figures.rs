@@ -10,14 +10,14 @@ use crate::mask::Mask;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub name: String,
-    /// They differ.
+    /// The two end points in scene space, which must be distinct.
     pub ends: [Point; 2],
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Zone {
     pub name: String,
-    /// At least three, in their order around it.
+    /// At least three points in scene space, in order around the zone.
     pub corners: Vec<Point>,
 }
 
@@ -45,7 +45,7 @@ impl Zone {
         self.corners.iter().zip(self.corners.iter().cycle().skip(1)).map(|(&from, &to)| [from, to])
     }
 
-    /// How many pixels a point lies outside it. Inside, that is 0.
+    /// How many pixels a point lies outside the zone, or 0 for a point inside.
     pub(super) fn distance(&self, point @ [x, y]: Point) -> f32 {
         let is_inside = self.edges().filter_map(|edge| x_at(edge, y)).filter(|&crossing| crossing < x).count() % 2 == 1;
         let to_edge = |edge| {
@@ -55,12 +55,13 @@ impl Zone {
         if is_inside { 0.0 } else { self.edges().map(to_edge).fold(f32::INFINITY, f32::min) }
     }
 
-    /// The outline counts as inside, because a box that the picture's edge cuts stands exactly on it.
+    /// The outline counts as inside, because a box that the picture's edge cuts stands exactly on the outline of a zone
+    /// that reaches that edge.
     pub(super) fn holds(&self, point: Point) -> bool {
         self.distance(point) <= 0.5
     }
 
-    /// Whether it encloses an area, and no two of its edges cross.
+    /// Whether the zone encloses an area, and no two of its edges cross.
     pub fn is_simple(&self) -> bool {
         let straddles = |edge, [from, to]: [Point; 2]| turn(edge, from) * turn(edge, to) < 0.0;
         let is_tangled =
@@ -69,7 +70,8 @@ impl Zone {
         !is_tangled && twice_area.abs() >= 2.0
     }
 
-    /// What hides the zone in a frame with this camera. Its box is a point, so that no margin is added.
+    /// The zone as an instance to redact, in a frame that `camera` maps scene space to. The instance's box is a point,
+    /// so that no margin is added.
     pub fn cover(&self, camera: Similarity, picture: Size) -> Option<Instance> {
         let corners: Vec<Point> = self.corners.iter().map(|&corner| camera.point(corner)).collect();
         let mask = filled(&corners, picture);
@@ -95,9 +97,9 @@ pub fn filled(corners: &[Point], picture: Size) -> Mask {
 /// A point, measured from a segment's start, in pixels.
 struct Place {
     along: f32,
-    /// To the right.
+    /// The distance to the right of the segment; negative on its left.
     offset: f32,
-    /// That of the segment.
+    /// The segment's length.
     length: f32,
 }
 
@@ -113,7 +115,8 @@ fn turn([from, to]: [Point; 2], point: Point) -> f64 {
     (x2 - x1) * (y - y1) - (y2 - y1) * (x - x1)
 }
 
-/// Where a segment crosses a level. Its lower end does not count, so that a corner is crossed once.
+/// The x at which a segment crosses the horizontal line at `y`. The segment's lower end does not count, so that a
+/// corner is crossed once.
 fn x_at([[x1, y1], [x2, y2]]: [Point; 2], y: f32) -> Option<f32> {
     ((y1 <= y) != (y2 <= y)).then(|| x1 + (x2 - x1) * (y - y1) / (y2 - y1))
 }

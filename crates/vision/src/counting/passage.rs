@@ -8,18 +8,18 @@ use crate::camera::Point;
 
 /// A track is clearly on one side when it is this share of its box's height from the border.
 const CLEARANCE: f32 = 0.1;
-/// It must stay there for so many seconds, unless it gets as far as this share of its height.
+/// A track must stay clear of the border for `DWELL` seconds, unless it gets `BEYOND_DOUBT` of its box's height away.
 const DWELL: f64 = 0.3;
 const BEYOND_DOUBT: f32 = 0.5;
 
-/// A frame's index and its time.
+/// A frame's index and its time in seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moment {
     pub frame: u64,
     pub time: f64,
 }
 
-/// Where a track was seen, in scene space.
+/// Where a track stood in one frame: the middle of its box's bottom edge, and the box's height, in scene space.
 #[derive(Clone, Copy)]
 pub struct GroundPoint {
     pub moment: Moment,
@@ -31,9 +31,9 @@ pub struct GroundPoint {
 pub struct LinePassage {
     /// The latest point that was clearly on the side that the track is taken to be on.
     settled: Option<Point>,
-    /// When it first stood on the other side, if it has not been back since, and where.
+    /// When and where the track first stood on the other side, if it has not been back since.
     crossed: Option<GroundPoint>,
-    /// The time at which it got clear of the line on that side.
+    /// When the track got clear of the line on the other side, in seconds.
     clear_since: Option<f64>,
 }
 
@@ -75,20 +75,20 @@ impl LinePassage {
 
 #[derive(Clone, Default)]
 pub struct ZonePassage {
-    /// When its present stay began.
+    /// When the track's present stay began.
     pub entered: Option<Moment>,
-    /// When it first stood outside, if it has not been back since.
+    /// When the track first stood outside, if it has not been back since.
     crossed: Option<Moment>,
 }
 
 pub enum ZoneEvent {
     Entry(Moment),
-    /// With the seconds of its stay.
+    /// When the track left, and the length of its stay in seconds.
     Exit(Moment, f64),
 }
 
 impl ZonePassage {
-    /// A zone may be narrower than the clearance, so only leaving needs that.
+    /// A zone may be narrower than the clearance, so an entry counts at once, and only an exit needs clearance.
     pub fn step(&mut self, zone: &Zone, now: GroundPoint) -> Option<ZoneEvent> {
         if zone.holds(now.foot) == self.entered.is_some() {
             self.crossed = None;

@@ -7,7 +7,8 @@ use proj4rs::adaptors::transform_xy;
 
 /// Real WKT has about a kilobyte and ten levels. The parser recurses for each level.
 const MAX_WKT_BRACKETS: usize = 200;
-/// Datums that GIS tools take for WGS 84 with no shift, as WKT and ESRI's files name them, less all but letters and digits.
+/// Datums that GIS tools take for WGS 84 with no shift, as WKT and ESRI's files name them, less all but letters and
+/// digits.
 const WGS84_ALIKES: [&str; 22] = [
     "wgs1984",
     "wgs84",
@@ -39,7 +40,7 @@ static EQUAL_AREA: LazyLock<Option<Proj>> = LazyLock::new(|| Proj::from_proj_str
 
 #[derive(Clone)]
 pub struct Crs {
-    /// What people call it.
+    /// The system's name, for messages.
     pub name: String,
     /// What GDAL reads as this system: an EPSG code, WKT or a PROJ string.
     pub definition: String,
@@ -101,7 +102,7 @@ impl Crs {
         Self { definition: format!("LOCAL_CS[\"{name}\"]"), name, projection: None, is_on_wgs84: false }
     }
 
-    /// The length of its unit in metres, unless that is an angle.
+    /// The length of the system's unit in metres, or `None` if the unit is an angle or unknown.
     pub(super) fn unit_metres(&self) -> Option<f64> {
         self.projection.as_ref().filter(|projection| !projection.is_latlong()).map(|projection| projection.to_meter())
     }
@@ -110,7 +111,7 @@ impl Crs {
         self.is_on_wgs84 && self.projection.is_some()
     }
 
-    /// Longitude and latitude in degrees, on its own datum. It gives `None` for a point that is not on the earth.
+    /// Longitude and latitude in degrees, on the system's own datum. Gives `None` for a point that is not on the earth.
     pub fn to_degrees(&self, [x, y]: [f64; 2]) -> Option<[f64; 2]> {
         let projection = self.projection.as_ref()?;
         let [x, y] = if projection.is_latlong() { [x.to_radians(), y.to_radians()] } else { [x, y] };

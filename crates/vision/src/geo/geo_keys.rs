@@ -28,7 +28,7 @@ const PARAMETERS: [(&str, &[u16]); 7] = [
     ("k_0", &[3092, 3093]),
 ];
 
-/// The values of a TIFF's tags. Those that it lacks are empty.
+/// The values of a TIFF's tags. An absent tag is empty.
 #[derive(Default)]
 pub struct GeoTags {
     pub pixel_scale: Vec<f64>,
@@ -38,7 +38,7 @@ pub struct GeoTags {
     pub doubles: Vec<f64>,
     /// The citations, each ended by `|`.
     pub text: String,
-    /// Whether it has a satellite's rational polynomials.
+    /// Whether the file has a satellite's rational polynomial coefficients (RPC).
     pub has_polynomials: bool,
 }
 
@@ -48,7 +48,7 @@ impl GeoTags {
         self.transform().is_none() && (self.has_polynomials || self.tie_points.len() > 6)
     }
 
-    /// It leads to coordinates in the unit of [`Self::crs`].
+    /// The transform from pixels to map coordinates, in the unit of [`Self::crs`].
     pub(super) fn transform(&self) -> Option<Affine> {
         let stated = match (&self.pixel_scale[..], &self.tie_points[..], &self.transformation[..]) {
             // As in GDAL, rows go south whichever sign the scale has.

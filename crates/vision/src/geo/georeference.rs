@@ -18,7 +18,7 @@ pub struct Georeference {
 }
 
 impl Georeference {
-    /// As in GDAL, an `.aux.xml` wins over the tags, and those over a world file.
+    /// As in GDAL, an `.aux.xml` wins over the tags, and the tags over a world file.
     pub fn read(tags: &GeoTags, sidecars: &Sidecars) -> Result<Option<Self>> {
         let (transform, crs) =
             sidecars.gdal_metadata.as_deref().map(read_gdal_metadata).transpose()?.unwrap_or_default();
@@ -39,12 +39,12 @@ impl Georeference {
         Ok(Some(Self { transform, crs: crs.unwrap_or_else(|| Crs::unknown("not stated")) }))
     }
 
-    /// The same for the picture after it has been turned upright, which gave it this size.
+    /// The georeference of the picture once it is turned upright. `size` is the upright size.
     pub fn of_upright(&self, orientation: Orientation, size: Size) -> Self {
         self.with_pixels(Affine::upright_to_stored(orientation, size))
     }
 
-    /// The same for a picture whose pixels are so many times as wide and high.
+    /// The georeference of the picture once it is downscaled by `factor`.
     pub fn reduced(&self, factor: u32) -> Self {
         self.with_pixels(Affine::scaling(factor.into(), factor.into()))
     }
@@ -64,7 +64,8 @@ impl Georeference {
         })
     }
 
-    /// The area on the ground inside a ring of pixel coordinates, in square metres. It has the sign of the ring's own.
+    /// The area on the ground inside a ring of pixel coordinates, in square metres. The sign is that of the ring's
+    /// signed area in pixels.
     pub fn ground_area(&self, ring: &[[f64; 2]]) -> Option<f64> {
         let degrees = self.in_degrees(ring)?;
         let [west, _] = *degrees.first()?;

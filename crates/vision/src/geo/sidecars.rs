@@ -6,7 +6,8 @@ use super::affine::Affine;
 use super::crs::Crs;
 use crate::error::{Code, Result};
 
-/// Its numbers place the centre of the first pixel. Programs in many countries write them with decimal commas.
+/// A world file's numbers place the centre of the first pixel. Programs in many countries write them with decimal
+/// commas.
 pub fn read_world_file(text: &str) -> Result<Affine> {
     let numbers = text.split_whitespace().map_while(|number| number.replace(',', ".").parse().ok());
     let [a, d, b, e, c, f] = numbers.collect::<Vec<f64>>()[..] else {

@@ -22,7 +22,8 @@ impl Candidates {
         Self { list: Vec::new(), unit, cut_at: 0.0 }
     }
 
-    /// With `multi_label` there may be one for each row and class, so the worst go whenever there are far too many.
+    /// With `multi_label` there may be a candidate for each row and class, so the weakest are dropped whenever there
+    /// are far too many.
     pub fn extend(&mut self, more: impl IntoIterator<Item = Candidate>) {
         self.list.extend(more);
         if self.list.len() > 2 * MAX_CANDIDATES {
@@ -45,7 +46,7 @@ pub struct Candidate {
     pub row: usize,
     pub class_id: usize,
     pub confidence: f32,
-    /// The box in input space, which a reader gives in its own unit.
+    /// The box in input space. A reader gives it in the table's [`BoxUnit`], and the head converts it to pixels.
     pub rect: Rect,
 }
 
@@ -61,8 +62,8 @@ impl Candidate {
         other.confidence.total_cmp(&self.confidence).then((self.row, self.class_id).cmp(&(other.row, other.class_id)))
     }
 
-    /// Whether it may suppress `other`, or move its box. A faint piece must not change what passes, or a picture
-    /// would lose with tiles what it has without them.
+    /// Whether this candidate may suppress `other`, or move its box. A faint piece must not change what passes, or a
+    /// picture would lose with tiles what it has without them.
     pub fn may_affect(&self, other: &Self, filter: &Filter) -> bool {
         filter.passes(self.class_id, self.confidence) || !filter.passes(other.class_id, other.confidence)
     }

@@ -21,9 +21,10 @@ pub const COMPACT_SCORES: &str = "compact_scores";
 #[derive(Debug)]
 struct Compact {
     best_class: EndToEnd,
-    /// A model with one class has no such table, and nor has one that release 0.1.0 packaged.
+    /// The table with a confidence for every class. A model with one class has none, and nor has one that release 0.1.0
+    /// packaged.
     all_classes: Option<EndToEnd>,
-    /// The column at which its confidences start.
+    /// The column of `all_classes` at which the class confidences start.
     first_score: usize,
 }
 

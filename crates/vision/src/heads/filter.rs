@@ -9,13 +9,13 @@ pub const MAX_MERGED: usize = 100_000;
 pub struct Filter {
     /// The confidence to exceed, by class id. Infinity leaves a class out.
     pub thresholds: Vec<f32>,
-    /// The same for ids past the end of that list: some layouts do not show how many classes there are.
+    /// The threshold for ids past the end of `thresholds`: some layouts do not show how many classes there are.
     pub other_classes: f32,
     /// In a window of a tiled picture, the classes that are not left out are also admitted above this confidence.
     pub piece_threshold: Option<f32>,
-    /// The overlap above which the better of two boxes hides the other.
+    /// The IoU above which NMS keeps only the better of two boxes.
     pub iou: f32,
-    /// Whether a box also hides boxes of other classes.
+    /// Whether a box also suppresses boxes of other classes.
     pub agnostic: bool,
     /// Whether a row is a candidate for each class that passes, and not only for its best.
     pub multi_label: bool,
@@ -25,7 +25,7 @@ pub struct Filter {
     pub max_detections: usize,
     /// The most objects that the windows of a tiled picture are merged into.
     pub max_merged: usize,
-    /// Whether the instances will be hidden. An object in a tiled picture then has every pixel that a window gave it.
+    /// Whether the instances will be redacted. An object in a tiled picture then has every pixel that a window gave it.
     pub hides: bool,
     /// The probability that a mask's pixel must exceed. With `None`, no masks are decoded.
     pub mask_threshold: Option<f32>,
@@ -82,12 +82,12 @@ impl Filter {
         confidences.filter(|&(class_id, confidence)| self.admits(class_id, confidence))
     }
 
-    /// Whether it passes, or is a faint piece that may join one that does.
+    /// Whether a candidate passes its class's threshold, or is a faint piece that may join one that does.
     pub fn admits(&self, class_id: usize, confidence: f32) -> bool {
         confidence.is_finite() && confidence > self.admitted_above(class_id)
     }
 
-    /// Whether it is confident enough to be an object by itself.
+    /// Whether a candidate is confident enough to be an object by itself.
     pub(crate) fn passes(&self, class_id: usize, confidence: f32) -> bool {
         confidence.is_finite() && confidence > self.threshold(class_id)
     }

@@ -81,7 +81,7 @@ impl<'a, D: Dimension> Floats<'a, D> {
         map_view!(self, |view| view.permuted_axes(order))
     }
 
-    /// It stops at the first element that passes.
+    /// Whether any element passes. The search stops at the first that does.
     pub fn any(&self, passes: impl Fn(f32) -> bool) -> bool {
         match self {
             Self::Single(view) => view.iter().any(|&raw| passes(f32::from_le_bytes(raw))),

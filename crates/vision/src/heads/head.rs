@@ -9,7 +9,8 @@ use crate::geometry::{Placement, Resize};
 use crate::instance::Instance;
 use crate::tensor::{Tensor, TensorSpec};
 
-/// More than any real model has. A backend's claims size allocations, so they need a bound.
+/// The most classes that a model may have, which is more than any real one has. Shapes that a backend reports decide
+/// the size of allocations, so they need a bound.
 pub const MAX_CLASSES: usize = 1 << 16;
 
 /// How a model arranges its outputs, as `--layout` names it.
@@ -44,7 +45,8 @@ impl Layout {
         matches!(self, Self::RtDetr | Self::RfDetr).then_some(Resize::Stretch)
     }
 
-    /// Whether its input is scaled by a mean and a deviation, which are ImageNet's unless its exporter gives others.
+    /// Whether the model's input is scaled by a mean and a deviation, which are ImageNet's unless its exporter gives
+    /// others.
     pub fn is_standardised(self) -> bool {
         self == Self::RfDetr
     }
@@ -68,7 +70,7 @@ pub trait Head: Debug + Send + Sync {
         None
     }
 
-    /// How many mask coefficients end each row of its table.
+    /// How many mask coefficients end each row of the model's table.
     fn coefficient_count(&self) -> usize {
         0
     }
@@ -82,13 +84,14 @@ pub trait Head: Debug + Send + Sync {
     /// It fails with `UnsupportedModel` if the values are not those of this layout.
     fn decode<'a>(&'a self, reply: &'a [Tensor], placement: Placement, filter: &Filter) -> Result<Decoding<'a>>;
 
-    /// A row whose confidence exceeds this for no class makes no difference to [`Self::decode`].
+    /// The confidence that a row must exceed for this class to matter. [`Self::decode`] gives the same result without
+    /// the rows that exceed it for no class.
     fn lowest_read(&self, _class_id: usize, _filter: &Filter) -> f32 {
         0.0
     }
 
-    /// The rectangles of the prototypes that [`Self::decode`] reads, as `[down, across]`. It needs only the boxes of
-    /// the reply.
+    /// The rectangles of the prototypes that [`Self::decode`] reads, as `[down, across]`. The reply need hold only the
+    /// box outputs.
     fn cells_read(
         &self,
         _reply: &[Tensor],

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::candidates::{Candidate, MAX_CANDIDATES};
 use super::filter::Filter;
 
-/// The survivors, best first, and the highest confidence that a cap left out, or 0. The candidates are left in that
-/// order too.
+/// Gives the survivors, best first, and the highest confidence that a cap left out, or 0. Also sorts `candidates` best
+/// first.
 pub fn suppress(candidates: &mut [Candidate], filter: &Filter) -> (Vec<Candidate>, f32) {
     candidates.sort_unstable_by(Candidate::best_first);
     let hides = |winner: &Candidate, other: &Candidate| {

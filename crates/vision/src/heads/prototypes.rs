@@ -18,7 +18,7 @@ use crate::tensor::{Tensor, TensorSpec};
 pub struct PrototypeOutput {
     pub spec: TensorSpec,
     pub count: usize,
-    /// Whether it is `[1, height, width, count]`, as TensorFlow has it, and not `[1, count, height, width]`.
+    /// Whether the shape is `[1, height, width, count]`, as TensorFlow has it, and not `[1, count, height, width]`.
     pub channels_last: bool,
 }
 

@@ -48,7 +48,7 @@ pub struct Signature<'a> {
     pub outputs: &'a [TensorSpec],
     /// The number of mask coefficients in each row; 0 if the model only detects.
     pub coefficients: usize,
-    /// Whether the layout was named, so that any number of rows will do.
+    /// Whether the user named the layout, so that any number of rows will do.
     pub forced: bool,
 }
 

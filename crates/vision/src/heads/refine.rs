@@ -75,7 +75,7 @@ pub fn rescored(confidence: f32, logits: ArrayView2<f32>) -> f32 {
     with_odds(confidence.min(1.0), (clarity / USUAL_CLARITY).powi(CLARITY_POWER))
 }
 
-/// The probability whose odds are `factor` times those of this one.
+/// The probability whose odds are `factor` times the odds of `probability`.
 fn with_odds(probability: f32, factor: f32) -> f32 {
     probability * factor / (probability * factor + 1.0 - probability)
 }

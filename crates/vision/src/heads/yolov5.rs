@@ -23,7 +23,7 @@ const UNTRAINED_SCORE: Range<f32> = 0.4..0.6;
 struct YoloV5 {
     output: TensorSpec,
     classes: usize,
-    /// Whether it has one row for each cell, as YOLOv6 and YOLOX have.
+    /// Whether the table has one row for each cell, as YOLOv6 and YOLOX have.
     is_anchor_free: bool,
     class_score: ClassScore,
 }
@@ -33,7 +33,7 @@ struct YoloV5 {
 enum ClassScore {
     Trained,
     Untrained,
-    /// It has one class, and nothing says whether it is a YOLOv5 or a YOLOv7. Each reply shows it.
+    /// The model has one class, and may be a YOLOv5 or a YOLOv7. The class scores in each reply decide.
     Unknown,
 }
 

@@ -22,7 +22,7 @@ pub fn recognise(signature: &Signature) -> Option<Box<dyn Reader>> {
     (signature.coefficients == 0).then(|| Box::new(YoloV7EndToEnd { output }) as _)
 }
 
-/// Whether an output has this shape, whose first axis counts boxes and not the pictures of a batch.
+/// Whether an output has the shape `[rows, 7]`, whose first axis counts boxes and not the pictures of a batch.
 pub fn is_list_of_all_pictures(shape: &[Option<usize>]) -> bool {
     matches!(shape, [_, Some(COLUMNS)])
 }

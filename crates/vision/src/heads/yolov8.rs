@@ -18,7 +18,7 @@ const FIRST_CLASS: usize = 4;
 struct YoloV8 {
     output: TensorSpec,
     classes: usize,
-    /// Whether it is `[1, cells, channels]`, as some converters leave it.
+    /// Whether the shape is `[1, cells, channels]`, as some converters leave it.
     transposed: bool,
 }
 
@@ -51,7 +51,8 @@ impl YoloV8 {
         Ok(if self.transposed { table.reversed_axes() } else { table })
     }
 
-    /// Each cell's highest class score. It goes class by class, which is the order in which the values usually lie.
+    /// Each cell's highest class score. The scan goes class by class, which is the order in which the values usually
+    /// lie.
     fn highest_scores(&self, table: &Floats<Ix2>) -> Result<Vec<f32>> {
         let (_, cells) = table.dim();
         let mut highest = vec![0f32; cells];

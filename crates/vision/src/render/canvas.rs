@@ -1,4 +1,4 @@
-//! Each kind of result picture, from a picture and its instances. Where it can, it draws on the picture itself.
+//! Each kind of result picture, from a picture and its instances. Drawing is done in place where possible.
 
 use image::{DynamicImage, ImageBuffer, Luma, RgbImage, Rgba, RgbaImage};
 
@@ -23,7 +23,8 @@ pub enum Render {
 }
 
 impl Render {
-    /// Whether it hides a part of the picture. Such results are stored apart, so that an overlay is never taken for one.
+    /// Whether this render hides a part of the picture. Such results are stored apart, so that an overlay is never
+    /// taken for one.
     pub fn redacts(self) -> bool {
         self == Self::Cutout || self.hides_objects()
     }

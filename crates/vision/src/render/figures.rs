@@ -74,7 +74,7 @@ impl Canvas<'_> {
         self.fill(&[at(from, -0.5, -0.5), at(to, 0.5, -0.5), at(to, 0.5, 0.5), at(from, -0.5, 0.5)], colour, 1.0);
     }
 
-    /// It stands on the line's middle, and points the way that counts as `to_right`.
+    /// The arrow stands on the line's middle, and points the way that counts as `to_right`.
     fn arrow(&mut self, ends @ [from, to]: [Point; 2], colour: Colour) {
         let (at, middle) = (self.ruler(ends), [0, 1].map(|axis| (from[axis] + to[axis]) / 2.0));
         self.fill(&[at(middle, -4.0, 0.0), at(middle, 4.0, 0.0), at(middle, 0.0, 7.0)], colour, 1.0);
@@ -87,7 +87,7 @@ impl Canvas<'_> {
         move |[x, y], along, right| [x + along * dx - right * dy, y + along * dy + right * dx]
     }
 
-    /// It is moved into the picture, and below the captions that it would cover.
+    /// Draws a caption near a point, moved into the picture and below any caption that it would cover.
     fn caption(&mut self, name: &str, numbers: &str, [x, y]: Point, colour: Colour) {
         let name: String = name.chars().take(MAX_NAME_CHARS).collect();
         let with_font = |text: String| Some((self.fonts.covering(&text)?, text));

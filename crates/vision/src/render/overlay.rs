@@ -54,7 +54,7 @@ pub fn draw(
     Ok(picture)
 }
 
-/// In source pixels. It grows with the object, up to a 400th of the picture's mean side.
+/// The thickness in source pixels, which grows with the object, up to a 400th of the picture's mean side.
 fn line_thickness(rect: Rect, picture: Size) -> f32 {
     let side = rect.area().sqrt();
     let thinnest = if side < 40.0 { 1.0 } else { 2.0 };

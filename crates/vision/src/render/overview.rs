@@ -15,15 +15,15 @@ const DOT: f32 = 3.0;
 
 pub struct Overview {
     pub picture: Picture,
-    /// How many of the raster's pixels each of its own is wide and high.
+    /// The downscale factor from the raster to the overview.
     pub reduction: u32,
-    /// The same for the pixels of the reduced level, which it is made from.
+    /// The downscale factor from the pyramid's reduced level, which the overview is made from.
     step: u32,
     rows_filled: u32,
 }
 
 impl Overview {
-    /// `level_reduction` is that of the rows that it will be given.
+    /// `level_reduction` is the downscale factor of the rows that [`Self::add_rows`] will be given.
     pub fn new(raster: Size, level_reduction: u32) -> Self {
         let step = Self::step(raster, level_reduction);
         let reduction = step * level_reduction;
@@ -55,7 +55,8 @@ impl Overview {
         self.rows_filled = end;
     }
 
-    /// Its rows must have been added.
+    /// Draws an instance that is in the raster's source space. The rows under the instance must already have been
+    /// added.
     pub fn draw(&mut self, instance: &Instance, opacity: f32) {
         let (size, scale) = (self.picture.size(), self.reduction as f32);
         let colour = class_colour(instance.class_id);

@@ -63,7 +63,7 @@ fn mix(colours: impl Iterator<Item = [f32; 3]>, shares: &[f32]) -> [f32; 3] {
 
 /// The mean colour of the part of a square that lies inside the picture.
 fn average(picture: &Picture, left: u32, top: u32, side: u32) -> [f32; 3] {
-    // An odd step, so that it does not keep time with a fine pattern.
+    // An odd step, so that it does not alias with a fine pattern.
     let samples = |start: u32| (start..start + side).step_by((side / MAX_SAMPLES) as usize | 1);
     let inside = samples(top).flat_map(|y| samples(left).filter_map(move |x| picture.0.get_pixel_checked(x, y)));
     let (sum, count) = inside.fold(([0.0; 3], 0f32), |(sum, count), pixel| {

@@ -8,7 +8,7 @@ use crate::error::Result;
 
 /// Two pieces that agree by more than this IoU, where both of their windows look, are one object.
 const SAME_OBJECT_IOU: f32 = 0.5;
-/// A cut piece is an arm of another if this share of it lies in that one.
+/// A cut piece is an arm of another if this share of the smaller piece lies in the larger.
 const ARM_CONTAINMENT: f32 = 0.95;
 
 /// The indices of each object's pieces. Links are followed from the surest down.
@@ -48,7 +48,8 @@ impl<'a> Groups<'a> {
         Self { pieces, of_piece: (0..pieces.len()).collect(), members }
     }
 
-    /// Joins the groups of each link, unless that would bring together two pieces of one window that may not be.
+    /// Joins the groups of each link, unless that would bring together two pieces of one window that `may_be_together`
+    /// rejects.
     fn join<'l>(
         &mut self,
         links: impl Iterator<Item = &'l Link>,

@@ -1,4 +1,4 @@
-//! Finds the boxes that overlap one, without a look at all the others.
+//! A spatial index, which finds the boxes that overlap a given box without testing them all.
 
 use std::collections::BTreeMap;
 
@@ -50,7 +50,8 @@ impl InstanceIndex {
         Ok(Self { by_class: by_class.collect::<Result<_>>()?, agnostic })
     }
 
-    /// The instances of this one's class whose boxes overlap its own.
+    /// The ids of the instances whose boxes overlap that of `instance`, and which have its class unless `agnostic` is
+    /// set.
     pub fn overlapping(&self, instance: &Instance) -> Vec<usize> {
         let index = self.by_class.get(&(!self.agnostic).then_some(instance.class_id));
         index.map_or_else(Vec::new, |index| index.overlapping(instance.rect))

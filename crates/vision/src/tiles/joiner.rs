@@ -13,7 +13,8 @@ use crate::instance::Instance;
 /// An object of so many pieces, such as a river, is given as far as it has come, and goes on as a new one. This bounds
 /// the memory, and the work of joining its pieces again with each row.
 const MAX_PIECES: usize = 1024;
-/// What only the reduced level shows is an object if it is this share of a tile long. The tiles know best about the rest.
+/// An object that only the reduced level shows is kept if it is longer than this share of a tile. Smaller objects are
+/// left to the tiles.
 const MIN_COARSE_LENGTH: f32 = 0.5;
 
 pub struct Joiner {
@@ -46,7 +47,7 @@ impl Joiner {
         let Joined { objects, leftovers } = join(&mut reached, tiles, coarse, &self.filter, check_cancelled)?;
 
         let is_open = |piece: &Piece| piece.instance.rect.y2 > frontier;
-        // A coarse piece is judged by all the objects in its box, so those wait for it.
+        // A coarse piece is judged by all the objects in its box, so those objects wait until the piece is final.
         let open_coarse = reached.iter().filter(|piece| piece.view.is_coarse && piece.passes && is_open(piece));
         let open_coarse = InstanceIndex::new(open_coarse.map(|piece| &piece.instance), self.filter.agnostic)?;
         let may_grow = |group: &[usize]| group.iter().any(|&index| is_open(&reached[index]));

@@ -14,7 +14,7 @@ pub(super) const MAX_PAIRS: usize = 2_000_000;
 /// Two pieces that have pixels in common.
 #[derive(Clone, Copy)]
 pub struct Link {
-    /// Their indices.
+    /// The indices of the two pieces.
     pub pieces: [usize; 2],
     /// How many pixels each has in the part that their windows share.
     areas: [u64; 2],

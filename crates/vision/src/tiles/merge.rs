@@ -1,4 +1,4 @@
-//! The windows' findings as one list, in which each object stands once.
+//! The windows' findings as one list, in which each object occurs once.
 
 use super::groups::groups;
 use super::layout::Tiling;

@@ -14,7 +14,7 @@ const SEAM_MARGIN: f32 = 0.01;
 /// What the model was shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct View {
-    /// Whether it is the whole picture, or a part of it reduced.
+    /// True for the whole picture or a window of the reduced level, and false for a tile.
     pub is_coarse: bool,
     pub window: Window,
 }
@@ -24,9 +24,9 @@ pub struct Piece {
     pub view: View,
     pub instance: Instance,
     pub is_cut: bool,
-    /// Whether another window has had a better view of it. Such pieces alone make no object.
+    /// Whether another window has had a better view of the object. Such pieces alone make no object.
     pub is_redundant: bool,
-    /// Whether it is confident enough by itself. The others can only be part of an object that has such a piece.
+    /// Whether the piece passes its class's threshold. A fainter piece can only join an object that has a passing one.
     pub passes: bool,
 }
 
@@ -42,7 +42,7 @@ impl Piece {
         }
     }
 
-    /// Its mask, or its box if it has no pixels in one.
+    /// The piece's mask, or its box if the mask is absent or empty.
     pub fn footprint(&self) -> Cow<'_, Mask> {
         self.mask().map_or_else(|| Cow::Owned(Mask::filling(self.instance.rect)), Cow::Borrowed)
     }
@@ -68,7 +68,7 @@ fn shows_uncut(window: Window, picture: Size, rect: Rect) -> bool {
     is_clear_of_seams(rect, window.rect(), window.size, picture)
 }
 
-/// The same for a `window` that may be several tiles of this size together.
+/// As [`shows_uncut`], for a `window` that may span several tiles of the size `tile`.
 pub fn is_clear_of_seams(rect: Rect, window: Rect, tile: Size, picture: Size) -> bool {
     let picture = Window::whole(picture).rect();
     let margin = SEAM_MARGIN * tile.width.max(tile.height) as f32;

@@ -10,7 +10,7 @@ const MAX_REDUCTION: u32 = 8;
 pub struct Pyramid {
     pub tiles: Tiling,
     pub coarse: Tiling,
-    /// How many source pixels a pixel of the reduced level is wide and high.
+    /// The downscale factor from source space to the reduced level.
     pub reduction: u32,
 }
 
@@ -18,7 +18,7 @@ pub struct Pyramid {
 #[derive(Clone, Copy)]
 pub struct Band {
     pub is_coarse: bool,
-    /// Its first window, which has the band's rows.
+    /// The band's leftmost window, in source space. All of the band's windows cover the same rows.
     pub first: Window,
     row: u32,
 }
@@ -31,7 +31,7 @@ impl Pyramid {
         Self { tiles, coarse: tiles.coarser(reduction, overlap), reduction }
     }
 
-    /// From the top down. Of two that start in one row, the coarse one comes first.
+    /// The bands of both levels, from the top down. Of two that start in one row, the coarse one comes first.
     pub fn bands(self) -> Vec<Band> {
         let of_level = |tiling: Tiling, is_coarse| {
             (0..tiling.rows()).map(move |row| Band { is_coarse, first: tiling.window(0, row), row })

@@ -10,7 +10,8 @@ const BINS: usize = LEVELS.pow(3);
 /// About so many pixels are sampled along each side of a large box.
 const SAMPLES: f32 = 24.0;
 
-/// A histogram for the upper half of the box, and one for the lower, as the square roots of its shares.
+/// Two RGB histograms, for the box's upper and lower halves. Each bin holds the square root of its share, so that a dot
+/// product is the Bhattacharyya coefficient.
 #[derive(Clone)]
 pub struct Appearance(Box<[[f32; BINS]; 2]>);
 
@@ -43,7 +44,7 @@ impl Appearance {
         1.0 - pairs.map(|(ours, theirs)| ours * theirs).sum::<f32>() / 2.0
     }
 
-    /// This one, moved `share` of the way to `other`.
+    /// This appearance, moved `share` of the way to `other`.
     pub fn towards(mut self, other: &Self, share: f32) -> Self {
         for (ours, theirs) in self.0.as_flattened_mut().iter_mut().zip(other.0.as_flattened()) {
             *ours += (theirs - *ours) * share;

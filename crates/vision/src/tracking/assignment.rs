@@ -10,12 +10,12 @@ pub type Candidate = (f32, usize, usize);
 
 /// The two parts of a pair's cost. Each gives `None` for a track and a detection that cannot be a pair.
 pub struct Costs<Place, Full> {
-    /// This goes by the boxes alone, and is quick.
+    /// The quick cost, from the boxes alone.
     pub of_place: Place,
     pub in_full: Full,
 }
 
-/// Pairs the cheapest first. Those that are paired leave their lists.
+/// Gives `(track, detection)` pairs, cheapest first, and removes them from `tracks` and `detections`.
 pub fn match_greedily(
     tracks: &mut Vec<usize>,
     detections: &mut Vec<usize>,

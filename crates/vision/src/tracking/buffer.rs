@@ -13,12 +13,12 @@ const MAX_HELD_FRAMES: usize = 1024;
 /// A track's velocity is measured over up to so many seconds.
 const VELOCITY_WINDOW: f64 = 0.5;
 
-/// It holds the instances of a few seconds, and no pixels.
+/// A delay buffer of a few seconds of tracked instances. It holds no pixels.
 #[derive(Default)]
 pub struct TrackBuffer {
     /// The index, the time and the camera of each frame that is held back.
     held: VecDeque<(u64, f64, Similarity)>,
-    /// By the track's serial.
+    /// Each track's history, by its serial number.
     histories: BTreeMap<u64, TrackHistory>,
 }
 
@@ -37,7 +37,7 @@ pub struct Sighting {
 }
 
 impl Sighting {
-    /// Its box as a frame with this camera shows that place of the scene.
+    /// The sighting's box in the source space of another frame, which `camera` maps scene space to.
     pub(super) fn rect_for(&self, camera: Similarity) -> Rect {
         self.camera.change_to(camera).rect(self.instance.rect)
     }
@@ -52,7 +52,8 @@ pub struct BufferedFrame<'a> {
 }
 
 impl TrackBuffer {
-    /// Frames come in their order. `tracks` has an entry for each instance.
+    /// Frames must come in order. `time` is in seconds, and `camera` maps scene space to this frame. `tracks` has an
+    /// entry for each instance.
     pub fn add(&mut self, frame: u64, time: f64, camera: Similarity, instances: &[Instance], tracks: &[TrackRef]) {
         self.held.push_back((frame, time, camera));
         for (instance, &TrackRef { serial, id }) in instances.iter().zip(tracks) {
@@ -63,7 +64,7 @@ impl TrackBuffer {
         }
     }
 
-    /// The memory that it holds.
+    /// The bytes that the tracks' histories hold.
     pub fn byte_size(&self) -> u64 {
         self.histories.values().map(TrackHistory::byte_size).sum()
     }
@@ -84,8 +85,8 @@ impl BufferedFrame<'_> {
         self.histories.values()
     }
 
-    /// The track's box in this frame if it was seen there, or else on the line between the sightings around it.
-    /// The instance is the one that was seen last.
+    /// The track's box in this frame if it was seen there, or else interpolated between the sightings around it. The
+    /// instance is the one that was seen last.
     pub fn box_of<'a>(&self, history: &'a TrackHistory) -> Option<(Rect, &'a Instance)> {
         let (before, after) = history.until(self.index).last().zip(history.from(self.index).first())?;
         let share = (self.time - before.time) / (after.time - before.time).max(f64::MIN_POSITIVE);

@@ -7,7 +7,7 @@ use crate::reshape;
 
 /// A track is hidden for so many seconds before its first sighting, and after its last.
 const LEAD: f64 = 0.5;
-/// The same for an object that was seen only once, which may be a false detection.
+/// As [`LEAD`], for an object that was seen only once, which may be a false detection.
 const TENTATIVE_LEAD: f64 = 0.2;
 
 pub fn cover(frame: &BufferedFrame, picture: Size) -> Vec<Instance> {
@@ -31,7 +31,7 @@ fn sightings_to_draw<'a>(frame: &BufferedFrame, history: &'a TrackHistory) -> Ve
     let after = history.from(frame.index).first();
     match (before.zip(after), frame.box_of(history)) {
         (Some((seen, same)), _) if std::ptr::eq(seen, same) => vec![(seen, seen.instance.rect)],
-        // Its shape in a gap is unknown, so both that it had around the gap are used.
+        // The object's shape during a gap is unknown, so the masks from before and after the gap are both used.
         (Some((before, after)), Some((rect, _))) => vec![(before, rect), (after, rect)],
         _ => {
             let lead = if history.id.is_some() { LEAD } else { TENTATIVE_LEAD };

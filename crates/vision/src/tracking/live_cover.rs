@@ -18,10 +18,10 @@ const GROWTH_A_SECOND: f32 = 0.2;
 /// A mask is copied along its track's path at most so many times.
 const MAX_PATH_STEPS: f32 = 8.0;
 
-/// It holds each track's latest mask, and no pixels.
+/// Decides what to redact in a live stream. It holds each track's latest mask, and no pixels.
 #[derive(Default)]
 pub struct LiveCover {
-    /// By the track's serial.
+    /// Each track's history, by its serial number.
     histories: BTreeMap<u64, TrackHistory>,
     /// How many frames have come.
     frames: u64,
@@ -48,7 +48,7 @@ impl LiveCover {
         self.histories.retain(|_, history| {
             history.forget_before(frame, time);
             let seconds = if history.id.is_some() { MAX_LOST_SECONDS } else { TENTATIVE_SECONDS };
-            // However slowly frames come, the tracker looks for what the last one showed.
+            // However slowly frames come, the tracker looks for what the previous frame showed.
             history.until(frame).last().is_some_and(|last| time - last.time <= seconds || last.frame + 1 == frame)
         });
         let lost = self.histories.values().filter_map(|history| {
@@ -58,7 +58,7 @@ impl LiveCover {
         instances.iter().cloned().chain(lost).collect()
     }
 
-    /// The memory that it holds.
+    /// The bytes that the tracks' histories hold.
     pub fn byte_size(&self) -> u64 {
         self.histories.values().map(TrackHistory::byte_size).sum()
     }

@@ -52,7 +52,7 @@ impl Motion {
         }
     }
 
-    /// Moves it with the view, so that it stays where it is in the scene.
+    /// Moves the box with the view, so that it stays where it is in the scene.
     pub fn follow_camera(&mut self, change: Similarity) {
         let [x, y, width, height] = &mut self.0;
         [x.position, y.position] = change.point([x.position, y.position]);

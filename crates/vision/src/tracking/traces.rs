@@ -14,7 +14,7 @@ const MIN_IOU: f32 = 0.5;
 
 #[derive(Default)]
 pub struct Traces {
-    /// The serial and the box of each, in the latest frame.
+    /// The serial and the box of each trace, in the latest frame.
     ends: Vec<(u64, Rect)>,
     last_serial: u64,
 }

@@ -14,9 +14,9 @@ use crate::instance::Instance;
 pub const MAX_LOST_SECONDS: f64 = 2.0;
 /// At most so many tracks are looked for. Those that were seen last are kept.
 const MAX_TRACKS: usize = 10_000;
-/// The least overlap at which boxes alone allow a match.
+/// The least IoU at which boxes alone allow a match.
 const MIN_IOU: f32 = 0.1;
-/// The least overlap for a weak detection, and for one of another class.
+/// The least IoU for a weak detection, and for one of another class.
 const HIGH_IOU: f32 = 0.5;
 /// The weight of the colour distance in the cost, in which 1 - IoU has the weight 1.
 const COLOUR_WEIGHT: f32 = 4.0;
@@ -54,9 +54,10 @@ pub struct Tracker {
 /// The track that a detection belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TrackRef {
-    /// Every track has one from its start, and so has the trace that leads to it.
+    /// A unique number that every track has from its start, and shares with the trace that led to it.
     pub(crate) serial: u64,
-    /// This counts from 1, and is given once the object has been seen in two frames in a row, or in the first.
+    /// The id that users see. It counts from 1, and is given once the object has been seen in two frames in a row, or
+    /// in the first.
     pub id: Option<u64>,
 }
 
@@ -66,7 +67,7 @@ struct Track {
     motion: Motion,
     appearance: Appearance,
     last_seen: f64,
-    /// Whether the latest frame showed it.
+    /// Whether the latest frame showed the object.
     is_visible: bool,
 }
 
@@ -74,16 +75,16 @@ struct Track {
 struct Search {
     expected: Rect,
     class_id: usize,
-    /// In units of a box's longer side.
+    /// How far from `expected` a match with no overlap may be, in units of a box's longer side.
     reach: f32,
     /// Every box that can match touches this one, which is the quickest thing to check.
     area: Rect,
 }
 
-/// How a box lies to the one that was expected.
+/// How well a detected box fits the expected one. `overlap` is their IoU.
 struct Fit {
     overlap: f32,
-    /// Between their centres, in units of the longest side.
+    /// The distance between the boxes' centres, in units of the longest side.
     distance: f32,
 }
 
@@ -144,7 +145,7 @@ impl Tracker {
         Ok(references.into_iter().flatten().collect())
     }
 
-    /// The most memory that it takes while it follows a frame with so many instances, and until the next.
+    /// The most memory that the tracker takes while it follows a frame with so many instances, and until the next.
     pub fn bytes_to_follow(&self, instances: usize) -> u64 {
         // A vector may have twice the room that it needs.
         let track = Appearance::BYTES + 2 * size_of::<Track>();

@@ -12,7 +12,7 @@ const BATCH_PIXELS: usize = 4096;
 const SAMPLED_PIXELS: usize = 1 << 16;
 
 pub struct Conversion {
-    /// For HDR, this takes the linear light that the tone map gives.
+    /// The transform to sRGB. For HDR, its input is the linear light that the tone map gives.
     transform: Arc<TransformF32Executor>,
     hdr_transfer: Option<TransferCharacteristics>,
 }
@@ -27,7 +27,7 @@ impl Conversion {
     /// Each pixel has `channels` samples, of which the first three are RGB from 0 to `white`. `round` gives the
     /// sample that is nearest to a value.
     pub fn apply<T: Copy + Into<f32>>(&self, samples: &mut [T], channels: usize, white: f32, round: impl Fn(f32) -> T) {
-        // Unlike `clamp`, these turn NaN into a number.
+        // Unlike `clamp`, `min` and `max` turn NaN into a number.
         #[expect(clippy::manual_clamp, reason = "clamp would let NaN through")]
         let fraction = |sample: T| f32::min(f32::max(sample.into() / white, 0.0), 1.0);
         let signal = |pixel: &[T]| [fraction(pixel[0]), fraction(pixel[1]), fraction(pixel[2])];
@@ -42,7 +42,7 @@ impl Conversion {
                 source.iter_mut().for_each(|pixel| *pixel = tone_map.apply(*pixel));
             }
             let mut srgb = source.clone();
-            // It fails only for slices of different lengths.
+            // The transform fails only for slices of different lengths.
             _ = self.transform.transform(source.as_flattened(), srgb.as_flattened_mut());
             for (pixel, colour) in batch.chunks_exact_mut(channels).zip(srgb) {
                 pixel[..3].copy_from_slice(&colour.map(|level| round(level.clamp(0.0, 1.0) * white)));

@@ -6,11 +6,11 @@ use moxcms::TransferCharacteristics::{self, Hlg, Smpte2084};
 
 const WHITE_NITS: f64 = 203.0;
 const PQ_PEAK_NITS: f64 = 10_000.0;
-/// HLG is relative to the display, and this is the reference display.
+/// The peak brightness of the reference display, since an HLG signal is relative to its display.
 const HLG_PEAK_NITS: f64 = 1000.0;
 const HLG_SYSTEM_GAMMA: f64 = 1.2;
 const BT2020_LUMINANCE: [f32; 3] = [0.2627, 0.6780, 0.0593];
-/// Light up to this level is shown as it is. All above shares the rest of the screen's range.
+/// Light up to this level is shown as it is. Brighter light is compressed into the rest of the screen's range.
 const KNEE: f32 = 0.5;
 /// The signal is rounded to 12 bits, which is the most that HDR has.
 const HIGHEST_CODE: usize = 4095;

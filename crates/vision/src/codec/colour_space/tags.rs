@@ -7,11 +7,12 @@ use moxcms::{CicpProfile, ColorProfile, DataColorSpace, MatrixCoefficients, Tran
 use super::conversion::Conversion;
 use super::hdr::is_hdr;
 
-/// A larger profile is applied, so that it need not travel with each result.
+/// A larger ICC profile is converted to sRGB, so that it need not be embedded in each result.
 const MAX_CARRIED_BYTES: usize = 64 << 10;
 /// How far an entry of the matrix to sRGB may be from the identity's. Adobe RGB has 0.40, and BT.2020 has 0.66.
 const MAX_NEAR_DEVIATION: f64 = 0.5;
-/// The light that half of the signal may stand for: sRGB has 0.21, a gamma of 2.6 has 0.16, and one of 1.8 has 0.29.
+/// The linear light that a signal of 0.5 may stand for in a space near sRGB. sRGB has 0.21, a gamma of 2.6 has 0.16,
+/// and a gamma of 1.8 has 0.29.
 const NEAR_MID_TONES: std::ops::Range<f32> = 0.16..0.3;
 /// Where an ICC profile's header has the time of its making.
 const CREATION_TIME: std::ops::Range<usize> = 24..36;

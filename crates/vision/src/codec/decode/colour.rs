@@ -23,7 +23,7 @@ pub enum ColourModel {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Alpha {
     Straight,
-    /// The colour has already been multiplied by it. TIFF calls this associated.
+    /// The colour has already been multiplied by the alpha. TIFF calls this associated alpha.
     Premultiplied,
     /// 0 marks a pixel that has no data, and any other value is opaque.
     NoData,

@@ -50,8 +50,8 @@ pub fn read(file: &[u8], format: ImageFormat, size: Size, reserved_bytes: u64) -
     Ok(Raster { size, channels: Channels { model, alpha }, samples, orientation, colour_tags })
 }
 
-/// Of a JPEG, only the pixels on the lines that `choose` picks for its upright size, and that size.
-/// With `None`, the file is to be [read] whole, which also says what is wrong with it.
+/// Decodes only the pixels on the rows and columns that `choose` picks for a JPEG's upright size, and gives that size
+/// too. On `None`, the caller must [`read`] the file whole, which also reports any damage.
 pub fn sample_jpeg(file: &[u8], stored: Size, choose: impl FnOnce(Size) -> Option<Lines>) -> Option<(Raster, Size)> {
     let mut decoder = open(file, ImageFormat::Jpeg, 0).ok()?;
     let orientation = orientation(&mut decoder);
@@ -90,7 +90,7 @@ fn colour_tags(file: &[u8], format: ImageFormat, decoder: &mut impl ImageDecoder
     ColourTags { icc: decoder.icc_profile().ok().flatten(), cicp }
 }
 
-/// The data of a chunk that comes before the pixels. `image` does not give these out.
+/// The data of a PNG chunk that comes before the pixels. The `image` crate does not expose chunks.
 pub fn png_chunk<'a>(file: &'a [u8], name: &[u8; 4]) -> Option<&'a [u8]> {
     // After the signature, each chunk has a length, a name, its data and a checksum.
     let mut rest = file.get(8..)?;
@@ -113,7 +113,8 @@ fn open(file: &[u8], format: ImageFormat, pixel_bytes: u64) -> ImageResult<impl 
     reader.into_decoder()
 }
 
-/// The JPEG and WebP decoders make up what is missing, and a model would then find nothing there.
+/// Whether the file is whole. The JPEG and WebP decoders fill in what a truncated file lacks, and a model would then
+/// find nothing there.
 pub fn is_complete(file: &[u8], format: ImageFormat, size: Size) -> bool {
     match format {
         ImageFormat::Jpeg => jpeg::is_complete(file, size),

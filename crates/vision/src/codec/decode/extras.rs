@@ -15,9 +15,9 @@ use crate::error::Result;
 /// The end of one PNG, and the start of another.
 const PNG_SEAM: &[u8] = b"IEND\xae\x42\x60\x82\x89PNG";
 
-/// `file` is the one that the header was read from, and it has been decoded once.
+/// `file` is the one that the header was read from, and must already have been decoded once.
 impl Header {
-    /// Whether it is an animation, is several files end to end, or has pages that are not read by themselves.
+    /// Whether the file is an animation, is several files end to end, or has pages that are not read by themselves.
     pub fn has_more_pictures(&self, file: &[u8]) -> bool {
         match self.format {
             FileFormat::Common(ImageFormat::Jpeg) => jpeg::is_sequence(file),
@@ -27,7 +27,7 @@ impl Header {
         }
     }
 
-    /// Whether it is an animation, or a burst of photos.
+    /// Whether the file is an animation, or a burst of photos.
     pub(super) fn has_more_frames(&self, file: &[u8]) -> bool {
         let reader = Cursor::new(file);
         match self.format {
@@ -49,7 +49,8 @@ impl Header {
         })
     }
 
-    /// The upright picture with its own greys, transparency or 16 bits. TIFF and HEIF are had only as RGB.
+    /// The upright picture with its own greys, transparency or 16 bits. TIFF and HEIF give `None`, since they are read
+    /// only as RGB.
     pub(in crate::codec) fn native_pixels(&self, file: &[u8]) -> Result<Option<DynamicImage>> {
         match self.format {
             FileFormat::Common(format) => common::native_pixels(file, format, self.decoding_bytes),

@@ -12,14 +12,14 @@ const CONVERT: &str = "convert it first, as with `magick INPUT output.jpg`";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FileFormat {
-    /// One that the `image` crate reads.
+    /// A format that the `image` crate reads.
     Common(ImageFormat),
     Tiff,
     Heic,
     Avif,
 }
 
-/// Whether a file starts as the pictures do that can be decoded.
+/// Whether a file's first bytes are those of a picture format that can be decoded.
 pub fn looks_like_picture(start: &[u8]) -> bool {
     FileFormat::identify(start).is_ok()
 }

@@ -14,14 +14,15 @@ use crate::read_at::{ReadAt, Reader};
 use crate::warning::Warning;
 use crate::{Lines, Size};
 
-/// JPEG's own limit. It also bounds the resizer's buffer, which follows the longer side.
+/// The most pixels along a side, which is JPEG's own limit. The limit also bounds the resizer's buffer, which follows
+/// the longer side.
 pub const MAX_SIDE: u32 = 65_535;
 
 /// What a file says about itself, before any pixel is decoded.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     pub(in crate::codec) format: FileFormat,
-    /// The size as stored, which may be on its side.
+    /// The size as stored, before any Exif rotation.
     pub size: Size,
     /// The most memory that decoding takes.
     pub decoding_bytes: u64,
@@ -63,7 +64,7 @@ impl Header {
         }
     }
 
-    /// `index` counts from 0.
+    /// The header of one page of the file. `index` counts from 0.
     pub fn read_page(file: &[u8], index: usize) -> Result<Self> {
         let format = FileFormat::identify(file)?;
         let directories = if format == FileFormat::Tiff { tiff::pages(Cursor::new(file)) } else { Some(vec![0]) };
@@ -78,13 +79,13 @@ impl Header {
         if size.pixels() == 0 {
             return Err(Code::DamagedPicture.because("the picture has no pixels"));
         }
-        // To turn a picture upright takes its RGB twice over.
+        // Turning a picture upright takes two RGB copies.
         let turning_bytes = size.pixels().saturating_mul(6);
         let decoding_bytes = reading_bytes.max(turning_bytes);
         Ok(Self { format, size, decoding_bytes, pages: directories.len(), directory, is_whole_file: false })
     }
 
-    /// `file` is the one that this header was read from.
+    /// Decodes the picture to upright RGB. `file` must be the one that this header was read from.
     pub fn decode(self, file: &[u8], levels: Levels) -> Result<Decoded> {
         catch_panic(self.format, || {
             let (raster, data_area) = match self.format {

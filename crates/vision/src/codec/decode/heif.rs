@@ -10,7 +10,8 @@ use super::raster::{Dimensions, Raster, Samples};
 use crate::codec::libheif::{Failure, Libheif, Photo, Pixels};
 use crate::error::{Error, Result};
 
-/// The codec's frames, libheif's planes, its turned and converted copies, and ours, for each byte of a sample.
+/// The working memory for each pixel of 8-bit samples: the codec's frames, libheif's planes, its rotated and converted
+/// copies, and our own copy. Deeper samples take twice as much.
 const BYTES_PER_PIXEL: u64 = 20;
 /// A grid's tiles, and the codec's blocks, may reach this many pixels past the picture.
 const OVERHANG: u32 = 1024;

@@ -24,7 +24,7 @@ pub enum Levels {
     Adaptive,
     /// All that the samples' type can hold.
     Full,
-    /// What the picture uses.
+    /// The range of values that occur in the picture.
     Auto,
 }
 
@@ -35,7 +35,7 @@ pub struct Scale {
     pub white: Option<f32>,
     /// The value that marks a pixel as unmeasured.
     pub no_data: Option<f32>,
-    /// For a part of a picture, the range that the whole of it uses.
+    /// For a part of a picture, the range that the whole picture uses.
     pub used: Option<Range>,
 }
 
@@ -112,7 +112,7 @@ pub fn used_range(mut values: Vec<f32>) -> Option<Range> {
         Range { low, high }
     };
     let robust = ignoring(last / OUTLIER_RARITY);
-    // On an even ground, the outliers are all that there is to see.
+    // On a uniform background, the outliers are all that there is to see.
     Some(if robust.span() > 0.0 { robust } else { ignoring(0) })
 }
 

@@ -38,13 +38,13 @@ pub enum Samples {
 
 pub struct Decoded {
     pub picture: Picture,
-    /// What the pixels mean, unless they are sRGB. A result that shows them needs it too.
+    /// What the pixels mean, unless they are sRGB. A result that shows these pixels must embed the profile too.
     pub icc_profile: Option<IccProfile>,
     /// Why the picture may not be what its sender sees.
     pub warnings: Vec<Warning>,
     /// How the file's pixels were turned to be upright.
     pub orientation: Orientation,
-    /// The pixels that have data, unless all have.
+    /// The pixels that have data, or `None` if all do.
     pub data_area: Option<Mask>,
 }
 
@@ -94,20 +94,20 @@ impl Raster {
         }
     }
 
-    /// What a TIFF's mask shows.
+    /// The pixels that are not 0, which in a TIFF's mask are the valid ones.
     pub fn nonzero_pixels(&self) -> Mask {
         self.measured_pixels(Some(0.0), false)
     }
 
-    /// Gaps all over a picture are noise, such as the darkest pixels of a shadow, and would take more memory than it does.
-    /// So a row with too many has only its ends cut off.
+    /// The mask of the pixels for which `holds` is true. Gaps all over a picture are noise, such as the darkest pixels
+    /// of a shadow, and their mask would outgrow the picture. So a row with too many gaps has only its ends cut off.
     fn pixels_where<T>(&self, samples: &[T], holds: impl Fn(&[T]) -> bool) -> Mask {
         let (width, channels) = (self.size.width as usize, self.channels.count());
         let rows = samples.chunks_exact(width * channels).map(|row| row.chunks_exact(channels).map(&holds));
         Mask::of_rows(rows, MIN_RUNS_IN_ROW.max(width / 32))
     }
 
-    /// Some of its values, if they have over 8 bits.
+    /// An even sample of the raster's colour values, or nothing for an 8-bit raster.
     pub fn subsample(&self) -> Vec<f32> {
         match &self.samples {
             Samples::Bytes(_) => Vec::new(),
@@ -116,7 +116,8 @@ impl Raster {
         }
     }
 
-    /// Has it levelled as a part of a picture that uses this range.
+    /// Sets the range of values of the whole picture that this raster is a part of, so that all parts are scaled to 8
+    /// bits alike.
     pub fn with_used_range(mut self, used: Option<Range>) -> Self {
         if let Samples::Words(_, scale) | Samples::Floats(_, scale) = &mut self.samples {
             scale.used = used;

@@ -51,7 +51,7 @@ impl Photo<'_> {
         Size::new(self.get(self.api.heif_image_handle_get_width), self.get(self.api.heif_image_handle_get_height))
     }
 
-    /// The size before that.
+    /// The size as coded, before cropping and rotation.
     pub fn coded_size(&self) -> Size {
         let width = self.get(self.api.heif_image_handle_get_ispe_width);
         Size::new(width, self.get(self.api.heif_image_handle_get_ispe_height))

@@ -13,7 +13,8 @@ const PROGRESSIVE_FRAME: u8 = 0xc2;
 /// Each scan costs a pass over the picture. Encoders write about ten.
 const MAX_SCANS: usize = 100;
 
-/// `size` is the one that the decoder found, and that memory was reserved for.
+/// Whether the file holds all of its picture. `size` is the size that the decoder found, and that memory was reserved
+/// for.
 pub fn is_complete(file: &[u8], size: Size) -> bool {
     // Before the first scan, a thumbnail may have an end marker of its own.
     let Some(first_scan) = segments(file).find(|segment| segment.marker == START_OF_SCAN) else { return false };

@@ -32,8 +32,8 @@ pub fn stored_lines(Lines { rows, columns }: Lines, upright: Size, orientation: 
     if is_on_its_side(orientation) { Lines { rows: columns, columns: rows } } else { Lines { rows, columns } }
 }
 
-/// The RGB bytes where the lines cross. It gives `None` for anything but a sound file in YCbCr, and leaves that to
-/// the decoder of whole pictures.
+/// The RGB bytes where the rows and columns of `lines` cross, as `[rows, columns, 3]`. Gives `None` for anything but an
+/// intact YCbCr file, which leaves the rest to the decoder of whole pictures.
 pub fn read_samples(file: &[u8], size: Size, lines: &Lines) -> Option<Vec<u8>> {
     let width = size.width as usize;
     let options = DecoderOptions::default().set_strict_mode(false);

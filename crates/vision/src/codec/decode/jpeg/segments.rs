@@ -6,7 +6,7 @@ pub const END_MARKER: [u8; 2] = [0xff, 0xd9];
 pub struct Segment<'a> {
     pub marker: u8,
     pub body: &'a [u8],
-    /// All that follows it in the file.
+    /// All that follows the segment in the file.
     pub rest: &'a [u8],
 }
 

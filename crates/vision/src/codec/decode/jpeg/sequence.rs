@@ -13,13 +13,13 @@ pub fn is_sequence(file: &[u8]) -> bool {
     std::iter::successors(Some(file), |file| next_picture(file)).nth(own_pictures(file)).is_some()
 }
 
-/// How many pictures the first says that it has, itself included.
+/// How many JPEGs the first one's metadata declares as parts of the same photo, itself included.
 fn own_pictures(file: &[u8]) -> usize {
     let count = |body: &[u8]| {
         let after = |entry: &[u8]| body.get(memmem::find(body, entry)? + entry.len()).copied().map(usize::from);
         let declared =
             body.starts_with(b"MPF\0").then(|| after(COUNT_BIG_ENDIAN).or_else(|| after(COUNT_LITTLE_ENDIAN)));
-        // Android lists them in XMP instead.
+        // Android lists the parts in XMP instead.
         let listed = Some(memmem::find_iter(body, b"Item:Mime=\"image/jpeg\"").count());
         declared.flatten().max(listed)
     };
@@ -27,7 +27,7 @@ fn own_pictures(file: &[u8]) -> usize {
     header.filter_map(|segment| count(segment.body)).fold(1, usize::max)
 }
 
-/// What follows this picture, if that is another. Cameras pad each with zeros.
+/// The rest of the file after its first JPEG, if another JPEG starts there. Cameras pad each JPEG with zeros.
 fn next_picture(file: &[u8]) -> Option<&[u8]> {
     let data = segments(file).find(|segment| segment.marker == START_OF_SCAN)?.rest;
     let rest = &data[memmem::find(data, &END_MARKER)? + END_MARKER.len()..];

@@ -35,7 +35,7 @@ pub fn decompress(storage: &Storage, stored: &[u8], rows: u32) -> Result<Vec<u8>
         storage.reversed_bits.then(|| stored.iter().map(|byte| byte.reverse_bits()).collect());
     let data = reversed.as_deref().unwrap_or(stored);
     let samples = match storage.compression {
-        // These two have a bit order of their own.
+        // JPEG and WebP have a bit order of their own.
         CompressionMethod::ModernJPEG => jpeg(storage, stored),
         CompressionMethod::WebP => webp(storage, stored),
         CompressionMethod::ZSTD => plain_bands(storage, CompressionMethod::None, &zstd(storage, data)?, rows),
@@ -109,7 +109,7 @@ fn zstd(storage: &Storage, mut data: &[u8]) -> Result<Vec<u8>> {
 
 /// Gives the components as they are coded, since only the TIFF's tags say what they mean.
 fn jpeg(storage: &Storage, data: &[u8]) -> Result<Vec<u8>> {
-    // The two are joined without the tables' end marker and the chunk's start marker.
+    // The shared tables and the chunk are joined without the tables' end marker and the chunk's start marker.
     let file = match storage.jpeg_tables.strip_suffix(&[0xff, 0xd9]) {
         Some(tables) => [tables, data.get(2..).unwrap_or_default()].concat(),
         None => data.to_vec(),

@@ -27,7 +27,7 @@ struct Cache {
 }
 
 impl CachedMosaic {
-    /// It keeps as many chunks as a window of the size `reach` touches. Strips are as wide as the whole picture.
+    /// The cache keeps as many chunks as a window of the size `reach` touches. Strips are as wide as the whole picture.
     pub fn new(mosaic: Mosaic, file: StoredFile, reach: Size) -> Self {
         let storage = &mosaic.storage;
         let touched = |reach: u32, side: u32, step: u32| (reach.div_ceil(step) + 1).min(side.div_ceil(step)) as usize;
@@ -37,7 +37,7 @@ impl CachedMosaic {
         Self { mosaic, file, capacity, cache: Mutex::default() }
     }
 
-    /// The most memory that it takes.
+    /// The most memory that the cache and its decoder take, in bytes.
     pub fn byte_size(&self) -> u64 {
         let storage = &self.mosaic.storage;
         let longest = self.mosaic.stored_lengths(&*self.file).max().unwrap_or(0);

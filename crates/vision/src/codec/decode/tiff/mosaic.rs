@@ -63,7 +63,7 @@ impl Mosaic {
         chunk::decompress(storage, &stored, storage.window_of(index).size.height).map(Arc::new)
     }
 
-    /// `chunk` gives the one at an index.
+    /// Reads one window. `chunk` gives the decompressed chunk at an index.
     pub fn read(&self, window: Window, chunk: &dyn Fn(usize) -> Result<Chunk>) -> Result<Raster> {
         Ok(Raster {
             size: window.size,
@@ -94,7 +94,8 @@ impl Mosaic {
         })))
     }
 
-    /// For an overview of `page`, which has as many bands. Its compression may give it a colour model of its own.
+    /// Gives an overview the band meanings, no-data value and profile of its `page`. The colour model stays, since the
+    /// overview may have another compression.
     pub fn adopt_bands_of(&mut self, page: &Self) {
         if self.channels.count() == page.channels.count() {
             self.channels.alpha = page.channels.alpha;

@@ -12,7 +12,7 @@ const IS_REDUCED: u64 = 0b001;
 const IS_MASK: u64 = 0b100;
 const SHORT_TYPE: u64 = 3;
 
-/// How many pages a picture file has. It is 1 for any other format, and for a file that decoding will refuse.
+/// How many pages a picture file has. The count is 1 for any format but TIFF, and for a file that decoding will refuse.
 pub fn count_pages(file: impl Read + Seek) -> usize {
     pages(file).map_or(1, |pages| pages.len().max(1))
 }
@@ -25,8 +25,8 @@ pub struct Directory {
     pub is_mask: bool,
 }
 
-/// The offset of each page's directory, or `None` if there are over [`MAX_PAGES`] directories. One that cannot be
-/// read is the last page, which then fails by itself.
+/// The offset of each page's directory, or `None` if there are over [`MAX_PAGES`] directories. A directory that cannot
+/// be read counts as the last page, which then fails by itself.
 pub fn pages(file: impl Read + Seek) -> Option<Vec<u64>> {
     Some(directories(file)?.into_iter().filter(Directory::is_page).map(|page| page.offset).collect())
 }

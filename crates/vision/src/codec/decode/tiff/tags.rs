@@ -18,7 +18,8 @@ pub const RPC_COEFFICIENTS: Tag = Tag::Unknown(50844);
 pub struct Tags<'a>(Decoder<BufReader<StartingAt<'a>>>);
 
 impl<'a> Tags<'a> {
-    /// The crate checks here that no size is 0, that all bands are of one type, and that each chunk has an offset.
+    /// The `tiff` crate checks here that no size is 0, that all bands are of one type, and that each chunk has an
+    /// offset.
     pub fn read(file: &'a dyn ReadAt, directory: u64) -> Result<Self> {
         let header = header_for(&file.range(0, 16).map_err(unreadable)?, directory).unwrap_or_default();
         Decoder::new(BufReader::new(StartingAt { header, file: Reader::new(file) })).map(Self).map_err(refusal)

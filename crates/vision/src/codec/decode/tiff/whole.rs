@@ -15,7 +15,8 @@ use crate::error::Result;
 use crate::read_at::ReadAt;
 use crate::{Mask, Window};
 
-/// Chunks may overlap in the file and reach far past the picture, so neither size bounds the work. This does.
+/// The most bytes that are read and decompressed for one page. Chunks may overlap in the file and reach far past the
+/// picture, so neither the file's size nor the picture's bounds the work.
 const MAX_PROCESSED_BYTES: u64 = u32::MAX as u64;
 
 pub fn measure(file: &dyn ReadAt, directory: u64) -> Result<Dimensions> {
@@ -29,7 +30,7 @@ pub fn measure(file: &dyn ReadAt, directory: u64) -> Result<Dimensions> {
         _ => 4,
     };
     let longest = mosaic.stored_lengths(file).max().unwrap_or(0);
-    // Beside the samples lies first one chunk at a time, and then their 8-bit form and RGB.
+    // Besides the samples, memory first holds one chunk at a time, and later the 8-bit samples and the RGB.
     let beside = chunk::working_bytes(storage, longest).max(for_each_pixel(channels + 3));
     // The `tiff` crate and this folder each hold every chunk's place.
     let places = 2 * size_of_val(&storage.chunks[..]) as u64;
@@ -37,7 +38,7 @@ pub fn measure(file: &dyn ReadAt, directory: u64) -> Result<Dimensions> {
     Ok(Dimensions { size: storage.size, reading_bytes })
 }
 
-/// Also gives the pixels that have data, unless all have.
+/// The page's raster, and the pixels that have data (`None` if all do).
 pub fn read(file: &[u8], directory: u64) -> Result<(Raster, Option<Mask>)> {
     let mut tags = Tags::read(&file, directory)?;
     let mosaic = Mosaic::new(&mut tags)?;

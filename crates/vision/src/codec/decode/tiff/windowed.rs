@@ -25,7 +25,7 @@ const MAX_COMPANIONS: usize = 64;
 
 pub struct WindowedTiff {
     pub size: Size,
-    /// How many pixels of the picture a reduced pixel is wide and high.
+    /// The downscale factor from the full picture to the reduced one.
     reduction: u32,
     full: Level,
     /// The smallest overview that has as much detail as the reduced picture.
@@ -98,7 +98,7 @@ impl WindowedTiff {
         })
     }
 
-    /// The most memory that it keeps between reads.
+    /// The most memory that the chunk caches keep between reads.
     pub fn byte_size(&self) -> u64 {
         let levels = std::iter::once(&self.full).chain(&self.overview);
         levels
@@ -107,12 +107,13 @@ impl WindowedTiff {
             .fold(0, u64::saturating_add)
     }
 
-    /// The size of its strips or tiles.
+    /// The size of the file's strips or tiles.
     pub fn chunk_size(&self) -> Size {
         self.full.picture.mosaic.storage.chunk_size
     }
 
-    /// It reads nothing, and says no only where a sparse file leaves all chunks out.
+    /// Whether a window may have data. Nothing is read, so the answer is false only where a sparse file leaves out all
+    /// of the window's chunks.
     pub fn may_have_data(&self, window: Window) -> bool {
         self.full.picture.mosaic.has_chunks_in(window)
     }
@@ -184,7 +185,8 @@ impl Level {
         self.picture.mosaic.storage.size
     }
 
-    /// All windows must be levelled alike, or an empty field would be stretched to look like rubble.
+    /// The range of values in the whole picture, from a sample of its chunks. All windows must be scaled to 8 bits
+    /// alike, or an empty field would be stretched to look like rubble.
     fn used_range(&self) -> Result<Option<Range>> {
         let storage = &self.picture.mosaic.storage;
         if storage.bits <= 8 && storage.sample_format == tiff::tags::SampleFormat::Uint {
