@@ -5,17 +5,17 @@ use anyhow::ensure;
 use super::truth::{Truth, some_of};
 
 pub struct ClassMap {
-    /// By the model's class id.
+    /// For each of the model's class ids, the index of the matching class in the labels.
     labelled_as: Vec<Option<usize>>,
-    /// By the labels' class. It is false for those that `--classes` leaves out.
+    /// For each of the labels' classes, false if `--classes` leaves it out.
     pub(super) is_scored: Vec<bool>,
     /// By the labels' class: how the model's options name it.
     pub(super) model_names: Vec<Option<String>>,
 }
 
 impl ClassMap {
-    /// `names` are the model's. `is_chosen` is given if only some of its classes were asked for. The log has each
-    /// mismatch.
+    /// `names` are the model's class names. `is_chosen` is given if only some of its classes were asked for. Each
+    /// mismatch is logged.
     pub fn new(truth: &Truth, names: &[String], is_chosen: Option<&dyn Fn(usize) -> bool>) -> anyhow::Result<Self> {
         let mut label_counts = vec![0; truth.classes.len()];
         truth.labels().for_each(|label| label_counts[label.class] += 1);
@@ -47,7 +47,8 @@ impl ClassMap {
     }
 }
 
-/// A model without names has its ids in their place, and so has one that reads digits. Only the labels tell which.
+/// Whether the model's names are real numerals. A model without names has its ids in their place, which looks just like
+/// a model that reads digits, so only the labels can tell the two apart.
 fn are_named_by_number(truth: &Truth, names: &[String], label_counts: &[usize]) -> bool {
     let is_the_models = |name: &str| name.trim().parse().is_ok_and(|id: usize| id < names.len());
     let is_parent = |name: &str, labels: usize| labels == 0 && name.trim().parse::<usize>().is_err();
@@ -84,7 +85,7 @@ fn by_name(truth: &Truth, names: &[String], label_counts: &[usize]) -> anyhow::R
     Ok(classes)
 }
 
-/// `class_count` is 0 for a model that does not show it.
+/// `class_count` is 0 for a model whose outputs do not show its number of classes.
 fn by_place(label_counts: &[usize], class_count: usize) -> Vec<Option<usize>> {
     // Roboflow's exports begin with a parent category, which has no labels and is no class of the model.
     let first = usize::from(label_counts.len() == class_count + 1 && label_counts[0] == 0);

@@ -118,8 +118,8 @@ enum Segmentation {
     },
 }
 
-/// The pictures are looked for under `images`, or else under the file's own folder. Without `crowds`, the labels must show
-/// what their `iscrowd` means.
+/// The pictures are looked for under `images`, or else under the file's own folder. Without `crowds`, the labels must
+/// show what their `iscrowd` means.
 pub fn read_coco(path: &Path, images: Option<&Path>, crowds: Option<Crowds>) -> anyhow::Result<Truth> {
     let mut dataset: Dataset = serde_json::from_str(&read_text(path)?).context("it is not COCO's JSON")?;
     dataset.categories.sort_by(|one, other| one.id.cmp(&other.id));
@@ -182,7 +182,7 @@ impl Annotation {
 }
 
 /// Gives each picture its path: its name under `folder`, or else the only file there that ends as its name does.
-/// Those that have neither are left out, and the log says so.
+/// Pictures that have neither are left out, and the log says so.
 fn locate(named: Vec<(String, LabelledPicture)>, folder: &Path) -> anyhow::Result<Vec<LabelledPicture>> {
     ensure!(folder.is_dir(), "there is no folder {folder:?} (--images)");
     let mut by_file_name: HashMap<_, Vec<PathBuf>> = HashMap::new();

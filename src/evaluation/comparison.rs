@@ -1,4 +1,4 @@
-//! Whether one model is really better than another: the difference is worked out again on resamples of the pictures.
+//! Whether one model is really better than another: a paired bootstrap of the difference over the pictures.
 
 use super::scoreboard::{Measure, Scoreboard};
 use super::scores::{Comparison, Mistakes, SHOWN_PICTURES, Scores};
@@ -9,7 +9,7 @@ const RESAMPLES: [usize; 2] = [200, 1000];
 /// With fewer pictures, the resamples say too little about other pictures.
 const FEWEST_PICTURES: usize = 5;
 
-/// Both have scored the same pictures.
+/// Both models must have been scored on the same pictures.
 pub fn compare((board, scores): (&Scoreboard, &Scores), (base_board, base): (&Scoreboard, &Scores)) -> Comparison {
     let by_mask = board.matcher.with_masks && base_board.matcher.with_masks;
     let measure = Measure { by_mask, ..Measure::BOX };

@@ -1,4 +1,5 @@
-//! What `iscrowd` means in one file. In COCO it marks a region that need not be found. CVAT sets it on every brush mask.
+//! What `iscrowd` means in one file. In COCO it marks a region that need not be found. CVAT sets it on every brush
+//! mask.
 
 use anyhow::bail;
 

@@ -3,8 +3,8 @@
 /// Precision is read at each hundredth of recall.
 pub const STEPS: usize = 101;
 
-/// For each hundredth of recall, the best precision at that recall or a higher one. `found` has the best instance first,
-/// and says of each whether it is a hit, and how many times it counts.
+/// For each hundredth of recall, the best precision at that recall or a higher one. `found` has the best instance
+/// first, and says of each whether it is a hit, and how many times it counts.
 pub fn precision_by_recall(found: impl Iterator<Item = (bool, f64)>, labels: f64) -> [f64; STEPS] {
     let mut precisions = [0f64; STEPS];
     let (mut hits, mut count, mut step) = (0.0, 0.0, 0);
@@ -24,7 +24,7 @@ pub fn precision_by_recall(found: impl Iterator<Item = (bool, f64)>, labels: f64
     precisions
 }
 
-/// That of no values is 0.
+/// The arithmetic mean, or 0 for no values.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) = values.into_iter().fold((0.0, 0f64), |(sum, count), value| (sum + value, count + 1.0));
     sum / count.max(1.0)

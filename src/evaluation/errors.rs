@@ -1,4 +1,5 @@
-//! Why a model fails: its errors by kind, and the AP that each kind costs. The method is that of Bolya and others' TIDE.
+//! Why a model fails: its errors by kind, and the AP that each kind costs. The method is that of Bolya and others'
+//! TIDE.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -10,7 +11,7 @@ use super::scores::{Confusion, Cost, ErrorKind, Mistakes};
 
 const MOST_CONFUSIONS: usize = 10;
 
-/// A label's picture, and its place there.
+/// The index of a label's picture, and the label's index within that picture.
 type LabelId = (u32, u32);
 
 impl Match {
@@ -24,7 +25,7 @@ impl Match {
         }
     }
 
-    /// The label that it has found, rightly or not.
+    /// The label that the instance has found, rightly or not.
     fn label(&self) -> Option<LabelId> {
         let (Verdict::Hit(place) | Verdict::WrongClass(place) | Verdict::BadOutline(place)) = self.verdict else {
             return None;
@@ -81,7 +82,7 @@ impl Scoreboard<'_> {
         }))
     }
 
-    /// The commonest come first.
+    /// The pairs of classes that the model confuses, commonest first.
     pub(super) fn confusions(&self, conf: f64) -> Vec<Confusion> {
         let mut counts: BTreeMap<[usize; 2], usize> = BTreeMap::new();
         for found in self.matches_above(conf) {
@@ -99,7 +100,7 @@ impl Scoreboard<'_> {
         confusions
     }
 
-    /// Those of each picture that is scored, at the threshold `conf`.
+    /// The mistakes in each picture that is scored, at the threshold `conf`.
     pub(super) fn mistakes(&self, conf: f64) -> Vec<Mistakes> {
         let of_picture = |picture: usize| Mistakes {
             picture,

@@ -29,7 +29,7 @@ pub struct Matcher {
 /// All that is kept of one picture.
 pub struct Matched {
     pub matches: Vec<Match>,
-    /// In pixels, for each of its labels.
+    /// The area of each of the picture's labels, in pixels.
     pub label_areas: Vec<f64>,
 }
 
@@ -37,17 +37,17 @@ pub struct Matched {
 #[derive(Clone, Copy)]
 pub struct Match {
     pub confidence: f32,
-    /// Its place among the labels' classes.
+    /// The index of the instance's class among the labels' classes.
     pub class: u32,
     pub picture: u32,
-    /// Each is by the place in [`SIZES`].
+    /// The hits by box IoU, for each range of areas in [`SIZES`].
     pub by_box: [Hits; SIZES.len()],
-    /// Without masks, this repeats the other.
+    /// The hits by mask IoU. Without masks, this repeats `by_box`.
     pub by_mask: [Hits; SIZES.len()],
     pub verdict: Verdict,
 }
 
-/// What an instance is at an IoU of 0.5. A number is the place of a label in its picture.
+/// What an instance is at an IoU of 0.5. A number is the index of a label in its picture.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
     Hit(u32),
@@ -59,7 +59,7 @@ pub enum Verdict {
     Background,
 }
 
-/// Each has a bit for each step of IoU, the loosest first.
+/// Bit sets with one bit for each IoU threshold, the loosest in the lowest bit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Hits {
     hits: u16,
@@ -67,7 +67,8 @@ pub struct Hits {
 }
 
 impl Hits {
-    /// Whether it found a label; `None` if it lies in a crowd or is of another size, and so counts neither way.
+    /// Whether the instance found a label; `None` if it lies in a crowd or is of another size, and so counts neither
+    /// way.
     pub fn is_hit(self, step: usize) -> Option<bool> {
         (self.ignored >> step & 1 == 0).then_some(self.hits >> step & 1 == 1)
     }
@@ -89,7 +90,7 @@ struct Contest<'a> {
 }
 
 impl Matcher {
-    /// `instances` has the best first, and `number` is the picture's.
+    /// `instances` has the best first, and `number` is the picture's index.
     pub fn matches(
         &self,
         number: u32,
@@ -189,15 +190,15 @@ impl Overlaps {
     }
 }
 
-/// Against a crowd, it is the share of the instance that lies inside it.
+/// Intersection over union. Against a crowd, the share of the instance that lies inside the crowd.
 fn iou(shared: f64, found: f64, labelled: f64, label: &Label) -> f64 {
     let whole = if label.is_crowd { found } else { found + labelled - shared };
     if shared > 0.0 { shared / whole } else { 0.0 }
 }
 
 impl Contest<'_> {
-    /// From the best instance down, each takes the free label that it overlaps most. Labels of other `areas` come after the
-    /// rest, as crowds do. Each instance's hits come with the label that it has at the loosest step.
+    /// From the best instance down, each takes the free label that it overlaps most. Labels of other `areas` come after
+    /// the rest, as crowds do. Each instance's hits come with the label that it has at the loosest step.
     fn hits(&self, overlaps: &Overlaps, areas: &RangeInclusive<f64>) -> Vec<(Hits, Option<usize>)> {
         let ious = overlaps.ious.select(Axis(0), self.rows).select(Axis(1), self.columns);
         let is_crowd = |label: usize| self.labels[self.columns[label]].is_crowd;
@@ -226,7 +227,7 @@ impl Contest<'_> {
     }
 }
 
-/// What is wrong with an instance that has found no label. `ious` are those that it has with all of the picture's.
+/// What is wrong with an instance that has found no label. `ious` are its IoUs with all of the picture's labels.
 fn fault(ious: ArrayView1<f64>, class: usize, labels: &[Label]) -> Verdict {
     let nearest = |is_own_class: bool| {
         let candidates = labels

@@ -17,14 +17,14 @@ const PLOT: [f64; 2] = [400.0, 260.0];
 /// A picture with what one model found drawn on it.
 pub struct Overlay {
     pub jpeg: Vec<u8>,
-    /// That of the original.
+    /// The size of the original picture.
     pub size: Size,
 }
 
-/// By the place of the model, and that of the picture.
+/// Keyed by `[model index, picture index]`.
 pub type Overlays = BTreeMap<[usize; 2], Overlay>;
 
-/// The places of the model and the picture for each overlay that the page shows.
+/// The indices of the model and the picture for each overlay that the page shows.
 pub fn shown_pictures(models: &[Scores], comparisons: &[Comparison]) -> BTreeSet<[usize; 2]> {
     let worst =
         models.iter().enumerate().flat_map(|(index, model)| model.worst.iter().map(move |one| [index, one.picture]));
@@ -35,7 +35,7 @@ pub fn shown_pictures(models: &[Scores], comparisons: &[Comparison]) -> BTreeSet
     worst.chain(compared).collect()
 }
 
-/// Each model but the first has its comparison with that one.
+/// The whole page. `comparisons` compares each later model with the first.
 pub fn page(truth: &Truth, models: &[Scores], comparisons: &[Comparison], overlays: &Overlays) -> String {
     let mut html = format!(
         "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>\

@@ -10,13 +10,13 @@ pub struct Scoreboard<'a> {
     pub(super) matcher: &'a Matcher,
     /// By the labels' class.
     pub(super) classes: Vec<ClassMatches>,
-    /// The places of the pictures that are scored, among the labelled ones.
+    /// The indices of the pictures that are scored, among the labelled ones.
     pub(super) pictures: Vec<usize>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct ClassMatches {
-    /// Those that are to be found.
+    /// The labels that the model should find.
     pub labels: Vec<LabelRef>,
     /// The best comes first.
     pub matches: Vec<Match>,
@@ -25,7 +25,7 @@ pub(super) struct ClassMatches {
 #[derive(Clone, Copy)]
 pub(super) struct LabelRef {
     pub picture: u32,
-    /// Its place in that picture.
+    /// The label's index within its picture.
     pub place: u32,
     pub area: f64,
 }
@@ -34,9 +34,9 @@ pub(super) struct LabelRef {
 #[derive(Clone, Copy)]
 pub(super) struct Measure {
     pub by_mask: bool,
-    /// A place in [`SIZES`].
+    /// An index into [`SIZES`].
     pub size: usize,
-    /// How many steps of IoU it is the mean over, from 0.5 up.
+    /// How many IoU thresholds the AP is the mean over, from 0.5 up.
     pub iou_steps: usize,
 }
 
@@ -96,7 +96,7 @@ impl ClassMatches {
         &self.matches[..self.matches.partition_point(|found| found.confidence > conf as f32)]
     }
 
-    /// Gives `None` if it has no label of that size.
+    /// Gives `None` if the class has no label of that size.
     pub fn ap(&self, measure: Measure, weight: &dyn Fn(u32) -> f64) -> Option<f64> {
         let curves: Option<Vec<_>> = (0..measure.iou_steps).map(|step| self.curve(measure, step, weight)).collect();
         curves.map(|curves| mean(curves.into_iter().flatten()))
@@ -144,7 +144,7 @@ fn threshold(classes: &[ClassMatches], conf: f64) -> Threshold {
 /// `thresholds` go from the lowest up.
 pub(super) fn choose(thresholds: &[Threshold], goal: Goal) -> Threshold {
     let chosen = match goal {
-        // Of several in a row, the middle one is furthest from any that is worse.
+        // Of several thresholds in a row with equal F1, the middle one is furthest from any that is worse.
         Goal::BestF1 => {
             let plateaus = thresholds.chunk_by(|one, next| one.f1 == next.f1);
             plateaus.max_by(|one, other| one[0].f1.total_cmp(&other[0].f1)).map(|plateau| &plateau[plateau.len() / 2])

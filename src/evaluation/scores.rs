@@ -29,7 +29,7 @@ pub struct Scores {
     pub advice: Option<&'static str>,
     pub errors: BTreeMap<ErrorKind, Cost>,
     pub confusions: Vec<Confusion>,
-    /// Those that have labels.
+    /// The scores of the classes that have labels.
     pub classes: Vec<ClassScores>,
     /// The precision at each hundredth of recall, as a mean over the classes.
     #[serde(skip)]
@@ -85,9 +85,9 @@ pub struct Comparison {
     pub model: String,
     pub against: String,
     pub figure: &'static str,
-    /// It is above 0 if this model is the better one.
+    /// The difference is above 0 if this model is the better one.
     pub difference: f64,
-    /// 95% of the resamples have a difference within this.
+    /// The 95% bootstrap confidence interval of the difference.
     pub interval: [f64; 2],
     pub is_significant: bool,
     /// Each has this model's mistakes, and then those of the first.
@@ -128,7 +128,7 @@ pub struct Threshold {
 
 #[derive(Clone, Default, Serialize)]
 pub struct Mistakes {
-    /// Its place among the labelled pictures.
+    /// The picture's index among the labelled pictures.
     #[serde(skip)]
     pub picture: usize,
     pub file: String,
@@ -177,8 +177,8 @@ impl SizeScores {
 }
 
 impl Mistakes {
-    /// The share of a picture's objects and instances that are wrong. Counts would always pick the crowds, so one more that is
-    /// right is added, which keeps a lone miss from being the worst.
+    /// The share of a picture's objects and instances that are wrong. A plain count would always pick crowded pictures.
+    /// One extra right answer is counted, which keeps a lone miss from being the worst.
     pub(super) fn badness(&self) -> f64 {
         (self.missed + self.wrong) as f64 / (self.missed + self.wrong + self.right + 1) as f64
     }
@@ -225,7 +225,8 @@ pub(super) fn points(share: f64) -> String {
     format!("{:.1}", 100.0 * share)
 }
 
-/// Each has a name, its number of labels, and each model's figures if it has any. Those with the most labels come first.
+/// Each row has a class's name, its number of labels, and each model's figures if it has any. Those with the most
+/// labels come first.
 pub(super) fn class_rows(models: &[Scores]) -> Vec<(&str, usize, Vec<Option<&Figures>>)> {
     let mut rows: Vec<(&str, usize, Vec<Option<&Figures>>)> = Vec::new();
     for class in models.iter().flat_map(|model| &model.classes) {

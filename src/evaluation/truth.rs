@@ -6,10 +6,10 @@ use seggate_vision::error::{Code, Result};
 use seggate_vision::{ColumnMask, Size, coco_runs};
 
 pub struct Truth {
-    /// In the order of their ids.
+    /// The class names, in the order of their ids.
     pub classes: Vec<String>,
     pub pictures: Vec<LabelledPicture>,
-    /// How many more have labels, but no file.
+    /// How many more pictures have labels, but no file.
     pub missing: usize,
 }
 
@@ -28,7 +28,7 @@ pub enum Unit {
 }
 
 pub struct Label {
-    /// Its place in [`Truth::classes`].
+    /// The class's index in [`Truth::classes`].
     pub class: usize,
     /// A crowd need not be found, and what is found in it is no mistake.
     pub is_crowd: bool,
@@ -39,10 +39,10 @@ pub struct Label {
     pub area: Option<f64>,
 }
 
-/// It stays as it was written until its picture is scored, because that is its smallest form.
+/// A label's shape stays as it was written until its picture is scored, because that is its smallest form.
 pub enum Outline {
     None,
-    /// Each is `x, y, x, y, ...`.
+    /// Each polygon is `x, y, x, y, ...`.
     Polygons(Box<[Box<[f64]>]>),
     Runs(Box<[u64]>),
     /// COCO's compressed form of the runs.

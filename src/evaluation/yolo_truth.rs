@@ -92,7 +92,8 @@ fn places(file: &Path, data: &BTreeMap<String, Value>, split: &str) -> anyhow::R
     let root = as_path(data.get("path").and_then(Value::as_str).unwrap_or_default());
     let locate = |entry: &str| {
         let entry = as_path(entry);
-        // Roboflow writes `../valid/images` for a folder beside the file, and a dataset that has moved has a stale `path`.
+        // Roboflow writes `../valid/images` for a folder beside the file, and a dataset that has moved has a stale
+        // `path`.
         let beside = entry.strip_prefix("..").unwrap_or(&entry);
         let guesses = [folder.join(&root).join(&entry), root.join(&entry), folder.join(beside)];
         let place = guesses.iter().find(|guess| guess.exists()).cloned();

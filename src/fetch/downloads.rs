@@ -147,7 +147,7 @@ impl Resolve for Reach {
     }
 }
 
-/// It is shorter than [`PACE_BYTES`] only at the end.
+/// The next piece of the body, which is shorter than [`PACE_BYTES`] only at the end.
 async fn next_piece(response: &mut Response) -> Result<Vec<u8>> {
     let mut piece = Vec::new();
     while piece.len() < PACE_BYTES

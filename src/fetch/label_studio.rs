@@ -20,12 +20,12 @@ const BUCKET_SCHEMES: [&str; 3] = ["s3://", "gs://", "azure-blob://"];
 const ACCESS_LIFE: Duration = Duration::from_secs(200);
 
 pub struct LabelStudioFiles {
-    /// It ends with a slash.
+    /// Label Studio's base URL, which ends with a slash.
     address: Option<Url>,
     token: Option<String>,
-    /// These may reach Label Studio, and what `url=` may, such as a bucket that it redirects to.
+    /// A client that may reach Label Studio, and whatever `url=` may, such as a bucket that Label Studio redirects to.
     downloads: Downloads,
-    /// What a personal token was last exchanged for, and when.
+    /// The access token that the personal token was last exchanged for, and when.
     access: Mutex<Option<(String, Instant)>>,
 }
 
@@ -55,7 +55,7 @@ impl LabelStudioFiles {
         })
     }
 
-    /// Where Label Studio serves the picture that a task names so; `None` if it is somebody else's.
+    /// The URL at which Label Studio serves a task's `picture`; `None` if the picture is hosted elsewhere.
     pub fn locate(&self, task_id: u64, picture: &str) -> Result<Option<Url>> {
         let is_in_bucket = BUCKET_SCHEMES.iter().any(|scheme| picture.starts_with(scheme));
         let Some(address) = &self.address else {

@@ -21,7 +21,7 @@ pub fn video_suffix(options: &Options) -> Result<Option<&'static str>> {
     }
 }
 
-/// A hidden video is named by its render, so that the overlay is not published in its place.
+/// A redacted video is named by its render, so that the overlay is not published in its place.
 pub fn recording_suffix(render: Render) -> &'static str {
     match render {
         Render::Blur => "-blur.mp4",

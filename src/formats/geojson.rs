@@ -63,7 +63,8 @@ pub(super) fn document(found: &Segmentation, tolerance: f32, permit: &Permit) ->
     collection.finish().map_err(Outputs::unwritable)
 }
 
-/// `tolerance` is how many pixels its outline may stray from the mask. The area is always that of the mask itself.
+/// `tolerance` is how many pixels the feature's outline may stray from the mask. The area is always that of the mask
+/// itself.
 pub fn feature(instance: &Instance, found: &Segmentation, tolerance: f32) -> Result<Vec<u8>> {
     let place = found.georeference.as_ref();
     let exact = outline(instance, 0.0);
@@ -95,7 +96,7 @@ pub fn feature(instance: &Instance, found: &Segmentation, tolerance: f32) -> Res
     to_json(&Feature { geometry: Some(geometry.into()), properties: Some(properties), ..Feature::default() })
 }
 
-/// Its polygons in pixel coordinates. The box stands in for an empty or missing mask.
+/// The instance's polygons in pixel coordinates. The box stands in for an empty or missing mask.
 fn outline(instance: &Instance, tolerance: f32) -> Vec<Vec<Ring>> {
     let Some(mask) = instance.mask.as_ref().filter(|mask| !mask.spans().is_empty()) else {
         let Rect { x1, y1, x2, y2 } = instance.rect;

@@ -3,8 +3,8 @@
 use seggate_engine::pipeline::TrackedFrame;
 use seggate_vision::TrackBuffer;
 
-/// A frame's rows come a few seconds late. By then it is known which tracks were only out of sight in it, and their
-/// boxes are filled in.
+/// A frame's rows come a few seconds late. By then it is known which tracks were only out of sight in that frame, and
+/// their boxes are filled in.
 #[derive(Default)]
 pub struct Mot(TrackBuffer);
 

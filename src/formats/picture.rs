@@ -26,7 +26,7 @@ fn style<'a>(found: &'a Segmentation, options: &Options, fonts: &'a Fonts) -> St
     Style { boxes, labels, color_by, opacity, margin, fonts, names: found.names(), tracks }
 }
 
-/// `instances` are those that were `found`, or what stands for them in a hidden frame.
+/// `instances` are those that were `found`, or what stands for them in a redacted frame.
 pub fn render(
     picture: Picture,
     encoding: Encoding,
@@ -76,7 +76,7 @@ pub fn paint(
     Ok(picture)
 }
 
-/// A hiding render covers each zone too, for what the model has missed there.
+/// A redacting render covers each zone too, for what the model has missed there.
 pub fn with_hidden_zones<'a>(
     instances: &'a [Instance],
     found: &Segmentation,
@@ -113,7 +113,7 @@ pub async fn small_overlay(outcome: Outcome, fonts: Arc<Fonts>) -> Result<Vec<u8
     permit.on_worker(draw).await
 }
 
-/// The pixels of an outcome for which they were asked.
+/// Unwraps an outcome's picture, which the caller must have asked the pipeline to keep.
 pub fn kept(picture: Option<Picture>) -> Result<Picture> {
     picture.ok_or_else(|| Code::Internal.because("the pixels were not kept; please report this"))
 }

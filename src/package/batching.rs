@@ -5,7 +5,7 @@ use seggate_engine::models::Profile;
 use seggate_engine::onnx::Onnx;
 use seggate_vision::tensor::TensorSpec;
 
-/// An export for a fixed batch with a free batch axis, if a trial shows that it can batch. `profile` is its own.
+/// Gives a fixed-batch export a free batch axis, if a trial run shows that it can batch. `profile` describes `model`.
 pub fn with_batch_axis(model: &Onnx, profile: &Profile, engine: &Engine) -> Option<Onnx> {
     let is_fixed = model.inputs().iter().all(|input| matches!(input.shape[..], [Some(_), ..]));
     let batched = is_fixed.then(|| engine.with_batch_axis(model, profile.input.size))?;

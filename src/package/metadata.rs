@@ -30,7 +30,8 @@ impl Parameters {
         Self(metadata.map(|text| (LATEST_METADATA.into(), pbtxt::quoted(text))).into_iter().collect())
     }
 
-    /// The last of `versions` is the latest. Only those that differ from it need a parameter of their own.
+    /// The last of `versions` is the latest. Only versions whose metadata differs from the latest need a parameter of
+    /// their own.
     pub fn of_versions(versions: &BTreeMap<u64, String>) -> Self {
         let Some(latest) = versions.values().next_back() else { return Self::default() };
         let others = versions.iter().filter(|(_, metadata)| *metadata != latest);
@@ -51,7 +52,7 @@ impl Parameters {
         // A user who goes back to a version restores its configuration, which says nothing about later versions.
         let is_edited = !self.0.is_empty() && generated.values().flatten().all(|own| own.latest() != self.latest());
         let last = generated.values().next_back().and_then(Option::as_ref);
-        // An edit of the latest version's names holds for each version that was packaged with those.
+        // An edit of the latest version's names holds for each version that was packaged with the same names.
         let follows_edit =
             |own: &Self| is_edited && last.is_some_and(|last| have_same_names(own.latest(), last.latest()));
         let metadata = |number: u64, own: &Option<Self>| match (self.0.get(&metadata_key(number)), own) {
@@ -62,7 +63,7 @@ impl Parameters {
         generated.iter().map(|(&number, own)| (number, metadata(number, own))).collect()
     }
 
-    /// `config` with these in the place of its own metadata parameters, or `None` if it is malformed.
+    /// `config` with these parameters in the place of its own metadata parameters, or `None` if it is malformed.
     pub fn write_into(&self, config: &str) -> Option<String> {
         if Self::read(config) == *self {
             return pbtxt::fields(config).map(|_| config.to_owned());

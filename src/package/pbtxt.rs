@@ -8,7 +8,7 @@ const MAX_DEPTH: usize = 32;
 
 pub struct Field<'a> {
     pub name: &'a str,
-    /// Where it lies in the text, from its name to the end of its value or its separator.
+    /// Where the field lies in the text, from its name to the end of its value or its separator.
     pub span: Range<usize>,
     /// A list has any number of values, and every other field has one.
     pub values: Vec<Value<'a>>,
@@ -34,8 +34,8 @@ pub fn fields(text: &str) -> Option<Vec<Field<'_>>> {
     reader.peek().is_none().then_some(fields)
 }
 
-/// Puts a replacement in the place of each field for which `replacement` gives one. An empty one takes the line's end
-/// with it.
+/// Puts a replacement in the place of each field for which `replacement` gives one. An empty replacement removes the
+/// line break too.
 pub fn replace(text: &str, replacement: impl Fn(&Field) -> Option<String>) -> Option<String> {
     let mut result = String::new();
     let mut copied = 0;

@@ -10,14 +10,14 @@ struct Release {
     has_signed_conv_integer: bool,
 }
 
-/// The first image that loads more than the one before it. Their ONNX Runtimes are 1.19.2, 1.21.0, 1.23.0 and 1.24.1.
+/// Each image that loads more models than the one before it. Their ONNX Runtimes are 1.19.2, 1.21.0, 1.23.0 and 1.24.1.
 const RELEASES: [Release; 4] = [
     Release { tag: "24.10", max_opset: 21, max_ir_version: 10, has_signed_conv_integer: false },
     Release { tag: "25.03", max_opset: 22, max_ir_version: 10, has_signed_conv_integer: false },
     Release { tag: "25.09", max_opset: 23, max_ir_version: 11, has_signed_conv_integer: false },
     Release { tag: "26.02", max_opset: 25, max_ir_version: 13, has_signed_conv_integer: true },
 ];
-/// The image in compose.yaml and the Helm chart. It loads what the last of those above does.
+/// The image in compose.yaml and the Helm chart. It loads the same models as the last of [`RELEASES`].
 const DEFAULT_TAG: &str = "26.06";
 
 /// Logs the oldest image that loads the model, and what in the model calls for it.

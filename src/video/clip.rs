@@ -21,19 +21,19 @@ use super::view::View;
 pub struct Clip {
     pub(super) path: PathBuf,
     pub container: Container,
-    /// In seconds, if the file says.
+    /// The length in seconds, if the file states one.
     pub duration: Option<f64>,
-    /// The size that all frames are given in. Without key frames to go by, it is that of the first frame.
+    /// The size that all frames are given in. Without key frames to go by, this is `None`, and the first frame decides.
     pub(super) canvas: Option<Size>,
     pub(super) video: Track,
     pub(super) view: View,
     pub(super) sound: Option<Sound>,
-    /// That of the ffmpeg which has opened it.
+    /// The version of the ffmpeg that opened the clip.
     pub(super) version: Version,
 }
 
 impl Clip {
-    /// On average.
+    /// The average number of frames in a second.
     pub fn frame_rate(&self) -> f64 {
         self.video.frame_rate()
     }

@@ -63,10 +63,10 @@ impl Container {
         })
     }
 
-    /// What a file that starts so may be. HEIC, AVIF and M4A start as MP4 does.
+    /// The container that a file's first bytes suggest. HEIC, AVIF and M4A start as MP4 does.
     pub fn of_start(start: &[u8]) -> Option<Self> {
         let has = |at: usize, bytes: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(bytes));
-        // A recording may begin anywhere in a packet. A run of one letter is none.
+        // A recording may begin anywhere in a packet. A run of sync bytes (the letter G) is no packet.
         let has_packets = |(before, after): (usize, usize)| {
             let stride = before + PACKET_BYTES + after;
             let is_packet = |at: usize| has(at, &[SYNC_BYTE]) && !has(at, &[SYNC_BYTE; 4]);
@@ -85,7 +85,7 @@ impl Container {
     /// Whether a file ends too early, in those kinds in which ffmpeg may not notice.
     pub(super) fn is_truncated(self, Ends { start, end, length }: &Ends) -> bool {
         match self {
-            // Its length says nothing, since it may have lost bytes anywhere.
+            // A transport stream's length says nothing, since the stream may have lost bytes anywhere.
             Self::TransportStream => !PACKET_FRAMINGS.into_iter().any(|(before, after)| {
                 let mut packets = end.rchunks_exact(before + PACKET_BYTES + after).take(PACKETS_TO_SEE);
                 packets.all(|packet| packet[before] == SYNC_BYTE)

@@ -23,7 +23,7 @@ use super::version::Version;
 /// ffmpeg logs a frame before it writes it, and is never this many ahead.
 const MAX_FRAMES_LOGGED_AHEAD: usize = 1024;
 
-/// A run of ffmpeg that tells of each frame.
+/// A run of ffmpeg that logs each frame.
 pub(super) struct Logged {
     process: Child,
     pub infos: mpsc::Receiver<FrameInfo>,
@@ -55,12 +55,12 @@ impl Logged {
 
 /// What is made of a track's frames.
 pub(super) struct Conversion {
-    /// These come before the conversion to `format`.
+    /// The ffmpeg filters that come before the conversion to `format`.
     pub filters: Vec<String>,
     pub format: PixelFormat,
-    /// Without one, the first frame gives the size of all.
+    /// The size of all frames. With `None`, the first frame decides.
     pub canvas: Option<Size>,
-    /// This gives a time to a frame that has none.
+    /// Frames per second, used only for a frame that has no timestamp.
     pub frame_rate: f64,
 }
 

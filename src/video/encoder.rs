@@ -31,7 +31,7 @@ pub struct Encoder {
     target: PathBuf,
     is_muted: bool,
     excerpt: Excerpt,
-    /// It starts with the first frame, which gives the size.
+    /// The ffmpeg process starts with the first frame, which gives the size.
     running: Option<Running>,
 }
 
@@ -59,13 +59,13 @@ impl Encoder {
         Self { excerpt, ..self }
     }
 
-    /// The colours that its frames must have.
+    /// The colours that the encoder's frames must have.
     pub fn tones(&self) -> Tones {
         if matches!(self.recording, Recording::Like(_)) { Tones::AsRecorded } else { Tones::Ordinary }
     }
 
-    /// Bare frames have no times, so they are sent as IVF, which puts a length and a time before each.
-    /// After an error it must not be called again, since it would start the file anew.
+    /// Bare frames have no times, so they are sent as IVF, which puts a length and a time before each. After an error
+    /// this method must not be called again, since it would start the file anew.
     pub async fn write(&mut self, frame: &Frame) -> Result<()> {
         let mut header = Vec::new();
         let mut running = match self.running.take() {

@@ -1,4 +1,4 @@
-//! The programs, and the limits within which they run.
+//! The ffmpeg and ffprobe programs, and the limits within which they run.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ const FORMATS: &str = "mov,matroska,avi,mpegts,flv";
 
 #[derive(Clone, Debug)]
 pub struct Ffmpeg {
-    /// ffprobe is looked for beside it.
+    /// The path of ffmpeg. ffprobe is looked for in the same folder.
     pub program: PathBuf,
     /// The limit for one frame.
     pub max_pixels: u64,
@@ -30,14 +30,14 @@ pub struct Ffmpeg {
 }
 
 impl Ffmpeg {
-    /// Its log has a level on every line.
+    /// An ffmpeg command whose log has a level on every line.
     pub(super) fn ffmpeg(&self) -> Command {
         let mut command = process::command(&self.program);
         command.args(["-nostdin", "-nostats", "-loglevel", "repeat+level+info"]);
         command
     }
 
-    /// It writes JSON, which has the [`Version`] too.
+    /// An ffprobe command that writes JSON, which includes the [`Version`].
     pub(super) fn ffprobe(&self) -> Command {
         let program = self.program.with_file_name(format!("ffprobe{}", std::env::consts::EXE_SUFFIX));
         let mut command = process::command(&program);
@@ -51,7 +51,7 @@ impl Ffmpeg {
         Version::read(&output.stdout)
     }
 
-    /// Adds an input, which anyone may have written.
+    /// Adds an input, which is treated as untrusted.
     pub(super) fn open(&self, command: &mut Command, path: &Path) -> Result<()> {
         let address = File::open(path).and_then(|file| process::file_address(command, file, path));
         command.args(["-protocol_whitelist", "file", "-format_whitelist", FORMATS]);

@@ -24,20 +24,20 @@ const MAX_FRAME_RATE: f64 = 240.0;
 /// What becomes of the colours of an HDR video.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tones {
-    /// They are mapped to those of an ordinary screen, which are also those that models are trained on.
+    /// The colours are tone-mapped to SDR, which is also what models are trained on.
     Ordinary,
     AsRecorded,
 }
 
 pub struct Frames {
-    /// An error is its last item.
+    /// The frames in order. The stream ends after its first error.
     pub stream: BoxStream<'static, Result<Frame>>,
     /// This is complete once the stream has ended.
     pub warnings: Arc<Mutex<Vec<Warning>>>,
 }
 
 impl Frames {
-    /// They are decoded one ahead of their reader.
+    /// Starts decoding a clip, one frame ahead of the reader.
     pub async fn of(ffmpeg: &Ffmpeg, clip: &Clip, tones: Tones) -> Result<Self> {
         let Clip { video, view, canvas, .. } = clip;
         let mut command = ffmpeg.ffmpeg();

@@ -23,7 +23,7 @@ pub struct ToneMap {
 }
 
 impl ToneMap {
-    /// The names are ffprobe's.
+    /// `transfer` and `primaries` are ffprobe's names for them.
     pub fn new(transfer: &str, primaries: &str) -> Self {
         let nits = if transfer == "smpte2084" { pq_nits } else { hlg_nits };
         let share = |step: usize| step as f32 / (STEPS - 1) as f32;

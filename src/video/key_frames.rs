@@ -20,12 +20,12 @@ const RESIZABLE_CODECS: [&str; 9] = ["h264", "hevc", "vvc", "vp8", "vp9", "av1",
 
 #[derive(Default)]
 pub struct KeyFrames {
-    /// The smallest size that holds each of them as it is shown; `None` if there are none.
+    /// The smallest size that holds each key frame as it is shown; `None` if there are none.
     pub canvas: Option<Size>,
     pub are_interlaced: bool,
 }
 
-/// Damage is no error here. It is met again, and told, when the clip is decoded.
+/// Damage is no error here. The damage is met again, and reported, when the clip is decoded.
 pub async fn survey(ffmpeg: &Ffmpeg, version: Version, path: &Path, track: &Track, view: &View) -> Result<KeyFrames> {
     let mut command = ffmpeg.ffmpeg();
     command.args(["-discard", "nokey", "-skip_frame", "nokey", "-skip_loop_filter", "all", "-t", MAX_SECONDS]);

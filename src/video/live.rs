@@ -26,14 +26,14 @@ use super::view::DEINTERLACE;
 const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first frame also waits for the handshake and for a key frame.
 const FIRST_FRAME_TIMEOUT: Duration = Duration::from_secs(20);
-/// In seconds.
+/// The least step between two frames' times, in seconds.
 const MIN_FRAME_INTERVAL: f64 = 0.001;
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Camera {
     pub ffmpeg: Ffmpeg,
     pub address: StreamAddress,
-    /// How long it may be away before it is given up.
+    /// How long the stream may be away before it is given up.
     pub longest_outage: Duration,
     /// Whether the user vouches for the camera, so that its certificate need not be verified.
     pub is_trusted: bool,
@@ -97,7 +97,7 @@ impl Camera {
         newest: &watch::Sender<Option<Result<Frame>>>,
         latest: &mut Option<Latest>,
     ) -> Result<String> {
-        // Each connection counts its time from 0, so it is moved to where the clock has got to meanwhile.
+        // Each connection counts its time from 0, so an offset adds the time that has passed since the stream began.
         let mut time_offset = None;
         let mut has_shrunk = false;
         loop {

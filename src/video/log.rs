@@ -23,7 +23,7 @@ pub struct FrameInfo {
     /// The width of a pixel to its height; 0 to 1 if the video does not say.
     pub sample_aspect: (u32, u32),
     pub is_interlaced: bool,
-    /// Only a frame in 8-bit 4:2:0 has one.
+    /// The conversion to RGB, which only a frame in 8-bit 4:2:0 has.
     pub matrix: Option<YuvMatrix>,
 }
 

@@ -14,12 +14,12 @@ pub struct PixelFormat {
     /// Whether ffmpeg may write 8-bit 4:2:0 in place of RGB, which spares it the conversion and halves the bytes.
     pub allows_yuv: bool,
     pub alpha: Option<Alpha>,
-    /// With this, each sample has 16 bits.
+    /// The tone map for HDR. If one is set, each sample has 16 bits.
     pub tones: Option<ToneMap>,
 }
 
 impl PixelFormat {
-    /// The filter that makes it. ffmpeg chooses the format that is nearest to the decoder's.
+    /// The ffmpeg filter that gives this format. ffmpeg chooses the format that is nearest to the decoder's.
     pub fn filter(&self) -> String {
         format!("format={}{}", self.layout().0, if self.allows_yuv { "|yuv420p|yuvj420p" } else { "" })
     }

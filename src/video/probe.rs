@@ -69,7 +69,7 @@ struct SideData {
 }
 
 impl Probe {
-    /// The default track of those that move. Of equals, it is the first.
+    /// The default video track, not counting cover pictures. Of equals, the first is taken.
     pub fn video(&self) -> Option<&Track> {
         let tracks = self.of_kind("video").filter(|track| track.disposition.attached_pic == 0);
         tracks.min_by_key(|track| {
@@ -78,7 +78,7 @@ impl Probe {
         })
     }
 
-    /// The default track of those that can be decoded.
+    /// The default sound track among those that can be decoded.
     pub fn sound(&self) -> Option<&Track> {
         let tracks = self.of_kind("audio").filter(|track| !track.sample_fmt.is_empty() && track.channels > 0);
         tracks.min_by_key(|track| Reverse(track.disposition.default))
@@ -96,7 +96,7 @@ impl Probe {
 }
 
 impl Track {
-    /// In seconds.
+    /// The track's start time in seconds.
     pub fn start(&self) -> f64 {
         self.start_time.parse().unwrap_or(0.0)
     }
@@ -132,7 +132,7 @@ impl Track {
         stated(&self.color_space).is_some()
     }
 
-    /// Whether its frames are 8-bit 4:2:0, as nearly all are.
+    /// Whether the track's frames are 8-bit 4:2:0, as nearly all are.
     pub fn is_yuv420(&self) -> bool {
         matches!(self.pix_fmt.as_str(), "yuv420p" | "yuvj420p")
     }
@@ -167,7 +167,7 @@ fn stated(name: &str) -> Option<&str> {
     Some(name).filter(|name| !["", "unknown", "reserved"].contains(name))
 }
 
-/// Both parts are above 0.
+/// Parses a fraction such as `30000/1001`. Gives `None` unless both parts are above 0.
 pub fn fraction(text: &str) -> Option<(u32, u32)> {
     let part = |text: &str| text.parse().ok().filter(|&part| part > 0);
     text.split_once('/').and_then(|(above, below)| part(above).zip(part(below)))

@@ -85,7 +85,7 @@ mod platform {
         let parent = getpid();
         let bind = move || {
             set_parent_process_death_signal(Some(Signal::KILL))?;
-            // The parent may have died just before that.
+            // The parent may have died before the death signal was set.
             if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
         };
         // SAFETY: `bind` makes two system calls, and neither allocates nor takes a lock.

@@ -14,7 +14,8 @@ const FRAGMENTS: [&str; 8] =
 /// What kind of file is written.
 #[derive(Clone)]
 pub enum Recording {
-    /// An MP4 that any browser plays. Without a clip it is that of a live stream, which plays however its writing ends.
+    /// An MP4 that any browser plays. Without a clip, it records a live stream, and plays even if its writing is cut
+    /// short.
     ForBrowsers(Option<Clip>),
     /// A file of this clip's own kind, with its colours and its sound, and nothing else of it.
     Like(Clip),

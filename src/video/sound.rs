@@ -6,9 +6,9 @@ use super::probe::Track;
 #[derive(Clone, Debug)]
 pub struct Sound {
     pub track: u32,
-    /// The seconds by which it starts after the pictures.
+    /// The seconds by which the sound starts after the pictures.
     pub delay: f64,
-    /// `None` if its packets may hold sound that was trimmed away, which a copy would carry along.
+    /// The codec's name, or `None` if the packets may hold sound that was trimmed away, which a copy would carry along.
     copyable_codec: Option<String>,
 }
 
@@ -18,7 +18,7 @@ impl Sound {
         Self { track: sound.index, delay: sound.start() - video.start(), copyable_codec }
     }
 
-    /// The arguments that copy it as it is where that is possible, and otherwise encode it anew.
+    /// The arguments that copy the sound as it is where that is possible, and otherwise encode it anew.
     pub fn kept_in(&self, container: Container) -> Vec<&'static str> {
         match &self.copyable_codec {
             Some(codec) if takes(container, codec) => vec!["-c:a", "copy"],

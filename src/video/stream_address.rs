@@ -1,4 +1,5 @@
-//! The address of a live stream, which often holds a password. Only ffmpeg is given that, and not as an argument.
+//! The address of a live stream, which often holds a password. Only ffmpeg is given the password, and not as an
+//! argument.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -25,12 +26,12 @@ const PUBLIC_PARAMETERS: [&str; 15] = [
     "streamtype",
     "subtype",
 ];
-/// A longer value of those is left out too.
+/// The longest value of a public parameter that is shown. A longer one may be a secret.
 const MAX_PUBLIC_VALUE: usize = 12;
 /// ffmpeg cuts a longer address short.
 const MAX_ADDRESS_BYTES: usize = 2000;
 
-/// It has no `Debug`, and its `Display` leaves the secrets out.
+/// A stream's address. The type has no `Debug`, and its `Display` leaves the secrets out.
 #[derive(Clone)]
 pub struct StreamAddress {
     scheme: &'static str,
@@ -38,7 +39,7 @@ pub struct StreamAddress {
     login: String,
     /// The host, the path and the query.
     place: String,
-    /// This tells it from others that differ from it only in their secrets.
+    /// Tells apart addresses that differ only in their secrets.
     number: Option<usize>,
 }
 
@@ -53,7 +54,7 @@ impl StreamAddress {
         Some(Self { scheme, login: login.into(), place: place.into(), number: None })
     }
 
-    /// Numbers those that would be shown alike, in their order.
+    /// Numbers the addresses that would be shown alike, in their order.
     pub fn tell_apart(addresses: &mut [Self]) {
         let mut alike: HashMap<String, Vec<&mut Self>> = HashMap::new();
         for address in addresses {
@@ -88,7 +89,7 @@ impl StreamAddress {
         self.place.split_at(end.unwrap_or(self.place.len()))
     }
 
-    /// All that may be shown of it after the scheme, such as `192.168.1.9/live?channel=2`.
+    /// All that may be shown of the address after the scheme, such as `192.168.1.9/live?channel=2`.
     fn public_place(&self) -> String {
         let (path, parameters) = self.split_place();
         let is_public = |parameter: &&str| {
@@ -103,7 +104,7 @@ impl StreamAddress {
         format!("{path}{query}{number}")
     }
 
-    /// A name for its files, such as `192-168-1-9-live-channel-2`.
+    /// A name for the stream's files, such as `192-168-1-9-live-channel-2`.
     pub fn stem(&self) -> String {
         let place = self.public_place();
         let words = place.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

@@ -27,7 +27,7 @@ impl ColumnMask {
         Self::covering(between(ends.collect()))
     }
 
-    /// Each polygon is `x, y, x, y, ...` in pixels. The pixels are those that pycocotools gives, or scores would differ.
+    /// Each polygon is `x, y, x, y, ...` in pixels. Rasterising must match pycocotools exactly, or scores would differ.
     pub fn from_polygons(polygons: impl Iterator<Item = Vec<f64>>, picture: Size) -> Self {
         Self::covering(polygons.flat_map(|polygon| between(crossings(&polygon, picture))).collect())
     }

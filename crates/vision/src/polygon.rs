@@ -9,7 +9,8 @@ pub type Ring = Vec<Point>;
 /// An outer ring (clockwise on screen), and then its holes (anticlockwise).
 pub type Polygon = Vec<Ring>;
 
-/// Douglas-Peucker takes one tooth off a comb in each round, which is quadratic. After so many rounds it halves instead.
+/// Douglas-Peucker takes one tooth off a comb in each round, which is quadratic. After this many rounds, each stretch
+/// is split in the middle instead.
 const MAX_UNEVEN_ROUNDS: u32 = 64;
 
 /// One polygon for each 4-connected component. With a `tolerance` of 0, the polygons cover exactly the mask's pixels

@@ -11,7 +11,7 @@ const SEGMENT: u32 = 0x1853_8067;
 const TRACKS: u32 = 0x1654_ae6b;
 const TRACK_ENTRY: u32 = 0xae;
 const VIDEO: u32 = 0xe0;
-/// The left, the top, the right and the bottom.
+/// The ids of the elements that crop the left, the top, the right and the bottom.
 const PIXEL_CROP: [u32; 4] = [0x54cc, 0x54bb, 0x54dd, 0x54aa];
 /// The width and the height at which the cropped picture is shown.
 const DISPLAY_SIZE: [u32; 2] = [0x54b0, 0x54ba];

@@ -7,7 +7,7 @@ use seggate_vision::Size;
 use super::facts::{Crop, Header};
 use super::tree::{Body, Head, Tree, big_endian};
 
-/// A codec's priming and padding are trimmed in most files. Up to so many seconds at each end count as those.
+/// A codec's priming and padding are trimmed in most files. Up to so many seconds at each end count as such padding.
 const CODEC_PADDING: f64 = 0.06;
 /// In `stsd`, so many bytes come before the first description's own boxes.
 const DESCRIPTION_BYTES: u64 = 8 + 8 + 78;
@@ -37,7 +37,7 @@ pub fn read(file: impl Read + Seek, video: usize, size: Size) -> Header {
             _ => {}
         }
     }
-    // Sound that ffmpeg finds and this does not, as in a compressed header, may be anything.
+    // Sound that ffmpeg finds and this parser does not, as in a compressed header, may be anything.
     header.may_trim_sound |= !has_sound;
     header
 }

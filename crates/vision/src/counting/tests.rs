@@ -1,7 +1,7 @@
 use super::*;
 use crate::{Rect, Similarity, Size, TrackRef};
 
-/// Someone who walks down it has the left of the picture on their right.
+/// Someone who walks down this line has the left of the picture on their right.
 fn door() -> Line {
     Line { name: "door".into(), ends: [[100.0, 0.0], [100.0, 200.0]] }
 }

@@ -149,7 +149,7 @@ mod tests {
 
     const INPUT: Size = Size::new(64, 64);
     const ROWS: usize = 3 * (64 + 16 + 4);
-    /// In the input, it has 16 rows of padding above it.
+    /// In the input, the picture has 16 rows of padding above it.
     const PICTURE: Window = Window::whole(Size::new(128, 64));
 
     /// A two-class model with one prototype that is positive everywhere.

@@ -35,7 +35,7 @@ fn merged_with(
     merge(tiling, found, filter, &|| Ok(()))
 }
 
-/// Its tiles start at 0, 36, 72 and 108.
+/// This tiling's tiles start at 0, 36, 72 and 108.
 fn strip() -> Tiling {
     Tiling::new(PICTURE, Size::new(64, 64), Tile::Auto, 0.2)
 }
@@ -267,7 +267,8 @@ fn a_rasters_objects_come_back_exactly_when_it_is_joined_row_by_row() {
             }
         }
         let pyramid = Pyramid::new(Tiling::new(size, size, Tile::Side(rng.u32(32..50)), 0.25), 0.25);
-        // In turn: both levels see all, the reduced one sees nothing, and the tiles do not recognise what is far larger.
+        // In turn: both levels see all, the reduced one sees nothing, and the tiles do not recognise what is far
+        // larger.
         let (found, _) = joined_by_rows(pyramid, |band, window| {
             let is_seen = |object: &&Mask| match round % 3 {
                 0 => true,

@@ -11,7 +11,7 @@ const SIZE: Size = Size::new(400, 100);
 const RED: [u8; 3] = [200, 0, 0];
 const BLUE: [u8; 3] = [0, 0, 200];
 
-/// The x of its centre, its colour and its confidence.
+/// The x of an object's centre, its colour and its confidence.
 type Walker = (f32, [u8; 3], f32);
 
 fn scene(walkers: &[Walker]) -> (Picture, Vec<Instance>) {

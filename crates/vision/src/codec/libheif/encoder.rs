@@ -28,8 +28,8 @@ impl Libheif {
         let Cicp { primaries, transfer } = colours.cicp.unwrap_or(Cicp::SRGB);
         let (primaries, transfer) = (primaries.into(), transfer.into());
         let nclx = Nclx { version: 1, primaries, transfer, matrix: BT601_MATRIX, full_range: 1, ..Nclx::default() };
-        // SAFETY: Invariants 1 and 3. libheif copies the profile, reads `nclx` only while it encodes, and calls `append`
-        // with `file` only during the last call.
+        // SAFETY: Invariants 1 and 3. libheif copies the profile, reads `nclx` only while it encodes, and calls
+        // `append` with `file` only during the last call.
         unsafe {
             let context = Owned { pointer: (self.heif_context_alloc)(), release: self.heif_context_free };
             let mut pointer = null_mut();

@@ -44,7 +44,8 @@ impl Bands {
 
 fn alpha_band(tags: &mut Tags, band_count: usize) -> Result<Option<(usize, Alpha)>> {
     let extras: Vec<u16> = tags.numbers(Tag::ExtraSamples)?;
-    // GDAL marks any fourth 8-bit band as alpha, near infrared too. On a map, real alpha only marks the edge of the data.
+    // GDAL marks any fourth 8-bit band as alpha, near infrared too. On a map, real alpha only marks the edge of the
+    // data.
     let straight = if GEOREFERENCES.into_iter().any(|tag| tags.has(tag)) { Alpha::NoData } else { Alpha::Straight };
     // Old writers leave the tag out of RGBA, and libtiff then takes the fourth band for alpha too.
     if extras.is_empty() && band_count == 4 && photometric(tags)? == Some(PhotometricInterpretation::RGB) {

@@ -24,7 +24,7 @@ struct Tiff {
     big_endian: bool,
     /// ZSTD, with the horizontal predictor if the samples are whole bytes.
     compressed: bool,
-    /// These replace the writer's own.
+    /// Tags that replace the writer's own.
     tags: Vec<(Tag, Vec<u32>)>,
 }
 
