@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Args;
+use seggate_engine::Mode;
 use seggate_engine::options::{Group, Options, Setting};
 
-use super::flags::{FontFlag, PipelineFlags};
+use super::flags::{FontFlag, SegmenterFlags};
 use super::help::common;
 use super::interruption;
 use super::locations::draft_for;
@@ -61,7 +62,7 @@ pub struct Eval {
     min_mask_ap: Option<f64>,
 
     #[command(flatten)]
-    pub pipeline: PipelineFlags<EvalOptions>,
+    pub segmenter: SegmenterFlags<EvalOptions>,
 
     #[command(flatten)]
     font: FontFlag,
@@ -94,12 +95,12 @@ impl Eval {
         let truth = eval::read_truth(&self.truth, &self.split, self.images.as_deref(), crowds);
         let truth = Arc::new(truth.with_context(|| format!("cannot use {:?}", self.truth))?);
         let fonts = self.font.fonts()?;
-        let mut flags = self.pipeline;
+        let mut flags = self.segmenter;
         flags.models.allow_namesakes();
-        let pipeline = flags.start(None, 1, Vec::new()).await?;
+        let segmenter = flags.open(Mode::Batch, 1, Vec::new()).await?;
 
         let mut models = Vec::new();
-        for model in pipeline.catalog.models() {
+        for model in segmenter.catalog.models() {
             let options = flags.options.environment.over(&model.defaults.serving.for_validation())?;
             let options = flags.options.command_line.over(&options)?;
             let options = Options { model: Some(model.name.clone()), ..options };
@@ -113,7 +114,7 @@ impl Eval {
         let run = eval::Eval {
             config,
             goal: self.recall.map_or(Goal::BestF1, Goal::Recall),
-            pipeline: Arc::clone(&pipeline),
+            segmenter: Arc::clone(&segmenter),
             truth: Arc::clone(&truth),
             models,
             as_json: self.json,
@@ -121,7 +122,7 @@ impl Eval {
             fonts,
         };
         let scores = interrupted.run_until_cancelled(run.run(&Terminal::new()?)).await;
-        pipeline.catalog.close().await;
+        segmenter.close().await;
         for scores in scores.context("interrupted")?? {
             eval::check(&scores, &truth, self.min_mask_ap)?;
         }

@@ -1,28 +1,21 @@
 //! The flags that commands share: the models, the options' defaults and the limits.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, value_parser};
-use seggate_engine::models::Catalog;
-use seggate_engine::pipeline::{Limits, MIB, Pipeline};
+use seggate_engine::{LimitSettings, Mode, Segmenter, Settings};
 use seggate_vision::Fonts;
 
 use super::backend_flags::BackendFlags;
-use super::container::MemoryBounds;
 use super::logging::LogFormat;
 use super::model_flags::ModelFlags;
 use super::option_flags::{AllOptions, OptionFlags, OptionSet};
 use super::seconds::seconds;
 use crate::runs::Tools;
 use crate::video::Ffmpeg;
-
-const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
-/// One video or one tiled picture may have half of these, which is still enough to fill every session of a GPU.
-const RUNNING_FOR_A_GPU: usize = 64;
 
 // These are the flags of `serve` and `predict`. A doc comment on any of these structs would become the command's help.
 #[derive(Args)]
@@ -32,7 +25,7 @@ pub struct ServingFlags {
     pub outputs: PathBuf,
 
     #[command(flatten)]
-    pub pipeline: PipelineFlags<AllOptions>,
+    pub segmenter: SegmenterFlags<AllOptions>,
 
     /// Another model on the backend, to be offered under /v2 as it is. Repeat it for more
     #[arg(long, env = "SEGGATE_PASSTHROUGH", value_name = "NAME", value_delimiter = ',', help_heading = "Backend")]
@@ -46,7 +39,7 @@ pub struct ServingFlags {
 }
 
 #[derive(Args)]
-pub struct PipelineFlags<Set: OptionSet> {
+pub struct SegmenterFlags<Set: OptionSet> {
     /// How the log on standard error is written
     #[arg(long, env = "SEGGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
@@ -116,41 +109,34 @@ pub struct VideoFlags {
     max_video_seconds: Duration,
 }
 
-impl<Set: OptionSet> PipelineFlags<Set> {
-    /// `queue` and `videos` are as in [`Limits`].
-    pub async fn start(
-        &self,
-        queue: Option<usize>,
-        videos: usize,
-        passthrough: Vec<String>,
-    ) -> anyhow::Result<Arc<Pipeline>> {
-        let memory = MemoryBounds::of_this_process();
-        let defaults = self.options.defaults()?;
-        let mut settings = self.models.settings(self.backend.clone().into(), passthrough)?;
-        settings.overrides.max_call_bytes = Some(self.limits.with_defaults(0, memory).work_bytes());
-        let catalog = Catalog::open(&settings, &defaults).await?;
-        let limits = Limits { queue, videos, ..self.limits.with_defaults(catalog.gpu_count, memory) };
-        if self.limits.max_memory_mib.is_none() {
-            memory.explain(limits.memory_bytes);
-        }
-        Ok(Pipeline::new(catalog, limits)?)
+impl<Set: OptionSet> SegmenterFlags<Set> {
+    /// `videos` is how many videos, rasters and live streams may run at once.
+    pub async fn open(&self, mode: Mode, videos: usize, passthrough: Vec<String>) -> anyhow::Result<Arc<Segmenter>> {
+        let max_videos = videos.try_into().context("there are too many streams")?;
+        let settings = Settings {
+            defaults: self.options.defaults()?,
+            backend: self.backend.clone().into(),
+            passthrough,
+            limits: LimitSettings { mode, max_videos, ..self.limits.settings() },
+            ..self.models.settings()
+        };
+        Segmenter::open(settings).await
     }
 }
 
 impl LimitFlags {
-    fn with_defaults(&self, gpus: usize, memory: MemoryBounds) -> Limits {
-        let running = self.max_running.map_or_else(|| default_running(gpus), usize::from);
-        Limits {
-            body_bytes: u64::from(self.max_body_mib) * MIB,
-            megapixels: self.max_megapixels,
-            tiles: self.max_tiles.into(),
-            deadline: self.deadline.unwrap_or(DEFAULT_DEADLINE),
-            is_deadline_firm: self.deadline.is_some(),
-            memory_bytes: self.max_memory_mib.map_or_else(|| memory.budget_for(running), |mib| u64::from(mib) * MIB),
-            running,
-            queue: None,
-            videos: 1,
-            backend_wait: self.backend_wait,
+    fn settings(&self) -> LimitSettings {
+        let Self { max_body_mib, deadline, max_megapixels, max_tiles, max_memory_mib, max_running, backend_wait } =
+            *self;
+        LimitSettings {
+            max_body_mib,
+            deadline,
+            max_megapixels,
+            max_tiles,
+            max_memory_mib,
+            max_running,
+            backend_wait,
+            ..LimitSettings::default()
         }
     }
 }
@@ -164,8 +150,8 @@ impl FontFlag {
 
 impl VideoFlags {
     /// They have no meter yet.
-    pub fn tools(&self, pipeline: &Arc<Pipeline>, fonts: Arc<Fonts>) -> Tools {
-        let limits = &pipeline.limits;
+    pub fn tools(&self, segmenter: &Arc<Segmenter>, fonts: Arc<Fonts>) -> Tools {
+        let limits = &segmenter.limits;
         let ffmpeg = Ffmpeg {
             program: self.ffmpeg.clone(),
             max_pixels: u64::from(limits.megapixels) * 1_000_000,
@@ -173,12 +159,29 @@ impl VideoFlags {
             max_length: self.max_video_seconds,
             deadline: limits.deadline,
         };
-        Tools { pipeline: Arc::clone(pipeline), fonts, ffmpeg, meter: None }
+        Tools { segmenter: Arc::clone(segmenter), fonts, ffmpeg, meter: None }
     }
 }
 
-/// Half of the pictures wait for the model while the other half keep the cores busy.
-fn default_running(gpus: usize) -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    (2 * cores).clamp(8, 1024) + gpus * RUNNING_FOR_A_GPU
+#[cfg(test)]
+mod tests {
+    use clap::{Command, FromArgMatches};
+    use seggate_engine::ServerSettings;
+
+    use super::*;
+
+    fn by_default<Flags: Args + FromArgMatches>() -> Flags {
+        let command = Flags::augment_args(Command::new("seggate")).mut_args(|flag| flag.env(None));
+        Flags::from_arg_matches(&command.get_matches_from(["seggate"])).unwrap()
+    }
+
+    #[test]
+    fn the_limits_have_the_librarys_defaults() {
+        assert_eq!(by_default::<LimitFlags>().settings(), LimitSettings::default());
+    }
+
+    #[test]
+    fn a_backend_has_the_librarys_timeout() {
+        assert_eq!(ServerSettings::from(by_default::<BackendFlags>()).timeout, ServerSettings::default().timeout);
+    }
 }

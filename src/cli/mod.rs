@@ -2,7 +2,6 @@
 
 mod access_flags;
 mod backend_flags;
-mod container;
 mod eval;
 mod flags;
 mod health;
@@ -64,19 +63,20 @@ enum Command {
 
 /// Runs the `seggate` command with this process's arguments.
 pub fn run() -> ExitCode {
+    seggate_vision::setting::spell_as_flags();
     let cli = Cli::try_parse().unwrap_or_else(|error| with_advice(error).exit());
     let command = cli.command.unwrap_or(Command::Serve(cli.serve.into()));
     let log = logging::start(match &command {
-        Command::Serve(serve) => serve.serving.pipeline.log_format,
-        Command::Predict(predict) => predict.serving.pipeline.log_format,
-        Command::Redact(redact) => redact.pipeline.log_format,
-        Command::Eval(eval) => eval.pipeline.log_format,
+        Command::Serve(serve) => serve.serving.segmenter.log_format,
+        Command::Predict(predict) => predict.serving.segmenter.log_format,
+        Command::Redact(redact) => redact.segmenter.log_format,
+        Command::Eval(eval) => eval.segmenter.log_format,
         Command::Package(_) | Command::Health(_) => logging::LogFormat::Text,
     });
     // Each connection is an open file, and the usual soft limit of 1,024 is far below what the server takes.
     _ = rlimit::increase_nofile_limit(u64::MAX);
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with any C compiler")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    // Buckets, `package` and `health` make HTTP clients before any `Segmenter` is open.
+    seggate_engine::backend::install_tls_provider();
     let finished = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| match command {
         Command::Serve(serve) => runtime.block_on(serve.run()),
         Command::Predict(predict) => runtime.block_on(predict.run()),
@@ -102,7 +102,37 @@ fn with_advice(mut error: clap::Error) -> clap::Error {
 
 #[cfg(test)]
 mod tests {
+    use std::path::{Path, PathBuf};
+
     use clap::CommandFactory;
+
+    fn files_in(path: &Path) -> Vec<PathBuf> {
+        match path.read_dir() {
+            Ok(entries) => entries.flat_map(|entry| files_in(&entry.unwrap().path())).collect(),
+            Err(_) => vec![path.into()],
+        }
+    }
+
+    /// The libraries name a `Setting`, which this command spells as a flag.
+    #[test]
+    fn no_string_in_the_libraries_names_a_flag() {
+        // These tell the user of a library, too, to run another command.
+        let commands_to_run = ["--resize rect to `seggate package", "seggate package --compact"];
+        let cli = super::Cli::command();
+        let flags = cli.get_subcommands().flat_map(|command| command.get_arguments()).filter_map(clap::Arg::get_long);
+        let flags: Vec<_> = flags.map(|flag| format!("--{flag}")).collect();
+        let files = ["crates/vision/src", "crates/engine/src"].map(|folder| files_in(folder.as_ref())).concat();
+        for file in files {
+            let text = std::fs::read_to_string(&file).unwrap();
+            for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
+                let rest = commands_to_run
+                    .iter()
+                    .fold(line.to_owned(), |line, command| line.replace(command, "seggate package"));
+                let mut words = rest.split(|letter: char| !letter.is_alphanumeric() && letter != '-');
+                assert_eq!(words.find(|word| flags.iter().any(|flag| flag == word)), None, "{file:?}: {line}");
+            }
+        }
+    }
 
     #[test]
     fn every_flag_is_also_an_environment_variable() {

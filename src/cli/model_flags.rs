@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
-use seggate_engine::backend::{Device, Hardware, ServerSettings};
-use seggate_engine::models::{EngineChoice, Labels, ModelSettings, Overrides, parse_input_size, parse_layout};
+use seggate_engine::models::{Labels, Overrides, parse_input_size, parse_layout};
+use seggate_engine::{Device, EngineChoice, Settings};
 use seggate_vision::{Layout, Size};
 use strum::VariantNames;
 
@@ -68,20 +68,23 @@ impl ModelFlags {
         self.names_by_path = stems.len() < self.model.len();
     }
 
-    pub fn settings(&self, server: ServerSettings, passthrough: Vec<String>) -> anyhow::Result<ModelSettings> {
-        Ok(ModelSettings {
-            server,
-            models: self.model.clone(),
+    pub fn settings(&self) -> Settings {
+        Settings {
+            model: self.model.clone(),
             names_by_path: self.names_by_path,
-            passthrough,
             config: self.config.clone(),
-            overrides: self.shared.overrides()?,
+            labels: self.shared.labels.clone(),
+            layout: self.shared.layout,
+            imgsz: self.shared.imgsz,
             engine: self.engine,
             onnxruntime: self.onnxruntime.clone(),
-            hardware: Hardware { device: self.device.clone(), threads: self.engine_threads, is_half: self.half },
+            device: self.device.clone(),
+            half: self.half,
+            engine_threads: self.engine_threads,
             whole_graph: self.whole_graph,
-            mirror: self.shared.model_mirror.clone(),
-        })
+            model_mirror: self.shared.model_mirror.clone(),
+            ..Settings::default()
+        }
     }
 }
 

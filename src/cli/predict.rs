@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use seggate_engine::Mode;
 use seggate_vision::text::{lines, read_text};
 
 use super::flags::ServingFlags;
@@ -74,7 +75,7 @@ enum MaskForm {
 
 impl Predict {
     pub async fn run(mut self) -> anyhow::Result<ExitCode> {
-        let ServingFlags { outputs, pipeline: flags, passthrough, font, video } = self.serving;
+        let ServingFlags { outputs, segmenter: flags, passthrough, font, video } = self.serving;
         let streams = take_streams(&mut self.paths, self.streams_file.as_deref())?;
         let addresses = Addresses::take(&mut self.paths)?;
         let outputs = Location::parse(outputs)?;
@@ -92,13 +93,13 @@ impl Predict {
         }
         outputs.check_writable().await?;
         let fonts = font.fonts()?;
-        let pipeline = flags.start(None, streams.len() + 1, passthrough).await?;
-        let options = pipeline.catalog.defaults.for_command(&flags.options.command_line)?;
+        let segmenter = flags.open(Mode::Batch, streams.len() + 1, passthrough).await?;
+        let options = segmenter.catalog.defaults.for_command(&flags.options.command_line)?;
         let coco_masks = match self.coco_masks {
             MaskForm::Rle => CocoMasks::Rle,
             MaskForm::Polygon => CocoMasks::Polygons { tolerance: options.simplify },
         };
-        let tools = video.tools(&pipeline, fonts);
+        let tools = video.tools(&segmenter, fonts);
         let camera = |address| Camera {
             ffmpeg: tools.ffmpeg.clone(),
             address,
@@ -119,7 +120,7 @@ impl Predict {
             dataset: self.dataset,
         };
         let tally = run.run(&Terminal::new()?, &interruption::catch()?).await;
-        pipeline.catalog.close().await;
+        segmenter.close().await;
         tally.map(exit_status)
     }
 }

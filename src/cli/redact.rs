@@ -6,10 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
+use seggate_engine::Mode;
 use seggate_engine::options::{Defaults, Format, Group, Options, Setting};
 use seggate_vision::Fonts;
 
-use super::flags::{PipelineFlags, VideoFlags};
+use super::flags::{SegmenterFlags, VideoFlags};
 use super::help::common;
 use super::interruption;
 use super::locations::{draft_for, readable};
@@ -51,7 +52,7 @@ pub struct Redact {
     skip_existing: bool,
 
     #[command(flatten)]
-    pub pipeline: PipelineFlags<RedactOptions>,
+    pub segmenter: SegmenterFlags<RedactOptions>,
 
     #[command(flatten)]
     video: VideoFlags,
@@ -79,7 +80,7 @@ impl OptionSet for RedactOptions {
 
 impl Redact {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let Self { paths, outputs, report, picture_format, mute, skip_existing, pipeline: mut flags, video } = self;
+        let Self { paths, outputs, report, picture_format, mute, skip_existing, segmenter: mut flags, video } = self;
         ensure!(
             flags.models.name_a_model(),
             "redact needs --model or --config: the built-in demo finds only drawn shapes, and would hide nothing"
@@ -97,10 +98,10 @@ impl Redact {
         flags.options.command_line.remove("classes");
         flags.options.command_line.remove("class_conf");
         flags.models.allow_namesakes();
-        let pipeline = flags.start(None, 1, Vec::new()).await?;
+        let segmenter = flags.open(Mode::Batch, 1, Vec::new()).await?;
         let interrupted = interruption::catch()?;
         let run = redact::Redact {
-            tools: video.tools(&pipeline, Fonts::new(None)?.into()),
+            tools: video.tools(&segmenter, Fonts::new(None)?.into()),
             command_line,
             paths,
             outputs,
@@ -110,7 +111,7 @@ impl Redact {
             report: draft_for("--report", report)?,
         };
         let tally = interrupted.run_until_cancelled(run.run(&Terminal::new()?)).await;
-        pipeline.catalog.close().await;
+        segmenter.close().await;
         tally.context("interrupted; the files that have no line yet have not been redacted")?.map(exit_status)
     }
 }

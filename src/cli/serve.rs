@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, value_parser};
+use seggate_engine::Mode;
 use seggate_engine::pipeline::{MIB, Pool};
 
 use super::access_flags::AccessFlags;
@@ -78,12 +79,13 @@ impl Serve {
         let access = self.access.access()?;
         let downloads = self.access.downloads()?;
         let label_studio = self.access.label_studio()?;
-        let ServingFlags { outputs, pipeline, passthrough, font, video } = self.serving;
+        let ServingFlags { outputs, segmenter: flags, passthrough, font, video } = self.serving;
         let fonts = font.fonts()?;
         let (inputs, outputs) = (Location::parse(self.inputs)?, Location::parse(outputs)?);
         inputs.check_readable().await?;
         outputs.check_writable().await?;
-        let pipeline = pipeline.start(Some(self.max_queue as usize), self.max_videos.into(), passthrough).await?;
+        let mode = Mode::Server { max_queue: self.max_queue };
+        let segmenter = flags.open(mode, self.max_videos.into(), passthrough).await?;
         let to_sweep = outputs.clone();
         std::thread::spawn(move || to_sweep.sweep(usize::MAX));
         let outputs = Outputs::new(outputs);
@@ -94,21 +96,21 @@ impl Serve {
             tracing::warn!("there is no folder {inputs:?} (--inputs), so file_id finds nothing; uploads still work");
         }
         let stopping = interruption::catch()?;
-        let jobs = Jobs::new(&pipeline, outputs.clone(), &expiring, stopping.clone());
+        let jobs = Jobs::new(&segmenter, outputs.clone(), &expiring, stopping.clone());
         let folders = Folders { inputs: Inputs::new(inputs), outputs, expiring };
-        let metrics = Arc::new(Metrics::new(&pipeline));
+        let metrics = Arc::new(Metrics::new(&segmenter));
 
         let listener = TcpListener::bind(&self.listen);
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
         let address = listener.local_addr()?;
-        let [incoming, outgoing] = pipeline.pool_sizes().map(|bytes| Transfers::new(bytes, self.client_timeout));
+        let [incoming, outgoing] = segmenter.pool_sizes().map(|bytes| Transfers::new(bytes, self.client_timeout));
         let max_video_bytes = u64::from(self.max_video_mib) * MIB;
         let service = Service {
-            pipeline: Arc::clone(&pipeline),
+            segmenter: Arc::clone(&segmenter),
             folders,
             downloads,
             label_studio,
-            tools: Tools { meter: Some(Arc::clone(&metrics) as _), ..video.tools(&pipeline, fonts) },
+            tools: Tools { meter: Some(Arc::clone(&metrics) as _), ..video.tools(&segmenter, fonts) },
             metrics,
             incoming,
             outgoing,
@@ -122,7 +124,7 @@ impl Serve {
         tracing::info!("listening on http://{address}");
         server.await?;
         jobs.finish().await;
-        pipeline.catalog.close().await;
+        segmenter.close().await;
         tracing::info!("stopped");
         Ok(ExitCode::SUCCESS)
     }

@@ -125,8 +125,7 @@ mod tests {
 
     #[test]
     fn only_pictures_at_the_operators_address_are_label_studios() {
-        #[allow(deprecated, reason = "as in the gateway")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        seggate_engine::backend::install_tls_provider();
         let address = "http://studio.example:8080/ls".parse().ok();
         let files = LabelStudioFiles::new(address, None, UrlRules::default(), Duration::ZERO).unwrap();
         let locate = |picture: &str| files.locate(7, picture).unwrap().map(String::from);

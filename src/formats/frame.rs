@@ -50,7 +50,7 @@ pub fn frame_line(
     let legend = Legend { options, classes: segmentation.names() };
     let more = FrameFields {
         fields,
-        camera: (segmentation.camera != Similarity::STILL).then(|| segmentation.camera.matrix()),
+        camera: (segmentation.camera() != Similarity::STILL).then(|| segmentation.camera().matrix()),
         events: events.iter().map(|event| legend.event(event)).collect(),
     };
     json_line(report, more)

@@ -13,9 +13,9 @@ impl Mot {
         self.0.add(
             frame.index,
             frame.time,
-            segmentation.camera,
+            segmentation.camera(),
             &segmentation.instances,
-            segmentation.tracks.as_deref().unwrap_or_default(),
+            segmentation.tracks().unwrap_or_default(),
         );
     }
 

@@ -21,7 +21,7 @@ pub fn encoding(options: &Options) -> Option<Encoding> {
 
 fn style<'a>(found: &'a Segmentation, options: &Options, fonts: &'a Fonts) -> Style<'a> {
     let Options { boxes, labels, opacity, margin, .. } = *options;
-    let tracks = found.tracks.as_deref();
+    let tracks = found.tracks();
     let color_by = options.color_by.unwrap_or(if tracks.is_some() { ColorBy::Instance } else { ColorBy::Class });
     Style { boxes, labels, color_by, opacity, margin, fonts, names: found.names(), tracks }
 }
@@ -70,7 +70,7 @@ pub fn paint(
     if let Some(counts) = &found.counts {
         let zones = if options.render.hides_objects() { &[] } else { &options.zone[..] };
         let figures =
-            Figures { lines: &options.line, zones, counts, camera: found.camera, is_video: found.tracks.is_some() };
+            Figures { lines: &options.line, zones, counts, camera: found.camera(), is_video: found.tracks().is_some() };
         figures.draw(&mut picture, fonts, &check_cancelled)?;
     }
     Ok(picture)
@@ -85,7 +85,7 @@ pub fn with_hidden_zones<'a>(
     if options.zone.is_empty() || !options.render.hides_objects() {
         return instances.into();
     }
-    let zones = options.zone.iter().filter_map(|zone| zone.cover(found.camera, found.size));
+    let zones = options.zone.iter().filter_map(|zone| zone.cover(found.camera(), found.size));
     instances.iter().cloned().chain(zones).collect()
 }
 

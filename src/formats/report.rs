@@ -174,7 +174,7 @@ pub fn detections(found: &Segmentation, options: &Options, permit: &Permit) -> R
             class_name: instance.class_name(found.names()),
             confidence: instance.confidence,
             r#box: Corners { x1, y1, x2, y2 },
-            track_id: found.tracks.as_ref().map(|tracks| tracks.get(index).and_then(|track| track.id)),
+            track_id: found.tracks().map(|tracks| tracks.get(index).and_then(|track| track.id)),
             mask,
         })
     };

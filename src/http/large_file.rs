@@ -40,7 +40,7 @@ impl LargeFile {
     pub async fn posted(request: &HttpRequest, body: web::Payload, service: &Service) -> Result<(Self, Pairs)> {
         // A mistake in the query is told before gigabytes are sent.
         let is_option = |(name, _): &(String, String)| name != "file_id" && name != "url";
-        service.pipeline.catalog.options(query(request).into_iter().filter(is_option).collect())?;
+        service.segmenter.catalog.options(query(request).into_iter().filter(is_option).collect())?;
         let mut disk = service.video_spool.empty_reservation();
         let LargeUpload { file, fields } = large_upload::read(request, body, service, &mut disk).await?;
         let mut pairs = [query(request), fields].concat();

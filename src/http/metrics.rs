@@ -7,7 +7,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use seggate_engine::pipeline::{Pipeline, Segmentation, Timings};
+use seggate_engine::pipeline::{Segmentation, Segmenter, Timings};
 use seggate_vision::error::{Code, Result};
 
 use crate::runs::Meter;
@@ -39,7 +39,7 @@ const BACKEND_CODES: [Code; 5] = [
 ];
 
 impl Metrics {
-    pub fn new(pipeline: &Pipeline) -> Self {
+    pub fn new(segmenter: &Segmenter) -> Self {
         fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
             registry.register(name, help, metric.clone());
             metric
@@ -78,7 +78,7 @@ impl Metrics {
             registry,
         };
         // From zero, or a rate would miss each counter's first error.
-        for (name, code) in pipeline.catalog.readiness().flat_map(|(name, _)| BACKEND_CODES.map(|code| (name, code))) {
+        for (name, code) in segmenter.catalog.readiness().flat_map(|(name, _)| BACKEND_CODES.map(|code| (name, code))) {
             metrics.backend_errors(name, code);
         }
         metrics
@@ -95,12 +95,12 @@ impl Metrics {
     }
 
     /// All the metrics, in the OpenMetrics text format.
-    pub fn text(&self, pipeline: &Pipeline) -> Result<String> {
-        let load = pipeline.load();
+    pub fn text(&self, segmenter: &Segmenter) -> Result<String> {
+        let load = segmenter.load();
         self.queue_depth.set(load.waiting as i64);
         self.running.set(load.running as i64);
         self.reserved_bytes.set(load.reserved_bytes as i64);
-        for (name, readiness) in pipeline.catalog.readiness() {
+        for (name, readiness) in segmenter.catalog.readiness() {
             self.model_ready.get_or_create(&labels([("model", name)])).set(readiness.is_ok().into());
         }
         let mut text = String::new();

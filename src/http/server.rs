@@ -24,7 +24,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(120);
 /// Builds the server. It runs when awaited; on SIGTERM it finishes the requests in flight and returns.
 pub fn server(listener: TcpListener, service: Service, access: Access) -> std::io::Result<Server> {
     let client_timeout = service.incoming.client_timeout;
-    let deadline = service.pipeline.limits.deadline;
+    let deadline = service.segmenter.limits.deadline;
     // Connections inherit this: a client that stops taking its reply is dropped, and the reply freed.
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(client_timeout + deadline))?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use seggate_engine::options::Options;
-use seggate_engine::pipeline::{Pipeline, Pool, RetryPolicy, Runner};
+use seggate_engine::pipeline::{Pool, RetryPolicy, Runner, Segmenter};
 use seggate_vision::error::Result;
 use tokio_util::sync::CancellationToken;
 
@@ -15,7 +15,7 @@ use crate::runs::jobs::Jobs;
 use crate::storage::Folders;
 
 pub struct Service {
-    pub pipeline: Arc<Pipeline>,
+    pub segmenter: Arc<Segmenter>,
     pub tools: Tools,
     pub folders: Folders,
     pub jobs: Arc<Jobs>,
@@ -37,8 +37,8 @@ pub struct Service {
 impl Service {
     /// A runner for a request that is costly to repeat, or whose client never does.
     pub(super) async fn retrying_runner(&self, options: Options, request_id: &str) -> Result<Arc<Runner>> {
-        let model = self.pipeline.catalog.find(options.model.as_deref())?;
-        let retry = RetryPolicy::for_request(&self.pipeline.limits, model, options.version.as_deref()).await;
-        Runner::open(&self.pipeline, options, retry, request_id)
+        let model = self.segmenter.catalog.find(options.model.as_deref())?;
+        let retry = RetryPolicy::for_request(&self.segmenter.limits, model, options.version.as_deref()).await;
+        Runner::open(&self.segmenter, options, retry, request_id)
     }
 }

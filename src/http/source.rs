@@ -52,15 +52,15 @@ impl Source for RequestPicture {
     }
 
     async fn open(&self) -> Result<Input> {
-        let Service { pipeline, downloads, label_studio, folders, .. } = &**self.service;
-        let mut intake = pipeline.intake();
+        let Service { segmenter, downloads, label_studio, folders, .. } = &**self.service;
+        let mut intake = segmenter.intake();
         let count = |length| intake.grow_to(length);
         let fetched = match self.origin.clone()? {
             Origin::Url(url) => downloads.fetch(url, None, count).await?,
             Origin::LabelStudio(url) => label_studio.fetch(url, count).await?,
             Origin::Upload(file) => return Ok(Input::Bytes(file)),
             Origin::Base64(text) => {
-                return pipeline.on_worker(move || Ok(Input::Bytes(base64::picture(&text)?.into()))).await;
+                return segmenter.on_worker(move || Ok(Input::Bytes(base64::picture(&text)?.into()))).await;
             }
             Origin::Input(name) => return folders.inputs.open(&name).await.map(Input::File),
         };

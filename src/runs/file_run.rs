@@ -94,7 +94,7 @@ impl FileRun<'_> {
     ) -> Result<Summary, O::Error> {
         let kind = match source.kind.take() {
             Some(known) => known,
-            None => source.examine(&self.tools.pipeline, self.options, &slot).await?,
+            None => source.examine(&self.tools.segmenter, self.options, &slot).await?,
         };
         let summary = match kind {
             FileKind::Picture => self.picture(source, slot, store, observer).await?,
@@ -116,7 +116,7 @@ impl FileRun<'_> {
         target: Option<&Path>,
         count_log: CountLog,
     ) -> Result<Video> {
-        let Tools { pipeline, fonts, ffmpeg, meter } = self.tools;
+        let Tools { segmenter, fonts, ffmpeg, meter } = self.tools;
         let clip = if let Footage::File(clip) = &footage { Some(Clip::clone(clip)) } else { None };
         let encoder = |recording| target.map(|target| Encoder::new(ffmpeg, recording, target.into()));
         let (encoder, other_models, count_log) = match (&self.purpose, clip) {
@@ -131,7 +131,7 @@ impl FileRun<'_> {
             Purpose::Stream | Purpose::Job => (self.options.format != Format::Mot).then(Map::new),
         };
         Ok(Video {
-            job: VideoJob::open(pipeline, slot, self.options.clone(), other_models, self.request_id)?,
+            job: VideoJob::open(segmenter, slot, self.options.clone(), other_models, self.request_id)?,
             ffmpeg: ffmpeg.clone(),
             fonts: Arc::clone(fonts),
             meter: meter.clone(),
@@ -190,7 +190,7 @@ impl FileRun<'_> {
         store: &mut ResultStore,
         observer: &mut O,
     ) -> Result<Summary, O::Error> {
-        let job = RasterJob::open(&self.tools.pipeline, slot, raster, self.options, self.request_id).await?;
+        let job = RasterJob::open(&self.tools.segmenter, slot, raster, self.options, self.request_id).await?;
         observer.begin(Workload::Raster { bands: job.pyramid.bands().len() }).await?;
         store.draft(Role::Labels, GEOJSON_SUFFIX).await?;
         let resumes = matches!(self.purpose, Purpose::Predict { resumes: true, .. });
@@ -222,9 +222,9 @@ impl FileRun<'_> {
     ) -> Result<Summary, O::Error> {
         formats::check_for_pictures(self.options)?;
         observer.begin(Workload::Picture).await?;
-        let (started, pipeline) = (Instant::now(), &self.tools.pipeline);
-        let retry = RetryPolicy::for_slot(&pipeline.limits, &slot);
-        let runner = Runner::open(pipeline, self.options.clone(), retry, self.request_id)?;
+        let (started, segmenter) = (Instant::now(), &self.tools.segmenter);
+        let retry = RetryPolicy::for_slot(&segmenter.limits, &slot);
+        let runner = Runner::open(segmenter, self.options.clone(), retry, self.request_id)?;
         let writing =
             Writing { tools: self.tools.clone(), options: self.options.clone(), file_id: source.file_id.clone() };
         let Written { report, file, .. } =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use seggate_engine::models::Profile;
 use seggate_engine::options::Options;
-use seggate_engine::pipeline::{Extent, Limits, LongRunSlot, Pipeline, Planner, RasterFile, RetryPolicy};
+use seggate_engine::pipeline::{Extent, Limits, LongRunSlot, Planner, RasterFile, RetryPolicy, Segmenter};
 use seggate_engine::tasks::blocking;
 use seggate_vision::codec::Header;
 use seggate_vision::error::{Code, Result, unreadable};
@@ -51,14 +51,19 @@ impl SourceFile {
         Ok(self.copy.as_ref().map_or(self.location.path(), Spooled::path))
     }
 
-    pub(super) async fn examine(&self, pipeline: &Pipeline, options: &Options, slot: &LongRunSlot) -> Result<FileKind> {
+    pub(super) async fn examine(
+        &self,
+        segmenter: &Segmenter,
+        options: &Options,
+        slot: &LongRunSlot,
+    ) -> Result<FileKind> {
         if media_of(&self.location).await == Some(Media::Video) {
             return Ok(FileKind::Video);
         }
-        let model = pipeline.catalog.find(options.model.as_deref())?;
+        let model = segmenter.catalog.find(options.model.as_deref())?;
         let profile =
-            RetryPolicy::for_slot(&pipeline.limits, slot).until_ready(model, options.version.as_deref()).await?;
-        if !is_raster(&self.location, &pipeline.limits, options, &profile).await {
+            RetryPolicy::for_slot(&segmenter.limits, slot).until_ready(model, options.version.as_deref()).await?;
+        if !is_raster(&self.location, &segmenter.limits, options, &profile).await {
             return Ok(FileKind::Picture);
         }
         Ok(FileKind::Raster(open_raster(&self.location).await?.into()))

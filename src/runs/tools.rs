@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use seggate_engine::options::Options;
-use seggate_engine::pipeline::{Outcome, Pipeline, Segmentation, Timings};
+use seggate_engine::pipeline::{Outcome, Segmentation, Segmenter, Timings};
 use seggate_vision::Fonts;
 use seggate_vision::error::Result;
 
@@ -12,7 +12,7 @@ use crate::video::Ffmpeg;
 
 #[derive(Clone)]
 pub struct Tools {
-    pub pipeline: Arc<Pipeline>,
+    pub segmenter: Arc<Segmenter>,
     pub fonts: Arc<Fonts>,
     pub ffmpeg: Ffmpeg,
     /// A server counts each picture, frame and raster in its metrics.

@@ -12,6 +12,7 @@ pub mod digest;
 pub mod error;
 pub mod geo;
 pub mod read_at;
+pub mod setting;
 pub mod tensor;
 pub mod text;
 pub mod warning;

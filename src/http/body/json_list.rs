@@ -1,7 +1,7 @@
 //! A reply that is a list of results, each of which is JSON already. Its memory is counted as it grows.
 
 use bytes::Bytes;
-use seggate_engine::pipeline::{Pipeline, Reservation, Sink};
+use seggate_engine::pipeline::{Reservation, Segmenter, Sink};
 use seggate_vision::error::{Error, Result};
 
 use crate::formats::{ErrorBody, to_json};
@@ -37,10 +37,10 @@ impl<S, T: Into<Bytes>> Sink<S, T> for JsonList {
 }
 
 impl JsonList {
-    pub fn new(pipeline: &Pipeline, on_failure: OnFailure) -> Result<Self> {
+    pub fn new(segmenter: &Segmenter, on_failure: OnFailure) -> Result<Self> {
         Ok(Self {
             json: b"[".into(),
-            memory: pipeline.reserve_scratch(0)?,
+            memory: segmenter.reserve_scratch(0)?,
             on_failure,
             failures: 0,
             first_failure: None,

@@ -48,7 +48,7 @@ async fn read_json(
     disk: &mut Reservation,
 ) -> Result<LargeUpload> {
     let Upload { mut pictures, fields } =
-        upload::read(request, RequestBody::open(request, payload, service)?, &service.pipeline).await?;
+        upload::read(request, RequestBody::open(request, payload, service)?, &service.segmenter).await?;
     let Some(UploadedPicture { file_id, file }) = pictures.pop() else { return Ok(LargeUpload { file: None, fields }) };
     if !pictures.is_empty() {
         return Err(misplaced());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use actix_web::{HttpRequest, web};
 use bytes::Bytes;
-use seggate_engine::pipeline::{Intake, Pipeline, Reservation};
+use seggate_engine::pipeline::{Intake, Reservation, Segmenter};
 use seggate_vision::error::{Code, Error, Result};
 use tokio::time::{Instant, timeout_at};
 
@@ -22,10 +22,10 @@ pub struct RequestBody {
 impl RequestBody {
     /// Refuses a body that says it is too long, before any of it is read.
     pub fn open(request: &HttpRequest, payload: web::Payload, service: &Service) -> Result<Self> {
-        service.pipeline.limits.check_body(announced_length(request))?;
+        service.segmenter.limits.check_body(announced_length(request))?;
         Ok(Self {
             body: PacedBody::new(payload, service.incoming.client_timeout),
-            intake: service.pipeline.intake(),
+            intake: service.segmenter.intake(),
             transfer: service.incoming.start(),
             longest: service.incoming.longest(),
         })
@@ -61,13 +61,13 @@ impl RequestBody {
     /// Gives the whole body to `parse`, on a worker. What that makes of it stays counted with the reservation.
     pub async fn parsed<T: Send + 'static>(
         self,
-        pipeline: &Pipeline,
+        segmenter: &Segmenter,
         parse: impl FnOnce(&[u8]) -> Result<T> + Send + 'static,
     ) -> Result<(T, Reservation)> {
         let bytes = self.read_whole().await?;
         // A string is unescaped, and then copied without its line breaks, before it is decoded.
-        let memory = pipeline.reserve_scratch(3 * bytes.len() as u64)?;
-        pipeline.on_worker(move || Ok((parse(&bytes)?, memory))).await
+        let memory = segmenter.reserve_scratch(3 * bytes.len() as u64)?;
+        segmenter.on_worker(move || Ok((parse(&bytes)?, memory))).await
     }
 
     /// Moves the body's memory over to the part of it that is kept.

@@ -3,7 +3,7 @@
 use actix_multipart::{Field, Multipart};
 use actix_web::HttpRequest;
 use futures_util::{TryStreamExt, stream};
-use seggate_engine::pipeline::Pipeline;
+use seggate_engine::pipeline::Segmenter;
 use seggate_vision::error::{Code, Result};
 use utoipa::ToSchema;
 
@@ -35,7 +35,7 @@ pub struct PictureJson {
     image: String,
 }
 
-pub async fn read(request: &HttpRequest, body: RequestBody, pipeline: &Pipeline) -> Result<Upload> {
+pub async fn read(request: &HttpRequest, body: RequestBody, segmenter: &Segmenter) -> Result<Upload> {
     if multipart::is_multipart(request) {
         return read_multipart(request, body).await;
     }
@@ -44,8 +44,8 @@ pub async fn read(request: &HttpRequest, body: RequestBody, pipeline: &Pipeline)
         return Ok(Upload { pictures: vec![UploadedPicture::new(None, Ok(bytes))], fields: Vec::new() });
     };
     // A string is unescaped, and then copied without its line breaks, before it is decoded.
-    let scratch = pipeline.reserve_scratch(3 * json.len() as u64)?;
-    pipeline.on_worker(move || Ok(json_upload::read(&json)?.finish(|files| scratch.attach(files)))).await
+    let scratch = segmenter.reserve_scratch(3 * json.len() as u64)?;
+    segmenter.on_worker(move || Ok(json_upload::read(&json)?.finish(|files| scratch.attach(files)))).await
 }
 
 async fn read_multipart(request: &HttpRequest, mut body: RequestBody) -> Result<Upload> {

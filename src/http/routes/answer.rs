@@ -37,7 +37,7 @@ pub struct Answer {
 
 impl InferenceRequest {
     pub fn new(service: &Data<Service>, trace: &Trace, pairs: Pairs) -> Result<Arc<Self>> {
-        let catalog = &service.pipeline.catalog;
+        let catalog = &service.segmenter.catalog;
         let options = catalog.options(pairs)?;
         formats::check_for_pictures(&options)?;
         trace.set_model(&catalog.find(options.model.as_deref())?.name);

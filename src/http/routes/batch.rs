@@ -67,7 +67,7 @@ pub async fn batch(
     trace: Trace,
     service: web::Data<Service>,
 ) -> Result<HttpResponse, ApiError> {
-    let upload = upload::read(&request, RequestBody::open(&request, body, &service)?, &service.pipeline).await?;
+    let upload = upload::read(&request, RequestBody::open(&request, body, &service)?, &service.segmenter).await?;
     let mut pairs = [query(&request), upload.fields].concat();
     let urls: Vec<String> =
         pairs.extract_if(.., |(name, _)| name == "url").map(|(_, url)| url).filter(|url| !url.is_empty()).collect();
@@ -92,7 +92,7 @@ pub async fn batch(
         return Err(Code::BadRequest.because(format!("a request takes {MAX_PICTURES} pictures at most")).into());
     }
     let runner = service.retrying_runner(inference.options.clone(), &trace.id).await?;
-    let mut list = JsonList::new(&service.pipeline, OnFailure::ListError)?;
+    let mut list = JsonList::new(&service.segmenter, OnFailure::ListError)?;
     runner.run_all(stream::iter(pictures), inference, &mut list).await?;
     Ok(json_reply(list.finish_as_results(), &[], &service.outgoing))
 }

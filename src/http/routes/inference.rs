@@ -98,7 +98,7 @@ pub async fn by_upload(
     service: web::Data<Service>,
 ) -> Result<HttpResponse, ApiError> {
     let Upload { mut pictures, fields } =
-        upload::read(&request, RequestBody::open(&request, body, &service)?, &service.pipeline).await?;
+        upload::read(&request, RequestBody::open(&request, body, &service)?, &service.segmenter).await?;
     if pictures.len() > 1 {
         return Err(Code::BadRequest
             .because("the request has two pictures or more; send them to /inference/batch")
@@ -130,7 +130,7 @@ async fn answer(
     trace: &Trace,
 ) -> Result<HttpResponse, ApiError> {
     let service = picture.service.clone();
-    let runner = Runner::open(&service.pipeline, inference.options.clone(), RetryPolicy::never(), &trace.id)?;
+    let runner = Runner::open(&service.segmenter, inference.options.clone(), RetryPolicy::never(), &trace.id)?;
     let Answer { media_type, body, timings, warnings } = runner.run_one(picture.into(), inference).await?;
     let stages = timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
     let mut head = result_head(media_type, &warnings);

@@ -83,8 +83,8 @@ pub async fn submit(
 ) -> Result<HttpResponse, ApiError> {
     service.jobs.check_room()?;
     let (file, pairs) = LargeFile::posted(&request, body, &service).await?;
-    let options = service.pipeline.catalog.options(pairs)?;
-    trace.set_model(&service.pipeline.catalog.find(options.model.as_deref())?.name);
+    let options = service.segmenter.catalog.options(pairs)?;
+    trace.set_model(&service.segmenter.catalog.find(options.model.as_deref())?.name);
     let start = |progress| {
         let (tools, store) = (service.tools.clone(), ResultStore::expiring(&service.folders.expiring));
         let work = Work { tools, options, request_id: trace.id.clone(), store, progress };

@@ -2,7 +2,7 @@
 
 use actix_web::HttpResponse;
 use actix_web::web::{Data, Json};
-use seggate_engine::models::{DEMO_NOTE, Model};
+use seggate_engine::models::{Model, demo_note};
 use seggate_engine::options::{Options, SETTINGS, Setting};
 use seggate_vision::class_colour;
 use seggate_vision::error::{Code, Result};
@@ -75,7 +75,7 @@ impl From<&Model> for ModelInfo {
             class_colors: (0..profile.map_or(0, |profile| profile.names.len())).map(css_colour).collect(),
             runs_on: model.runs_on(),
             demo: model.is_demo,
-            note: status.err().map(|why| why.message).or_else(|| model.is_demo.then(|| DEMO_NOTE.into())),
+            note: status.err().map(|why| why.message).or_else(|| model.is_demo.then(demo_note)),
             defaults: by_name(&model.defaults.serving),
             hiding_defaults: by_name(&model.defaults.hiding_on_server()),
         }
@@ -101,8 +101,8 @@ pub struct Health {
 /// List the models on offer
 #[utoipa::path(get, path = "/models", tag = "status", responses((status = OK, description = "Every model", body = Models)))]
 pub async fn models(service: Data<Service>) -> Json<Models> {
-    let models = service.pipeline.catalog.models().iter().map(|model| model.as_ref().into()).collect();
-    let limits = UploadLimits { picture: service.pipeline.limits.body_bytes, video: service.max_video_bytes };
+    let models = service.segmenter.catalog.models().iter().map(|model| model.as_ref().into()).collect();
+    let limits = UploadLimits { picture: service.segmenter.limits.body_bytes, video: service.max_video_bytes };
     Json(Models { models, limits })
 }
 
@@ -117,7 +117,7 @@ pub async fn alive() -> Json<Health> {
 /// One ready model is enough, so that a missing one does not take the others out of service.
 #[utoipa::path(get, path = "/readyz", tag = "status", responses((status = OK, description = "One can", body = Health)))]
 pub async fn ready(service: Data<Service>) -> Result<Json<Health>, ApiError> {
-    let reasons = service.pipeline.catalog.readiness().map(|(_, readiness)| readiness.err().map(|why| why.message));
+    let reasons = service.segmenter.catalog.readiness().map(|(_, readiness)| readiness.err().map(|why| why.message));
     match reasons.collect::<Option<Vec<String>>>() {
         Some(reasons) => Err(Code::BackendUnavailable.because(reasons.join("; ")).into()),
         None => Ok(Json(Health { status: "ok" })),
@@ -132,6 +132,6 @@ pub async fn ready(service: Data<Service>) -> Result<Json<Health>, ApiError> {
     )),
 ))]
 pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, ApiError> {
-    let text = service.metrics.text(&service.pipeline)?;
+    let text = service.metrics.text(&service.segmenter)?;
     Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

@@ -72,7 +72,7 @@ pub async fn by_file_id(
     let mut pairs = query(&request);
     let source = LargeFile::named(&mut pairs, &service).await?;
     let options = options(&service, pairs)?;
-    drop(service.pipeline.video_slot()?);
+    drop(service.segmenter.long_run_slot()?);
     answer(service, trace, options, source).await
 }
 
@@ -98,14 +98,14 @@ pub async fn by_upload(
     service: web::Data<Service>,
 ) -> Result<HttpResponse, ApiError> {
     // A server that is full says so before gigabytes are sent.
-    drop(service.pipeline.video_slot()?);
+    drop(service.segmenter.long_run_slot()?);
     let (source, pairs) = LargeFile::posted(&request, body, &service).await?;
     let options = options(&service, pairs)?;
     answer(service, trace, options, source).await
 }
 
 fn options(service: &Service, pairs: Pairs) -> Result<Options> {
-    let options = service.pipeline.catalog.options(pairs)?;
+    let options = service.segmenter.catalog.options(pairs)?;
     video_suffix(&options).map(|_| options)
 }
 
@@ -116,14 +116,14 @@ async fn answer(
     options: Options,
     file: LargeFile,
 ) -> Result<HttpResponse, ApiError> {
-    let model = service.pipeline.catalog.find(options.model.as_deref())?;
+    let model = service.segmenter.catalog.find(options.model.as_deref())?;
     trace.set_model(&model.name);
     let store = service.folders.store_for(file.input.as_ref(), options.hides()).await;
     let mut source = file.into_source(service.clone().into_inner(), Some(FileKind::Video)).await?;
     source.local_path().await?;
     // The slot is taken only now, so that a slow upload or download keeps nobody from it.
-    let slot = service.pipeline.wait_for_video_slot().await?;
-    let (is_mot, patience) = (options.format == Format::Mot, service.pipeline.limits.deadline / 3);
+    let slot = service.segmenter.wait_for_long_run_slot().await?;
+    let (is_mot, patience) = (options.format == Format::Mot, service.segmenter.limits.deadline / 3);
     let (sender, mut receiver) = mpsc::channel(1);
     let head = Arc::<Mutex<Head>>::default();
     let streaming = Streaming {
@@ -135,7 +135,7 @@ async fn answer(
         sender,
     };
     // When the client leaves, the body is dropped, and with it this task, its ffmpeg and its files.
-    let task = AbortOnDropHandle::new(service.pipeline.spawn(streaming.run(source, slot, store)));
+    let task = AbortOnDropHandle::new(service.segmenter.spawn(streaming.run(source, slot, store)));
     let first =
         receiver.recv().await.ok_or_else(|| Code::Internal.because("the video stopped; please report this"))??;
 
@@ -246,7 +246,7 @@ impl Streaming {
     }
 
     async fn send(&self, piece: Vec<u8>) -> Result<()> {
-        let patience = self.service.outgoing.client_timeout + self.service.pipeline.limits.deadline;
+        let patience = self.service.outgoing.client_timeout + self.service.segmenter.limits.deadline;
         let sent = self.sender.send_timeout(Ok(piece.into()), patience).await;
         sent.map_err(|_| Code::ClientTooSlow.because(format!("no line was taken for {patience:?} (--client-timeout)")))
     }
@@ -258,7 +258,7 @@ impl Observer for Streaming {
         if let Workload::Video { seconds, .. } = workload {
             self.head.lock().seconds = seconds;
         }
-        let model = self.service.pipeline.catalog.find(self.options.model.as_deref())?;
+        let model = self.service.segmenter.catalog.find(self.options.model.as_deref())?;
         model.profile(self.options.version.as_deref()).await.map(drop)
     }
 }

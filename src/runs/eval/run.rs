@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use seggate_engine::options::{Options, Setting, as_query_text};
-use seggate_engine::pipeline::Pipeline;
+use seggate_engine::pipeline::Segmenter;
 use seggate_vision::{Fonts, Tile};
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ use crate::runs::journal::Console;
 use crate::storage::{Claim, Draft};
 
 pub struct Eval {
-    pub pipeline: Arc<Pipeline>,
+    pub segmenter: Arc<Segmenter>,
     pub truth: Arc<Truth>,
     /// Each names a model and a version, and gets a column of its own.
     pub models: Vec<Options>,
@@ -36,12 +36,12 @@ impl Eval {
         let mut scorers = Vec::new();
         for options in &self.models {
             let about = format!("cannot score {:?}", options.model.as_deref().unwrap_or_default());
-            let has_source = self.pipeline.catalog.find(options.model.as_deref())?.source.is_some();
+            let has_source = self.segmenter.catalog.find(options.model.as_deref())?.source.is_some();
             ensure!(
                 has_source || self.config.is_none(),
                 "--write-config needs --model: a TOML file cannot name the built-in demo"
             );
-            scorers.push(Scorer::new(&self.pipeline, options.clone(), &self.truth).await.context(about)?);
+            scorers.push(Scorer::new(&self.segmenter, options.clone(), &self.truth).await.context(about)?);
         }
         let mut passes = Vec::new();
         for scorer in &scorers {
@@ -122,7 +122,7 @@ impl Eval {
             let has_namesake = scores.iter().filter(|other| other.model == own.model).count() > 1;
             let name = if has_namesake { format!("{}-{}", own.model, own.version) } else { own.model.clone() };
             let source = self
-                .pipeline
+                .segmenter
                 .catalog
                 .find(Some(&own.model))?
                 .source

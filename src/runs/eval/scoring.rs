@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::{FutureExt, stream};
 use seggate_engine::models::Profile;
 use seggate_engine::options::Options;
-use seggate_engine::pipeline::{Input, Needs, Outcome, Pipeline, Prepare, RetryPolicy, Runner, Sink, Source};
+use seggate_engine::pipeline::{Input, Needs, Outcome, Prepare, RetryPolicy, Runner, Segmenter, Sink, Source};
 use seggate_vision::Fonts;
 use seggate_vision::error::{Code, Result, unreadable};
 
@@ -50,9 +50,9 @@ struct Scoring<'a> {
 struct Illustrator(Arc<Fonts>);
 
 impl Scorer {
-    pub async fn new(pipeline: &Arc<Pipeline>, options: Options, truth: &Arc<Truth>) -> anyhow::Result<Arc<Self>> {
-        let model = pipeline.catalog.find(options.model.as_deref())?;
-        let retry = RetryPolicy::for_long_run(&pipeline.limits);
+    pub async fn new(segmenter: &Arc<Segmenter>, options: Options, truth: &Arc<Truth>) -> anyhow::Result<Arc<Self>> {
+        let model = segmenter.catalog.find(options.model.as_deref())?;
+        let retry = RetryPolicy::for_long_run(&segmenter.limits);
         let profile = retry.until_ready(model, options.version.as_deref()).await?;
         let filter = profile.filter(&options, false)?;
         let is_chosen = |class_id| filter.admits(class_id, f32::MAX);
@@ -65,7 +65,7 @@ impl Scorer {
             );
         }
         let matcher = Matcher { classes, with_masks: profile.has_masks() && truth.has_masks(), most_per_class };
-        let runner = Runner::open(pipeline, options.clone(), retry, "eval")?;
+        let runner = Runner::open(segmenter, options.clone(), retry, "eval")?;
         Ok(Arc::new(Self { runner, options, profile, truth: Arc::clone(truth), matcher }))
     }
 

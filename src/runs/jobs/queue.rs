@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use seggate_engine::pipeline::{Pipeline, busy};
+use seggate_engine::pipeline::{Segmenter, busy};
 use seggate_engine::tasks;
 use seggate_vision::error::Result;
 use tokio::sync::Semaphore;
@@ -23,7 +23,7 @@ const AFTER_CHANGE: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 pub struct Jobs {
-    pipeline: Arc<Pipeline>,
+    segmenter: Arc<Segmenter>,
     records: Arc<Records>,
     turn: Arc<Semaphore>,
     max_waiting: usize,
@@ -45,7 +45,7 @@ impl Progress {
 
 impl Jobs {
     pub fn new(
-        pipeline: &Arc<Pipeline>,
+        segmenter: &Arc<Segmenter>,
         outputs: Outputs,
         uploads: &ExpiringResults,
         stopping: CancellationToken,
@@ -53,10 +53,10 @@ impl Jobs {
         let records = Arc::new(Records { outputs, max_age: uploads.max_age });
         tasks::repeat(&records, uploads.listing_interval(), async |records| records.expire().await);
         Arc::new(Self {
-            pipeline: Arc::clone(pipeline),
+            segmenter: Arc::clone(segmenter),
             records,
             turn: Arc::new(Semaphore::new(1)),
-            max_waiting: pipeline.limits.queue.unwrap_or_default(),
+            max_waiting: segmenter.limits.max_queue(),
             own: Mutex::default(),
             tasks: TaskTracker::new(),
             stopping,
@@ -88,7 +88,7 @@ impl Jobs {
         }
         let (jobs, work) = (Arc::clone(self), work(progress.clone()));
         let (sender, stored) = tokio::sync::oneshot::channel();
-        self.pipeline.spawn(self.tasks.track_future(async move {
+        self.segmenter.spawn(self.tasks.track_future(async move {
             let first = jobs.records.write(id, Record::default()).await;
             let is_accepted = first.is_ok();
             if sender.send(first).is_ok() && is_accepted {

@@ -22,7 +22,7 @@ pub struct Work {
 impl Work {
     pub async fn run(self, mut source: SourceFile) -> Result<()> {
         let Self { tools, options, request_id, mut store, mut progress } = self;
-        let slot = tools.pipeline.background_slot().await?;
+        let slot = tools.segmenter.background_slot().await?;
         let run = FileRun { tools: &tools, options: &options, request_id: &request_id, purpose: Purpose::Job };
         let summary = run.run_file(&mut source, slot, &mut store, &mut progress).await?;
         let Stored(files) = store.commit().await?;

@@ -98,7 +98,7 @@ impl LongRuns<'_> {
         let [output, other] = [output, other].map(|file| file.map(|file| file.to_string()));
         let (mut source, mut store) = (SourceFile::new(file_id, location, Some(kind)), results.store(&stem, &recipe));
         let mut printing = Printing { console: self.journal.console, live_rows: None, has_progress: false };
-        let slot = tools.pipeline.video_slot()?;
+        let slot = tools.segmenter.long_run_slot()?;
         let summary = self.file_run(output.clone()).run_file(&mut source, slot, &mut store, &mut printing).await?;
         drop(printing);
         store.commit().await?;
@@ -141,7 +141,7 @@ impl LongRuns<'_> {
         frames.stream = frames.stream.take_until(self.interrupted.clone().cancelled_owned()).boxed();
         let run = self.file_run(output.as_ref().map(|path| path.display().to_string()));
         let count_log = CountLog::live(&folder.join(stem));
-        let video = run.wire(file_id, Footage::Live(frames), tools.pipeline.video_slot()?, recording, count_log)?;
+        let video = run.wire(file_id, Footage::Live(frames), tools.segmenter.long_run_slot()?, recording, count_log)?;
         let mut printing = Printing { console: self.journal.console, live_rows, has_progress: false };
         let ended = video.run(&mut printing).await.and_then(|summary| log_counts(file_id, &summary));
         if let Some(output) = &output {

@@ -81,9 +81,9 @@ impl Predict {
     async fn run_pictures(&self, journal: &Journal<'_>) -> anyhow::Result<(Arc<Predictor>, Others)> {
         let coco = self.coco.as_ref().map(|(file, _)| CocoDataset::create(file));
         let mut lines = Lines { journal, coco: coco.transpose().context("cannot write the --coco file")? };
-        let retry = RetryPolicy::for_long_run(&self.tools.pipeline.limits);
+        let retry = RetryPolicy::for_long_run(&self.tools.segmenter.limits);
         let predictor = Arc::new(self.predictor(&retry).await?);
-        let runner = Runner::open(&self.tools.pipeline, self.options.clone(), retry, "predict")?;
+        let runner = Runner::open(&self.tools.segmenter, self.options.clone(), retry, "predict")?;
         if predictor.has_dataset() {
             runner.expect_classes_of(&predictor.profile);
         }
@@ -106,7 +106,7 @@ impl Predict {
 
     /// This shard's pictures, page by page. All else that is found on the way goes to `others`.
     fn pictures<'a>(&'a self, predictor: &'a Predictor, others: &'a Mutex<Others>) -> BoxStream<'a, PictureFile> {
-        let (is_own, limits) = (self.is_own(), &self.tools.pipeline.limits);
+        let (is_own, limits) = (self.is_own(), &self.tools.segmenter.limits);
         let pages = move |find| async move {
             match find {
                 Find::EarlierResult => others.lock().earlier_results += 1,
@@ -137,7 +137,7 @@ impl Predict {
 
     /// This takes a search of its own, and counts each address as one picture.
     fn picture_count(&self) -> BoxFuture<'static, usize> {
-        let (is_own, limits) = (self.is_own(), self.tools.pipeline.limits);
+        let (is_own, limits) = (self.is_own(), self.tools.segmenter.limits);
         let (search, addresses) = (self.search(), self.addresses.len());
         let add_pages = move |count, find| async move {
             match find {
@@ -176,7 +176,7 @@ impl Predict {
         );
         let outputs = Outputs::new(self.outputs.clone());
         self.outputs.sweep(1);
-        let model = self.tools.pipeline.catalog.find(None)?;
+        let model = self.tools.segmenter.catalog.find(None)?;
         let profile = retry.until_ready(model, options.version.as_deref()).await?;
         let yolo_dataset = self.dataset.as_deref().map(|folder| YoloDataset::open(folder, &profile.names));
         Ok(Predictor {

@@ -131,7 +131,8 @@ impl Redactor {
         let purpose = Purpose::Redact { other_models: &self.models.others, is_muted: self.is_muted };
         let run = FileRun { tools: &self.tools, options: &self.models.first, request_id: "redact", purpose };
         let mut frames = DoubtfulFrames::new(&place.name, self.has_report);
-        let finished = run.run_file(&mut source, self.tools.pipeline.video_slot()?, &mut store, &mut frames).await?;
+        let finished =
+            run.run_file(&mut source, self.tools.segmenter.long_run_slot()?, &mut store, &mut frames).await?;
         let cards = frames.finish()?;
         store.commit().await?;
 

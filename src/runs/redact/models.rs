@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Context, ensure};
 use seggate_engine::models::{Classes, Model};
 use seggate_engine::options::{Format, Layer, Options};
-use seggate_engine::pipeline::{Pipeline, RetryPolicy};
+use seggate_engine::pipeline::{RetryPolicy, Segmenter};
 use seggate_vision::Render;
 use serde_json::{Value, json};
 
@@ -19,9 +19,9 @@ pub struct Models {
 
 impl Models {
     /// Waits until every model is ready, and logs what each will hide.
-    pub async fn choose(pipeline: &Pipeline, command_line: &Layer, retry: &RetryPolicy) -> anyhow::Result<Self> {
+    pub async fn choose(segmenter: &Segmenter, command_line: &Layer, retry: &RetryPolicy) -> anyhow::Result<Self> {
         let mut chosen = Vec::new();
-        for model in pipeline.catalog.models() {
+        for model in segmenter.catalog.models() {
             let options = options_of(model, command_line)?;
             let profile = retry.until_ready(model, options.version.as_deref()).await?;
             chosen.push((options, profile));

@@ -58,7 +58,7 @@ impl Card {
         let (doubt, note) = match found.warnings.first() {
             Some(warning) => (Doubt::Warned, format!("{counts}; {}", warning.message)),
             // An empty frame is nothing unusual in a video.
-            None if found.instances.is_empty() && found.tracks.is_none() => {
+            None if found.instances.is_empty() && found.tracks().is_none() => {
                 (Doubt::NothingFound, "nothing was found".into())
             }
             None => (Doubt::Faint((100.0 * faint_share) as u8), counts),

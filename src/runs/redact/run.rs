@@ -48,10 +48,10 @@ struct Lines<'a> {
 
 impl Redact {
     pub async fn run(self, console: &dyn Console) -> anyhow::Result<Tally> {
-        let retry = RetryPolicy::for_long_run(&self.tools.pipeline.limits);
+        let retry = RetryPolicy::for_long_run(&self.tools.segmenter.limits);
         let redactor = Arc::new(self.redactor(&retry).await?);
         let Models { first, others, .. } = &redactor.models;
-        let runner = Runner::with_other_models(&self.tools.pipeline, first.clone(), others, retry, "redact")?;
+        let runner = Runner::with_other_models(&self.tools.segmenter, first.clone(), others, retry, "redact")?;
         self.clear(&redactor.folder).await;
 
         let videos = Mutex::new(Vec::new());
@@ -92,7 +92,7 @@ impl Redact {
     }
 
     async fn redactor(&self, retry: &RetryPolicy) -> anyhow::Result<Redactor> {
-        let models = Models::choose(&self.tools.pipeline, &self.command_line, retry).await?;
+        let models = Models::choose(&self.tools.segmenter, &self.command_line, retry).await?;
         let settings = json!([models.facts, self.format.map(|format| format.to_string()), self.is_muted]);
         let jpeg = Encoding::Jpeg(models.first.quality as u8);
         Ok(Redactor {
@@ -128,7 +128,7 @@ impl Redact {
 
 /// The file's pages. A TIFF of several stays one, whatever the format.
 async fn originals(found: FoundFile, redactor: &Redactor) -> Vec<Original> {
-    let pages = PictureFile::pages_of(found, redactor.tools.pipeline.limits).await;
+    let pages = PictureFile::pages_of(found, redactor.tools.segmenter.limits).await;
     let Some(first) = pages.first() else { return Vec::new() };
     let encoding = redactor.encoding.filter(|_| first.page.is_none());
     let place = async { redactor.folder.place(&first.location, &first.place()?, encoding).await }.await;

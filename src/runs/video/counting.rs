@@ -64,7 +64,7 @@ impl Counting {
         let State { counter, log, classes } = &mut *self.state.lock();
         let TrackedFrame { frame, segmentation, .. } = tracked;
         let classes = classes.get_or_insert_with(|| segmentation.names().to_vec());
-        let progress = counter.add(frame.index, frame.time, segmentation.camera, &segmentation.observations());
+        let progress = counter.add(frame.index, frame.time, segmentation.camera(), &segmentation.observations());
         let counts = counter.counts();
         log.add(&progress, &counts, Legend { options: &self.job.options, classes })?;
         *events = progress.events;

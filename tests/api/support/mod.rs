@@ -125,8 +125,7 @@ pub fn files_under(root: &Path) -> Vec<String> {
 }
 
 pub fn http_client() -> reqwest::blocking::Client {
-    #[allow(deprecated, reason = "as in the gateway")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    seggate_engine::backend::install_tls_provider();
     reqwest::blocking::Client::builder()
         .no_proxy()
         .tls_certs_only([])

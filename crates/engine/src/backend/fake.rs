@@ -16,7 +16,7 @@ use super::replicas::{Balancer, Members, Replica};
 /// A YOLOv5 with a 32x32 input has this many rows.
 const ROWS: usize = 63;
 
-/// It serves a 32x32 YOLOv5 detector. Every picture shows one object, of the class that sorts first by name, so a
+/// A fake 32x32 YOLOv5 detector. Every picture shows one object, of the class that sorts first by name, so a
 /// reply that is read with another model's names gives a wrong name.
 pub struct FakeBackend {
     state: Mutex<State>,
@@ -34,7 +34,7 @@ struct State {
 }
 
 impl FakeBackend {
-    /// It starts with version 1.
+    /// A fake that serves these classes as version 1.
     pub fn with_classes(names: &[&str]) -> Arc<Self> {
         let fake = Self { state: Mutex::default(), is_hung: watch::Sender::new(false) };
         fake.serve("1", names);

@@ -39,7 +39,7 @@ pub trait Backend: Send + Sync {
 pub struct ModelId {
     /// The name on the backend.
     pub name: String,
-    /// Without one, the backend chooses.
+    /// With no version, the backend chooses one.
     pub version: Option<String>,
 }
 
@@ -54,11 +54,11 @@ pub struct Description {
     pub metadata: Option<String>,
     /// The SHA-256 of the model's file. A server does not give it.
     pub digest: Option<String>,
-    /// Whether its table has only the rows that a call's [`Demand`] wants.
+    /// Whether the model's table has only the rows that a call's [`Demand`] wants.
     pub omits_rows: bool,
-    /// Whether it also takes smaller inputs than it lists, in multiples of its stride.
+    /// Whether the model also takes smaller inputs than it lists, in multiples of its stride.
     pub takes_smaller_inputs: bool,
-    /// Whether it runs on a GPU in this process, and so takes only the one input that it lists.
+    /// Whether the model runs on a GPU in this process, and so takes only the one input that it lists.
     pub is_on_gpu: bool,
     /// The layout, if the backend has settled it in order to rewrite the graph.
     pub layout: Option<Layout>,
@@ -85,7 +85,7 @@ pub struct Call {
     pub inputs: Vec<Tensor>,
     /// The outputs to send; with none, all are sent. A backend may send more in any case.
     pub outputs: Vec<RequestedOutput>,
-    /// Without one, all of each output is read.
+    /// What the caller will read of the reply. With `None`, it reads all of each output.
     pub demand: Option<Arc<dyn Demand>>,
     /// When the call is given up, which the server is told too.
     pub deadline: Instant,
@@ -132,7 +132,7 @@ pub trait Demand: Debug + Send + Sync {
 pub struct RequestedOutput {
     pub name: String,
     pub parameters: Parameters,
-    /// Its size, if that is known beforehand.
+    /// The output's size in bytes, if that is known beforehand.
     pub byte_size: Option<usize>,
 }
 

@@ -19,5 +19,5 @@ pub use embedded::{Device, Engine, Hardware, ModelFile};
 pub use interface::{
     Backend, Call, Demand, Description, MAX_REPLY_BYTES, ModelId, Reply, RequestedOutput, TritonDocument,
 };
-pub use server::{ConnectedServer, ServerSettings};
+pub use server::{ConnectedServer, ServerSettings, install_tls_provider};
 pub use unavailable::Unavailable;

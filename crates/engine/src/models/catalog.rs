@@ -1,10 +1,11 @@
-//! From the operator's flags and file to the models on offer.
+//! From the user's settings and file to the models on offer.
 
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use futures_util::future::join_all;
 use seggate_vision::error::{Code, Result};
+use seggate_vision::setting::Setting;
 
 use super::config::{ModelConfig, ModelSettings, Origin};
 use super::config_file;
@@ -14,15 +15,21 @@ use super::passthrough::Passthrough;
 use crate::backend::{Device, Purpose};
 use crate::options::{Defaults, Options};
 
-pub const DEMO_NOTE: &str = "This is the built-in demo model, which finds only drawn circles, triangles, stars and \
-    rings. Try `--model yolo11n-seg`, or serve your own with `--model model.onnx`, or with \
-    `--backend grpc://HOST:8001 --model NAME`.";
+/// Tells someone who has named no model what the demo is, and how to get a real model.
+pub fn demo_note() -> String {
+    let [official, file, name] = ["yolo11n-seg", "model.onnx", "NAME"].map(|model| Setting("model").with(model));
+    let backend = Setting("backend").with("grpc://HOST:8001");
+    format!(
+        "This is the built-in demo model, which finds only drawn circles, triangles, stars and rings. \
+         Try `{official}`, or serve your own with `{file}`, or with `{backend} {name}`."
+    )
+}
 
 pub struct Catalog {
     /// The first model is the default.
     models: Vec<Arc<Model>>,
     passthrough: Vec<Arc<Passthrough>>,
-    /// Those of the default model.
+    /// The default options of the first model.
     pub defaults: Defaults,
     /// How many GPUs the models have in this process.
     pub gpu_count: usize,
@@ -35,16 +42,17 @@ impl Catalog {
         let all_local = !configs.iter().any(ModelConfig::is_on_server);
         ensure!(
             !matches!(settings.hardware.device, Device::Cuda(_)) || configs.iter().any(|config| !config.is_on_server()),
-            "--device is for a model in this process; a backend chooses its own"
+            "{} is for a model in this process; a backend chooses its own",
+            Setting("device")
         );
         let mut loader = Loader::new(settings);
         let mut models = Vec::new();
         let mut passthrough = Vec::new();
         for config in configs {
-            let runner = loader.runner(&config).await?;
+            let named = loader.backend_for(&config).await?;
             match config.purpose {
-                Purpose::Tensors => models.push(Model::watch(config, runner)),
-                Purpose::Passthrough => passthrough.push(Passthrough::watch(config, runner.backend)),
+                Purpose::Tensors => models.push(Model::watch(config, named)),
+                Purpose::Passthrough => passthrough.push(Passthrough::watch(config, named.backend)),
             }
         }
         let (models, passthrough) = tokio::join!(join_all(models), join_all(passthrough));
@@ -55,7 +63,7 @@ impl Catalog {
             anyhow::bail!(failures.join("; "));
         }
         if models.iter().any(|model| model.is_demo) {
-            tracing::info!("{DEMO_NOTE}");
+            tracing::info!("{}", demo_note());
         }
         let defaults = models.first().map_or(defaults, |model| &model.defaults).clone();
         Ok(Self { models, passthrough, defaults, gpu_count: loader.gpu_count() })
@@ -92,21 +100,26 @@ impl Catalog {
             Code::ModelNotFound.because(match name {
                 Some(name) if self.passthrough(name).is_some() => format!("{name:?} is served only under /v2"),
                 Some(name) if !names.is_empty() => format!("no model {name:?} is served here, only {names}"),
-                _ => "no segmentation model is served here (--model)".into(),
+                _ => format!("no segmentation model is served here ({})", Setting("model")),
             })
         })
     }
 }
 
-/// The models of the flags, and then those of the TOML file; with neither, the demo.
+/// The models of the settings, and then those of the TOML file; with neither, the demo.
 fn configs(settings: &ModelSettings, defaults: &Defaults) -> anyhow::Result<Vec<ModelConfig>> {
-    let mut configs = settings.named_by_flags(defaults)?;
+    let mut configs = settings.named_models(defaults)?;
     if let Some(path) = &settings.config {
         let listed = config_file::read(path, settings, defaults);
         configs.extend(listed.with_context(|| format!("cannot use {}", path.display()))?);
     }
     if configs.is_empty() {
-        ensure!(settings.server.urls.is_empty(), "--backend needs --model NAME, the model's name on that server");
+        ensure!(
+            settings.server.urls.is_empty(),
+            "{} needs {}, the model's name on that server",
+            Setting("backend"),
+            Setting("model").with("NAME")
+        );
         configs.push(settings.model("demo", Origin::Demo, Purpose::Tensors, defaults));
     }
     for (index, config) in configs.iter().enumerate() {

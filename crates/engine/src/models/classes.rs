@@ -4,12 +4,15 @@ use std::collections::HashMap;
 use std::ops::Deref;
 
 use seggate_vision::error::{Code, Result};
+use seggate_vision::setting::Setting;
 use seggate_vision::{Head, Layout, MAX_CLASSES};
 
 use super::coco::{self, Categories};
 use super::names::{Labels, Numbering};
 
-/// It derefs to the names by id. There is one for every class, if the model shows how many there are.
+const LABELS: Setting = Setting("labels");
+
+/// Dereferences to the names by id. Every class has a name, if the model shows how many there are.
 #[derive(Debug)]
 pub struct Classes {
     names: Vec<String>,
@@ -30,7 +33,7 @@ impl Classes {
         if let Some(labels) = labels {
             let exported_count = exported.and_then(Result::ok).map(|names| names.len());
             let names = in_class_order(head, labels, exported_count).and_then(|names| fitted(head, names));
-            return names.map(Self::new).map_err(|why| Code::UnsupportedModel.because(format!("--labels {why}")));
+            return names.map(Self::new).map_err(|why| Code::UnsupportedModel.because(format!("{LABELS} {why}")));
         }
         let ids_from = |first: usize| (first..head.class_count().unwrap_or(0)).map(|id| id.to_string());
         let fit_exported = |names: Vec<String>| match head.layout() {
@@ -42,9 +45,9 @@ impl Classes {
         };
         match exported.map(|names| names.map(fit_exported)) {
             Some(Ok(Ok(names))) => return Ok(Self::new(names)),
-            Some(Ok(Err(why))) => tracing::warn!("the model's metadata {why}; use --labels"),
-            Some(Err(why)) => tracing::warn!("the model's metadata gives no class names: {why}; use --labels"),
-            None => tracing::info!("the model has no class names, so ids stand in; --labels gives names"),
+            Some(Ok(Err(why))) => tracing::warn!("the model's metadata {why}; use {LABELS}"),
+            Some(Err(why)) => tracing::warn!("the model's metadata gives no class names: {why}; use {LABELS}"),
+            None => tracing::info!("the model has no class names, so ids stand in; {LABELS} gives names"),
         }
         Ok(Self::new(ids_from(0).collect()))
     }

@@ -3,7 +3,7 @@
 pub const CLASSES: usize = 80;
 /// The ids run from 1 to 90, and a model that uses them has an output for 0 too.
 pub const IDS: usize = 91;
-/// These belong to none of the classes.
+/// The category ids that belong to none of COCO's classes.
 const UNUSED_IDS: [usize; 11] = [0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
 /// Lists of these classes differ in a few names: Darknet's has `motorbike`, `aeroplane`, `sofa` and `tvmonitor`.
 const MAX_OTHER_NAMES: usize = 8;
@@ -19,9 +19,9 @@ const NAMES: &str = "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat
 pub enum Categories {
     /// The model has COCO's classes in their order.
     Coco,
-    /// It has COCO's classes at COCO's own ids.
+    /// The model has COCO's classes at COCO's own ids.
     SameIds,
-    /// It has other classes. COCO's tools keep 0 for the background, so they count from 1.
+    /// The model has other classes. COCO's tools keep 0 for the background, so the categories count from 1.
     FromOne,
 }
 

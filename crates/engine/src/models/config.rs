@@ -3,24 +3,30 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
+use seggate_vision::setting::Setting;
 
 use super::location::ModelLocation;
 use super::overrides::Overrides;
 use crate::backend::{Hardware, Purpose, ServerSettings};
 use crate::options::Defaults;
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+/// What runs ONNX files in this process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum EngineChoice {
+    /// ONNX Runtime if its library can be loaded, and otherwise rten.
+    #[default]
     Auto,
+    /// The built-in engine, in pure Rust.
     Rten,
+    /// ONNX Runtime, which is faster, and which a GPU needs.
     OnnxRuntime,
 }
 
-/// The flags that say where the models come from.
+/// The settings that say where the models come from.
 pub struct ModelSettings {
     pub server: ServerSettings,
-    /// These are names on the server, or without one files, URLs and official names.
+    /// With a server, the models' names there. Otherwise files, URLs or official names.
     pub models: Vec<String>,
     /// Whether files are named by their whole paths, and not by their stems.
     pub names_by_path: bool,
@@ -36,7 +42,7 @@ pub struct ModelSettings {
     pub mirror: Option<url::Url>,
 }
 
-/// One model, as the flags or the TOML file describe it.
+/// One model, as the settings or the TOML file describe it.
 pub struct ModelConfig {
     pub name: String,
     pub origin: Origin,
@@ -67,8 +73,8 @@ impl ModelConfig {
 }
 
 impl ModelSettings {
-    /// The models that the flags name.
-    pub(super) fn named_by_flags(&self, defaults: &Defaults) -> anyhow::Result<Vec<ModelConfig>> {
+    /// The models that the settings name, without those of the TOML file.
+    pub(super) fn named_models(&self, defaults: &Defaults) -> anyhow::Result<Vec<ModelConfig>> {
         let config = |name: &str, origin, purpose| self.model(name, origin, purpose, defaults);
         let has_server = !self.server.urls.is_empty();
         let on_server = |name: &str, purpose| {
@@ -85,7 +91,7 @@ impl ModelSettings {
                 config(&name, Origin::File(location), Purpose::Tensors)
             });
         }
-        ensure!(has_server || self.passthrough.is_empty(), "--passthrough needs --backend");
+        ensure!(has_server || self.passthrough.is_empty(), "{} needs {}", Setting("passthrough"), Setting("backend"));
         configs.extend(self.passthrough.iter().map(|name| on_server(name, Purpose::Passthrough)));
         Ok(configs)
     }

@@ -52,7 +52,7 @@ impl ModelSource {
         Some(Self { keys, has_own_labels: overrides.labels.is_some() })
     }
 
-    /// Its `[[models]]` table, with what `options` say about detection as its defaults.
+    /// The model's `[[models]]` table, with what `options` say about detection as its defaults.
     pub fn entry(&self, name: &str, class_names: &[String], options: &Options) -> anyhow::Result<String> {
         let mut entry = Table::from_iter([("name".into(), name.into())]);
         entry.extend(self.keys.clone());

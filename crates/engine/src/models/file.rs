@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 use seggate_vision::error::{Code, Result};
+use seggate_vision::setting::Setting;
 use tokio::time::Instant;
 
 use super::file_loader::FileLoader;
@@ -14,7 +15,7 @@ use super::location::ModelLocation;
 use crate::backend::{Backend, Call, Description, ModelFile, ModelId, Reply};
 use crate::tasks;
 
-/// The pause before the next try doubles from the first of these to the second.
+/// The first and the longest pause before the next try. The pause doubles after each failure.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
@@ -76,7 +77,11 @@ async fn load(loader: &FileLoader, location: &ModelLocation) -> Result<Arc<dyn B
 }
 
 async fn load_path(loader: &FileLoader, path: &Path) -> anyhow::Result<Arc<dyn Backend>> {
-    ensure!(path.is_file(), "there is no such file (for a model on Triton, add --backend grpc://HOST:8001)");
+    ensure!(
+        path.is_file(),
+        "there is no such file (for a model on Triton, add {})",
+        Setting("backend").with("grpc://HOST:8001")
+    );
     let is_checkpoint = path.extension().is_some_and(|extension| extension == "pt" || extension == "pth");
     ensure!(
         !is_checkpoint,

@@ -10,7 +10,7 @@ use crate::tasks::blocking;
 
 pub struct FileLoader {
     pub engine: Engine,
-    /// A model that is only passed through has none, and is not looked into.
+    /// `None` for a model that is only passed through, whose graph is not inspected.
     pub overrides: Option<Overrides>,
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use seggate_vision::setting::Setting;
 
 use super::config::{EngineChoice, ModelConfig, ModelSettings, Origin};
 use super::file::FileBackend;
@@ -31,8 +32,8 @@ impl<'a> Loader<'a> {
         Self { settings, engine: None, connected: Vec::new() }
     }
 
-    /// A file that cannot be loaded gets a runner that says why.
-    pub async fn runner(&mut self, config: &ModelConfig) -> anyhow::Result<NamedBackend> {
+    /// A file that cannot be loaded gets a backend that says why.
+    pub async fn backend_for(&mut self, config: &ModelConfig) -> anyhow::Result<NamedBackend> {
         let location = match &config.origin {
             Origin::Server { server, .. } => return self.connect(server, config.purpose).await,
             Origin::File(location) => Some(location),
@@ -61,33 +62,48 @@ impl<'a> Loader<'a> {
     }
 
     async fn connect(&mut self, server: &ServerSettings, purpose: Purpose) -> anyhow::Result<NamedBackend> {
-        if let Some((.., runner)) = self.connected.iter().find(|known| (&known.0, known.1) == (server, purpose)) {
-            return Ok(runner.clone());
+        if let Some((.., named)) = self.connected.iter().find(|known| (&known.0, known.1) == (server, purpose)) {
+            return Ok(named.clone());
         }
         let ConnectedServer { protocol, backend } = server.connect(purpose).await?;
-        let runner = NamedBackend { name: protocol, backend };
-        self.connected.push((server.clone(), purpose, runner.clone()));
-        Ok(runner)
+        let named = NamedBackend { name: protocol, backend };
+        self.connected.push((server.clone(), purpose, named.clone()));
+        Ok(named)
     }
+}
+
+/// Recent builds of ONNX Runtime report to Microsoft from the moment that they are loaded, before any call could turn
+/// that off. Only the environment prevents it, and only a program's `main` can change the environment safely.
+fn check_telemetry() -> anyhow::Result<()> {
+    let is_decided = std::env::var_os("ORT_DISABLE_TELEMETRY").is_some();
+    ensure!(is_decided, "it may send telemetry unless the environment has ORT_DISABLE_TELEMETRY=1");
+    Ok(())
 }
 
 fn choose_engine(ModelSettings { engine, onnxruntime, hardware, .. }: &ModelSettings) -> anyhow::Result<Engine> {
     let needs_gpu = matches!(hardware.device, Device::Cuda(_));
     let chosen = if *engine == EngineChoice::Rten {
-        ensure!(!needs_gpu, "--device cuda needs ONNX Runtime, and not --engine rten");
+        ensure!(
+            !needs_gpu,
+            "{} needs ONNX Runtime, and not {}",
+            Setting("device").with("cuda"),
+            Setting("engine").with("rten")
+        );
         Engine::rten()
     } else {
-        match Engine::onnx_runtime(onnxruntime.as_deref(), hardware.clone()) {
+        match check_telemetry().and_then(|()| Engine::onnx_runtime(onnxruntime.as_deref(), hardware.clone())) {
             Err(why) if *engine == EngineChoice::Auto && onnxruntime.is_none() && !needs_gpu => {
                 tracing::info!("using rten; ONNX Runtime would be faster, but {why:#}");
                 Engine::rten()
             }
-            loaded if needs_gpu => loaded.context("cannot load ONNX Runtime for --device cuda")?,
+            loaded if needs_gpu => {
+                loaded.with_context(|| format!("cannot load ONNX Runtime for {}", Setting("device").with("cuda")))?
+            }
             loaded => loaded.context("cannot load ONNX Runtime")?,
         }
     };
     if hardware.is_half && chosen.gpu_count() == 0 {
-        tracing::warn!("--half is for a GPU, and none is in use, so models keep their own precision");
+        tracing::warn!("{} is for a GPU, and none is in use, so models keep their own precision", Setting("half"));
     }
     Ok(chosen)
 }

@@ -17,15 +17,15 @@ const MAX_BYTES: usize = 8 << 20;
 pub struct ExportMetadata {
     /// The class names by id, or why the metadata gives none. It is `None` if there is no metadata at all.
     pub names: Option<Result<Vec<String>, String>>,
-    /// The size that it was trained at, or exported for.
+    /// The size that the model was trained at, or exported for.
     pub input_size: Option<Size>,
-    /// Whether it needs no NMS.
+    /// Whether the model needs no NMS.
     pub end_to_end: Option<bool>,
-    /// The exporter's word for what it does: `detect`, `segment`, `pose` and so on.
+    /// The exporter's word for the model's task: `detect`, `segment`, `pose` and so on.
     pub task: Option<String>,
     /// The layout, if the exporter names a head whose shape does not show it.
     pub layout: Option<Layout>,
-    /// The sides of its input must be multiples of this.
+    /// The sides of the model's input must be multiples of the stride.
     pub stride: Option<u32>,
     pub standardisation: Option<Standardisation>,
 }

@@ -22,7 +22,7 @@ mod profile_cache;
 mod status;
 mod trial;
 
-pub use catalog::{Catalog, DEMO_NOTE};
+pub use catalog::{Catalog, demo_note};
 pub use classes::Classes;
 pub use config::{EngineChoice, ModelSettings};
 pub use groups::Grouping;

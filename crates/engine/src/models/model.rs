@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use seggate_vision::Render;
 use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::setting::Setting;
 
 use super::config::{ModelConfig, Origin};
 use super::config_writer::ModelSource;
@@ -25,7 +26,7 @@ const VERSION_MEMORY: Duration = Duration::from_secs(10);
 
 pub struct Model {
     pub name: String,
-    /// The engine or the protocol that it runs on.
+    /// The name of the engine or the protocol that the model runs on.
     backend_kind: String,
     pub is_demo: bool,
     pub source: Option<ModelSource>,
@@ -41,7 +42,7 @@ pub struct Model {
 
 impl Model {
     /// Checks the model once now, and then for as long as it is in use.
-    pub(super) async fn watch(config: ModelConfig, runner: NamedBackend) -> Arc<Self> {
+    pub(super) async fn watch(config: ModelConfig, named: NamedBackend) -> Arc<Self> {
         let model = Arc::new(Self {
             backend_name: config.backend_name().to_owned(),
             is_demo: matches!(config.origin, Origin::Demo),
@@ -49,8 +50,8 @@ impl Model {
             name: config.name,
             defaults: config.defaults,
             profiles: ProfileCache::new(config.overrides),
-            backend_kind: runner.name,
-            backend: runner.backend,
+            backend_kind: named.name,
+            backend: named.backend,
             default_version: Status::unknown(),
             other_versions: Mutex::default(),
         });
@@ -93,7 +94,7 @@ impl Model {
         };
         let current = match error.code {
             Code::BadBackendReply | Code::ModelNotFound => self.refresh(version, Duration::ZERO).await?,
-            // The last replica with that model may have gone, and left those with its successor.
+            // The last replica with the old model may have gone, leaving only replicas with the new one.
             Code::BackendUnavailable => self.profile(version).await.unwrap_or_else(|_| Arc::clone(&profile)),
             _ => return Err(error),
         };
@@ -163,7 +164,10 @@ impl Model {
         match profile.filter(&self.defaults.serving, false) {
             Ok(_) => Ok(profile),
             Err(why) => Err(Code::UnsupportedModel.because(format!(
-                "the default for {why}; correct --classes, --class-conf, --resize or the model's `defaults`"
+                "the default for {why}; correct {}, {}, {} or the model's `defaults`",
+                Setting("classes"),
+                Setting("class_conf"),
+                Setting("resize")
             ))),
         }
     }

@@ -18,9 +18,9 @@ pub struct Labels {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Numbering {
     FromZero,
-    /// They are COCO categories whose ids start at 1 or later.
+    /// The names are COCO categories whose ids start at 1 or later.
     FromOne,
-    /// They are COCO categories, and the first only groups the others, as in Roboflow's exports.
+    /// The names are COCO categories, and the first only groups the others, as in Roboflow's exports.
     AfterParent,
 }
 
@@ -40,7 +40,7 @@ impl Labels {
         Ok(Self { numbering: numbering(&list).unwrap_or(Numbering::FromZero), names: from_literal(list)? })
     }
 
-    /// How many classes they suggest that the model has. `exported` is how many its own metadata names.
+    /// The model's number of classes, as these labels suggest it. `exported` is how many the model's metadata names.
     pub(super) fn count(&self, exported: Option<usize>) -> usize {
         exported.filter(|&count| count == self.classes().len()).unwrap_or(self.names.len())
     }
@@ -51,7 +51,7 @@ impl Labels {
     }
 }
 
-/// It is `None` unless the list has COCO's categories.
+/// Gives `None` unless the list has COCO's categories.
 fn numbering(list: &Literal) -> Option<Numbering> {
     let Literal::List(categories) = list else { return None };
     let mut by_id: BTreeMap<usize, &Literal> =

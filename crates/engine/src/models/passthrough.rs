@@ -16,7 +16,7 @@ pub struct Passthrough {
     backend_name: String,
     backend: Arc<dyn Backend>,
     status: Status<Description>,
-    /// The bytes in its longest recent reply, if it has given one.
+    /// The bytes in the model's longest recent reply, if it has given one.
     longest_reply: Mutex<Option<u64>>,
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use seggate_vision::digest::sha256;
 use seggate_vision::error::{Code, Result};
+use seggate_vision::setting::Setting;
 use seggate_vision::tensor::{DataType, Tensor, TensorSpec};
 use seggate_vision::{
     self, Filter, Head, Hints, InputFormat, Layout, MAX_MERGED, Placement, Resize, Size, Standardisation, Window,
@@ -19,7 +20,7 @@ use super::trial::{self, ProfileError, Trial, TrialRun};
 use crate::backend::{Backend, Description, ModelId, RequestedOutput};
 use crate::options::{ClassConf, MaxDet, Options};
 
-/// If nothing gives a model's stride, and it fails at the size that was asked for, these are tried.
+/// The strides to try if a model states none, and fails at the size that was asked for.
 const USUAL_STRIDES: [u32; 2] = [32, 64];
 /// Every model with free sides runs at this size.
 const SMALL_INPUT: Size = Size::new(640, 640);
@@ -30,7 +31,7 @@ pub struct Profile {
     pub input: InputFormat,
     pub head: Box<dyn Head>,
     pub names: Classes,
-    /// The sides of its input must be multiples of this.
+    /// The sides of the model's input must be multiples of the stride.
     pub stride: u32,
     /// The head for replies with any number of rows and cells, if the layout allows those.
     pub any_size_head: Option<Box<dyn Head>>,
@@ -69,7 +70,11 @@ impl Profile {
         }
         let (mut input, head) = learned?;
         if let Some(asked) = asked_size.filter(|&asked| asked != input.size) {
-            tracing::warn!("--imgsz {asked} is rounded up to {}, a multiple of the model's stride", input.size);
+            tracing::warn!(
+                "{} is rounded up to {}, a multiple of the model's stride",
+                Setting("imgsz").with(asked),
+                input.size
+            );
         }
         input.standardisation =
             head.layout().is_standardised().then(|| metadata.standardisation.unwrap_or(Standardisation::IMAGENET));
@@ -85,7 +90,7 @@ impl Profile {
         Ok(Self { description, input, head, names, stride, any_size_head })
     }
 
-    /// Whether it can be served with `resize=rect`.
+    /// Whether the model can be served with `resize=rect`.
     fn takes_rect(&self) -> bool {
         self.any_size_head.is_some() && (self.input.has_free_sides || self.description.takes_smaller_inputs)
     }
@@ -101,7 +106,7 @@ impl Profile {
         format!("{:.8}", sha256(facts.to_string().as_bytes()).unwrap_or_default())
     }
 
-    /// Without masks, the prototypes are a fifth of the reply that need not travel.
+    /// The outputs to fetch. If no masks are wanted, leaving the prototypes out saves a fifth of the reply.
     fn outputs(&self, with_masks: bool, with_scores: bool) -> impl Iterator<Item = &TensorSpec> {
         let masks = self.head.mask_output().filter(|_| with_masks);
         self.head.box_outputs().iter().chain(masks).chain(self.head.score_output().filter(|_| with_scores))
@@ -213,7 +218,7 @@ fn inputs(
     let input = at(asked.or(metadata.input_size)).ok_or_else(|| refuse(InputFormat::EXPECTED))?;
     let Some(asked) = asked else { return Ok((input, Vec::new())) };
     if input.size != asked {
-        return Err(refuse(&format!("an input that takes {asked} (--imgsz)")));
+        return Err(refuse(&format!("an input that takes {asked} ({})", Setting("imgsz"))));
     }
     let rounded = |stride: u32| at(Some(asked.rounded_up(stride))).filter(|input| input.size != asked);
     Ok(match metadata.stride {
@@ -244,10 +249,12 @@ async fn check_memory(trial: &Trial<'_>, input: &InputFormat, hints: Hints, limi
         return Ok(());
     }
     Err(Code::UnsupportedModel.because(format!(
-        "--imgsz {} needs {} MiB for each picture where --max-memory-mib leaves {}; for large pictures use --tile auto",
-        input.size,
+        "{} needs {} MiB for each picture where {} leaves {}; for large pictures use {}",
+        Setting("imgsz").with(input.size),
         needed >> 20,
-        limit >> 20
+        Setting("max_memory_mib"),
+        limit >> 20,
+        Setting("tile").with("auto")
     )))
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seggate_vision::error::{Code, Error};
+use seggate_vision::setting::Setting;
 use seggate_vision::tensor::{Tensor, TensorSpec};
 use seggate_vision::{InputFormat, Size, is_list_of_all_pictures};
 use tokio::time::Instant;
@@ -55,7 +56,7 @@ impl Trial<'_> {
             Code::BackendUnavailable | Code::ModelNotFound => ProfileError::NoAnswer(error),
             Code::ModelRefused | Code::ModelFailed | Code::BadBackendReply => {
                 let Size { width, height } = input.size;
-                let why = format!("a trial run at {width}x{height} (--imgsz) failed: {error}");
+                let why = format!("a trial run at {width}x{height} ({}) failed: {error}", Setting("imgsz"));
                 ProfileError::TrialFailed(Code::UnsupportedModel.because(why))
             }
             _ => ProfileError::TrialFailed(error),

@@ -42,7 +42,7 @@ impl Onnx {
             {
                 let mut reshape = node.clone();
                 reshape.inputs[1] = graph.integers(&[&[SAME_LENGTH], rest].concat());
-                // Its only attribute, `allowzero`, would have that length taken as it stands.
+                // Drop Reshape's only attribute, `allowzero`, with which a 0 would mean an empty axis, and not the batch's.
                 reshape.attributes.clear();
                 *encoded = reshape.encode_to_vec().into();
             }

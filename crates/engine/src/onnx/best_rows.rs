@@ -13,8 +13,8 @@ pub const SHORTLIST: &str = "shortlist";
 /// The output with the highest confidence of each of those rows, as `[batch, rows, 1]`.
 pub const SHORTLIST_CONFIDENCES: &str = "shortlist_confidences";
 
-/// The table with every class's score is so many times as long as the other. It serves low thresholds, and the graph
-/// cannot know which classes a request wants, so the rows of the others need room too.
+/// How many times longer the table of all scores is than the compact one. It serves low thresholds, and the graph
+/// cannot know which classes a request wants, so rows of unwanted classes need room too.
 const SCORED_ROWS_FACTOR: usize = 3;
 
 /// A model's output with one row for each candidate, which starts with `cx, cy, w, h`.

@@ -10,10 +10,10 @@ use crate::wire::onnx::{Attribute, Constant, Node};
 
 pub const OLDEST_OPSET: i64 = 11;
 
-/// Its methods take the names of tensors, and return the name of their result.
+/// The builder's methods take the names of tensors, and return the name of their result.
 pub struct Builder {
     opset: i64,
-    /// The names that it gives start with this, so that two builders can add to one graph.
+    /// The prefix of all names that this builder gives, so that two builders can add to one graph.
     prefix: &'static str,
     names_given: usize,
     pub nodes: Vec<Bytes>,

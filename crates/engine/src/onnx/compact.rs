@@ -29,7 +29,7 @@ pub struct Compact {
 pub enum Candidates {
     /// The `compact` layout's table, which has each row's best class.
     BestClass,
-    /// That table, and a longer one with a confidence for every class.
+    /// The `compact` layout's table, and a longer one with a confidence for every class.
     AllScores,
     /// The rows as they are, beside the whole table, for a caller that falls back on the whole table.
     Shortlist,

@@ -76,7 +76,7 @@ impl Onnx {
         self.model.ir_version
     }
 
-    /// Every operator that it uses, also in branches, loops and functions.
+    /// Every operator that the model uses, also in branches, loops and functions.
     pub fn operators(&self) -> impl Iterator<Item = Operator> {
         let nodes = self.graph.nodes.iter().filter_map(|node| wire::NodeOutline::decode(node.clone()).ok());
         let functions =
@@ -111,7 +111,7 @@ impl Onnx {
         self.model.metadata.push(wire::Entry { key: key.into(), value });
     }
 
-    /// The files beside it that hold its weights, if any do.
+    /// The files beside the model that hold its weights, if any do.
     pub fn external_files(&self) -> BTreeSet<String> {
         let entries = constants(&self.graph).flat_map(|constant| constant.external_data);
         entries.filter(|entry| entry.key == "location").map(|entry| entry.value).collect()

@@ -20,7 +20,7 @@ const MOST_ANCHORS: i64 = 6;
 const LONGEST_SIDE: usize = 1 << 14;
 
 impl Onnx {
-    /// Afterwards it takes any multiples of its stride, up to the size that it had.
+    /// Afterwards the graph takes any multiples of its stride, up to the size at which it was exported.
     pub fn free_sides(&mut self) -> anyhow::Result<()> {
         let [input] = &self.inputs()[..] else { bail!("it has several inputs") };
         let [batch, channels, Some(height @ 8..=LONGEST_SIDE), Some(width @ 8..=LONGEST_SIDE)] = input.shape[..] else {

@@ -10,7 +10,7 @@ use crate::wire::onnx::{self as wire, Attribute, Constant, Node};
 
 pub struct Wiring {
     model: Onnx,
-    /// Each comes after those that make its inputs.
+    /// The nodes in topological order: each comes after the nodes that make its inputs.
     nodes: Vec<Node>,
     /// For each tensor that a node makes, that node's index.
     makers: HashMap<String, usize>,
@@ -53,7 +53,7 @@ impl Wiring {
         self.constants.get(tensor)
     }
 
-    /// Those of a node's inputs that depend on the model's input, unlike its weights.
+    /// The inputs of a node that depend on the model's input, unlike its weights.
     pub fn varying_inputs<'a>(&'a self, node: &'a Node) -> impl DoubleEndedIterator<Item = &'a str> {
         node.inputs.iter().filter(|input| self.varying.contains(*input)).map(String::as_str)
     }

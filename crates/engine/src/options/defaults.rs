@@ -16,7 +16,7 @@ pub struct Layer(Vec<(String, String)>);
 #[derive(Clone)]
 pub struct Defaults {
     pub serving: Options,
-    /// Its `classes` are only those that were given together with a hiding render.
+    /// The defaults for hiding. Their `classes` are only the ones that were given together with a hiding render.
     hiding: Options,
 }
 
@@ -40,7 +40,7 @@ impl Layer {
         options.with(self.0.iter().cloned())
     }
 
-    /// As [`Self::over`], for a request. Its `conf` is nearer than an inherited `class_conf`, and so replaces that too.
+    /// As [`Self::over`], for a request. A request's own `conf` also replaces an inherited `class_conf`.
     pub fn as_request_over(&self, inherited: &Options) -> Result<Options> {
         let class_conf = if self.gives("conf") { Vec::new() } else { inherited.class_conf.clone() };
         let options = self.over(&Options { class_conf, ..inherited.clone() })?;
@@ -50,7 +50,7 @@ impl Layer {
 }
 
 impl Default for Defaults {
-    /// Those for hiding were chosen with `benches/redaction.py`.
+    /// The defaults for hiding were chosen with `benches/redaction.py`.
     fn default() -> Self {
         let hiding = Options {
             conf: 0.05,
@@ -58,7 +58,7 @@ impl Default for Defaults {
             multi_label: true,
             margin: 0.06,
             max_det: MaxDet::EachWindow(10_000),
-            tile: Tile::QuietAuto,
+            tile: Tile::Auto { warn: false },
             ..Options::default()
         };
         Self { serving: Options::default(), hiding }
@@ -118,7 +118,9 @@ fn whichever_hides_more(safe: &Options, asked: Options) -> Options {
         group: safe.group.clone(),
         tile: match asked.tile {
             Tile::Side(side) if asked.tile != safe.tile => Tile::AtMost(side),
-            Tile::Auto if matches!(safe.tile, Tile::Off | Tile::QuietAuto) => Tile::Auto,
+            Tile::Auto { warn: true } if matches!(safe.tile, Tile::Off | Tile::Auto { warn: false }) => {
+                Tile::Auto { warn: true }
+            }
             _ => safe.tile,
         },
         ..asked

@@ -6,7 +6,7 @@ use seggate_vision::Tile;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-/// These bound a list, however often its option is repeated. LVIS, a very large set, has 1,203 classes.
+/// The limits on a list's length, however often its option is repeated. LVIS, a very large set, has 1,203 classes.
 const MAX_LIST_ITEMS: usize = 10_000;
 pub const MAX_LIST_BYTES: usize = 256 << 10;
 
@@ -52,7 +52,7 @@ pub const FRACTION: Number = Number { max: 1.0 };
 
 impl Kind<f32> for Number {
     fn schema(&self, default: &f32) -> Value {
-        // By way of its text, or 0.45 would be shown as 0.449999988079071.
+        // Convert through the number's text, or 0.45 would be shown as 0.449999988079071.
         let plain = |number: f32| number.to_string().parse::<serde_json::Number>().ok();
         json!({"type": "number", "minimum": 0, "maximum": plain(self.max), "default": plain(*default)})
     }
@@ -160,7 +160,8 @@ impl Kind<Tile> for TileSide {
     }
 
     fn parse(&self, text: &str) -> Result<Tile, String> {
-        let word = [Tile::Off, Tile::Auto].into_iter().find(|tile| tile.to_string().eq_ignore_ascii_case(text));
+        let word =
+            [Tile::Off, Tile::Auto { warn: true }].into_iter().find(|tile| tile.to_string().eq_ignore_ascii_case(text));
         let side = text.parse().ok().filter(|side| (32..=65_535).contains(side));
         word.or(side.map(Tile::Side)).ok_or_else(|| "off, auto, or a side of 32 to 65535 pixels".into())
     }
@@ -205,7 +206,7 @@ impl<T: Item> Kind<Vec<T>> for List {
 }
 
 pub trait Item: Display + PartialEq + Sized {
-    /// The error goes on from the option's name.
+    /// The error's text is written to follow the option's name.
     fn parse(text: &str) -> Result<Self, String>;
 
     /// Whether the comma after `text` ends an item, and is not part of it.

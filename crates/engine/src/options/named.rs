@@ -27,7 +27,7 @@ pub struct NamedList;
 
 pub trait Named: fmt::Display + PartialEq + Sized {
     const EXAMPLE: &str;
-    /// What one is called that has no name, if that is allowed.
+    /// The name for a value that was given without one. `None` means that a name is required.
     const UNNAMED: Option<&str>;
 
     /// Whether this is one of the items that follow a name.

@@ -7,7 +7,9 @@ use seggate_vision::error::{Code, Result};
 use seggate_vision::{ColorBy, Line, Point, Render, Resize, Size, Tile, Zone};
 use serde_json::Value;
 
-use super::kinds::{Choice, Count, FRACTION, Flag, Id, Kind, List, Number, OpenChoice, Seconds, Text, TileSide};
+use super::kinds::{
+    Choice, Count, FRACTION, Flag, Id, Kind, List, Number, OpenChoice, Seconds, Text, TileSide, as_query_text,
+};
 use super::named::{ClassGroup, NamedList};
 use super::values::{ClassConf, Delivery, Format, Masks, MaxDet};
 
@@ -17,6 +19,8 @@ macro_rules! options {
         #[doc = $help:literal]
         $name:ident: $type:ty = { default: $default:expr, kind: $kind:expr, group: $group:ident $(, flag: $flag:literal)? }
     )*) => {
+        /// What to look for in a picture, and how to give the result. The library returns instances and draws nothing,
+        /// so the options for video, drawing and output formats matter only to the server and the commands.
         #[derive(Clone, Debug, PartialEq)]
         pub struct Options {
             $(#[doc = $help] pub $name: $type,)*
@@ -132,7 +136,7 @@ pub struct Setting {
     pub schema: fn(&Options) -> Value,
     /// Gives its value in these options as text, for comparing.
     show: fn(&Options) -> String,
-    /// Sets it from each value that was given. The error goes on from the option's name.
+    /// Sets it from each value that was given. The error's text is written to follow the option's name.
     pub write: fn(&mut Options, &[String]) -> Result<(), String>,
 }
 
@@ -143,6 +147,7 @@ impl Setting {
     }
 }
 
+#[doc(hidden)]
 impl Options {
     /// These options, changed by `name=value` pairs as users type them.
     pub(super) fn with(&self, pairs: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
@@ -159,6 +164,12 @@ impl Options {
             (setting.write)(&mut options, &values).map_err(|why| Code::BadOption.because(format!("{name} {why}")))?;
         }
         options.check().map(|()| options)
+    }
+
+    /// Checks options that a program has set field by field, by the same rules as a request's text.
+    pub(crate) fn check_typed(&self) -> Result<()> {
+        let as_text = |(setting, value): (&Setting, Value)| (setting.name.to_owned(), as_query_text(&value));
+        self.with(self.detection_changes().into_iter().map(as_text)).map(drop)
     }
 
     /// The options that differ from seggate's own defaults, as text. A release that adds an option gives the same.
@@ -285,7 +296,8 @@ mod tests {
             ("confidence=0.5", "unknown option \"confidence\""),
         ] {
             let error = parse(query).unwrap_err();
-            assert!(error.code == Code::BadOption && error.message.contains(words), "{query}: {error}");
+            assert_eq!(error.code, Code::BadOption, "{query}: {error}");
+            assert!(error.message.contains(words), "{query}: {error}");
         }
     }
 }

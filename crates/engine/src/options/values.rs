@@ -35,16 +35,16 @@ pub enum Format {
     Yolo,
     Coco,
     Geojson,
-    /// This one is only for videos, which take no other but JSON.
+    /// MOTChallenge rows. Only videos take this format, and their only other one is JSON.
     Mot,
 }
 
 /// A cap on the number of detections. Its two kinds differ only for a tiled picture.
 #[derive(Clone, Copy, PartialEq)]
 pub enum MaxDet {
-    /// A default, which grows with the picture.
+    /// The default kind of cap, which holds for each window, and so grows with the number of tiles.
     EachWindow(usize),
-    /// What someone has asked for.
+    /// A cap that the user has set, which holds for the whole picture.
     InAll(usize),
 }
 

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use seggate_vision::error::Result;
+use seggate_vision::setting::Setting;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
-use super::limits::{Limits, busy};
+use super::limits::{Limits, Mode, busy};
 use super::pool::{Pool, Reservation};
 
 const LONGEST_GIVING_WAY: Duration = Duration::from_millis(500);
@@ -22,9 +23,9 @@ pub struct Admission {
     /// There is one slot for each request that is waiting or running.
     queue_slots: Arc<Semaphore>,
     run_permits: Arc<Semaphore>,
-    video_slots: Arc<Semaphore>,
+    long_run_slots: Arc<Semaphore>,
     giving_way: tokio::sync::Mutex<()>,
-    /// All videos together have no more frames at the model than one large request has tiles.
+    /// Limits how many frames all videos together have at the model.
     pub frame_turns: Semaphore,
     /// The memory for picture files, and for unusually long lists of masks.
     pub data: Pool,
@@ -44,7 +45,7 @@ pub struct QueueSlot {
     _permit: OwnedSemaphorePermit,
 }
 
-/// A video's place among those that are worked on.
+/// The place of a video, a raster or a job among the `max_videos` that are worked on at once.
 pub struct LongRunSlot {
     _permit: OwnedSemaphorePermit,
     /// Whether nobody waits for the work, so that it gives way to requests.
@@ -63,9 +64,9 @@ impl Admission {
             limits,
             queue_slots: Arc::new(Semaphore::new(limits.queue_slots())),
             run_permits: Arc::new(Semaphore::new(limits.running)),
-            video_slots: Arc::new(Semaphore::new(limits.videos)),
+            long_run_slots: Arc::new(Semaphore::new(limits.videos)),
             giving_way: tokio::sync::Mutex::default(),
-            frame_turns: Semaphore::new(limits.share_of_running()),
+            frame_turns: Semaphore::new(limits.frames_in_flight()),
             data: Pool::new(limits.memory_bytes - limits.work_bytes()),
             work: Pool::new(limits.work_bytes()),
         }
@@ -87,34 +88,35 @@ impl Admission {
 
     pub fn join_queue(&self) -> Result<Arc<QueueSlot>> {
         let permit = Arc::clone(&self.queue_slots).try_acquire_owned().map_err(|_| {
-            busy(&format!("{} pictures are already waiting (--max-queue)", self.limits.queue.unwrap_or_default()))
+            busy(&format!("{} pictures are already waiting ({})", self.limits.max_queue(), Setting("max_queue")))
         })?;
         Ok(Arc::new(QueueSlot { _permit: permit }))
     }
 
-    pub fn video_slot(&self) -> Result<LongRunSlot> {
-        let permit = Arc::clone(&self.video_slots).try_acquire_owned();
-        let permit =
-            permit.map_err(|_| busy(&format!("it is working on {} videos (--max-videos)", self.limits.videos)))?;
+    pub fn long_run_slot(&self) -> Result<LongRunSlot> {
+        let permit = Arc::clone(&self.long_run_slots).try_acquire_owned();
+        let permit = permit.map_err(|_| {
+            busy(&format!("it is working on {} videos ({})", self.limits.videos, Setting("max_videos")))
+        })?;
         Ok(LongRunSlot { _permit: permit, is_background: false })
     }
 
     /// For a video that has been uploaded, and would be costly to send again.
-    pub async fn wait_for_video_slot(&self) -> Result<LongRunSlot> {
-        let slot = Arc::clone(&self.video_slots).acquire_owned();
+    pub async fn wait_for_long_run_slot(&self) -> Result<LongRunSlot> {
+        let slot = Arc::clone(&self.long_run_slots).acquire_owned();
         match timeout_at(Instant::now() + self.limits.deadline, slot).await {
             Ok(Ok(permit)) => Ok(LongRunSlot { _permit: permit, is_background: false }),
-            _ => self.video_slot(),
+            _ => self.long_run_slot(),
         }
     }
 
     /// For a job, which waits as long as it must.
     pub async fn background_slot(&self) -> Result<LongRunSlot> {
-        let permit = Arc::clone(&self.video_slots).acquire_owned().await.map_err(|_| busy("it is stopping"))?;
+        let permit = Arc::clone(&self.long_run_slots).acquire_owned().await.map_err(|_| busy("it is stopping"))?;
         Ok(LongRunSlot { _permit: permit, is_background: true })
     }
 
-    /// Holds a job's next picture back while there are requests. It still gets one now and then, so that it ends.
+    /// Holds a job's next picture back while there are requests. The job still runs a picture now and then, so that it ends.
     pub async fn give_way(&self) {
         let _one_at_a_time = self.giving_way.lock().await;
         let until = Instant::now() + LONGEST_GIVING_WAY;
@@ -127,29 +129,35 @@ impl Admission {
     /// `arrived` is when the picture began to wait, here and below.
     pub async fn run_permit(&self, arrived: Instant) -> Result<OwnedSemaphorePermit> {
         let permit =
-            self.wait(Arc::clone(&self.run_permits).acquire_owned(), arrived, "a turn (--max-running)").await?;
+            self.wait(Arc::clone(&self.run_permits).acquire_owned(), arrived, "a turn", Setting("max_running")).await?;
         permit.map_err(|_| busy("it is stopping"))
     }
 
-    /// One more run permit, for a picture that has one already and so need never get this.
+    /// One more run permit, for a tiled picture. The wait has no limit, since the picture can finish on its own permit.
     pub async fn spare_run_permit(&self) -> Option<OwnedSemaphorePermit> {
         Arc::clone(&self.run_permits).acquire_owned().await.ok()
     }
 
     pub async fn reserve_data(&self, bytes: u64, arrived: Instant) -> Result<Reservation> {
-        self.wait(self.data.reserve(bytes), arrived, "memory (--max-memory-mib)").await?
+        self.wait(self.data.reserve(bytes), arrived, "memory", Setting("max_memory_mib")).await?
     }
 
     pub async fn reserve_work(&self, bytes: u64, arrived: Instant) -> Result<Reservation> {
-        self.wait(self.work.reserve(bytes), arrived, "memory (--max-memory-mib)").await?
+        self.wait(self.work.reserve(bytes), arrived, "memory", Setting("max_memory_mib")).await?
     }
 
-    async fn wait<T>(&self, wanted: impl Future<Output = T>, arrived: Instant, what: &str) -> Result<T> {
-        if self.limits.queue.is_none() {
+    async fn wait<T>(
+        &self,
+        wanted: impl Future<Output = T>,
+        arrived: Instant,
+        what: &str,
+        limit: Setting,
+    ) -> Result<T> {
+        if self.limits.mode == Mode::Batch {
             return Ok(wanted.await);
         }
         let given = timeout_at(arrived + self.longest_wait(), wanted).await;
-        given.map_err(|_| busy(&format!("the picture waited {:.1?} for {what}", self.longest_wait())))
+        given.map_err(|_| busy(&format!("the picture waited {:.1?} for {what} ({limit})", self.longest_wait())))
     }
 
     /// Whoever gets a run permit still has most of the deadline, so overload shows as 429 and not as 504.
@@ -178,8 +186,8 @@ mod tests {
     use super::*;
     use crate::pipeline::MIB;
 
-    /// It has 1 MiB for data and 3 MiB for work.
-    fn admission(queue: Option<usize>) -> Admission {
+    /// An admission with 1 MiB for data and 3 MiB for work.
+    fn admission(mode: Mode) -> Admission {
         let deadline = Duration::from_millis(30);
         Admission::new(Limits {
             body_bytes: MIB,
@@ -189,16 +197,16 @@ mod tests {
             is_deadline_firm: true,
             memory_bytes: 4 * MIB,
             running: 1,
-            queue,
+            mode,
             videos: 1,
             backend_wait: deadline,
         })
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_server_gives_up_waiting_and_a_batch_does_not() {
-        for (queue, expected) in [(Some(1), Some(Code::Overloaded)), (None, None)] {
-            let admission = admission(queue);
+    async fn only_a_server_gives_up_waiting() {
+        for (mode, expected) in [(Mode::Server { max_queue: 1 }, Some(Code::Overloaded)), (Mode::Batch, None)] {
+            let admission = admission(mode);
             let first = admission.reserve_work(2 * MIB, Instant::now()).await.unwrap();
             let release = async {
                 tokio::time::sleep(Duration::from_millis(500)).await;

@@ -13,7 +13,7 @@ pub struct Progress(Arc<Mutex<Instant>>);
 pub struct Deadline {
     pub start: Instant,
     pub length: Duration,
-    /// With this, the time starts again after each step.
+    /// With a `Progress`, the deadline counts from the latest successful step, and not from `start`.
     pub progress: Option<Progress>,
 }
 

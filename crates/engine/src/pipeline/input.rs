@@ -16,12 +16,12 @@ use tokio::time::Instant;
 
 use super::limits::Limits;
 use super::permit::Permit;
-use super::shared::Pipeline;
+use super::segmenter::Segmenter;
 use super::timings::timed;
 use crate::tasks::blocking;
 
 pub enum Input {
-    /// Whoever made these bytes answers for their memory, as an [`Intake`](super::Intake) does.
+    /// A picture's file. Whoever made these bytes has counted their memory, as an [`Intake`](super::Intake) does.
     Bytes(Bytes),
     File(StoredFile),
     /// One page of a file, counted from 0. The pages share its `bytes`, which the first of them reads.
@@ -30,16 +30,18 @@ pub enum Input {
         index: usize,
         bytes: Arc<OnceCell<Bytes>>,
     },
-    /// A video answers for the memory of its frames.
+    /// A picture that a library's caller has decoded, and whose memory is the caller's.
+    Pixels(Arc<Picture>),
+    /// A frame, whose memory its video has counted.
     Frame(Arc<FramePixels>),
-    /// One window of a raster, which answers for its memory. It is `size` source pixels large, and may be reduced.
+    /// One window of a raster, whose memory the raster has counted. It covers `size` source pixels, and may be reduced.
     Window {
         picture: Arc<Picture>,
         size: Size,
     },
 }
 
-/// What the limits go by.
+/// The measures of a picture that the limits are checked against.
 #[derive(Clone, Copy)]
 pub struct Extent {
     pub file_bytes: u64,
@@ -53,9 +55,9 @@ pub struct Extent {
 #[derive(Clone)]
 pub struct Loaded {
     contents: Contents,
-    /// Its time in the queue and its deadline count from here.
+    /// The picture's time in the queue and its deadline count from this moment.
     pub(super) arrived: Instant,
-    /// It is looked for only if the result has a use for it.
+    /// The picture's place on the earth, which is read only if the result has a use for it.
     pub georeference: Option<Georeference>,
 }
 
@@ -66,6 +68,7 @@ enum Contents {
         bytes: Bytes,
         header: Header,
     },
+    Pixels(Arc<Picture>),
     Frame(Arc<FramePixels>),
     Window {
         picture: Arc<Picture>,
@@ -86,7 +89,7 @@ impl Kind {
     pub fn of(file: &Loaded) -> Self {
         match file.contents {
             Contents::File { .. } if file.georeference.is_some() => Self::Map,
-            Contents::File { .. } => Self::Picture,
+            Contents::File { .. } | Contents::Pixels(_) => Self::Picture,
             Contents::Frame(_) => Self::Frame,
             Contents::Window { .. } => Self::Window,
         }
@@ -94,7 +97,7 @@ impl Kind {
 }
 
 impl Extent {
-    /// That of a TIFF of one page, which is not read for this. This blocks.
+    /// The extent of a single-page TIFF, from its header alone. This blocks.
     pub fn of_raster(file: &dyn ReadAt) -> Option<Self> {
         let Header { size, decoding_bytes, .. } = Header::of_raster(file)?;
         Some(Self { file_bytes: file.length(), size, decoding_bytes })
@@ -102,23 +105,24 @@ impl Extent {
 }
 
 impl Input {
-    pub(super) async fn load(self, pipeline: &Pipeline) -> Result<Loaded> {
+    pub(super) async fn load(self, segmenter: &Segmenter) -> Result<Loaded> {
         let arrived = Instant::now();
         let loaded = |contents| Loaded { contents, arrived, georeference: None };
         let (bytes, page) = match self {
+            Self::Pixels(picture) => return Ok(loaded(Contents::Pixels(picture))),
             Self::Frame(frame) => return Ok(loaded(Contents::Frame(frame))),
             Self::Window { picture, size } => return Ok(loaded(Contents::Window { picture, size })),
             Self::Bytes(bytes) => (bytes, None),
-            Self::File(file) => (read(file, pipeline, arrived).await?, None),
+            Self::File(file) => (read(file, segmenter, arrived).await?, None),
             Self::Page { file, index, bytes } => {
-                (bytes.get_or_try_init(|| read(file, pipeline, arrived)).await?.clone(), Some(index))
+                (bytes.get_or_try_init(|| read(file, segmenter, arrived)).await?.clone(), Some(index))
             }
         };
         let read_header = move || {
             let header = page.map_or_else(|| Header::read(&bytes), |index| Header::read_page(&bytes, index))?;
             Ok(Contents::File { header, bytes })
         };
-        pipeline.on_worker(read_header).await.map(loaded)
+        segmenter.on_worker(read_header).await.map(loaded)
     }
 }
 
@@ -142,17 +146,18 @@ impl Loaded {
     pub(super) fn extent(&self) -> Extent {
         let (size, decoding_bytes) = match &self.contents {
             Contents::File { header, .. } => (header.size, header.decoding_bytes),
+            Contents::Pixels(picture) => (picture.size(), 0),
             Contents::Frame(frame) => (frame.size(), 0),
             Contents::Window { size, .. } => (*size, 0),
         };
         Extent { file_bytes: self.bytes().len() as u64, size, decoding_bytes }
     }
 
-    /// Looks for its place on the earth.
-    pub(super) async fn placed(self, sidecars: Sidecars, pipeline: &Pipeline) -> Result<Self> {
+    /// Reads the picture's georeference from its tags or its sidecar files.
+    pub(super) async fn placed(self, sidecars: Sidecars, segmenter: &Segmenter) -> Result<Self> {
         let Contents::File { bytes, header } = self.contents.clone() else { return Ok(self) };
         let read = move || Georeference::read(&header.geo_tags(&&bytes[..])?, &sidecars);
-        Ok(Self { georeference: pipeline.on_worker(read).await?, ..self })
+        Ok(Self { georeference: segmenter.on_worker(read).await?, ..self })
     }
 
     /// If `only_lines` picks some lines for the upright size, the other pixels may be left out.
@@ -171,6 +176,9 @@ impl Loaded {
             data_area: None,
         };
         let (bytes, header) = match &self.contents {
+            Contents::Pixels(picture) => {
+                return Ok((bare(Pixels::Whole(Arc::clone(picture)), picture.size()), Duration::ZERO));
+            }
             Contents::Frame(frame) => {
                 return Ok((bare(Pixels::Frame(Arc::clone(frame)), frame.size()), Duration::ZERO));
             }
@@ -202,16 +210,16 @@ pub(super) struct Upright {
     pub icc_profile: Option<IccProfile>,
     pub warnings: Vec<Warning>,
     pub georeference: Option<Georeference>,
-    /// The pixels that have data, unless all have.
+    /// The pixels that have data. `None` means that all do.
     pub data_area: Option<Mask>,
 }
 
 #[derive(Clone)]
 pub(super) enum Pixels {
     Whole(Arc<Picture>),
-    /// Only those that the resize of the whole picture reads.
+    /// Only the pixels that the resize of the whole picture reads.
     Samples(Arc<Picture>),
-    /// The whole picture, in this many pixels or fewer.
+    /// A raster's window, at its full resolution or a lower one.
     Reduced(Arc<Picture>),
     /// A video draws on its frames itself.
     Frame(Arc<FramePixels>),
@@ -227,10 +235,10 @@ impl Pixels {
 }
 
 /// The file's bytes, which stay counted until the last reference to them is gone.
-async fn read(file: StoredFile, pipeline: &Pipeline, arrived: Instant) -> Result<Bytes> {
+async fn read(file: StoredFile, segmenter: &Segmenter, arrived: Instant) -> Result<Bytes> {
     let length = file.length();
-    pipeline.limits.check_body(length)?;
-    let reservation = pipeline.admission.reserve_data(length, arrived).await?;
+    segmenter.limits.check_body(length)?;
+    let reservation = segmenter.admission.reserve_data(length, arrived).await?;
     blocking(move || Ok(reservation.attach(file.range(0, length).map_err(unreadable)?))).await?
 }
 

@@ -1,14 +1,27 @@
-//! How much one request, and all of them together, may cost. Each limit has a flag, which its refusal names.
+//! How much one request, and all of them together, may cost. Each limit has a setting, which its refusal names.
 
 use std::time::Duration;
 
 use seggate_vision::Size;
 use seggate_vision::codec::MAX_SIDE;
 use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::setting::Setting;
 
 pub const MIB: u64 = 1 << 20;
-/// Beside those at the model, a video holds so many frames: as they are decoded, wait, are drawn, and are encoded.
+/// How many frames a video holds besides those at the model: while they are decoded, wait, are drawn, and are encoded.
 pub(super) const OTHER_FRAMES: u64 = 5;
+
+/// What happens to a picture that cannot start at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    /// The work has one user, as in a command. Any number of pictures wait for as long as they must.
+    Batch,
+    /// The work has many clients. A picture that waits too long is refused, and no client gets the whole machine.
+    Server {
+        /// How many requests may wait beside those that are running. More are refused.
+        max_queue: u32,
+    },
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -18,13 +31,12 @@ pub struct Limits {
     /// The most tiles for one picture.
     pub tiles: usize,
     pub deadline: Duration,
-    /// Whether the operator has set it. Otherwise a tiled picture or a command fails only once its work has stalled.
+    /// Whether the user has set the deadline. Otherwise a tiled picture or a batch fails only once its work has stalled.
     pub is_deadline_firm: bool,
     pub memory_bytes: u64,
     /// How many pictures are worked on at once.
     pub running: usize,
-    /// How many more may wait. `None` lets any number wait for any time, as a batch run needs.
-    pub queue: Option<usize>,
+    pub mode: Mode,
     /// How many videos are worked on at once.
     pub videos: usize,
     /// How long a batch or a video waits for a backend that is away.
@@ -38,18 +50,32 @@ impl Limits {
             return Ok(());
         }
         let mebibytes = bytes / MIB;
-        Err(Code::BodyTooLarge
-            .because(format!("the file is over the limit of {mebibytes} MiB, or {bytes} bytes (--max-body-mib)")))
+        Err(Code::BodyTooLarge.because(format!(
+            "the file is over the limit of {mebibytes} MiB, or {bytes} bytes ({})",
+            Setting("max_body_mib")
+        )))
     }
 
-    /// How many tiles or pictures one request has under way at once. The other half is left for other clients.
-    pub(super) fn share_of_running(&self) -> usize {
-        self.running.div_ceil(2)
+    /// How many requests may wait in a server's queue. A batch has no queue.
+    pub fn max_queue(&self) -> usize {
+        match self.mode {
+            Mode::Batch => 0,
+            Mode::Server { max_queue } => max_queue as usize,
+        }
     }
 
-    /// How many of a run's pictures are under way at once. A command has no other clients.
+    /// How many pictures, or tiles of one picture, a run has under way at once. A server leaves half to other clients.
     pub(super) fn pictures_in_flight(&self) -> usize {
-        if self.queue.is_some() { self.share_of_running() } else { self.running }
+        match self.mode {
+            Mode::Batch => self.running,
+            Mode::Server { .. } => self.running.div_ceil(2),
+        }
+    }
+
+    /// How many frames all videos together have under way. Only a batch's lone video gets every turn: with live
+    /// streams, more frames in flight would only make each frame's result later.
+    pub(super) fn frames_in_flight(&self) -> usize {
+        if self.videos == 1 { self.pictures_in_flight() } else { self.running.div_ceil(2) }
     }
 
     /// The memory for pixels, tensors and replies. The other quarter is for files.
@@ -62,7 +88,7 @@ impl Limits {
         self.work_bytes() / 2 / self.videos as u64
     }
 
-    /// The largest frame of which a video has room for as many as it needs.
+    /// The most pixels in a frame for which a video's share of memory still holds the fewest frames that it needs.
     pub fn frame_pixels(&self) -> u64 {
         self.video_share() / (3 * (OTHER_FRAMES + 1))
     }
@@ -73,11 +99,15 @@ impl Limits {
             return Ok(());
         }
         let advice = "give a larger tile, or a smaller tile_overlap";
-        Err(Code::TooManyTiles.because(format!("{tiles} tiles are over the limit of {limit} (--max-tiles); {advice}")))
+        Err(Code::TooManyTiles
+            .because(format!("{tiles} tiles are over the limit of {limit} ({}); {advice}", Setting("max_tiles"))))
     }
 
     pub(super) fn queue_slots(&self) -> usize {
-        self.queue.map_or(tokio::sync::Semaphore::MAX_PERMITS, |queue| queue + self.running)
+        match self.mode {
+            Mode::Batch => tokio::sync::Semaphore::MAX_PERMITS,
+            Mode::Server { .. } => self.max_queue() + self.running,
+        }
     }
 
     pub(super) fn check_pixels(&self, size: Size) -> Result<()> {
@@ -86,8 +116,10 @@ impl Limits {
         if size.pixels() <= u64::from(limit) * 1_000_000 {
             return check_side(size, MAX_SIDE);
         }
-        Err(Code::PictureTooLarge
-            .because(format!("{width}x{height} is over the limit of {limit} megapixels (--max-megapixels)")))
+        Err(Code::PictureTooLarge.because(format!(
+            "{width}x{height} is over the limit of {limit} megapixels ({})",
+            Setting("max_megapixels")
+        )))
     }
 
     pub(super) fn check_memory(&self, bytes: u64) -> Result<()> {
@@ -96,17 +128,20 @@ impl Limits {
         }
         let (needed, available) = (bytes.div_ceil(MIB), self.work_bytes() / MIB);
         Err(Code::MemoryExceeded
-            .because(format!("this request needs {needed} MiB where --max-memory-mib leaves {available}")))
+            .because(format!("this request needs {needed} MiB where {} leaves {available}", Setting("max_memory_mib"))))
     }
 
-    /// A backend is told the deadline too, and its word for missing it does not name the flag.
+    /// A backend is told the deadline too, so its error for a missed deadline is replaced by one that names the setting.
     pub(super) fn explain_lateness(&self, error: Error) -> Error {
         if error.code == Code::DeadlineExceeded { self.too_late() } else { error }
     }
 
     pub(super) fn too_late(&self) -> Error {
-        Code::DeadlineExceeded
-            .because(format!("there was no result within the deadline of {:?} (--deadline)", self.deadline))
+        Code::DeadlineExceeded.because(format!(
+            "there was no result within the deadline of {:?} ({})",
+            self.deadline,
+            Setting("deadline")
+        ))
     }
 }
 

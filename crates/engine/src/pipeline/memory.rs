@@ -7,20 +7,20 @@ use crate::models::Profile;
 
 /// Drawing takes at worst the picture, a cut-out, and a PNG that did not shrink, with its copy as base64.
 pub const DRAWING_BYTES_PER_PIXEL: u64 = 12;
-/// This much is set aside for masks. Any more is counted as the masks come.
+/// The memory that each picture reserves for masks. Any more is counted as the masks are made.
 pub const MASK_ALLOWANCE: u64 = 8 * MIB;
 
 /// What the caller will use of a picture, besides its boxes.
 #[derive(Clone, Copy)]
 pub struct Needs {
     pub masks: bool,
-    /// Whether it will draw on the picture.
+    /// Whether the caller will draw on the picture.
     pub pixels: bool,
 }
 
 /// What is reserved for one picture.
 pub struct Plan {
-    /// The most bytes that it takes at any one time.
+    /// The most bytes that the picture takes at any one time.
     pub bytes: u64,
     /// How many of its windows those bytes allow at the model at once.
     pub windows_in_flight: usize,
@@ -42,6 +42,6 @@ pub fn plan(
     let window = profile.call_bytes(needs.masks).saturating_add(resizing);
     // Windows may use half of the remaining memory.
     let affordable = limits.work_bytes().saturating_sub(fixed) / 2 / window;
-    let windows_in_flight = (affordable as usize).clamp(1, limits.share_of_running()).min(tiles + 1);
+    let windows_in_flight = (affordable as usize).clamp(1, limits.pictures_in_flight()).min(tiles + 1);
     Plan { bytes: window.saturating_mul(windows_in_flight as u64).saturating_add(fixed), windows_in_flight }
 }

@@ -25,33 +25,44 @@ pub struct Outcome {
 /// What a model found in a picture.
 #[derive(Clone)]
 pub struct Segmentation {
+    /// The name of the model.
     pub model: String,
     /// The version that answered; empty if the server does not say.
     pub version: String,
+    #[doc(hidden)]
     pub profile: Arc<Profile>,
     /// The size of the upright picture.
     pub size: Size,
-    /// What the picture's pixels mean, unless they are sRGB.
+    /// The picture's colour profile, unless it is sRGB.
     pub icc_profile: Option<IccProfile>,
-    /// Where it lies on the earth, if that is known and the options have a use for it.
+    /// Where the picture lies on the earth, if that is known and the options have a use for it.
     pub georeference: Option<Georeference>,
     /// How many tiles the model was shown besides the whole picture.
     pub tiles: usize,
-    /// The best confidence comes first.
+    /// The objects, in pixels of the upright picture, with the best confidence first.
     pub instances: Vec<Instance>,
-    /// In a video, the track of each instance.
-    pub tracks: Option<Vec<TrackRef>>,
-    /// In a video that is counted, where the tracks were seen that no instance stands for.
-    pub unreported: Vec<Observation>,
-    /// From scene space to this frame.
-    pub camera: Similarity,
+    /// What only a frame of a video has.
+    #[doc(hidden)]
+    pub in_video: Option<FrameTracks>,
     /// With zones or lines: what a picture holds, or a video's counts up to this frame.
     pub counts: Option<Counts>,
     /// With `group`, these replace the model's class names.
     pub(super) grouped_names: Option<Arc<[String]>>,
     /// Whether a cap dropped instances that passed the threshold.
     pub truncated: bool,
+    /// What may make the result differ from what its reader expects.
     pub warnings: Vec<Warning>,
+}
+
+/// What the tracker adds to a frame's segmentation.
+#[derive(Clone)]
+pub struct FrameTracks {
+    /// The track of each instance, in the instances' order.
+    pub tracks: Vec<TrackRef>,
+    /// If the video is counted, the tracks that were seen only as weak detections or in classes that are not reported.
+    pub unreported: Vec<Observation>,
+    /// The transform from scene space to this frame.
+    pub camera: Similarity,
 }
 
 impl Segmentation {
@@ -60,14 +71,28 @@ impl Segmentation {
         self.grouped_names.as_deref().unwrap_or(&self.profile.names)
     }
 
-    /// In a video, all that this frame shows of the tracks.
-    pub fn observations(&self) -> Vec<Observation> {
-        let tracked = self.instances.iter().zip(self.tracks.iter().flatten());
-        let reported = tracked.map(|(instance, &track)| Observation::of(instance, track, true));
-        reported.chain(self.unreported.iter().copied()).collect()
+    /// In a video, the track of each instance.
+    #[doc(hidden)]
+    pub fn tracks(&self) -> Option<&[TrackRef]> {
+        self.in_video.as_ref().map(|frame| &frame.tracks[..])
     }
 
-    /// Says in words that it is truncated, for the formats that have no field for that.
+    /// The transform from scene space to this frame. Outside a video it moves nothing.
+    #[doc(hidden)]
+    pub fn camera(&self) -> Similarity {
+        self.in_video.as_ref().map_or(Similarity::STILL, |frame| frame.camera)
+    }
+
+    /// In a video, where each track was seen in this frame, whether or not it is reported.
+    #[doc(hidden)]
+    pub fn observations(&self) -> Vec<Observation> {
+        let Some(frame) = &self.in_video else { return Vec::new() };
+        let tracked = self.instances.iter().zip(&frame.tracks);
+        let reported = tracked.map(|(instance, &track)| Observation::of(instance, track, true));
+        reported.chain(frame.unreported.iter().copied()).collect()
+    }
+
+    /// Adds a warning if the result is truncated, for the formats that have no field for that.
     pub(super) fn warn_if_truncated(&mut self) -> Option<Warning> {
         let message = "a cap has dropped objects that passed the threshold; raise max_det, or conf";
         let warning = self.truncated.then(|| Warning { code: "truncated", message: message.into() });

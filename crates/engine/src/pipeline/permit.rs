@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::admission::QueueSlot;
 use super::deadline::Deadline;
-use super::limits::busy;
+use super::limits::{Mode, busy};
 use super::memory::MASK_ALLOWANCE;
 use super::pool::Reservation;
-use super::shared::Pipeline;
+use super::segmenter::Segmenter;
 use crate::tasks::stopped;
 
 /// How long after its picture's deadline a call is still awaited, so that it goes on counting.
@@ -23,9 +23,9 @@ const CALL_GRACE: Duration = Duration::from_secs(60);
 
 /// Each worker and each backend call holds a reference, so work that is left to finish alone still counts.
 pub struct Permit {
-    pipeline: Arc<Pipeline>,
+    segmenter: Arc<Segmenter>,
     deadline: Deadline,
-    /// This is set once nobody waits for the result.
+    /// Cancelled once nobody waits for the result.
     pub(super) abandoned: CancellationToken,
     _slot: Arc<QueueSlot>,
     _running: OwnedSemaphorePermit,
@@ -37,7 +37,7 @@ pub struct Permit {
 
 struct MaskMemory {
     bytes: u64,
-    /// This covers what exceeds [`MASK_ALLOWANCE`].
+    /// The reservation for the masks' bytes beyond [`MASK_ALLOWANCE`].
     excess: Reservation,
 }
 
@@ -45,18 +45,18 @@ impl Permit {
     /// Waits for `work_bytes` of memory in one piece, and then for a run permit. In the other order, a few huge
     /// pictures that wait for memory would hold every permit.
     pub(super) async fn admit(
-        pipeline: &Arc<Pipeline>,
+        segmenter: &Arc<Segmenter>,
         slot: &Arc<QueueSlot>,
         work_bytes: u64,
         arrived: Instant,
         is_tiled: bool,
     ) -> Result<Arc<Self>> {
-        let admission = &pipeline.admission;
+        let admission = &segmenter.admission;
         let work_memory = admission.reserve_work(work_bytes, arrived).await?;
         let running = admission.run_permit(arrived).await?;
         Ok(Arc::new(Self {
-            pipeline: Arc::clone(pipeline),
-            deadline: pipeline.deadline(arrived, is_tiled),
+            segmenter: Arc::clone(segmenter),
+            deadline: segmenter.deadline(arrived, is_tiled),
             abandoned: CancellationToken::new(),
             _slot: Arc::clone(slot),
             _running: running,
@@ -73,7 +73,7 @@ impl Permit {
             tokio::select! {
                 biased;
                 Ok(own) = Arc::clone(&self.own_turn).acquire_owned() => Ok(own),
-                Some(spare) = self.pipeline.admission.spare_run_permit() => Ok(spare),
+                Some(spare) = self.segmenter.admission.spare_run_permit() => Ok(spare),
                 else => Err(busy("it is stopping")),
             }
         };
@@ -82,9 +82,9 @@ impl Permit {
 
     /// When a call to the backend that starts now is given up.
     pub(super) fn call_deadline(&self) -> Instant {
-        // Where nobody waits, a slow model on a busy machine may have all the run's other calls before this one.
-        let limits = &self.pipeline.limits;
-        let is_patient = limits.queue.is_none() && !limits.is_deadline_firm;
+        // In a batch, allow for the calls that are queued at the backend ahead of this one.
+        let limits = &self.segmenter.limits;
+        let is_patient = limits.mode == Mode::Batch && !limits.is_deadline_firm;
         let calls_before = if is_patient { limits.running as u32 } else { 0 };
         self.deadline.at() + calls_before * limits.deadline + CALL_GRACE
     }
@@ -100,7 +100,7 @@ impl Permit {
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let permit = Arc::clone(self);
-        self.within_deadline(self.pipeline.workers.run(move || work(&permit))).await
+        self.within_deadline(self.segmenter.workers.run(move || work(&permit))).await
     }
 
     /// Awaits a call to the backend, within the deadline. The call is never dropped: servers run it to its end
@@ -110,25 +110,25 @@ impl Permit {
         call: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
         let permit = Arc::clone(self);
-        let call = self.pipeline.workers.spawn(async move {
+        let call = self.segmenter.workers.spawn(async move {
             let answer = timeout_at(permit.call_deadline(), call).await;
-            answer.map_err(|_| permit.pipeline.limits.too_late())?
+            answer.map_err(|_| permit.segmenter.limits.too_late())?
         });
         self.within_deadline(async { call.await.map_err(stopped)? })
             .await
-            .map_err(|error| self.pipeline.limits.explain_lateness(error))
+            .map_err(|error| self.segmenter.limits.explain_lateness(error))
     }
 
     async fn within_deadline<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
         let on_leaving = self.abandoned.drop_guard_ref();
-        let result = self.deadline.race(step).await.ok_or_else(|| self.pipeline.limits.too_late())?;
+        let result = self.deadline.race(step).await.ok_or_else(|| self.segmenter.limits.too_late())?;
         on_leaving.disarm();
         result.inspect(|_| self.deadline.note_progress())
     }
 
     /// Fails once the client has left or the deadline has passed.
     pub fn check_cancelled(&self) -> Result<()> {
-        if self.abandoned.is_cancelled() { Err(self.pipeline.limits.too_late()) } else { Ok(()) }
+        if self.abandoned.is_cancelled() { Err(self.segmenter.limits.too_late()) } else { Ok(()) }
     }
 
     /// Counts one more mask, in whatever form, until the permit is gone. It fails as [`Self::check_cancelled`] does too.

@@ -23,7 +23,7 @@ impl Planner<'_> {
         self.check_limits(extent, Kind::Map, needs, Some(profile)).is_err()
     }
 
-    /// Refuses a picture that is too large, and names every limit that it passes. Those of tiles and memory take a `profile`.
+    /// Refuses a picture that is too large, and names every limit that it passes. Tiles and memory need a `profile`.
     pub(super) fn check_limits(
         &self,
         extent: Extent,
@@ -53,11 +53,11 @@ impl Planner<'_> {
         let longer_side = |size: Size| size.width.max(size.height);
         match (kind, self.options.tile) {
             // Tiles cost a video many times its work, and its tracks already cover what single frames miss.
-            (Kind::Frame, Tile::QuietAuto) | (Kind::Window, _) => Tile::Off,
+            (Kind::Frame, Tile::Auto { warn: false }) | (Kind::Window, _) => Tile::Off,
             (Kind::Map, Tile::ForMaps)
                 if longer_side(picture) > MAX_MAP_SHRINKING * longer_side(profile.input.size) =>
             {
-                Tile::QuietAuto
+                Tile::Auto { warn: false }
             }
             (_, tile) => tile,
         }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use seggate_vision::error::{Code, Result};
+use seggate_vision::setting::Setting;
 use tokio::sync::Notify;
 
 use super::limits::{MIB, busy};
@@ -81,7 +82,7 @@ impl Ledger {
         }
         let (needed, share) = (bytes.div_ceil(MIB), self.size / MIB);
         Err(Code::MemoryExceeded
-            .because(format!("this request needs {needed} MiB where --max-memory-mib leaves {share}")))
+            .because(format!("this request needs {needed} MiB where {} leaves {share}", Setting("max_memory_mib"))))
     }
 
     fn take_or_wait(&mut self, ticket: Ticket, bytes: u64) -> bool {
@@ -103,7 +104,7 @@ impl Ledger {
         bytes == 0 || (self.used + bytes <= self.size && self.waiting.range(..ticket).all(may_pass))
     }
 
-    /// How much more it takes to hold `bytes`.
+    /// How many more bytes the reservation needs in order to hold `bytes`.
     fn lacking(&self, ticket: Ticket, bytes: u64) -> Result<u64> {
         self.check_size(bytes)?;
         Ok(bytes.saturating_sub(self.held.get(&ticket).copied().unwrap_or(0)))
@@ -114,7 +115,7 @@ impl Ledger {
         self.used += bytes;
     }
 
-    /// Gives how much the ticket had.
+    /// Gives the bytes that the ticket held.
     fn release(&mut self, ticket: Ticket) -> u64 {
         let bytes = self.held.remove(&ticket).unwrap_or(0);
         self.used -= bytes;
@@ -128,7 +129,7 @@ impl Reservation {
         let mut ledger = self.pool.0.ledger.lock();
         let lacking = ledger.lacking(self.ticket, bytes)?;
         if !ledger.may_take(self.ticket, lacking) {
-            return Err(busy("its memory is taken (--max-memory-mib)"));
+            return Err(busy(&format!("its memory is taken ({})", Setting("max_memory_mib"))));
         }
         ledger.add(self.ticket, lacking);
         Ok(())
@@ -217,9 +218,11 @@ mod tests {
         assert!((&mut large).now_or_never().is_none());
         let passer = at_once(10).unwrap();
         drop(elder);
-        assert!(at_once(10).is_none() && (&mut large).now_or_never().is_none());
+        assert!(at_once(10).is_none());
+        assert!((&mut large).now_or_never().is_none());
         drop(passer);
-        assert!(at_once(5).is_some() && at_once(10).is_none());
+        assert!(at_once(5).is_some());
+        assert!(at_once(10).is_none());
         assert!(large.now_or_never().is_some());
         assert_eq!(pool.reserved(), 0);
     }

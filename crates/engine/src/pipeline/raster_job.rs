@@ -9,10 +9,9 @@ use seggate_vision::codec::{Patch, WindowedTiff};
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::geo::Georeference;
 use seggate_vision::read_at::StoredFile;
+use seggate_vision::setting::Setting;
 use seggate_vision::warning::{self, Warning};
-use seggate_vision::{
-    Band, Instance, Joiner, Mask, Overview, Picture, Pyramid, Similarity, Size, Tile, Tiling, Window,
-};
+use seggate_vision::{Band, Instance, Joiner, Mask, Overview, Picture, Pyramid, Size, Tile, Tiling, Window};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
@@ -25,7 +24,7 @@ use super::permit::Permit;
 use super::pool::Reservation;
 use super::retry::RetryPolicy;
 use super::runner::{Prepare, Runner, Sink, Source};
-use super::shared::Pipeline;
+use super::segmenter::Segmenter;
 use super::timings::Timings;
 use crate::models::{Grouping, Profile};
 use crate::options::Options;
@@ -49,7 +48,7 @@ pub struct RasterJob {
     pub profile: Arc<Profile>,
     tiff: Arc<WindowedTiff>,
     runner: Arc<Runner>,
-    /// What is known of it so far, but for the instances.
+    /// What is known of the raster so far, without its instances.
     summary: Mutex<Segmentation>,
     _memory: Reservation,
     _slot: LongRunSlot,
@@ -71,7 +70,7 @@ pub trait BandSink {
 
 /// A band that is under way.
 struct OpenBand {
-    /// Its place among the bands of this pass.
+    /// The band's place among the bands of this pass.
     index: usize,
     band: Band,
     /// For a coarse band, the rows of the reduced level that hold it. The first of its windows reads them.
@@ -81,14 +80,14 @@ struct OpenBand {
 struct RasterWindow {
     band: Arc<OpenBand>,
     window: Window,
-    /// Its pixels and which of them have data, once they are read.
+    /// The window's pixels and which of them have data, once they are read.
     patch: Mutex<Option<(Arc<Picture>, Mask)>>,
 }
 
 /// Gathers the windows of each band.
 struct Gathering<'a, K> {
     bands: &'a [Band],
-    /// How many of the bands the sink has had.
+    /// How many bands have been handed to the sink.
     finished: usize,
     findings: Vec<Findings>,
     reduced: Option<Arc<Patch>>,
@@ -96,9 +95,9 @@ struct Gathering<'a, K> {
 }
 
 impl RasterJob {
-    /// Like a video, a raster takes one of their slots, and keeps within the memory that goes with it.
+    /// A raster takes a long-run slot as a video does, and keeps within one video's share of the memory.
     pub async fn open(
-        pipeline: &Arc<Pipeline>,
+        segmenter: &Arc<Segmenter>,
         slot: LongRunSlot,
         raster: RasterFile,
         options: &Options,
@@ -106,20 +105,20 @@ impl RasterJob {
     ) -> Result<Arc<Self>> {
         let RasterFile { file, mask, size, georeference } = raster;
         check_side(size, MAX_SIDE)?;
-        let retry = RetryPolicy::for_slot(&pipeline.limits, &slot);
-        let model = pipeline.catalog.find(options.model.as_deref())?;
+        let retry = RetryPolicy::for_slot(&segmenter.limits, &slot);
+        let model = segmenter.catalog.find(options.model.as_deref())?;
         let profile = retry.until_ready(model, options.version.as_deref()).await?;
-        let tile = if matches!(options.tile, Tile::Side(_)) { options.tile } else { Tile::QuietAuto };
+        let tile = if matches!(options.tile, Tile::Side(_)) { options.tile } else { Tile::Auto { warn: false } };
         let tiles = Tiling::new(size, profile.input.size, tile, options.tile_overlap);
         let pyramid = Pyramid::new(tiles, options.tile_overlap);
 
         let reach = Size::new(
-            tiles.tile().width.saturating_mul(pipeline.limits.pictures_in_flight() as u32).min(size.width),
+            tiles.tile().width.saturating_mul(segmenter.limits.pictures_in_flight() as u32).min(size.width),
             tiles.tile().height,
         );
         let levels = options.levels;
         let tiff = blocking(move || WindowedTiff::open(file, mask, reach, pyramid.reduction, levels)).await??;
-        let bytes = bytes_held(&tiff, pyramid, &profile, &pipeline.limits)?;
+        let bytes = bytes_held(&tiff, pyramid, &profile, &segmenter.limits)?;
         let summary = Segmentation {
             model: model.name.clone(),
             version: String::new(),
@@ -128,9 +127,7 @@ impl RasterJob {
             icc_profile: None,
             tiles: 0,
             instances: Vec::new(),
-            tracks: None,
-            unreported: Vec::new(),
-            camera: Similarity::STILL,
+            in_video: None,
             counts: None,
             grouped_names: Grouping::new(&profile.names, &options.group)?.names(),
             truncated: false,
@@ -141,8 +138,8 @@ impl RasterJob {
                 .collect(),
             georeference,
         };
-        let memory = retry.retry(|| pipeline.admission.reserve_work(bytes, Instant::now())).await?;
-        let runner = Runner::open(pipeline, options.clone(), retry, request_id)?;
+        let memory = retry.retry(|| segmenter.admission.reserve_work(bytes, Instant::now())).await?;
+        let runner = Runner::open(segmenter, options.clone(), retry, request_id)?;
         runner.expect_classes_of(&profile);
         Ok(Arc::new(Self {
             pyramid,
@@ -156,13 +153,13 @@ impl RasterJob {
     }
 
     pub fn joiner(&self) -> Result<Joiner> {
-        Ok(Joiner::new(self.pyramid, self.profile.filter(&self.runner.job.options, true)?))
+        Ok(Joiner::new(self.pyramid, self.profile.filter(&self.runner.request.options, true)?))
     }
 
     /// The pixels of a coarse band.
     pub async fn read_reduced(&self, band: Band) -> Result<Arc<Patch>> {
         let (tiff, Window { y, size, .. }) = (Arc::clone(&self.tiff), self.pyramid.reduced(band.first));
-        self.runner.job.pipeline.on_worker(move || tiff.read_reduced(y..y + size.height).map(Arc::new)).await
+        self.runner.request.segmenter.on_worker(move || tiff.read_reduced(y..y + size.height).map(Arc::new)).await
     }
 
     /// Sends the windows of all these bands through the model in one stream, so that it never idles between them.
@@ -195,7 +192,7 @@ impl RasterJob {
 
     /// A permit for work on what has been found.
     pub async fn permit(&self) -> Result<Arc<Permit>> {
-        self.runner.retry.retry(|| self.runner.job.admit(0)).await
+        self.runner.retry.retry(|| self.runner.request.admit(0)).await
     }
 
     fn warn(&self, warnings: Vec<Warning>) {
@@ -219,7 +216,7 @@ fn bytes_held(tiff: &WindowedTiff, pyramid: Pyramid, profile: &Profile, limits: 
         return Ok(bytes);
     }
     let (needed, left) = (bytes.div_ceil(MIB), available / MIB);
-    let why = format!("to read it by windows takes {needed} MiB where --max-memory-mib leaves {left}");
+    let why = format!("to read it by windows takes {needed} MiB where {} leaves {left}", Setting("max_memory_mib"));
     Err(Code::MemoryExceeded.because(if others < available {
         let advice = "convert it first, as with `gdal_translate -of COG -co BIGTIFF=YES INPUT output.tif`";
         format!("the TIFF's strips or tiles of {} are too large: {why}; {advice}", tiff.chunk_size())
@@ -229,7 +226,7 @@ fn bytes_held(tiff: &WindowedTiff, pyramid: Pyramid, profile: &Profile, limits: 
 }
 
 impl RasterWindow {
-    /// Gives `None` if it has no data. This blocks.
+    /// Gives `None` if the window has no data. This blocks.
     fn read(tiff: &WindowedTiff, pyramid: Pyramid, window: Window, reduced: Option<&Patch>) -> Result<Option<Patch>> {
         let Some(rows) = reduced else { return tiff.read(window) };
         let Window { x, size, .. } = pyramid.reduced(window);
@@ -290,7 +287,7 @@ impl Prepare<RasterWindow> for RasterJob {
 }
 
 impl<K: BandSink> Gathering<'_, K> {
-    /// Gives the sink each band before this one that it has not had, also those that had no window.
+    /// Hands the sink all earlier bands that it still lacks, including bands with no window.
     async fn finish_before(&mut self, index: usize) -> Result<()> {
         while self.finished < index {
             let findings = std::mem::take(&mut self.findings);

@@ -7,9 +7,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use seggate_vision::error::Result;
 use seggate_vision::geo::Georeference;
 use seggate_vision::tensor::Tensor;
-use seggate_vision::{
-    self, Counts, Detections, Filter, Groups, Lines, Mask, Placement, Similarity, Size, Tile, Tiling, Window,
-};
+use seggate_vision::{self, Counts, Detections, Filter, Groups, Lines, Mask, Placement, Size, Tile, Tiling, Window};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
@@ -21,7 +19,7 @@ use super::outcome::{Outcome, Segmentation};
 use super::permit::Permit;
 use super::planner::Planner;
 use super::reading::Reading;
-use super::shared::Pipeline;
+use super::segmenter::Segmenter;
 use super::timings::{Timings, timed};
 use crate::backend::{Call, Reply};
 use crate::models::{Grouping, Model, Profile};
@@ -29,8 +27,8 @@ use crate::options::{Format, Options};
 
 /// A request's model and options, and its one slot in the queue.
 pub struct ModelRequest {
-    pub pipeline: Arc<Pipeline>,
-    /// The backend and the log get this.
+    pub segmenter: Arc<Segmenter>,
+    /// The id that the backend and the log get for this request.
     pub request_id: String,
     pub(super) model: Arc<Model>,
     pub(super) options: Options,
@@ -43,7 +41,7 @@ struct Attempt {
     filter: Filter,
     groups: Arc<Groups>,
     tiling: Tiling,
-    /// The pixels that have data, unless all have.
+    /// The pixels that have data. `None` means that all do.
     data_area: Option<Arc<Mask>>,
     permit: Arc<Permit>,
 }
@@ -58,16 +56,16 @@ struct WindowResult {
 
 impl ModelRequest {
     /// Fails at once if the queue is full.
-    pub fn open(pipeline: &Arc<Pipeline>, options: Options, request_id: &str) -> Result<Self> {
-        let model = Arc::clone(pipeline.catalog.find(options.model.as_deref())?);
-        let slot = pipeline.admission.join_queue()?;
-        Ok(Self { pipeline: Arc::clone(pipeline), request_id: request_id.into(), model, options, slot })
+    pub fn open(segmenter: &Arc<Segmenter>, options: Options, request_id: &str) -> Result<Self> {
+        let model = Arc::clone(segmenter.catalog.find(options.model.as_deref())?);
+        let slot = segmenter.admission.join_queue()?;
+        Ok(Self { segmenter: Arc::clone(segmenter), request_id: request_id.into(), model, options, slot })
     }
 
     /// Segments one picture, which has a deadline of its own. Any number may be run, one by one or together.
     /// Dropping the future abandons the picture at its next stage, or its next mask.
     pub async fn run(&self, file: &Loaded, needs: Needs) -> Result<Outcome> {
-        let _turn = if file.is_frame() { self.pipeline.admission.frame_turns.acquire().await.ok() } else { None };
+        let _turn = if file.is_frame() { self.segmenter.admission.frame_turns.acquire().await.ok() } else { None };
         // A frame's wait for the other videos is no sign of overload.
         let arrived = if file.is_frame() { Instant::now() } else { file.arrived };
         let segment = |profile: Arc<Profile>| async move {
@@ -76,7 +74,7 @@ impl ModelRequest {
             all_of(self.planner().checks(tiling, &plan))?;
             let filter = profile.filter(&self.options, needs.masks)?;
             let filter = if Kind::of(file) == Kind::Window { filter.for_pieces() } else { filter };
-            let permit = Permit::admit(&self.pipeline, &self.slot, plan.bytes, arrived, tiles > 0).await?;
+            let permit = Permit::admit(&self.segmenter, &self.slot, plan.bytes, arrived, tiles > 0).await?;
             let queue = arrived.elapsed();
 
             let tiling_rule = self.planner().tile(file.extent().size, Kind::of(file), &profile);
@@ -87,7 +85,7 @@ impl ModelRequest {
             let data_area = data_area.filter(|_| !self.options.hides()).map(Arc::new);
             // The upright picture may be the stored one turned on its side.
             let tiling = Tiling::new(size, profile.input.size, tiling_rule, self.options.tile_overlap);
-            self.pipeline.limits.check_tiles(tiling.tiles())?;
+            self.segmenter.limits.check_tiles(tiling.tiles())?;
             self.options.check_figures(size, file.is_frame())?;
             let grouping = Grouping::new(&profile.names, &self.options.group)?;
             let (groups, grouped_names) = (grouping.reported_ids().into(), grouping.names());
@@ -124,9 +122,7 @@ impl ModelRequest {
                 georeference,
                 tiles,
                 instances,
-                tracks: None,
-                unreported: Vec::new(),
-                camera: Similarity::STILL,
+                in_video: None,
                 grouped_names,
                 truncated,
                 warnings,
@@ -144,7 +140,7 @@ impl ModelRequest {
 
     /// A permit for more work on a picture that has given its own back.
     pub(super) async fn admit(&self, work_bytes: u64) -> Result<Arc<Permit>> {
-        Permit::admit(&self.pipeline, &self.slot, work_bytes, Instant::now(), false).await
+        Permit::admit(&self.segmenter, &self.slot, work_bytes, Instant::now(), false).await
     }
 
     /// The model as it is now.
@@ -156,11 +152,11 @@ impl ModelRequest {
     pub(super) async fn frame_bytes(&self, size: Size, needs: Needs) -> Result<u64> {
         let extent = Extent { file_bytes: 0, size, decoding_bytes: 0 };
         let (tiling, _, plan) = self.planner().plan(extent, Kind::Frame, needs, &*self.profile().await?);
-        self.pipeline.limits.check_tiles(tiling.tiles()).map(|()| plan.bytes)
+        self.segmenter.limits.check_tiles(tiling.tiles()).map(|()| plan.bytes)
     }
 
     pub(super) fn planner(&self) -> Planner<'_> {
-        Planner { limits: &self.pipeline.limits, options: &self.options }
+        Planner { limits: &self.segmenter.limits, options: &self.options }
     }
 
     /// For a picture's upright size, the lines that the model sees, if nothing needs its other pixels.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::setting::Setting;
 use tokio::sync::RwLock;
 use tokio::time::Instant;
 
@@ -20,10 +21,10 @@ pub struct RetryPolicy {
     on_overload: OnOverload,
     /// Whether each picture first gives way to requests.
     pub(super) is_background: bool,
-    /// When the backend went away, if no picture has succeeded since.
+    /// When the backend's outage began, if no picture has succeeded since.
     outage_since: Mutex<Option<Instant>>,
-    /// Pictures that run together share this, and one that runs alone has it to itself. It holds the refusal that
-    /// stands for the rest of a request.
+    /// Pictures that run together hold this lock for reading, and a picture that runs alone holds it for writing.
+    /// If a picture is refused even alone, the lock keeps that refusal for the request's other pictures.
     turn: RwLock<Option<Error>>,
 }
 
@@ -33,7 +34,7 @@ enum OnOverload {
     Fail,
     /// The picture may have waited for its own request's memory. If it is refused even alone, so are the rest.
     TryAlone,
-    /// After that it also waits for a server's other clients.
+    /// As `TryAlone`, but a picture that is refused alone is tried again, until other clients free their memory.
     KeepTrying,
 }
 
@@ -103,7 +104,11 @@ impl RetryPolicy {
     /// Gives the time at which this outage began.
     fn note_outage(&self, error: &Error) -> Instant {
         *self.outage_since.lock().get_or_insert_with(|| {
-            tracing::warn!("waiting up to {:?} (--backend-wait) for the backend: {error}", self.backend_wait);
+            tracing::warn!(
+                "waiting up to {:?} ({}) for the backend: {error}",
+                self.backend_wait,
+                Setting("backend_wait")
+            );
             Instant::now()
         })
     }
@@ -126,7 +131,7 @@ impl RetryPolicy {
             Err(error) if is_overload(&error) && self.on_overload != OnOverload::Fail => drop(together),
             finished => return finished,
         }
-        tracing::info!("a picture waits for the others to free their memory (--max-memory-mib)");
+        tracing::info!("a picture waits for the others to free their memory ({})", Setting("max_memory_mib"));
         let mut alone = self.turn.write().await;
         alone.clone().map_or(Ok(()), Err)?;
         let result = attempt().await;

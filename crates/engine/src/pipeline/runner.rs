@@ -1,4 +1,4 @@
-//! The one loop behind every way in: pictures from any source go through a job together, and reach a sink in order.
+//! The one loop behind every way in: pictures from any source go through the model together, and reach a sink in order.
 
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
@@ -18,20 +18,20 @@ use super::memory::Needs;
 use super::outcome::Outcome;
 use super::request::ModelRequest;
 use super::retry::RetryPolicy;
-use super::shared::Pipeline;
+use super::segmenter::Segmenter;
 use crate::models::Profile;
 use crate::options::Options;
 use crate::tasks::{blocking, stopped};
 
 /// Where one picture comes from: an upload, a file, an address or a video.
 pub trait Source: Send + Sync + 'static {
-    /// What its user calls it. This may reach the log, so it holds no secret.
+    /// The picture's name for its user. The name may reach the log, so it holds no secret.
     fn name(&self) -> String;
 
-    /// This is called again for each retry.
+    /// Opens the picture. Each retry opens it again.
     fn open(&self) -> impl Future<Output = Result<Input>> + Send;
 
-    /// The files beside it that place it on the earth.
+    /// The sidecar files that georeference the picture.
     fn sidecars(&self) -> impl Future<Output = Result<Sidecars>> + Send {
         async { Ok(Sidecars::default()) }
     }
@@ -46,7 +46,7 @@ pub trait Prepare<S>: Send + Sync + 'static {
 
     fn needs(&self) -> Needs;
 
-    /// This comes before the source is opened. An output spares the source the rest of its way.
+    /// Runs before the source is opened. If it gives an output, the picture is neither read nor segmented.
     fn before(&self, _: &S) -> impl Future<Output = Result<Option<Self::Output>>> + Send {
         async { Ok(None) }
     }
@@ -61,41 +61,46 @@ pub trait Prepare<S>: Send + Sync + 'static {
 
 /// Takes the results in the order of their sources. It holds no permit, so it may wait for a disk or a client.
 pub trait Sink<S, T> {
-    /// Such an error ends the run. That of one picture does so only if the sink passes it on.
+    /// An error from the sink ends the run. A picture's error ends it only if the sink returns that error.
     type Error;
 
     async fn accept(&mut self, source: &S, result: Result<T>) -> Result<(), Self::Error>;
 }
 
 pub struct Runner {
-    pub(super) job: ModelRequest,
-    /// Each has another model, whose instances are added to those of `job`.
+    pub(super) request: ModelRequest,
+    /// One request for each further model, whose instances are added to those of `request`.
     other_requests: Vec<ModelRequest>,
     pub(super) retry: RetryPolicy,
     /// The model whose classes every picture must have, if the results are added up.
     expected: OnceLock<Arc<Profile>>,
-    /// The first of each kind so far.
+    /// The first warning of each kind so far.
     warnings: Arc<Mutex<Vec<Warning>>>,
 }
 
 impl Runner {
     /// Fails at once if the queue is full.
-    pub fn open(pipeline: &Arc<Pipeline>, options: Options, retry: RetryPolicy, request_id: &str) -> Result<Arc<Self>> {
-        Self::with_other_models(pipeline, options, &[], retry, request_id)
+    pub fn open(
+        segmenter: &Arc<Segmenter>,
+        options: Options,
+        retry: RetryPolicy,
+        request_id: &str,
+    ) -> Result<Arc<Self>> {
+        Self::with_other_models(segmenter, options, &[], retry, request_id)
     }
 
     /// Each picture also gets what `others` find. Their instances have no class names, so this is for hiding.
     pub fn with_other_models(
-        pipeline: &Arc<Pipeline>,
+        segmenter: &Arc<Segmenter>,
         options: Options,
         others: &[Options],
         retry: RetryPolicy,
         request_id: &str,
     ) -> Result<Arc<Self>> {
-        let open = |options: Options| ModelRequest::open(pipeline, options, request_id);
+        let open = |options: Options| ModelRequest::open(segmenter, options, request_id);
         let other_requests = others.iter().cloned().map(open).collect::<Result<_>>()?;
         Ok(Arc::new(Self {
-            job: open(options)?,
+            request: open(options)?,
             other_requests,
             retry,
             expected: OnceLock::new(),
@@ -105,10 +110,10 @@ impl Runner {
 
     /// For another pass of a command over the same pictures. It does not repeat this one's warnings.
     pub fn with_options(&self, options: Options) -> Result<Arc<Self>> {
-        let job = ModelRequest::open(&self.job.pipeline, options, &self.job.request_id)?;
-        let retry = RetryPolicy::for_long_run(&self.job.pipeline.limits);
+        let request = ModelRequest::open(&self.request.segmenter, options, &self.request.request_id)?;
+        let retry = RetryPolicy::for_long_run(&self.request.segmenter.limits);
         Ok(Arc::new(Self {
-            job,
+            request,
             other_requests: Vec::new(),
             retry,
             expected: OnceLock::new(),
@@ -129,7 +134,7 @@ impl Runner {
         prepare: Arc<P>,
         sink: &mut K,
     ) -> Result<(), K::Error> {
-        self.run_at_most(self.job.pipeline.limits.pictures_in_flight(), sources, prepare, sink).await
+        self.run_at_most(self.request.segmenter.limits.pictures_in_flight(), sources, prepare, sink).await
     }
 
     pub(super) async fn run_at_most<S: Source, P: Prepare<S>, K: Sink<S, P::Output>>(
@@ -139,19 +144,28 @@ impl Runner {
         prepare: Arc<P>,
         sink: &mut K,
     ) -> Result<(), K::Error> {
-        let runner = Arc::clone(self);
-        let start = move |source: S| {
-            let source = Arc::new(source);
-            let picture = Arc::clone(&runner).run_one(Arc::clone(&source), Arc::clone(&prepare));
-            // As a task of its own, a picture goes on while the sink waits.
-            let task = AbortOnDropHandle::new(runner.job.pipeline.spawn(picture));
-            async { (source, task.await.unwrap_or_else(|cause| Err(stopped(cause)))) }
-        };
-        let mut results = pin!(sources.map(start).buffered(in_flight));
+        let mut results = pin!(Arc::clone(self).results(in_flight, sources, prepare));
         while let Some((source, result)) = results.next().await {
             sink.accept(&source, result).await?;
         }
         Ok(())
+    }
+
+    /// Each source with its result, in order. Up to `in_flight` pictures are under way at once.
+    pub(super) fn results<S: Source, P: Prepare<S>>(
+        self: Arc<Self>,
+        in_flight: usize,
+        sources: impl Stream<Item = S>,
+        prepare: Arc<P>,
+    ) -> impl Stream<Item = (Arc<S>, Result<P::Output>)> {
+        let start = move |source: S| {
+            let source = Arc::new(source);
+            let picture = Arc::clone(&self).run_one(Arc::clone(&source), Arc::clone(&prepare));
+            // As a task of its own, a picture goes on while the sink waits.
+            let task = AbortOnDropHandle::new(self.request.segmenter.spawn(picture));
+            async { (source, task.await.unwrap_or_else(|cause| Err(stopped(cause)))) }
+        };
+        sources.map(start).buffered(in_flight)
     }
 
     pub async fn run_one<S: Source, P: Prepare<S>>(
@@ -160,7 +174,7 @@ impl Runner {
         prepare: Arc<P>,
     ) -> Result<P::Output> {
         if self.retry.is_background {
-            self.job.pipeline.admission.give_way().await;
+            self.request.segmenter.admission.give_way().await;
         }
         self.retry.retry(|| self.attempt(&source, &prepare)).await
     }
@@ -174,7 +188,7 @@ impl Runner {
         if let Some(output) = prepare.before(source).await? {
             return Ok(output);
         }
-        // What is wrong with the file is said before it waits, and before what is wrong with the backend.
+        // Load the file first, so that a bad file is reported at once, even if the queue is long or the backend is away.
         let file = self.load(&**source, prepare.needs()).await?;
         if let Some(output) = prepare.existing(source, &file).await? {
             return Ok(output);
@@ -192,21 +206,21 @@ impl Runner {
     }
 
     async fn load(&self, source: &impl Source, needs: Needs) -> Result<Loaded> {
-        let pipeline = &self.job.pipeline;
+        let segmenter = &self.request.segmenter;
         let input = source.open().await?;
         if let Input::File(file) = &input
-            && pipeline.limits.check_body(file.length()).is_err()
+            && segmenter.limits.check_body(file.length()).is_err()
         {
             let file = Arc::clone(file);
             if let Some(extent) = blocking(move || Extent::of_raster(&*file)).await? {
                 self.refuse_if_too_large(extent, Kind::Picture, needs).await.map_err(with_advice_for_rasters)?;
             }
         }
-        let mut file = input.load(pipeline).await?;
-        if self.job.options.keeps_place() {
-            file = file.placed(source.sidecars().await?, pipeline).await?;
+        let mut file = input.load(segmenter).await?;
+        if self.request.options.keeps_place() {
+            file = file.placed(source.sidecars().await?, segmenter).await?;
         }
-        if file.header().is_ok() {
+        if matches!(Kind::of(&file), Kind::Picture | Kind::Map) {
             let checked = self.refuse_if_too_large(file.extent(), Kind::of(&file), needs).await;
             checked.map_err(|error| {
                 if Header::of_raster(&file.bytes()).is_some() { with_advice_for_rasters(error) } else { error }
@@ -217,19 +231,19 @@ impl Runner {
 
     /// The model is asked only for a picture that is refused anyway, so that the refusal can name all its reasons.
     async fn refuse_if_too_large(&self, extent: Extent, kind: Kind, needs: Needs) -> Result<()> {
-        if self.job.planner().check_limits(extent, kind, needs, None).is_ok() {
+        if self.request.planner().check_limits(extent, kind, needs, None).is_ok() {
             return Ok(());
         }
-        self.job.planner().check_limits(extent, kind, needs, self.job.profile().await.ok().as_deref())
+        self.request.planner().check_limits(extent, kind, needs, self.request.profile().await.ok().as_deref())
     }
 
     /// The models take turns, because a picture that held one permit while it waited for another could deadlock.
     async fn segment(&self, file: &Loaded, needs: Needs) -> Result<Outcome> {
         let mut by_others = Vec::new();
-        for job in &self.other_requests {
-            by_others.push(job.run(file, Needs { pixels: false, ..needs }).await?.segmentation);
+        for request in &self.other_requests {
+            by_others.push(request.run(file, Needs { pixels: false, ..needs }).await?.segmentation);
         }
-        let mut outcome = self.job.run(file, needs).await?;
+        let mut outcome = self.request.run(file, needs).await?;
         for (found, place) in by_others.into_iter().zip(1..) {
             outcome.permit.count_mask(found.instances.iter().map(Instance::byte_size).sum())?;
             Arc::make_mut(&mut outcome.segmentation).add_from(place, Arc::unwrap_or_clone(found));
@@ -237,13 +251,13 @@ impl Runner {
         Ok(outcome)
     }
 
-    pub(super) fn jobs(&self) -> impl Iterator<Item = &ModelRequest> {
-        std::iter::once(&self.job).chain(&self.other_requests)
+    pub(super) fn requests(&self) -> impl Iterator<Item = &ModelRequest> {
+        std::iter::once(&self.request).chain(&self.other_requests)
     }
 
     pub(super) fn note_warnings(&self, source: &impl Source, warnings: impl IntoIterator<Item = Warning>) {
         for Warning { code, message } in warning::add_new(&mut self.warnings.lock(), warnings) {
-            tracing::warn!(request_id = self.job.request_id, code, "{:?}: {message}", source.name());
+            tracing::warn!(request_id = self.request.request_id, code, "{:?}: {message}", source.name());
         }
     }
 }

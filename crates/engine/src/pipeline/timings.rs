@@ -9,7 +9,7 @@ use seggate_vision::error::Result;
 /// The time spent in each stage, added up over a picture's windows.
 #[derive(Clone, Copy, Default)]
 pub struct Timings {
-    /// This runs from the picture's arrival to its admission.
+    /// The time from the picture's arrival to its admission.
     pub queue: Duration,
     pub decode: Duration,
     pub preprocess: Duration,

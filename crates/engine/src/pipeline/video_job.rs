@@ -6,6 +6,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::setting::Setting;
 use seggate_vision::{FramePixels, Instance, Looks, MAX_CLASSES, Observation, Size, Tracker};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -15,12 +16,12 @@ use super::admission::LongRunSlot;
 use super::input::Input;
 use super::limits::{MIB, OTHER_FRAMES};
 use super::memory::{DRAWING_BYTES_PER_PIXEL, MASK_ALLOWANCE, Needs};
-use super::outcome::{Outcome, Segmentation};
+use super::outcome::{FrameTracks, Outcome, Segmentation};
 use super::permit::Permit;
 use super::pool::Reservation;
 use super::retry::RetryPolicy;
 use super::runner::{Prepare, Runner, Sink, Source};
-use super::shared::Pipeline;
+use super::segmenter::Segmenter;
 use super::timings::{Timings, timed};
 use crate::options::{Format, Options};
 use crate::tasks::stopped;
@@ -33,14 +34,14 @@ const SAME_OBJECT_IOU: f32 = 0.5;
 
 /// One frame is drawn while the one before it is handed to the encoder. [`OTHER_FRAMES`] counts both.
 const MIN_PAINTED_AT_ONCE: usize = 2;
-/// One more frame is painted at once for so many that are at the model, as far as the memory goes.
+/// Each time this many frames are at the model, one more may be painted at once, if the memory allows.
 const IN_FLIGHT_FOR_A_PAINTER: u64 = 4;
 
 /// No frame holds a permit while it waits for its turn in the video, for ffmpeg or for a client.
 pub struct VideoJob {
     pub options: Options,
-    pipeline: Arc<Pipeline>,
-    /// This one also finds the weak detections.
+    segmenter: Arc<Segmenter>,
+    /// Runs with lowered thresholds, so that the tracker also gets the weak detections.
     runner: Arc<Runner>,
     tracker: Mutex<Tracker>,
     _slot: LongRunSlot,
@@ -48,7 +49,7 @@ pub struct VideoJob {
 
 #[derive(Clone)]
 pub struct Frame {
-    /// This counts from 0. The frames that a live stream drops are counted too.
+    /// The frame's number, from 0. The frames that a live stream drops are counted too.
     pub index: u64,
     /// In seconds from the start of the video. It never decreases.
     pub time: f64,
@@ -88,7 +89,7 @@ pub struct TrackMemory {
 impl TrackMemory {
     pub async fn grow_to(&self, bytes: u64) -> Result<()> {
         let grow = || self.reservation.lock().grow_to(bytes);
-        // The retry policy would take a success for the end of the backend's outage.
+        // Try directly first: a success inside `retry` would reset the timer of a backend's outage.
         if grow().is_ok() { Ok(()) } else { self.runner.retry.retry(|| async { grow() }).await }
     }
 }
@@ -96,7 +97,7 @@ impl TrackMemory {
 impl VideoJob {
     /// `others` are as in [`Runner::with_other_models`].
     pub fn open(
-        pipeline: &Arc<Pipeline>,
+        segmenter: &Arc<Segmenter>,
         slot: LongRunSlot,
         options: Options,
         others: &[Options],
@@ -106,9 +107,9 @@ impl VideoJob {
         if follows_all_classes(&options) {
             with_weak.classes.clear();
         }
-        let retry = RetryPolicy::for_slot(&pipeline.limits, &slot);
-        let runner = Runner::with_other_models(pipeline, with_weak, others, retry, request_id)?;
-        Ok(Arc::new(Self { options, pipeline: Arc::clone(pipeline), runner, tracker: Mutex::default(), _slot: slot }))
+        let retry = RetryPolicy::for_slot(&segmenter.limits, &slot);
+        let runner = Runner::with_other_models(segmenter, with_weak, others, retry, request_id)?;
+        Ok(Arc::new(Self { options, segmenter: Arc::clone(segmenter), runner, tracker: Mutex::default(), _slot: slot }))
     }
 
     /// The frames in their order, each with what is in it. An error is the last item. The number says how many of
@@ -121,14 +122,14 @@ impl VideoJob {
         self.options.check_figures(first.pixels.size(), true)?;
         let VideoPlan { at_model, painted_at_once, bytes } = self.plan(first.pixels.size()).await?;
         if self.options.counts() {
-            self.runner.expect_classes_of(&self.runner.retry.retry(|| self.runner.job.profile()).await?);
+            self.runner.expect_classes_of(&self.runner.retry.retry(|| self.runner.request.profile()).await?);
         }
-        let memory = self.runner.retry.retry(|| self.pipeline.admission.reserve_work(bytes, Instant::now())).await?;
+        let memory = self.runner.retry.retry(|| self.segmenter.admission.reserve_work(bytes, Instant::now())).await?;
 
         let sources = stream::iter([Ok(first)]).chain(frames);
         let (sender, receiver) = mpsc::channel(1);
         let video = Arc::clone(self);
-        let task = AbortOnDropHandle::new(self.pipeline.spawn(async move {
+        let task = AbortOnDropHandle::new(self.segmenter.spawn(async move {
             let mut tracking = Tracking { video: Arc::clone(&video), memory: video.track_memory(), frames: sender };
             video.runner.run_at_most(at_model, sources.boxed(), Arc::clone(&video), &mut tracking).await
         }));
@@ -142,7 +143,7 @@ impl VideoJob {
     }
 
     pub fn track_memory(&self) -> TrackMemory {
-        let reservation = Mutex::new(self.pipeline.admission.data.empty_reservation());
+        let reservation = Mutex::new(self.segmenter.admission.data.empty_reservation());
         TrackMemory { runner: Arc::clone(&self.runner), reservation }
     }
 
@@ -152,26 +153,27 @@ impl VideoJob {
     }
 
     async fn permit(&self, bytes: u64) -> Result<Arc<Permit>> {
-        self.runner.retry.retry(|| self.runner.job.admit(bytes)).await
+        self.runner.retry.retry(|| self.runner.request.admit(bytes)).await
     }
 
     /// The video's memory must leave room for the work on one frame, whatever the other videos hold, or this one
     /// would wait for itself.
     async fn plan(&self, size: Size) -> Result<VideoPlan> {
         let mut work_bytes = drawing_bytes(size);
-        for job in self.runner.jobs() {
-            work_bytes = work_bytes.max(self.runner.retry.retry(|| job.frame_bytes(size, self.needs())).await?);
+        for request in self.runner.requests() {
+            work_bytes = work_bytes.max(self.runner.retry.retry(|| request.frame_bytes(size, self.needs())).await?);
         }
-        let limits = &self.pipeline.limits;
+        let limits = &self.segmenter.limits;
         let available = limits.work_bytes() - (limits.videos as u64 - 1) * limits.video_share();
         let share = limits.video_share().min(available.saturating_sub(work_bytes));
         let frame_bytes = 3 * size.pixels();
         let affordable = (share / frame_bytes).saturating_sub(OTHER_FRAMES);
-        let in_flight = affordable.min(limits.share_of_running() as u64);
+        let in_flight = affordable.min(limits.frames_in_flight() as u64);
         if in_flight == 0 {
             let needed = ((OTHER_FRAMES + 1) * frame_bytes + work_bytes).div_ceil(MIB);
             let available = available / MIB;
-            let why = format!("a video of {size} needs {needed} MiB where --max-memory-mib leaves {available}");
+            let why =
+                format!("a video of {size} needs {needed} MiB where {} leaves {available}", Setting("max_memory_mib"));
             return Err(Code::MemoryExceeded.because(why));
         }
         let more_painted = (in_flight / IN_FLIGHT_FOR_A_PAINTER).min(affordable - in_flight);
@@ -217,7 +219,6 @@ impl VideoJob {
         let check_cancelled = || permit.check_cancelled();
         let (tracks, tracking) =
             timed(|| tracker.follow(frame.time, looks, &found.instances, is_strong, &check_cancelled))?;
-        found.camera = tracker.camera;
         timings.postprocess += tracking;
 
         // A cap drops the worst first, so it has dropped nothing of note if a weak one is left. That does not hold
@@ -226,16 +227,18 @@ impl VideoJob {
         self.runner.note_warnings(&Ok(frame.clone()), found.warn_if_truncated());
         let tracked = found.instances.into_iter().zip(tracks);
         let (reported, others): (Vec<_>, _) = tracked.partition(|(instance, _)| is_reported(instance));
-        if self.options.counts() {
-            found.unreported =
-                others.iter().map(|(instance, track)| Observation::of(instance, *track, false)).collect();
-        }
+        let unreported = if self.options.counts() {
+            others.iter().map(|(instance, track)| Observation::of(instance, *track, false)).collect()
+        } else {
+            Vec::new()
+        };
         let (mut instances, tracks): (Vec<_>, _) = reported.into_iter().unzip();
         if self.options.format == Format::Mot {
-            // Its rows are held back for seconds, and have only boxes.
+            // MOT rows are held back for seconds and have only boxes, so the masks would waste memory.
             instances.iter_mut().for_each(|instance| instance.mask = None);
         }
-        let segmentation = Arc::new(Segmentation { instances, tracks: Some(tracks), ..found });
+        let in_video = Some(FrameTracks { tracks, unreported, camera: tracker.camera });
+        let segmentation = Arc::new(Segmentation { instances, in_video, ..found });
         Ok(TrackedFrame { frame, segmentation, timings })
     }
 }

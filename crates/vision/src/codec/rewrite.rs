@@ -11,6 +11,7 @@ use super::encode::{Encoding, describes, encode, encoding_error};
 use super::libheif::{Codec, Libheif};
 use super::tiff_writer::{TiffPage, TiffWriter};
 use crate::error::{Code, Result};
+use crate::setting::Setting;
 use crate::{Drawing, Instance, Picture};
 
 /// A picture on which `instances` have been painted over, each with this `margin`.
@@ -121,7 +122,8 @@ fn webp(Pixels { image, icc_profile, .. }: Pixels, file: &mut Cursor<Vec<u8>>) -
 fn heif(Pixels { image, tags, .. }: Pixels, codec: Codec, quality: u8) -> Result<Vec<u8>> {
     let libheif = Libheif::get().ok_or_else(|| encoding_error("libheif is missing"))?;
     libheif.encode(&image.into_rgb8(), codec, quality, &tags).map_err(|failure| {
-        let advice = "give --format jpeg, or install libheif's encoders (`apt install libheif-plugin-x265 libheif-plugin-aomenc`)";
+        let install = "install libheif's encoders (`apt install libheif-plugin-x265 libheif-plugin-aomenc`)";
+        let advice = format!("give {}, or {install}", Setting("format").with("jpeg"));
         Code::UnsupportedPicture.because(format!("the result cannot be written: {}; {advice}", failure.message))
     })
 }

@@ -12,6 +12,7 @@ use super::yolo::YoloHead;
 use super::{compact, diagnose, efficient_nms, end_to_end, rf_detr, rt_detr, yolov5, yolov7_end_to_end, yolov8};
 use crate::error::{Code, Error, Result};
 use crate::geometry::{Placement, Resize, Size, Window};
+use crate::setting::Setting;
 use crate::tensor::{Tensor, TensorSpec};
 
 /// What is known about a model apart from its outputs.
@@ -98,7 +99,9 @@ impl Model<'_> {
                 (Some((_, only)), None) => return Ok(only),
                 (Some((_, one)), Some((_, other))) => {
                     let both = format!("both {} and {}", other.layout(), one.layout());
-                    return Err(Some(Code::UnsupportedModel.because(format!("they fit {both} (--layout chooses)"))));
+                    return Err(Some(
+                        Code::UnsupportedModel.because(format!("they fit {both} ({} chooses)", Setting("layout"))),
+                    ));
                 }
             }
         }
@@ -196,7 +199,8 @@ impl Model<'_> {
                 return self.refusal(&why.message);
             }
             let reads_it = |&layout: &Layout| with_layout(layout).is_ok_and(|head| head.layout() == layout);
-            advice.extend(Layout::VARIANTS.iter().copied().filter(reads_it).map(|layout| format!("--layout {layout}")));
+            advice
+                .extend(Layout::VARIANTS.iter().copied().filter(reads_it).map(|layout| Setting("layout").with(layout)));
         }
         let tried = layouts(self.hints.layout).concat();
         let expected: Vec<_> = tried.iter().map(|&layout| format!("{} ({layout})", shapes(layout))).collect();
@@ -260,7 +264,7 @@ mod tests {
 
         // Either a transposed YOLOv8, or a YOLOv6 with its objectness.
         let transposed = |layout| read((640, 640), &[&[1, 8400, 85]], Hints { layout, ..Hints::default() });
-        assert!(transposed(None).contains("--layout"));
+        assert!(transposed(None).contains("layout=yolov5"));
         assert_eq!([transposed(Some(Layout::YoloV5)), transposed(Some(Layout::YoloV8))], ["yolov5 80", "yolov8 81"]);
         assert!(read((640, 640), &[&[1, 25200, 37], PROTOTYPES], Hints::default()).contains("(yolov5), or"));
     }

@@ -15,6 +15,7 @@ use crate::geometry::{Placement, Rect};
 use crate::instance::Instance;
 use crate::logits::Sampler;
 use crate::mask::Mask;
+use crate::setting::Setting;
 use crate::tensor::{Tensor, TensorSpec};
 
 /// A logit that training never used stays far below this, which is a probability of one half.
@@ -55,10 +56,11 @@ impl RfDetr {
     fn check_unnamed_logit(&self, logits: &Floats<Ix2>) -> Result<()> {
         let is_sure = |logit| logit > SURE_LOGIT;
         if logits.slice(s![.., self.classes..]).any(is_sure) && !logits.slice(s![.., 0]).any(is_sure) {
-            return Err(Code::UnsupportedModel.because(
+            return Err(Code::UnsupportedModel.because(format!(
                 "the model has found its last class, which has no name, so its classes count from 1, as after training \
-                 with rfdetr 1.5.2 or earlier; give --labels with one more name in front, such as `unused`",
-            ));
+                 with rfdetr 1.5.2 or earlier; give {} with one more name in front, such as `unused`",
+                Setting("labels")
+            )));
         }
         Ok(())
     }

@@ -10,16 +10,17 @@ use crate::warning::Warning;
 const USEFUL_OVERLAP: f32 = 0.03;
 
 /// Whether a picture is cut into tiles, and how large they are.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Tile {
     Off,
     /// Tiles have the size of the model's input, if the picture is larger than that.
-    Auto,
-    /// As `Auto`, where nobody has asked for tiles. So a picture that gets none has no warning either.
-    QuietAuto,
-    /// As `QuietAuto` for a georeferenced picture that the model would see far too small, and else as `Off`.
+    Auto {
+        /// Whether a picture that gets no tiles has a warning, as it should if the user has asked for tiles.
+        warn: bool,
+    },
+    /// As `Auto` with no warning for a georeferenced picture that the model would see far too small, and else as `Off`.
     ForMaps,
-    /// As `QuietAuto`, but no side is longer than this.
+    /// As `Auto` with no warning, but no side is longer than this.
     AtMost(u32),
     /// The side of a square tile, in source pixels.
     Side(u32),
@@ -48,11 +49,11 @@ struct Row {
 impl Tiling {
     /// Neighbours share at least `overlap` of a tile's side. `input` is the size of the model's input.
     pub fn new(picture: Size, input: Size, tile: Tile, overlap: f32) -> Self {
-        let are_tiles_expected = matches!(tile, Tile::Auto | Tile::Side(_));
+        let are_tiles_expected = matches!(tile, Tile::Auto { warn: true } | Tile::Side(_));
         let tile = match tile {
             Tile::Side(side) => Size::new(side, side),
             Tile::AtMost(side) => Size::new(side.min(input.width), side.min(input.height)),
-            Tile::Auto | Tile::QuietAuto => input,
+            Tile::Auto { .. } => input,
             Tile::Off | Tile::ForMaps => picture,
         };
         Self {
@@ -167,8 +168,22 @@ impl fmt::Display for Tile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Off | Self::ForMaps => f.write_str("off"),
-            Self::Auto | Self::QuietAuto => f.write_str("auto"),
+            Self::Auto { .. } => f.write_str("auto"),
             Self::Side(side) | Self::AtMost(side) => side.fmt(f),
+        }
+    }
+}
+
+/// The recipes of users' stored results hold this text, so a change to it would make those results look outdated.
+impl fmt::Debug for Tile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Off => f.write_str("Off"),
+            Self::Auto { warn: true } => f.write_str("Auto"),
+            Self::Auto { warn: false } => f.write_str("QuietAuto"),
+            Self::ForMaps => f.write_str("ForMaps"),
+            Self::AtMost(side) => write!(f, "AtMost({side})"),
+            Self::Side(side) => write!(f, "Side({side})"),
         }
     }
 }
@@ -180,20 +195,30 @@ mod tests {
     const INPUT: Size = Size::new(640, 640);
 
     #[test]
+    fn a_tile_is_written_as_stored_recipes_have_it() {
+        let auto = |warn| Tile::Auto { warn };
+        let tiles = [Tile::Off, auto(true), auto(false), Tile::ForMaps, Tile::AtMost(64), Tile::Side(32)];
+        assert_eq!(format!("{tiles:?}"), "[Off, Auto, QuietAuto, ForMaps, AtMost(64), Side(32)]");
+    }
+
+    #[test]
     fn only_a_picture_that_needs_more_than_one_tile_is_tiled() {
         let tiles = |width, height, tile| Tiling::new(Size::new(width, height), INPUT, tile, 0.2).tiles();
-        for auto in [Tile::Auto, Tile::QuietAuto] {
+        for auto in [Tile::Auto { warn: true }, Tile::Auto { warn: false }] {
             assert_eq!([tiles(640, 640, auto), tiles(641, 400, auto), tiles(1068, 580, auto)], [0, 2, 2]);
         }
         assert_eq!([tiles(900, 900, Tile::Side(900)), tiles(901, 900, Tile::Side(900))], [0, 2]);
-        assert_eq!([tiles(4032, 3024, Tile::Off), tiles(4032, 3024, Tile::Auto)], [0, 48]);
+        assert_eq!([tiles(4032, 3024, Tile::Off), tiles(4032, 3024, Tile::Auto { warn: true })], [0, 48]);
     }
 
     #[test]
     fn only_someone_who_asked_for_tiles_is_told_that_there_are_none() {
         let code = |side, tile| Tiling::new(Size::new(side, side), INPUT, tile, 0.2).warning().map(|told| told.code);
-        assert_eq!([code(640, Tile::Auto), code(900, Tile::Side(900))], [Some("not_tiled"); 2]);
-        assert_eq!([code(640, Tile::QuietAuto), code(640, Tile::Off), code(641, Tile::Auto)], [None; 3]);
+        assert_eq!([code(640, Tile::Auto { warn: true }), code(900, Tile::Side(900))], [Some("not_tiled"); 2]);
+        assert_eq!(
+            [code(640, Tile::Auto { warn: false }), code(640, Tile::Off), code(641, Tile::Auto { warn: true })],
+            [None; 3]
+        );
     }
 
     #[test]

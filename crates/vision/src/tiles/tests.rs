@@ -37,7 +37,7 @@ fn merged_with(
 
 /// This tiling's tiles start at 0, 36, 72 and 108.
 fn strip() -> Tiling {
-    Tiling::new(PICTURE, Size::new(64, 64), Tile::Auto, 0.2)
+    Tiling::new(PICTURE, Size::new(64, 64), Tile::Auto { warn: true }, 0.2)
 }
 
 fn block(columns: std::ops::Range<u32>, rows: std::ops::Range<u32>) -> Mask {
@@ -214,7 +214,7 @@ fn the_work_follows_the_number_of_objects_and_a_pile_of_boxes_is_refused() {
         rects.map(|rect| Instance { class_id: 0, confidence: 0.9, rect, mask: None }).collect::<Vec<_>>()
     };
     let steps_for_each_object = |side: u32| {
-        let tiling = Tiling::new(Size::new(side, side), Size::new(64, 64), Tile::Auto, 0.25);
+        let tiling = Tiling::new(Size::new(side, side), Size::new(64, 64), Tile::Auto { warn: true }, 0.25);
         let answer = |window| Detections { instances: grid(window), ..Detections::default() };
         let steps = std::cell::Cell::new(0);
         let count_step = || {

@@ -25,12 +25,12 @@ pub fn routes(app: &mut web::ServiceConfig) {
 }
 
 async fn functions(service: Data<Service>) -> Json<Value> {
-    let ready = service.pipeline.catalog.models().iter().filter_map(|model| Some((&model.name, model.status().ok()?)));
+    let ready = service.segmenter.catalog.models().iter().filter_map(|model| Some((&model.name, model.status().ok()?)));
     Json(ready.map(|(name, profile)| (name, messages::function(name, &profile))).collect())
 }
 
 async fn function(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>, ApiError> {
-    Ok(Json(messages::function(&name, &*service.pipeline.catalog.find(Some(&name))?.status()?)))
+    Ok(Json(messages::function(&name, &*service.segmenter.catalog.find(Some(&name))?.status()?)))
 }
 
 async fn invoke(
@@ -42,10 +42,10 @@ async fn invoke(
     let name = http.headers().get(FUNCTION_NAME).map(|name| String::from_utf8_lossy(name.as_bytes()));
     let name =
         name.ok_or_else(|| Code::BadRequest.because(format!("the header {FUNCTION_NAME} must name the model")))?;
-    let model = service.pipeline.catalog.find(Some(&name))?;
+    let model = service.segmenter.catalog.find(Some(&name))?;
     trace.set_model(&model.name);
     let (Invocation { picture, threshold }, memory) =
-        RequestBody::open(&http, body, &service)?.parsed(&service.pipeline, Invocation::read).await?;
+        RequestBody::open(&http, body, &service)?.parsed(&service.segmenter, Invocation::read).await?;
     let options = model.options(&threshold.iter().map(|threshold| ("conf".into(), threshold.to_string())).collect())?;
     let tolerance = editing_tolerance(&options);
     let runner = service.retrying_runner(options, &trace.id).await?;

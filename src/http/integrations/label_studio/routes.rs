@@ -40,13 +40,13 @@ pub fn routes(app: &mut web::ServiceConfig) {
 }
 
 async fn health(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>, ApiError> {
-    service.pipeline.catalog.find(Some(&name))?.status()?;
+    service.segmenter.catalog.find(Some(&name))?.status()?;
     Ok(Json(json!({"status": "UP"})))
 }
 
 /// Its body has an address and a token, but anybody could have sent those. The operator's are used instead.
 async fn setup(name: web::Path<String>, service: Data<Service>) -> Result<Json<Value>, ApiError> {
-    let profile = service.pipeline.catalog.find(Some(&name))?.status()?;
+    let profile = service.segmenter.catalog.find(Some(&name))?.status()?;
     Ok(Json(json!({"model_version": model_version(&name, &profile)})))
 }
 
@@ -63,11 +63,11 @@ async fn predict(
     trace: Trace,
     service: Data<Service>,
 ) -> Result<HttpResponse, ApiError> {
-    let model = service.pipeline.catalog.find(Some(&name))?;
+    let model = service.segmenter.catalog.find(Some(&name))?;
     trace.set_model(&model.name);
     let profile = model.status()?;
     let read = move |json: &[u8]| PredictRequest::read(json, &profile.names);
-    let request = RequestBody::open(&http, body, &service)?.parsed(&service.pipeline, read).await;
+    let request = RequestBody::open(&http, body, &service)?.parsed(&service.segmenter, read).await;
     let (PredictRequest { config, tasks }, _memory) =
         request.inspect_err(|error| tracing::warn!("Label Studio: {error}"))?;
 
@@ -83,7 +83,7 @@ async fn predict(
         file_id: String::new(),
         origin: origin_of(task, &trace, &service),
     });
-    let mut list = JsonList::new(&service.pipeline, OnFailure::ListError)?;
+    let mut list = JsonList::new(&service.segmenter, OnFailure::ListError)?;
     runner.run_all(stream::iter(pictures), translation, &mut list).await?;
     if let Some(first) = list.first_failure.take() {
         let failures = list.failures;

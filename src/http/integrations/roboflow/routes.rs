@@ -44,7 +44,7 @@ async fn info() -> Json<Value> {
 
 async fn registry(http: HttpRequest, access: Data<Access>, service: Data<Service>) -> Result<Json<Value>, ApiError> {
     check_key(&http, &access, None)?;
-    let entries = service.pipeline.catalog.models().iter().filter_map(|model| {
+    let entries = service.segmenter.catalog.models().iter().filter_map(|model| {
         model.status().ok().map(|profile| messages::registration(&model.name, profile.has_masks()))
     });
     Ok(Json(json!({"models": entries.collect::<Value>()})))
@@ -58,9 +58,9 @@ async fn add(
     service: Data<Service>,
 ) -> Result<Json<Value>, ApiError> {
     let (request, _memory) =
-        RequestBody::open(&http, body, &service)?.parsed(&service.pipeline, Request::from_body).await?;
+        RequestBody::open(&http, body, &service)?.parsed(&service.segmenter, Request::from_body).await?;
     check_key(&http, &access, request.api_key.as_deref())?;
-    let (model, version) = messages::find(&service.pipeline.catalog, &request.model_id)?;
+    let (model, version) = messages::find(&service.segmenter.catalog, &request.model_id)?;
     let has_masks = model.profile(version).await?.has_masks();
     Ok(Json(json!({"models": [messages::registration(&request.model_id, has_masks)]})))
 }
@@ -73,7 +73,7 @@ async fn infer(
     service: Data<Service>,
 ) -> Result<HttpResponse, ApiError> {
     let (request, _memory) =
-        RequestBody::open(&http, body, &service)?.parsed(&service.pipeline, Request::from_body).await?;
+        RequestBody::open(&http, body, &service)?.parsed(&service.segmenter, Request::from_body).await?;
     check_key(&http, &access, request.api_key.as_deref())?;
     answer(request, &trace, &service).await
 }
@@ -89,7 +89,7 @@ async fn infer_by_path(
     check_key(&http, &access, None)?;
     let (model_id, parameters) = (format!("{}/{}", path.0, path.1), query(&http));
     let parse = move |body: &[u8]| Ok(Request::from_query(model_id, parameters, body));
-    let (request, _memory) = RequestBody::open(&http, body, &service)?.parsed(&service.pipeline, parse).await?;
+    let (request, _memory) = RequestBody::open(&http, body, &service)?.parsed(&service.segmenter, parse).await?;
     answer(request, &trace, &service).await
 }
 
@@ -98,7 +98,7 @@ fn check_key(http: &HttpRequest, access: &Access, in_body: Option<&str>) -> Resu
 }
 
 async fn answer(request: Request, trace: &Trace, service: &Data<Service>) -> Result<HttpResponse, ApiError> {
-    let options = request.options(&service.pipeline.catalog)?;
+    let options = request.options(&service.segmenter.catalog)?;
     trace.set_model(options.model.as_deref().unwrap_or_default());
     let tolerance = request.wants_points().then_some(options.simplify);
     let runner = service.retrying_runner(options, &trace.id).await?;
@@ -115,7 +115,7 @@ async fn answer(request: Request, trace: &Trace, service: &Data<Service>) -> Res
     {
         Arc::clone(&runner).run_one(picture.into(), translation).await?
     } else {
-        let mut list = JsonList::new(&service.pipeline, OnFailure::FailAll)?;
+        let mut list = JsonList::new(&service.segmenter, OnFailure::FailAll)?;
         runner.run_all(stream::iter(pictures), translation, &mut list).await?;
         list.finish()
     };

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use seggate_engine::backend::{Description, Reply, RequestedOutput};
 use seggate_engine::models::{Model, Profile};
 use seggate_engine::options::{Group, Options, SETTINGS, as_query_text};
-use seggate_engine::pipeline::{Needs, Permit, Pipeline, Segmentation};
+use seggate_engine::pipeline::{Needs, Permit, Segmentation, Segmenter};
 use seggate_vision::codec::looks_like_picture;
 use seggate_vision::error::{Code, Result};
 use seggate_vision::tensor::{DataType, Parameters, Tensor, TensorSpec};
@@ -52,7 +52,7 @@ pub fn options(model: &Model, version: Option<String>, mut parameters: Parameter
 }
 
 /// The picture file in a request's one input, where it may be base64 or a data URL.
-pub async fn picture(pipeline: &Pipeline, inputs: Vec<Tensor>) -> Result<Bytes> {
+pub async fn picture(segmenter: &Segmenter, inputs: Vec<Tensor>) -> Result<Bytes> {
     let file = match &inputs[..] {
         // The one string comes after its length.
         [input] if input.name() == INPUT && input.strings().count() == 1 => input.bytes().slice(4..),
@@ -61,7 +61,7 @@ pub async fn picture(pipeline: &Pipeline, inputs: Vec<Tensor>) -> Result<Bytes> 
     if looks_like_picture(&file) {
         return Ok(file);
     }
-    let reservation = pipeline.reserve_scratch(file.len() as u64)?;
+    let reservation = segmenter.reserve_scratch(file.len() as u64)?;
     let decode = move || {
         match base64::decode(&file) {
             Some(decoded) => Ok(reservation.attach(decoded)),
@@ -70,7 +70,7 @@ pub async fn picture(pipeline: &Pipeline, inputs: Vec<Tensor>) -> Result<Bytes> 
             None => Ok(file),
         }
     };
-    pipeline.on_worker(decode).await
+    segmenter.on_worker(decode).await
 }
 
 /// The names of the outputs that a request asks for, in its order.

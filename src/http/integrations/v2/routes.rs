@@ -39,7 +39,7 @@ enum ServedModel {
 
 impl ModelPath {
     fn find(&self, service: &Service, trace: &Trace) -> Result<ServedModel> {
-        let catalog = &service.pipeline.catalog;
+        let catalog = &service.segmenter.catalog;
         let served = match catalog.passthrough(&self.name) {
             Some(model) => ServedModel::Passthrough(Arc::clone(model)),
             None => ServedModel::Segmentation(Arc::clone(catalog.find(Some(&self.name))?)),
@@ -129,7 +129,7 @@ pub async fn infer(
         ServedModel::Segmentation(model) => segment(&service, &model, version, request, envelope, &trace.id).await?,
         ServedModel::Passthrough(model) => {
             request.id.get_or_insert(trace.id);
-            let (reply, permit) = pass_through(&service.pipeline, model, version.as_deref(), request).await?;
+            let (reply, permit) = pass_through(&service.segmenter, model, version.as_deref(), request).await?;
             permit.on_worker(move |permit| envelope.write(&reply, permit)).await?
         }
     };
@@ -150,12 +150,12 @@ async fn read_request(http: &HttpRequest, body: web::Payload, service: &Service)
     let refuse = |why| Code::BadRequest.because(format!("the inference request cannot be read: {why}"));
     let body = Body::split(bytes, json_length).map_err(refuse)?;
     // At worst `0,` becomes eight bytes.
-    let scratch = service.pipeline.reserve_scratch(4 * body.json.len() as u64)?;
+    let scratch = service.segmenter.reserve_scratch(4 * body.json.len() as u64)?;
     let read = move || {
         let _until_read = scratch;
         message::read_request(&body).map_err(refuse)
     };
-    service.pipeline.on_worker(read).await
+    service.segmenter.on_worker(read).await
 }
 
 async fn segment(
@@ -168,13 +168,13 @@ async fn segment(
 ) -> Result<ReplyBody> {
     let options = messages::options(model, version, request.parameters)?;
     let selection = messages::Selection::new(request.outputs, &*model.profile(options.version.as_deref()).await?)?;
-    let picture = messages::picture(&service.pipeline, request.inputs).await?;
+    let picture = messages::picture(&service.segmenter, request.inputs).await?;
     let translation = Translation {
         service: service.clone(),
         needs: selection.needs(),
         translate: Box::new(move |found, permit| envelope.write(&selection.reply(found, permit)?, permit)),
     };
-    let runner = Runner::open(&service.pipeline, options, RetryPolicy::never(), request_id)?;
+    let runner = Runner::open(&service.segmenter, options, RetryPolicy::never(), request_id)?;
     runner.run_one(Arc::new(picture), translation.into()).await
 }
 

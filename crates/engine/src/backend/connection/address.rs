@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::str::FromStr;
 
 use anyhow::{Context, bail, ensure};
+use seggate_vision::setting::Setting;
 use url::Url;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -44,7 +45,7 @@ impl FromStr for Address {
             "torchserves" => (Protocol::TorchServe, true, 443),
             _ => bail!(HINT),
         };
-        ensure!(!url.authority().contains('@'), "a backend's URL takes no password; use --backend-token");
+        ensure!(!url.authority().contains('@'), "a backend's URL takes no password; use {}", Setting("backend_token"));
         let prefix = url.path().trim_end_matches('/').trim_end_matches("/v2").to_owned();
         ensure!(prefix.is_empty() || protocol != Protocol::Grpc, HINT);
         let host = url.host_str().context(HINT)?.to_owned();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use seggate_vision::error::{Code, Error};
+use seggate_vision::setting::Setting;
 
 use super::address::{Address, Protocol};
 use super::settings::{Connection, Tls};
@@ -46,7 +47,9 @@ impl Peer {
 
     pub fn unreachable(&self, cause: impl Display) -> Error {
         let advice = match self.address.protocol {
-            _ if self.address.is_tls => "is it running, and do --backend-ca and --backend-cert fit it?",
+            _ if self.address.is_tls => {
+                &format!("is it running, and do {} and {} fit it?", Setting("backend_ca"), Setting("backend_cert"))
+            }
             Protocol::Grpc => "is it running, and is that its gRPC port (8001 on Triton)?",
             Protocol::Rest => "is it running, and is that its HTTP port (8000 on Triton)?",
             Protocol::TorchServe => "is it running, and is that its inference port (8080)?",
@@ -59,8 +62,9 @@ impl Peer {
     }
 
     pub fn reply_too_long(&self, limit: usize) -> Error {
-        let flag = "--max-memory-mib";
-        Code::MemoryExceeded.because(format!("the reply of the backend at {self} is over {limit} bytes long ({flag})"))
+        let setting = Setting("max_memory_mib");
+        Code::MemoryExceeded
+            .because(format!("the reply of the backend at {self} is over {limit} bytes long ({setting})"))
     }
 
     /// `said` is gRPC's own message, which tells whether the server was receiving or sending.
@@ -100,7 +104,11 @@ impl Peer {
             504 => Code::DeadlineExceeded,
             _ => Code::BadBackendReply,
         };
-        let advice = if matches!(status, 401 | 403) { "; it needs a valid --backend-token" } else { "" };
+        let advice = if matches!(status, 401 | 403) {
+            format!("; it needs a valid {}", Setting("backend_token"))
+        } else {
+            String::new()
+        };
         code.because(format!("model {:?} on the backend at {self}: {said:.MAX_QUOTED_CHARACTERS$}{advice}", model.name))
     }
 }

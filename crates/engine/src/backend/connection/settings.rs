@@ -7,7 +7,7 @@ use super::token::Token;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// It has no `Debug`, so that secrets cannot reach a log.
+/// The type has no `Debug`, so that secrets cannot reach a log.
 pub struct Connection {
     /// How long a server may take to describe a model.
     pub timeout: Duration,
@@ -36,6 +36,6 @@ pub struct Tls {
 pub enum Purpose {
     /// The gateway makes the input tensors and reads the output tensors.
     Tensors,
-    /// A client does both.
+    /// A client makes the input tensors and reads the outputs, and the gateway only passes them on.
     Passthrough,
 }

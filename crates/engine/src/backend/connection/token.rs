@@ -14,7 +14,7 @@ use crate::tasks::blocking;
 /// Kubernetes and TorchServe both replace their tokens while a client runs.
 const REREAD_INTERVAL: Duration = Duration::from_secs(1);
 
-/// It has no `Debug`, so that it cannot reach a log.
+/// The type has no `Debug`, so that the token cannot reach a log.
 pub struct Token(Mutex<String>);
 
 impl Token {

@@ -82,7 +82,7 @@ impl Sharing {
         let Some(threads) = threads.map(|threads| threads.get().min(cores)) else {
             return Self { lanes: cores, pools: if cores > 1 { vec![cores, 1] } else { vec![1] } };
         };
-        // Each lane brings its own thread, and the pool has the others of all lanes.
+        // Each lane brings its own thread, so the pool holds only the lanes' extra threads.
         let lanes = cores / threads;
         Self { lanes, pools: vec![lanes * (threads - 1) + 1] }
     }

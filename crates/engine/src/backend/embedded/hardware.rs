@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
+/// What ONNX Runtime runs on. It is parsed from text such as `cpu` or `cuda:0,1`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Device {
     /// The first NVIDIA GPU if ONNX Runtime can use it, and otherwise the CPU.

@@ -1,4 +1,4 @@
-//! Where ONNX Runtime's library is, if `--onnxruntime` is not given, and the libraries that it needs for a GPU.
+//! Where ONNX Runtime's library is, if no setting names it, and the libraries that it needs for a GPU.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
@@ -37,7 +37,7 @@ fn beside_wheel(program: &Path) -> Option<PathBuf> {
 
 /// The library of onnxruntime-gpu, which also runs on a CPU.
 ///
-/// That package shares its folder with onnxruntime, and only their versions tell the two libraries apart. At the same
+/// onnxruntime-gpu shares its folder with onnxruntime, and only versions tell the two libraries apart. At the same
 /// version, installing or removing onnxruntime takes the GPU's library away. The size in the package's record shows so.
 fn gpu_library(site_packages: &Path) -> Option<PathBuf> {
     const BEFORE_VERSION: &str = "onnxruntime/capi/libonnxruntime.so.";

@@ -24,7 +24,10 @@ impl Runtime {
             #[cfg(feature = "rten")]
             Self::Rten => super::rten::load(file),
             #[cfg(not(feature = "rten"))]
-            Self::Rten => anyhow::bail!("this build has no engine of its own; give --onnxruntime or --backend"),
+            Self::Rten => {
+                let [library, server] = ["onnxruntime", "backend"].map(seggate_vision::setting::Setting);
+                anyhow::bail!("this build has no engine of its own; give {library} or {server}")
+            }
         };
         session.with_context(|| format!("{self} cannot read it as ONNX"))
     }

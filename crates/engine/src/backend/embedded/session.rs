@@ -40,9 +40,9 @@ impl fmt::Display for ModelFile {
 /// What a CPU session's inputs are like, which decides how it keeps its buffers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Inputs {
-    /// They have one size, or a few.
+    /// Whole pictures, which have one size or a few.
     Pictures,
-    /// Nearly each has another size.
+    /// Crops, nearly all of which differ in size.
     Crops,
 }
 

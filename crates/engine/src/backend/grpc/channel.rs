@@ -90,7 +90,7 @@ impl Channel {
     pub fn explain(&self, model: &ModelId, status: Status) -> Error {
         use tonic::Code as Grpc;
 
-        // A proxy's error page, of which tonic keeps only this.
+        // A proxy has sent an error page, of which tonic keeps only this message.
         if let Some((_, line)) = status.message().split_once("while receiving response with status: ") {
             return self.peer.refusal(model, line.get(..3).and_then(|code| code.parse().ok()).unwrap_or(500), line);
         }

@@ -1,6 +1,6 @@
 //! A file in the system's shared memory, which Triton maps.
 //!
-//! Its owner holds a lock on it, which the kernel drops however the owner ends. So whether a region is still
+//! The owner locks the file, and the kernel drops the lock however the owner ends. So whether a region is still
 //! in use can be told from any process, also in another container.
 
 use std::fs::{self, File};
@@ -20,7 +20,7 @@ pub struct Region {
 
 impl Region {
     pub fn create(size: usize) -> io::Result<Self> {
-        // It is locked before it gets its final name, so that no other gateway takes it for an orphan.
+        // The file is locked before it gets its final name, so that no other gateway takes it for an orphan.
         let mut draft = tempfile::NamedTempFile::new_in(FOLDER)?;
         draft.as_file().lock()?;
         // Written, not just sized: if the memory ran out later, Triton would die of SIGBUS.

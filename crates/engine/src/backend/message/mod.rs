@@ -74,7 +74,7 @@ impl RawOutputs {
     }
 }
 
-/// Requests, replies and descriptions differ only in which of these they have. Python servers write nulls.
+/// Requests, replies and descriptions differ only in which of these fields they have. Python servers write nulls.
 #[derive(Deserialize)]
 struct Incoming<'a> {
     id: Option<String>,

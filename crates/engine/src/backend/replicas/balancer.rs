@@ -14,13 +14,13 @@ use crate::backend::interface::{Backend, Call, Description, ModelId, Reply, Trit
 
 /// Where a balancer learns which replicas there are.
 pub trait Members: Send + Sync {
-    /// Fails if it knows why there are none.
+    /// The current replicas. If there are none and the reason is known, that reason is the error.
     fn current(&self) -> Result<Vec<Arc<Replica>>>;
 }
 
 pub struct Balancer {
     members: Arc<dyn Members>,
-    /// Moves on with each call, so that idle replicas take turns.
+    /// A counter that advances with each call, so that idle replicas take turns.
     rotation: AtomicUsize,
     /// For each model, the reasons that were last logged.
     left_out: Mutex<HashMap<String, Vec<String>>>,
@@ -207,7 +207,8 @@ mod tests {
         hung.set_hung(true);
         let id = model_id(None);
         let (reply, description) = tokio::join!(balancer.infer(call), balancer.describe(&id));
-        assert!(reply.is_ok() && description.is_ok());
+        assert!(reply.is_ok());
+        assert!(description.is_ok());
         assert_eq!([hung.inferences(), other.inferences()], [1, 1]);
     }
 }

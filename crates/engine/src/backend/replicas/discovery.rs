@@ -29,7 +29,7 @@ pub struct Discovery {
 
 struct Name {
     address: Address,
-    /// Its replicas, or the reason why it has none.
+    /// The replicas behind this address, or the reason why there are none.
     replicas: Mutex<Result<BySocket>>,
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use seggate_vision::error::{Code, Error, Result};
+use seggate_vision::setting::Setting;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
@@ -22,34 +23,34 @@ const BUSY_TIMEOUTS: u32 = 10;
 
 pub enum Health {
     Healthy,
-    /// It is tried only after the healthy ones.
+    /// The replica is tried only after the healthy ones.
     Suspect,
-    /// It is never tried, for this reason.
+    /// The replica is never tried, because of this error.
     Unhealthy(Error),
 }
 
 /// What a replica last said about one version of a model.
 struct Check {
     answer: Result<Description>,
-    /// Whether a call has found it unavailable since then.
+    /// Whether a call has found the model unavailable since the last check.
     has_failed_since: bool,
     at: Instant,
 }
 
 pub struct Replica {
-    /// Its address, for messages.
+    /// The replica's address, for messages.
     label: String,
     backend: Arc<dyn Backend>,
-    /// How long it may stay silent before it counts as hung.
+    /// How long the replica may stay silent before it counts as hung.
     timeout: Duration,
     /// Each version of each model has its own state.
     checks: Mutex<HashMap<ModelId, Check>>,
     in_flight: AtomicUsize,
-    /// How many inferences it has answered.
+    /// How many inferences the replica has answered.
     answered: AtomicU64,
-    /// When it last answered a check or an inference.
+    /// When the replica last answered a check or an inference.
     last_heard: Mutex<Instant>,
-    /// Wakes the calls in flight when it stops answering, so that they need not wait for their deadline.
+    /// Wakes the calls in flight when the replica stops answering, so that they need not wait for their deadline.
     hung: Notify,
 }
 
@@ -67,7 +68,7 @@ impl Replica {
         }
     }
 
-    /// Whether it can take a call, by what it last said about that version of the model.
+    /// Whether the replica can take a call, by what it last said about that version of the model.
     pub fn health(&self, call: &Call) -> Health {
         let Some(expected) = &call.expects else {
             return if self.described(&call.model).is_some() { Health::Healthy } else { Health::Suspect };
@@ -85,7 +86,7 @@ impl Replica {
         }
     }
 
-    /// What it said at its last check, if it had the model then.
+    /// The model's description at the last check, if the replica had the model then.
     pub fn described(&self, model: &ModelId) -> Option<Description> {
         self.checks.lock().get(model)?.answer.clone().ok()
     }
@@ -94,7 +95,7 @@ impl Replica {
         self.in_flight.load(Relaxed)
     }
 
-    /// Asks it about the model, and remembers the answer unless it was too busy to give one.
+    /// Asks the replica about the model, and remembers the answer unless the replica was too busy to give one.
     pub async fn describe(&self, model: &ModelId) -> Result<Description> {
         let mut answer = self.ask(model).await;
         // One failed call must not take a model that was there out of service until the next check.
@@ -127,7 +128,7 @@ impl Replica {
         Err(self.hung_error())
     }
 
-    /// Whether it may be silent only because it is busy, perhaps with another gateway's calls.
+    /// Whether the replica may be silent only because it is busy, perhaps with another gateway's calls.
     fn may_be_working(&self) -> bool {
         let longest_silence = self.timeout.saturating_mul(BUSY_TIMEOUTS);
         self.backend.is_silent_while_busy() && self.last_heard.lock().elapsed() < longest_silence
@@ -135,7 +136,7 @@ impl Replica {
 
     fn remember(&self, model: &ModelId, answer: Result<Description>) {
         let mut checks = self.checks.lock();
-        // A client can name any number of versions, so only those that have been there are kept.
+        // A client can name any number of versions, so only versions that the replica has served are kept.
         if answer.is_err() && !checks.contains_key(model) {
             return;
         }
@@ -194,7 +195,9 @@ impl Replica {
     }
 
     pub async fn triton_json(&self, model: &ModelId, document: TritonDocument) -> Result<serde_json::Value> {
-        let late = |_| Err(Code::DeadlineExceeded.because("the backend gave no answer (--backend-timeout)"));
+        let late = |_| {
+            Err(Code::DeadlineExceeded.because(format!("the backend gave no answer ({})", Setting("backend_timeout"))))
+        };
         timeout(self.timeout, self.backend.triton_json(model, document)).await.unwrap_or_else(late)
     }
 
@@ -207,7 +210,8 @@ impl Replica {
     }
 
     fn hung_error(&self) -> Error {
-        Code::BackendUnavailable.because(format!("the backend at {self} has stopped answering (--backend-timeout)"))
+        Code::BackendUnavailable
+            .because(format!("the backend at {self} has stopped answering ({})", Setting("backend_timeout")))
     }
 }
 

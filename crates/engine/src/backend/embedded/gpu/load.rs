@@ -14,7 +14,7 @@ use crate::backend::embedded::runtime::{Runtime, describe};
 use crate::backend::embedded::session::ModelFile;
 use crate::backend::interface::{Backend, Description};
 
-/// Each GPU has one session for a lone picture, and so many more for full batches.
+/// How many sessions each GPU has for full batches, besides its one session for a lone picture.
 const BATCH_SESSIONS: usize = 3;
 /// A session chooses its kernels in its first run, and lays out its memory in the second.
 const WARM_UP_RUNS: usize = 2;

@@ -15,9 +15,9 @@ pub struct Branch {
 
 /// What a branch gave for one crop. Both areas are in the feature map's cells.
 struct Patch {
-    /// The cells that are as the whole map would give them.
+    /// The exact cells: their values equal those of a run on the whole map.
     exact: Area,
-    /// Those and their halo. At the map's own edge there is none, and the branch pads there as it always does.
+    /// The exact cells and their halo. At the map's own edge there is no halo, and the branch pads as usual.
     crop: Area,
     outputs: Vec<Tensor>,
 }

@@ -36,9 +36,9 @@ pub struct LevelCut {
 
 /// Where a level's scores come from, which show the cells that are worth more work.
 pub enum Scores {
-    /// YOLOv8's have a branch of their own, which ends in this map. The other two give boxes and coefficients.
+    /// YOLOv8's branch for scores ends in this map. The other two branches give boxes and coefficients.
     Classes(String),
-    /// YOLOv5 has one 1x1 convolution for everything. Its objectness is a few of that one's channels.
+    /// YOLOv5 has one 1x1 convolution for everything. A few of its output channels are the objectness.
     Objectness { weights: String, biases: String },
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::onnx::{Node, Wiring};
 
-/// These compute each cell from the same cell of their inputs.
+/// The operators that compute each cell from the same cell of their inputs.
 const POINTWISE: [&str; 14] = [
     "Add",
     "BatchNormalization",
@@ -34,7 +34,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    /// That of a branch which looks at one cell only.
+    /// The reach of a branch that looks at one cell only.
     pub const NONE: Self = Self { scale: 1, spoiled: 0 };
 
     /// The feature map's cells that a crop needs around those that must come out right.

@@ -1,17 +1,22 @@
-//! The memory of the machine and of the container that seggate runs in, and the default budget that follows from them.
+//! The cores and the memory of the machine or container that seggate runs in, and the default limits that follow.
 
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::Path;
 
-use seggate_engine::pipeline::MIB;
+use seggate_vision::setting::Setting;
+
+use super::limits::MIB;
 
 const USUAL_BUDGET: u64 = 2048 * MIB;
 /// A photo of 1 MP with an overlay is counted as about 60 MiB, and three quarters of the budget are for such work.
 const BUDGET_FOR_A_PICTURE: u64 = 80 * MIB;
 /// The program, an embedded model and what the allocator keeps take up to this much beside the budget.
 const OVERHEAD: u64 = 512 * MIB;
+/// On a server, one video or one tiled picture may have half of these, which still fills every session of a GPU.
+const RUNNING_FOR_A_GPU: usize = 64;
 
-/// In bytes, as far as they are known.
+/// The machine's memory and the container's limit, in bytes, as far as they are known.
 #[derive(Clone, Copy)]
 pub struct MemoryBounds {
     machine: Option<u64>,
@@ -23,7 +28,7 @@ impl MemoryBounds {
         Self { machine: machine_memory(), container: cgroup_limit(Path::new("/")) }
     }
 
-    /// The default for `--max-memory-mib`, in bytes, if so many pictures run at once.
+    /// The default for `max_memory_mib`, in bytes, if `running` pictures run at once.
     pub fn budget_for(self, running: usize) -> u64 {
         // The budget grows past the usual one only into half of the memory: CUDA's libraries take gigabytes too.
         let half = self.machine.into_iter().chain(self.container).min().unwrap_or(0) / 2;
@@ -35,9 +40,20 @@ impl MemoryBounds {
     /// Logs why a default budget is unusually small, if it is.
     pub fn explain(self, budget: u64) {
         if let Some(limit) = self.container.filter(|_| budget < USUAL_BUDGET) {
-            tracing::info!("the container has {} MiB, so --max-memory-mib is {}", limit / MIB, budget / MIB);
+            tracing::info!(
+                "the container has {} MiB, so {} is {}",
+                limit / MIB,
+                Setting("max_memory_mib"),
+                budget / MIB
+            );
         }
     }
+}
+
+/// The default for `max_running`. Half of the pictures wait for the model while the other half keep the cores busy.
+pub fn default_running(gpus: usize) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    (2 * cores).clamp(8, 1024) + gpus * RUNNING_FOR_A_GPU
 }
 
 fn machine_memory() -> Option<u64> {
