@@ -10,9 +10,10 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tonic::Status;
 
+use crate::jobs::{fetch, once, submit};
 use crate::support::clips::{ffmpeg, json_lines};
 use crate::support::fake::{self, Backend};
-use crate::support::{Gateway, Reply, corners, png, seggate};
+use crate::support::{Gateway, Reply, corners, files_under, pixels, png, seggate};
 
 /// The threshold drops the second row, and the tiles earn a warning.
 const OPTIONS: [&str; 4] = ["--model=fake", "--conf=0.5", "--tile=320", "--tile-overlap=0"];
@@ -35,7 +36,7 @@ const SINGLE_DOORS: [(&str, Door); 3] = [
     ("upload", |site| of_report(&site.gateway.post("", site.picture.clone()).json())),
     ("/v2", Site::v2),
 ];
-const PATIENT_DOORS: [(&str, Door); 9] = [
+const PATIENT_DOORS: [(&str, Door); 7] = [
     ("batch", |site| {
         of_report(&site.post("/inference/batch", json!({"images": [site.base64()]})).json()["results"][0])
     }),
@@ -45,6 +46,11 @@ const PATIENT_DOORS: [(&str, Door); 9] = [
     ("Label Studio", Site::label_studio),
     ("CVAT", Site::cvat),
     ("Roboflow", Site::roboflow),
+    ("job", |site| site.job_lines("a.png")),
+    ("job of a video", |site| site.job_lines("a.mp4")),
+];
+/// These are patient too, and run in a process of their own.
+const COMMANDS: [(&str, Door); 4] = [
     ("predict", |site| of_report(&site.command(&["predict", "inputs/a.png"]).0)),
     ("predict of a video", |site| of_report(&site.command(&["predict", "inputs/a.mp4"]).0)),
     ("redact", Site::redact),
@@ -56,7 +62,7 @@ const PATIENT_DOORS: [(&str, Door); 9] = [
 fn every_door_gives_the_same_detections_and_warnings_with_ffmpeg() {
     let site = Site::new();
     assert_eq!((site.usual.boxes.len(), &site.usual.warnings[..]), (5, &[WARNING.to_owned()][..]));
-    for (name, door) in SINGLE_DOORS.iter().chain(&PATIENT_DOORS) {
+    for (name, door) in SINGLE_DOORS.iter().chain(&PATIENT_DOORS).chain(&COMMANDS) {
         assert_eq!(door(&site), site.usual, "{name}");
     }
 }
@@ -65,11 +71,80 @@ fn every_door_gives_the_same_detections_and_warnings_with_ffmpeg() {
 #[ignore = "needs ffmpeg: run scripts/test"]
 fn every_door_gives_them_through_a_backend_that_blinks_with_ffmpeg() {
     let site = Site::new();
-    for (doors, milliseconds) in [(&SINGLE_DOORS[..], 50), (&PATIENT_DOORS, 1500)] {
+    for (doors, milliseconds) in [(&SINGLE_DOORS[..], 50), (&PATIENT_DOORS, 1500), (&COMMANDS, 1500)] {
         for (name, door) in doors {
             *site.outage.lock() = Outage::Next(Duration::from_millis(milliseconds));
             assert_eq!(door(&site), site.usual, "{name}");
             assert!(matches!(*site.outage.lock(), Outage::Until(_)), "{name}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn every_door_stores_the_same_overlay_with_ffmpeg() {
+    let site = Site::new();
+    let gateway = &site.gateway;
+    let overlay = |report: &Value| fetch(gateway, report, "overlay_url").ok("image/png").to_vec();
+    let usual = overlay(&gateway.by_file_id("a.png").json());
+    assert!(pixels(&usual) != pixels(&site.picture), "nothing is drawn");
+
+    let batch = site.post("/inference/batch?overlay=file", json!({"images": [site.base64()]})).json();
+    site.command(&["predict", "inputs/a.png", "--outputs=predicted"]);
+    for (name, stored) in [
+        ("upload", overlay(&gateway.post("", site.picture.clone()).json())),
+        ("batch", overlay(&batch["results"][0])),
+        ("job", overlay(&site.job("file_id=a.png", b""))),
+        ("job of an upload", overlay(&site.job("", &site.picture))),
+        ("predict", site.stored("predicted", "-seg.png")),
+    ] {
+        assert!(stored == usual, "{name}");
+    }
+}
+
+/// The other doors store no such file, and give the boxes in their reports.
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn predict_stores_the_same_boxes_as_the_route_with_ffmpeg() {
+    let site = Site::new();
+    site.command(&["predict", "inputs/a.png", "--outputs=predicted"]);
+    let [served, predicted] =
+        ["outputs", "predicted"].map(|folder| String::from_utf8(site.stored(folder, "-seg.txt")).unwrap());
+    assert_eq!(served.lines().count(), site.usual.boxes.len());
+    assert_eq!(predicted, served);
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn every_door_stores_the_same_video_with_ffmpeg() {
+    let site = Site::new();
+    let overlay = |report: &Value| fetch(&site.gateway, report, "overlay_url").ok("video/mp4").to_vec();
+    let lines = json_lines(&site.gateway.get("/video?file_id=a.mp4").text("application/x-ndjson"));
+    let usual = overlay(lines.last().unwrap());
+
+    site.command(&["predict", "inputs/a.mp4", "--outputs=predicted"]);
+    assert!(site.stored("predicted", "-seg.mp4") == usual, "predict");
+    assert!(overlay(&site.job("file_id=a.mp4", b"")) == usual, "job");
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn every_door_of_the_server_adds_the_same_to_the_metrics_with_ffmpeg() {
+    let site = Site::new();
+    let of_version = |name| format!(r#"{name}{{model="fake",version="1"}}"#);
+    let of_stage = |stage| (format!(r#"stage_duration_seconds_count{{model="fake",stage="{stage}"}}"#), 1);
+    let mut rises = vec![
+        (of_version("pictures_total"), 1),
+        (of_version("detections_total"), site.usual.boxes.len()),
+        (of_version("inference_duration_seconds_count"), 1),
+    ];
+    rises.extend(["queue", "decode", "preprocess", "inference", "postprocess", "render"].map(of_stage));
+
+    // The site has answered one picture already.
+    for ((name, door), pictures) in SINGLE_DOORS.iter().chain(&PATIENT_DOORS).zip(2..) {
+        door(&site);
+        for (series, rise) in &rises {
+            assert_eq!(site.gateway.metric(series), Some((pictures * rise) as f64), "{series} after {name}");
         }
     }
 }
@@ -127,6 +202,25 @@ impl Site {
         let log = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.success(), "{log}");
         (json_lines(&String::from_utf8(output.stdout).unwrap()).remove(0), log)
+    }
+
+    /// The job's state once it is done.
+    fn job(&self, query: &str, body: &[u8]) -> Value {
+        once("done", &self.gateway, &submit(&self.gateway, query, body))
+    }
+
+    fn job_lines(&self, file_id: &str) -> Seen {
+        let status = self.job(&format!("file_id={file_id}"), b"");
+        of_report(&json_lines(&fetch(&self.gateway, &status, "lines_url").text("application/x-ndjson"))[0])
+    }
+
+    /// The one file under `folder` whose name has this ending.
+    fn stored(&self, folder: &str, ending: &str) -> Vec<u8> {
+        let folder = self.gateway.path(folder);
+        let mut names = files_under(&folder);
+        names.retain(|name| name.ends_with(ending));
+        assert_eq!(names.len(), 1, "{names:?}");
+        std::fs::read(folder.join(&names[0])).unwrap()
     }
 
     fn v2(&self) -> Seen {

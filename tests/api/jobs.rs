@@ -1,6 +1,8 @@
 //! `/jobs`, and `url` wherever a large file is taken.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -9,11 +11,11 @@ use crate::for_both_stores;
 use crate::maps::{features, write_raster};
 use crate::predict::{file_ids, folder, predict};
 use crate::support::web::Site;
-use crate::support::{Gateway, Reply, Store, TEST_PNG, clips, fake, files_under, signal, wait_until};
+use crate::support::{Gateway, Reply, Store, TEST_PNG, clips, fake, files_under, pixels, signal, wait_until};
 
 /// Gives the job's address.
 #[track_caller]
-fn submit(gateway: &Gateway, query: &str, body: &[u8]) -> String {
+pub fn submit(gateway: &Gateway, query: &str, body: &[u8]) -> String {
     let reply = post(gateway, query, body);
     assert_eq!(reply.status, 202, "{}", String::from_utf8_lossy(&reply.body));
     reply.headers["location"].to_str().unwrap().into()
@@ -24,7 +26,7 @@ fn post(gateway: &Gateway, query: &str, body: &[u8]) -> Reply {
 }
 
 #[track_caller]
-fn once(state: &str, gateway: &Gateway, job: &str) -> Value {
+pub fn once(state: &str, gateway: &Gateway, job: &str) -> Value {
     let mut status = Value::Null;
     wait_until(state, || {
         status = gateway.get(job).json();
@@ -34,7 +36,7 @@ fn once(state: &str, gateway: &Gateway, job: &str) -> Value {
     status
 }
 
-fn fetch(gateway: &Gateway, status: &Value, field: &str) -> Reply {
+pub fn fetch(gateway: &Gateway, status: &Value, field: &str) -> Reply {
     gateway.get(status[field].as_str().unwrap())
 }
 
@@ -63,15 +65,105 @@ for_both_stores! {
         assert_eq!(clips::json_lines(&fetch(&second, &picture, "lines_url").text("application/x-ndjson"))[0]["detections"], direct["detections"]);
         for status in [&picture, &named, &uploaded] {
             fetch(&second, status, "overlay_url").ok("image/png");
-            assert!(status["done"] == status["total"] && status["done"].as_u64() > Some(0));
+            assert_eq!(status["done"], status["total"]);
+            assert!(status["done"].as_u64() > Some(0));
         }
         let [named, uploaded] = [named, uploaded].map(|status| features(fetch(&second, &status, "result_url").ok("application/geo+json")));
-        assert!(named.len() == 6 && named == uploaded);
+        assert_eq!(named.len(), 6);
+        assert_eq!(named, uploaded);
         for job in &jobs {
             assert_eq!([delete(&second, job), delete(&second, job), second.get(job).status], [204, 404, 404]);
         }
         assert!(store.list("out").iter().all(|name| name.ends_with(".deleted")));
     }
+}
+
+/// Checks that the job's overlay covers the ground of a TIFF from `write_raster`, which is `width` pixels wide.
+#[track_caller]
+fn assert_overlay_is_placed(gateway: &Gateway, status: &Value, width: u32) {
+    let overlay = pixels(fetch(gateway, status, "overlay_url").ok("image/png"));
+    let metres = 0.05 * f64::from(width) / f64::from(overlay.width());
+    let text = |field| String::from_utf8(fetch(gateway, status, field).body.to_vec()).unwrap();
+    let numbers = |text: &str, separator| -> Vec<f64> {
+        text.trim().split(separator).map(|number| number.trim().parse().unwrap()).collect()
+    };
+    let millimetres = |values: &[f64]| values.iter().map(|value| (1000.0 * value).round()).collect::<Vec<_>>();
+
+    // A world file gives the first pixel's centre, and GDAL's transform its corner.
+    let world = [metres, 0.0, 0.0, -metres, 500_000.0 + metres / 2.0, 5_300_000.0 - metres / 2.0];
+    assert_eq!(millimetres(&numbers(&text("world_file_url"), '\n')), millimetres(&world));
+    let xml = text("aux_xml_url");
+    let xml = roxmltree::Document::parse(&xml).unwrap();
+    let element = |name| xml.descendants().find(|node| node.has_tag_name(name)).unwrap().text().unwrap();
+    let transform = [500_000.0, metres, 0.0, 5_300_000.0, 0.0, -metres];
+    assert_eq!(millimetres(&numbers(element("GeoTransform"), ',')), millimetres(&transform));
+    assert!(element("SRS").contains("32633"));
+
+    // GDAL finds both files by the overlay's name.
+    let stem = status["overlay_url"].as_str().unwrap().strip_suffix(".png").unwrap();
+    assert_eq!(status["world_file_url"], format!("{stem}.pgw"));
+    assert_eq!(status["aux_xml_url"], format!("{stem}.png.aux.xml"));
+}
+
+#[test]
+fn the_mask_of_a_georeferenced_picture_keeps_its_place() {
+    let gateway = Gateway::start(&[]);
+    write_raster(&gateway.path("inputs/a.tif"), [960, 640], &[[0, 0]]);
+    let status = once("done", &gateway, &submit(&gateway, "file_id=a.tif&render=mask", b""));
+    assert_overlay_is_placed(&gateway, &status, 960);
+}
+
+#[test]
+fn the_reduced_overlay_of_a_raster_keeps_its_place() {
+    let gateway = Gateway::start(&["--max-megapixels=1"]);
+    write_raster(&gateway.path("inputs/a.tif"), [2000, 2000], &[[900, 1200]]);
+    let status = once("done", &gateway, &submit(&gateway, "file_id=a.tif&tile=960", b""));
+    assert!(pixels(&fetch(&gateway, &status, "overlay_url").body).width() < 2000);
+    assert_overlay_is_placed(&gateway, &status, 2000);
+}
+
+/// Submits a video, and renames the model's one class from cat to dog after its first frames.
+fn video_job_whose_class_is_renamed(query: &str) -> (Gateway, String) {
+    const FRAMES_BEFORE: usize = 3;
+    let (calls, is_renamed, may_go_on) =
+        (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default(), Arc::<AtomicBool>::default());
+    let (counted, renamed, released) = (Arc::clone(&calls), Arc::clone(&is_renamed), Arc::clone(&may_go_on));
+    let mut backend = fake::Backend::answering(move |_| {
+        if counted.fetch_add(1, SeqCst) >= FRAMES_BEFORE {
+            wait_until("the gateway knows the new name", || released.load(SeqCst));
+        }
+        Ok(fake::reply(&[fake::CENTRED]))
+    });
+    backend.metadata =
+        Box::new(move |_| Ok(json!({"names": [if renamed.load(SeqCst) { "dog" } else { "cat" }]}).to_string()));
+    let gateway = Gateway::start(&["--backend", &backend.start(), "--model=fake", "--max-running=2"]);
+    clips::drifting(&gateway.path("inputs/a.mp4"), 12, &[]);
+
+    let job = submit(&gateway, &format!("file_id=a.mp4&overlay=none&{query}"), b"");
+    wait_until("the first frames are done", || calls.load(SeqCst) > FRAMES_BEFORE);
+    is_renamed.store(true, SeqCst);
+    wait_until("the gateway knows the new name", || gateway.get("/models").json().to_string().contains("dog"));
+    may_go_on.store(true, SeqCst);
+    (gateway, job)
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn counting_fails_when_the_models_classes_change_midway_with_ffmpeg() {
+    let (gateway, job) = video_job_whose_class_is_renamed("line=door%3D240,0,240,320");
+    let status = once("failed", &gateway, &job);
+    assert_eq!(status["code"], "unsupported_model");
+    assert!(status["error"].as_str().unwrap().contains("classes have changed"), "{status}");
+    assert_eq!(status.get("counts_url"), None);
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn a_video_that_is_not_counted_takes_the_new_classes_with_ffmpeg() {
+    let (gateway, job) = video_job_whose_class_is_renamed("conf=0.5");
+    let status = once("done", &gateway, &job);
+    let lines = clips::json_lines(&fetch(&gateway, &status, "lines_url").text("application/x-ndjson"));
+    assert_eq!([0, 11].map(|frame| &lines[frame]["detections"][0]["class_name"]), ["cat", "dog"]);
 }
 
 #[test]
@@ -87,13 +179,15 @@ fn few_wait_and_what_is_wrong_is_said_at_once_or_in_the_job() {
     once("running", &gateway, &running);
     let waiting = submit(&gateway, "", TEST_PNG);
     post(&gateway, "", TEST_PNG).is_error(429, "overloaded", "--max-queue");
-    assert!(gateway.get(&waiting).json()["state"] == "queued" && delete(&gateway, &running) == 204);
+    assert_eq!(gateway.get(&waiting).json()["state"], "queued");
+    assert_eq!(delete(&gateway, &running), 204);
     let third = submit(&gateway, "", TEST_PNG);
     gate.open.store(true, SeqCst);
     for job in [waiting, third] {
         once("done", &gateway, &job);
     }
-    assert!(gateway.get(&running).status == 404 && !gateway.log().contains(&running["/jobs/".len()..]));
+    assert_eq!(gateway.get(&running).status, 404);
+    assert!(!gateway.log().contains(&running["/jobs/".len()..]));
 }
 
 #[test]
@@ -137,14 +231,14 @@ fn one_gateway_takes_a_video_and_another_serves_it_or_tells_of_its_death_in_mini
     let [first, second] = [(); 2].map(|()| store.gateway(&[]));
     let query = "zone=all%3D0,0,480,0,480,320,0,320";
     let status = once("done", &second, &submit(&first, query, &short));
-    assert!(status["done"] == 12 && status["counts"]["zones"]["all"]["most_at_once"] == 6, "{status}");
+    assert_eq!(status["done"], 12, "{status}");
+    assert_eq!(status["counts"]["zones"]["all"]["most_at_once"], 6, "{status}");
     let lines = clips::json_lines(&fetch(&second, &status, "lines_url").text("application/x-ndjson"));
     let streamed = clips::json_lines(
         &Reply::from(second.request(Method::POST, &format!("/video?{query}")).body(short)).text("application/x-ndjson"),
     );
-    assert!(
-        lines.len() == 12 && lines.iter().zip(&streamed).all(|(one, other)| one["detections"] == other["detections"])
-    );
+    assert_eq!(lines.len(), 12);
+    assert!(lines.iter().zip(&streamed).all(|(one, other)| one["detections"] == other["detections"]));
     std::fs::write(second.path("result.mp4"), fetch(&second, &status, "overlay_url").ok("video/mp4")).unwrap();
     assert_eq!(clips::frames(&second.path("result.mp4")).len(), 12);
     assert_eq!(fetch(&second, &status, "tracks_url").text("text/csv").lines().count(), 7);
@@ -177,12 +271,15 @@ fn url_works_on_jobs_and_batches_and_predict_takes_addresses() {
         [batch().json(&json!({"url": [signed, missing]})), batch().query(&[("url", &signed), ("url", &missing)])]
     {
         let results = Reply::from(request).json()["results"].clone();
-        assert!(results[0]["request_info"]["file_id"] == good && results[1]["code"] == "url_failed", "{results}");
+        assert_eq!(results[0]["request_info"]["file_id"], good, "{results}");
+        assert_eq!(results[1]["code"], "url_failed", "{results}");
     }
 
     let folder = folder(&[]);
     let (succeeded, lines) = predict(&folder, &[&signed, &missing, "--format=yolo"]);
-    assert!(!succeeded && file_ids(&lines) == [&good, &missing] && lines[1]["code"] == "url_failed", "{lines:?}");
+    assert!(!succeeded, "{lines:?}");
+    assert_eq!(file_ids(&lines), [&good, &missing]);
+    assert_eq!(lines[1]["code"], "url_failed");
     assert!(predict(&folder, &[&signed, &good, "--format=yolo"]).0);
     assert_eq!(files_under(&folder.path().join("outputs")).iter().filter(|name| name.ends_with("a.txt")).count(), 3);
 }
