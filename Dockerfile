@@ -8,12 +8,15 @@ FROM ${RUST_IMAGE} AS build
 WORKDIR /src
 # The dependencies alone first, so that their layer outlives changes to the source.
 COPY Cargo.toml Cargo.lock ./
-RUN mkdir src benches \
-    && touch src/lib.rs \
-    && echo 'fn main() {}' | tee build.rs src/main.rs benches/floor.rs benches/stages.rs \
+COPY crates/engine/Cargo.toml crates/engine/
+COPY crates/vision/Cargo.toml crates/vision/
+RUN mkdir src benches crates/engine/src crates/vision/src crates/vision/benches \
+    && touch src/lib.rs crates/engine/src/lib.rs crates/vision/src/lib.rs \
+    && echo 'fn main() {}' | tee src/main.rs benches/floor.rs crates/engine/build.rs crates/vision/benches/stages.rs \
     && cargo build --release --locked
 COPY . .
-RUN touch build.rs src/lib.rs src/main.rs \
+# COPY keeps the files' times, so cargo would take the empty stand-ins' build for a newer one.
+RUN touch src/lib.rs src/main.rs crates/*/src/lib.rs crates/engine/build.rs \
     && cargo build --release --locked \
     && strip target/release/seggate \
     && mkdir -p /data/outputs /data/models /data/cache \

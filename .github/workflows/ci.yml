@@ -50,6 +50,8 @@ jobs:
       packages: write
     steps:
       - uses: actions/checkout@v5
+      - name: Make room for CUDA's libraries
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - name: Build, try and push
         env:
           TOKEN: ${{ github.token }}
@@ -58,9 +60,12 @@ jobs:
           docker build --tag "$image" .
           docker run --rm "$image" predict inputs/test.png | grep -q star
           docker build --target video --tag "$image-video" .
+          docker build --target gpu --tag "$image-gpu" .
+          docker run --rm "$image-gpu" predict inputs/test.png | grep -q star
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           docker push "$image"
           docker push "$image-video"
+          docker push "$image-gpu"
 
   binaries:
     if: github.ref_type == 'tag'
