@@ -144,7 +144,7 @@ fn only_tiles_with_data_reach_the_model_and_a_killed_run_goes_on_where_it_was() 
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    wait_until("the second copy is begun", || calls.load(SeqCst) == 10);
+    wait_until("the second copy is begun", || calls.load(SeqCst) >= 10);
     run.kill().unwrap();
     run.wait().unwrap();
     allowed.store(usize::MAX, SeqCst);

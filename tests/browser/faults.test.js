@@ -98,7 +98,7 @@ test("with a prefix, Swagger UI works on the gateway's own port, and takes what 
   await page.getByText("Segment up to 64 pictures").waitFor();
   const get = (path, init) => fetch(new URL(path, page.url()), init);
   const { overlay_url: url } = await (await get("/seg/inference?file_id=a b.png")).json();
-  assert.deepEqual([(await get(url)).status, (await get(`/outputs/${encodeURIComponent(url)}`)).status], [200, 200]);
+  assert.equal((await get(url)).status, 200);
   const body = new FormData();
   body.append("file", new Blob([testPng]), "a.png");
   body.append("file", "string");

@@ -46,7 +46,7 @@ impl InferenceRequest {
 
     /// Gives the URL of the stored picture.
     async fn store(&self, pair: ResultFile, picture: &RequestPicture) -> Result<Option<String>> {
-        let mut store = self.service.folders.store_for(picture.input().as_ref(), self.options.hides()).await;
+        let mut store = self.service.folders.store_for(picture.input().as_ref(), self.options.render.redacts()).await;
         pair.add_to(&mut store, &self.options)?;
         Ok(store.commit().await?.get(Role::Overlay).map(|name| outputs::url(&self.prefix, name)))
     }

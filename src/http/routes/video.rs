@@ -118,7 +118,7 @@ async fn answer(
 ) -> Result<HttpResponse, ApiError> {
     let model = service.segmenter.catalog.find(options.model.as_deref())?;
     trace.set_model(&model.name);
-    let store = service.folders.store_for(file.input.as_ref(), options.hides()).await;
+    let store = service.folders.store_for(file.input.as_ref(), options.render.redacts()).await;
     let mut source = file.into_source(service.clone().into_inner(), Some(FileKind::Video)).await?;
     source.local_path().await?;
     // The slot is taken only now, so that a slow upload or download keeps nobody from it.

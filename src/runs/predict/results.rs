@@ -42,7 +42,7 @@ impl Results {
     pub async fn has_all(&self, files: Vec<Location>, recipe: &str) -> bool {
         for file in files {
             // A label that someone has corrected still counts. A redaction counts only as it was written.
-            let mark = if self.options.hides() { file.intact_mark().await } else { file.mark().await };
+            let mark = if self.options.render.redacts() { file.intact_mark().await } else { file.mark().await };
             if mark.is_none_or(|mark| mark.recipe != recipe) {
                 return false;
             }

@@ -6,11 +6,10 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::client::{HttpError, SpawnedReqwestConnector};
+use object_store::client::HttpError;
 use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
 use parking_lot::Mutex;
 use seggate_vision::error::Code;
-use tokio::runtime::Handle;
 
 /// Throttling and an outage are waited out for so long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -25,8 +24,7 @@ const CREDENTIAL_VARIABLES: [&str; 6] = [
     "AWS_SKIP_SIGNATURE",
 ];
 
-/// The one client for this bucket, as the `AWS_*` variables configure it. Its connections run on the runtime of the
-/// first caller, which is the check at the start, so they outlive the HTTP threads.
+/// The one client for this bucket, as the `AWS_*` variables configure it.
 pub fn client(bucket: &str) -> io::Result<AmazonS3> {
     static CLIENTS: LazyLock<Mutex<HashMap<String, AmazonS3>>> = LazyLock::new(Mutex::default);
     let mut clients = CLIENTS.lock();
@@ -50,7 +48,6 @@ fn connect(bucket: &str) -> io::Result<AmazonS3> {
     }
     let backoff = BackoffConfig { max_backoff: Duration::from_secs(2), ..BackoffConfig::default() };
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
-    builder = builder.with_http_connector(SpawnedReqwestConnector::new(Handle::current()));
     builder = builder.with_retry(RetryConfig { backoff, max_retries: 1000, retry_timeout: PATIENCE });
     if let Some(endpoint) = &endpoint {
         let is_address = url::Url::parse(endpoint).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));

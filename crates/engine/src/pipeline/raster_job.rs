@@ -73,6 +73,8 @@ struct OpenBand {
     /// The band's place among the bands of this pass.
     index: usize,
     band: Band,
+    /// The band is complete with this window.
+    last: Option<Window>,
     /// For a coarse band, the rows of the reduced level that hold it. The first of its windows reads them.
     reduced: OnceCell<Arc<Patch>>,
 }
@@ -166,9 +168,10 @@ impl RasterJob {
     pub async fn segment(self: &Arc<Self>, bands: &[Band], sink: &mut impl BandSink) -> Result<()> {
         let job = Arc::clone(self);
         let windows_of = move |(index, band): (usize, Band)| -> Vec<RasterWindow> {
-            let open = Arc::new(OpenBand { index, band, reduced: OnceCell::new() });
-            let windows = job.pyramid.windows(band).filter(|&window| job.tiff.may_have_data(window));
-            windows.map(|window| RasterWindow { band: Arc::clone(&open), window, patch: Mutex::default() }).collect()
+            let windows: Vec<_> = job.pyramid.windows(band).filter(|&window| job.tiff.may_have_data(window)).collect();
+            let open = Arc::new(OpenBand { index, band, last: windows.last().copied(), reduced: OnceCell::new() });
+            let source = |window| RasterWindow { band: Arc::clone(&open), window, patch: Mutex::default() };
+            windows.into_iter().map(source).collect()
         };
         let windows = stream::iter(bands.iter().copied().enumerate().flat_map(windows_of)).boxed();
         let mut gathering = Gathering { bands, finished: 0, findings: Vec::new(), reduced: None, sink };
@@ -304,7 +307,10 @@ impl<K: BandSink> Sink<RasterWindow, Option<Findings>> for Gathering<'_, K> {
     async fn accept(&mut self, source: &RasterWindow, result: Result<Option<Findings>>) -> Result<()> {
         self.finish_before(source.band.index).await?;
         self.findings.extend(result?);
-        self.reduced = source.band.reduced.get().cloned();
+        if source.band.last == Some(source.window) {
+            self.reduced = source.band.reduced.get().cloned();
+            self.finish_before(source.band.index + 1).await?;
+        }
         Ok(())
     }
 }

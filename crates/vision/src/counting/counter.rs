@@ -227,8 +227,8 @@ impl Track {
             self.note_crossing(index, crossing);
         }
         for (index, zone) in zones.iter().enumerate() {
-            let threshold = self.zones[index].0.step(zone, now);
-            self.note_threshold(index, threshold);
+            let event = self.zones[index].0.step(zone, now);
+            self.note_zone_event(index, event);
         }
     }
 
@@ -238,8 +238,8 @@ impl Track {
         self.hold(moment, if is_to_right { EventKind::ToRight } else { EventKind::ToLeft }, line);
     }
 
-    fn note_threshold(&mut self, zone: usize, threshold: Option<ZoneEvent>) {
-        match threshold {
+    fn note_zone_event(&mut self, zone: usize, event: Option<ZoneEvent>) {
+        match event {
             Some(ZoneEvent::Entry(moment)) => {
                 self.zones[zone].1.entries += 1;
                 self.hold(moment, EventKind::Entry, zone);
@@ -272,8 +272,8 @@ impl Track {
             self.note_crossing(index, crossing);
         }
         for index in 0..self.zones.len() {
-            let threshold = self.zones[index].0.end(self.last.moment);
-            self.note_threshold(index, threshold);
+            let event = self.zones[index].0.end(self.last.moment);
+            self.note_zone_event(index, event);
         }
         progress.events.extend(self.release());
         self.add_to(counts);
