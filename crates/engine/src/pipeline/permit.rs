@@ -6,11 +6,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use seggate_vision::error::Result;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::admission::QueueSlot;
+use super::admission::{QueueSlot, Turn};
 use super::deadline::Deadline;
 use super::limits::{Mode, busy};
 use super::memory::MASK_ALLOWANCE;
@@ -27,8 +27,10 @@ pub struct Permit {
     deadline: Deadline,
     /// Cancelled once nobody waits for the result.
     pub(super) abandoned: CancellationToken,
-    _slot: Arc<QueueSlot>,
-    _running: OwnedSemaphorePermit,
+    slot: Arc<QueueSlot>,
+    is_tiled: bool,
+    /// The run permit, until the picture gives it back.
+    running: Mutex<Option<Turn>>,
     /// One window at a time runs on the run permit above.
     own_turn: Arc<Semaphore>,
     work_memory: Mutex<Reservation>,
@@ -37,6 +39,8 @@ pub struct Permit {
 
 struct MaskMemory {
     bytes: u64,
+    /// The picture's file lies in the same pool as the `excess`.
+    file_bytes: u64,
     /// The reservation for the masks' bytes beyond [`MASK_ALLOWANCE`].
     excess: Reservation,
 }
@@ -52,23 +56,32 @@ impl Permit {
         is_tiled: bool,
     ) -> Result<Arc<Self>> {
         let admission = &segmenter.admission;
-        let work_memory = admission.reserve_work(work_bytes, arrived).await?;
-        let running = admission.run_permit(arrived).await?;
+        let (work_memory, running) = if slot.is_job() {
+            (admission.reserve_work_for_job(work_bytes).await?, admission.job_turn().await?)
+        } else {
+            (admission.reserve_work(work_bytes, arrived).await?, admission.run_permit(arrived).await?)
+        };
         Ok(Arc::new(Self {
             segmenter: Arc::clone(segmenter),
-            deadline: segmenter.deadline(arrived, is_tiled),
+            deadline: if slot.is_job() { segmenter.job_deadline() } else { segmenter.deadline(arrived, is_tiled) },
             abandoned: CancellationToken::new(),
-            _slot: Arc::clone(slot),
-            _running: running,
+            slot: Arc::clone(slot),
+            is_tiled,
+            running: Mutex::new(Some(running)),
             own_turn: Arc::new(Semaphore::new(1)),
             work_memory: Mutex::new(work_memory),
-            masks: Mutex::new(MaskMemory { bytes: 0, excess: admission.data.empty_reservation() }),
+            masks: Mutex::new(MaskMemory { bytes: 0, file_bytes: 0, excess: admission.data.empty_reservation() }),
         }))
     }
 
     /// Waits until one more window may run: on the picture's own run permit, or on a spare one. For those it queues
     /// with everyone else, and gives each back after one window, so that other pictures get their turn.
-    pub(super) async fn turn(&self) -> Result<OwnedSemaphorePermit> {
+    pub(super) async fn turn(&self) -> Result<Turn> {
+        if self.slot.is_job() && self.is_tiled {
+            // A job queues for every tile, so that it keeps no permit from requests for a whole picture.
+            self.running.lock().take();
+            return self.segmenter.admission.job_turn().await.inspect(|_| self.deadline.note_progress());
+        }
         let turn = async {
             tokio::select! {
                 biased;
@@ -77,7 +90,21 @@ impl Permit {
                 else => Err(busy("it is stopping")),
             }
         };
-        self.within_deadline(turn).await
+        self.within_deadline(turn).await.map(Turn::from)
+    }
+
+    pub(super) fn note_file(&self, file_bytes: u64) {
+        self.masks.lock().file_bytes = file_bytes;
+    }
+
+    /// For a picture that only waits from now on, as for a store. It gives back its run permit, and all its memory but
+    /// that of its masks and of `result_bytes`. Returns the picture's deadline.
+    pub fn stop_running(&self, result_bytes: u64) -> Instant {
+        self.running.lock().take();
+        let kept_bytes = result_bytes + self.masks.lock().bytes.min(MASK_ALLOWANCE);
+        let mut memory = self.work_memory.lock();
+        *memory = memory.split_off(kept_bytes);
+        self.deadline.at()
     }
 
     /// When a call to the backend that starts now is given up.
@@ -137,6 +164,9 @@ impl Permit {
         let mut masks = self.masks.lock();
         masks.bytes += bytes;
         let excess = masks.bytes.saturating_sub(MASK_ALLOWANCE);
+        if self.slot.is_job() && excess > 0 {
+            self.segmenter.admission.check_job_data(masks.file_bytes + excess)?;
+        }
         masks.excess.grow_to(excess)
     }
 

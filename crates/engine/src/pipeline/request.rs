@@ -8,10 +8,9 @@ use seggate_vision::error::Result;
 use seggate_vision::geo::Georeference;
 use seggate_vision::tensor::Tensor;
 use seggate_vision::{self, Counts, Detections, Filter, Groups, Lines, Mask, Placement, Size, Tile, Tiling, Window};
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
-use super::admission::QueueSlot;
+use super::admission::{QueueSlot, Turn};
 use super::input::{Extent, Kind, Loaded, Pixels, Upright};
 use super::limits::all_of;
 use super::memory::Needs;
@@ -57,8 +56,16 @@ struct WindowResult {
 impl ModelRequest {
     /// Fails at once if the queue is full.
     pub fn open(segmenter: &Arc<Segmenter>, options: Options, request_id: &str) -> Result<Self> {
+        Self::in_slot(segmenter, segmenter.admission.join_queue()?, options, request_id)
+    }
+
+    pub fn in_slot(
+        segmenter: &Arc<Segmenter>,
+        slot: Arc<QueueSlot>,
+        options: Options,
+        request_id: &str,
+    ) -> Result<Self> {
         let model = Arc::clone(segmenter.catalog.find(options.model.as_deref())?);
-        let slot = segmenter.admission.join_queue()?;
         Ok(Self { segmenter: Arc::clone(segmenter), request_id: request_id.into(), model, options, slot })
     }
 
@@ -75,6 +82,7 @@ impl ModelRequest {
             let filter = profile.filter(&self.options, needs.masks)?;
             let filter = if Kind::of(file) == Kind::Window { filter.for_pieces() } else { filter };
             let permit = Permit::admit(&self.segmenter, &self.slot, plan.bytes, arrived, tiles > 0).await?;
+            permit.note_file(file.extent().file_bytes);
             let queue = arrived.elapsed();
 
             let tiling_rule = self.planner().tile(file.extent().size, Kind::of(file), &profile);
@@ -194,7 +202,7 @@ impl ModelRequest {
         attempt: &Attempt,
         tensor: Tensor,
         reading: &Arc<Reading>,
-        turn: OwnedSemaphorePermit,
+        turn: Turn,
     ) -> Result<(Reply, Duration)> {
         let Attempt { profile, filter, permit, .. } = attempt;
         let call = Call {

@@ -19,8 +19,8 @@ const PAUSE: Duration = Duration::from_millis(500);
 pub struct RetryPolicy {
     backend_wait: Duration,
     on_overload: OnOverload,
-    /// Whether each picture first gives way to requests.
-    pub(super) is_background: bool,
+    /// Whether the work is a job's, which no other client may fail.
+    pub(super) is_job: bool,
     /// When the backend's outage began, if no picture has succeeded since.
     outage_since: Mutex<Option<Instant>>,
     /// Pictures that run together hold this lock for reading, and a picture that runs alone holds it for writing.
@@ -59,7 +59,7 @@ impl RetryPolicy {
 
     /// For the work that has this slot: a video, a raster or a job.
     pub fn for_slot(limits: &Limits, slot: &LongRunSlot) -> Self {
-        Self { is_background: slot.is_background, ..Self::for_long_run(limits) }
+        Self { is_job: slot.is_job(), ..Self::for_long_run(limits) }
     }
 
     /// The model as it is at the start of a run.
@@ -90,6 +90,10 @@ impl RetryPolicy {
                 // A server that reloads a model does not know it for a moment.
                 Code::BackendUnavailable | Code::ModelNotFound if !self.backend_wait.is_zero() => {
                     *waiting_since.get_or_insert_with(|| self.note_outage(&error))
+                }
+                Code::Overloaded if self.is_job => {
+                    tokio::time::sleep(PAUSE).await;
+                    continue;
                 }
                 Code::Overloaded if self.on_overload == OnOverload::KeepTrying => started,
                 _ => return Err(error),

@@ -13,6 +13,7 @@ use seggate_vision::geo::Sidecars;
 use seggate_vision::warning::{self, Warning};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::admission::QueueSlot;
 use super::input::{Extent, Input, Kind, Loaded};
 use super::memory::Needs;
 use super::outcome::Outcome;
@@ -79,7 +80,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Fails at once if the queue is full.
+    /// Fails at once if the queue is full, unless the work is a job's.
     pub fn open(
         segmenter: &Arc<Segmenter>,
         options: Options,
@@ -97,7 +98,10 @@ impl Runner {
         retry: RetryPolicy,
         request_id: &str,
     ) -> Result<Arc<Self>> {
-        let open = |options: Options| ModelRequest::open(segmenter, options, request_id);
+        let open = |options: Options| {
+            let slot = if retry.is_job { QueueSlot::Job.into() } else { segmenter.admission.join_queue()? };
+            ModelRequest::in_slot(segmenter, slot, options, request_id)
+        };
         let other_requests = others.iter().cloned().map(open).collect::<Result<_>>()?;
         Ok(Arc::new(Self {
             request: open(options)?,
@@ -173,9 +177,6 @@ impl Runner {
         source: Arc<S>,
         prepare: Arc<P>,
     ) -> Result<P::Output> {
-        if self.retry.is_background {
-            self.request.segmenter.admission.give_way().await;
-        }
         self.retry.retry(|| self.attempt(&source, &prepare)).await
     }
 

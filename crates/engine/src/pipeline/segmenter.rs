@@ -90,7 +90,7 @@ impl Segmenter {
         self.admission.wait_for_long_run_slot().await
     }
 
-    /// Waits as long as it takes, for work that gives way to requests.
+    /// Waits as long as it takes, for a job. Work with this slot shares the model with requests, and is never failed by them.
     pub async fn background_slot(&self) -> Result<LongRunSlot> {
         self.admission.background_slot().await
     }
@@ -103,6 +103,11 @@ impl Segmenter {
             Mode::Server { .. } => (arrived, is_tiled.then(Progress::new)),
         };
         Deadline { start, length: self.limits.deadline, progress: progress.filter(|_| !self.limits.is_deadline_firm) }
+    }
+
+    /// Other clients may slow a job down, so its picture fails only once its own work has stalled.
+    pub(super) fn job_deadline(&self) -> Deadline {
+        Deadline { start: Instant::now(), length: self.limits.deadline, progress: Some(Progress::new()) }
     }
 
     /// The sizes of the memory for what comes in, and for what goes out.

@@ -84,10 +84,16 @@ struct Tracking {
 pub struct TrackMemory {
     runner: Arc<Runner>,
     reservation: Mutex<Reservation>,
+    /// For a job, the same bytes among those of all jobs' tracks.
+    among_jobs: Option<Mutex<Reservation>>,
 }
 
 impl TrackMemory {
     pub async fn grow_to(&self, bytes: u64) -> Result<()> {
+        if let Some(among_jobs) = &self.among_jobs {
+            let why = || format!("the jobs' tracks need more memory than {} leaves", Setting("max_memory_mib"));
+            among_jobs.lock().grow_to(bytes).map_err(|_| Code::MemoryExceeded.because(why()))?;
+        }
         let grow = || self.reservation.lock().grow_to(bytes);
         // Try directly first: a success inside `retry` would reset the timer of a backend's outage.
         if grow().is_ok() { Ok(()) } else { self.runner.retry.retry(|| async { grow() }).await }
@@ -144,7 +150,9 @@ impl VideoJob {
 
     pub fn track_memory(&self) -> TrackMemory {
         let reservation = Mutex::new(self.segmenter.admission.data.empty_reservation());
-        TrackMemory { runner: Arc::clone(&self.runner), reservation }
+        let among_jobs =
+            self.runner.retry.is_job.then(|| self.segmenter.admission.job_tracks.empty_reservation().into());
+        TrackMemory { runner: Arc::clone(&self.runner), reservation, among_jobs }
     }
 
     /// A permit to draw on one frame of this size.
