@@ -2,11 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::stream::{self, StreamExt};
 use tokio_util::sync::CancellationToken;
 
-/// From now on, those signals cancel the token instead of ending the process. The same signal again does end it.
+/// From now on, those signals cancel the token instead of ending the process. A second one does end it.
 pub fn catch() -> std::io::Result<CancellationToken> {
-    let interrupted = CancellationToken::new();
+    // The command's own runtime may be blocked, or be waiting for its threads to end, when the second signal comes.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let context = runtime.enter();
     #[cfg(unix)]
     let signals = {
         use tokio::signal::unix::{SignalKind, signal};
@@ -14,16 +17,19 @@ pub fn catch() -> std::io::Result<CancellationToken> {
     };
     #[cfg(windows)]
     let signals = [tokio::signal::windows::ctrl_c()?];
-    for mut signal in signals {
-        let interrupted = interrupted.clone();
-        tokio::spawn(async move {
-            signal.recv().await;
-            interrupted.cancel();
-            // `timeout` signals the process and then its group, which is not a second wish.
-            let first = Instant::now();
-            while signal.recv().await.is_some() && first.elapsed() < Duration::from_secs(1) {}
-            std::process::exit(1);
-        });
-    }
+    drop(context);
+    let mut signals =
+        stream::select_all(signals.map(|mut signal| stream::poll_fn(move |context| signal.poll_recv(context))));
+    let interrupted = CancellationToken::new();
+    let to_cancel = interrupted.clone();
+    let watch = async move {
+        signals.next().await;
+        to_cancel.cancel();
+        // `timeout` signals the process and then its group, which is not a second wish.
+        let first = Instant::now();
+        while signals.next().await.is_some() && first.elapsed() < Duration::from_secs(1) {}
+        std::process::exit(1)
+    };
+    std::thread::Builder::new().name("signals".into()).spawn(move || runtime.block_on(watch))?;
     Ok(interrupted)
 }

@@ -24,6 +24,8 @@ pub struct PictureFile {
     download: Option<Arc<Download>>,
     /// Its place in the input tree, or why that place cannot be read.
     name: Result<RelativePath>,
+    /// In a bucket, finding the stem takes a request.
+    stem: OnceCell<RelativePath>,
     /// Its place among the run's pictures.
     pub number: u64,
     pub started: Instant,
@@ -58,6 +60,7 @@ impl PictureFile {
                 location: location.clone(),
                 download: download.clone(),
                 name: name.clone(),
+                stem: OnceCell::new(),
                 number: 0,
                 started: Instant::now(),
                 limits,
@@ -84,7 +87,7 @@ impl PictureFile {
         let place = self.place()?;
         Ok(match &self.page {
             Some(page) => place.with_suffix(&format!("-page-{}", page.number)),
-            None => place.result_stem(&self.location).await,
+            None => self.stem.get_or_init(|| place.result_stem(&self.location)).await.clone(),
         })
     }
 

@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 use super::bucket::{Head, Object};
 use super::leftovers::{self, OWN_PREFIX, SUFFIX};
 use super::location::{Kind, Location};
-use super::mark::{Mark, set_aside_name, warn_of_setting_aside};
+use super::mark::{Mark, set_aside_name, sidecar_in_bucket, warn_of_setting_aside};
 use super::name_lock::NameLock;
 
 /// So often an upload is begun anew because another writer was quicker.
@@ -131,23 +131,49 @@ impl Draft {
         let mark = blocking(move || own_claim.mark(&path)).await.map_err(io::Error::other)??;
         let mut mark = mark.ok_or(ErrorKind::InvalidInput)?;
         for _ in 0..UPLOAD_ATTEMPTS {
-            if let Some(head) = &earlier {
-                let own = head.mark.as_deref().and_then(Mark::parse).filter(|mark| !mark.was_there);
-                claim.check_vacancy(|| own.clone())?;
-                mark.was_there =
-                    own.is_none() && self.destination.has_same_bytes(&Location::on_disk(self.path())).await;
-                if own.is_none() && !mark.was_there {
-                    set_aside(object).await?;
-                }
-            }
-            match object.upload_over(earlier.as_ref(), self.path(), &serde_json::to_vec(&mark)?).await {
-                Err(cause) if matches!(cause.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
-                    earlier = object.head().await?
-                }
-                uploaded => return uploaded,
+            match self.try_upload(object, earlier.as_ref(), claim, &mut mark).await? {
+                Attempt::Overtaken => earlier = object.head().await?,
+                Attempt::Done if matches!(claim, Claim::Replace(_)) => return put_mark_beside(object, &mark).await,
+                Attempt::Done => return Ok(()),
             }
         }
         Err(name_is_taken())
+    }
+
+    async fn try_upload(
+        &self,
+        object: &Object,
+        earlier: Option<&Head>,
+        claim: &Claim,
+        mark: &mut Mark,
+    ) -> io::Result<Attempt> {
+        mark.was_there = false;
+        if let Some(head) = earlier {
+            let own = head.mark().and_then(|text| Mark::parse(&text)).filter(|mark| !mark.was_there);
+            claim.check_vacancy(|| own.clone())?;
+            mark.was_there = own.is_none() && self.destination.has_same_bytes(&Location::on_disk(self.path())).await;
+            if own.is_none() && !mark.was_there && set_aside(object, head).await? == Attempt::Overtaken {
+                return Ok(Attempt::Overtaken);
+            }
+        }
+        Attempt::of(object.upload_over(earlier, self.path(), &serde_json::to_vec(mark)?).await)
+    }
+}
+
+/// How a conditional write to a bucket has ended.
+#[derive(PartialEq)]
+enum Attempt {
+    Done,
+    /// Another writer was quicker.
+    Overtaken,
+}
+
+impl Attempt {
+    fn of(written: io::Result<()>) -> io::Result<Self> {
+        match written {
+            Err(cause) if matches!(cause.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => Ok(Self::Overtaken),
+            written => written.map(|()| Self::Done),
+        }
     }
 }
 
@@ -170,17 +196,34 @@ impl Claim {
     }
 }
 
-/// A copy is enough, since the upload that follows replaces the original.
-async fn set_aside(object: &Object) -> io::Result<()> {
-    for number in 1.. {
+/// Makes sure that the object with this `head` has one copy, whichever writer makes it. A copy is enough, since the
+/// upload that follows replaces the original.
+async fn set_aside(object: &Object, head: &Head) -> io::Result<Attempt> {
+    let mut number = 1;
+    loop {
         let kept = object.at(set_aside_name(object.address(), number));
-        if kept.head().await?.is_none() {
-            object.copy_to(&kept).await?;
+        let attempt = match kept.head().await? {
+            Some(copy) if copy.is_copy_of(head) => Attempt::Done,
+            Some(_) => {
+                number += 1;
+                continue;
+            }
+            None => Attempt::of(object.copy_to_vacant(head, &kept).await)?,
+        };
+        if attempt == Attempt::Done {
             warn_of_setting_aside(object.address(), kept.address());
-            break;
         }
+        return Ok(attempt);
     }
-    Ok(())
+}
+
+async fn put_mark_beside(object: &Object, mark: &Mark) -> io::Result<()> {
+    let Some(sidecar) = sidecar_in_bucket(object.address()) else { return Ok(()) };
+    match object.at(sidecar).write(&serde_json::to_vec(mark)?).await {
+        // The result's name may be as long as a name can be.
+        Err(cause) if cause.kind() == ErrorKind::InvalidFilename => Ok(()),
+        written => written,
+    }
 }
 
 fn name_is_taken() -> io::Error {

@@ -13,8 +13,11 @@ use seggate_vision::read_at::{Reader, StoredFile};
 
 use super::bucket::{Object, ObjectFile};
 use super::disk::{DiskPath, Listed};
-use super::mark::Mark;
+use super::mark::{Mark, sidecar_in_bucket};
 use super::pictures;
+
+/// No more of a mark beside an object is read.
+const MAX_MARK_BYTES: u64 = 4096;
 
 #[derive(Clone, PartialEq)]
 pub struct Location(pub(super) Kind);
@@ -150,7 +153,13 @@ impl Location {
     pub async fn mark(&self) -> Option<Mark> {
         match &self.0 {
             Kind::Disk(disk) => disk.run(|disk| Ok(Mark::of(&disk.path))).await.ok()?,
-            Kind::Bucket(object) => Mark::parse(&object.head().await.ok()??.mark?),
+            Kind::Bucket(object) => match object.head().await.ok()??.mark() {
+                Some(text) => Mark::parse(&text),
+                None => {
+                    let sidecar = self.with_path(sidecar_in_bucket(self.path())?);
+                    sidecar.peek(true, |file| Mark::parse(&file.range(0, MAX_MARK_BYTES).ok()?)).await
+                }
+            },
         }
     }
 
@@ -158,7 +167,7 @@ impl Location {
     pub async fn intact_mark(&self) -> Option<Mark> {
         match &self.0 {
             Kind::Disk(disk) => disk.run(|disk| Ok(Mark::of_intact(&disk.path))).await.ok()?,
-            Kind::Bucket(_) => self.mark().await,
+            Kind::Bucket(object) => Mark::parse(&object.head().await.ok()??.mark()?),
         }
     }
 
@@ -212,7 +221,15 @@ impl Location {
 
     /// The files beside this picture that place it on the earth.
     pub async fn sidecars(&self) -> io::Result<Sidecars> {
-        let [world_file, projection, gdal_metadata] = Sidecars::paths(self.path()).map(|paths| self.first_text(paths));
+        let mut paths = Sidecars::paths(self.path());
+        // One listing spares a request for each name that a sidecar may have.
+        if let Kind::Bucket(object) = &self.0
+            && let Some(names) = pictures::names_with_stem_of(object).await
+        {
+            let is_listed = |path: &PathBuf| names.iter().any(|name| path.file_name() == Some(name.as_ref()));
+            paths.iter_mut().for_each(|paths| paths.retain(is_listed));
+        }
+        let [world_file, projection, gdal_metadata] = paths.map(|paths| self.first_text(paths));
         let (world_file, projection, gdal_metadata) = tokio::try_join!(world_file, projection, gdal_metadata)?;
         Ok(Sidecars { world_file, projection, gdal_metadata })
     }

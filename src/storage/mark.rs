@@ -2,6 +2,7 @@
 //!
 //! The mark is an extended attribute of the file, so it moves with it and clutters no folder. On a file system that
 //! has none, it is a hidden file beside it. In a bucket it is in the object's metadata, which another writer does not keep.
+//! So a label, which people correct and upload anew, has the hidden object beside it as well.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 const ATTRIBUTE: &str = "user.seggate";
 const SET_ASIDE: &str = "before-";
+const LABEL_EXTENSIONS: [&str; 3] = ["txt", "json", "geojson"];
 /// A small file is text, which may be corrected without a change of length. A larger one is compressed.
 const MAX_QUICKLY_HASHED: u64 = 64 << 10;
 
@@ -131,6 +133,11 @@ pub(super) fn warn_of_setting_aside(path: &Path, kept: &Path) {
 pub fn is_set_aside(path: &Path) -> bool {
     let number = path.extension().and_then(|extension| extension.to_str()?.strip_prefix(SET_ASIDE));
     number.is_some_and(|number| number.parse::<u64>().is_ok())
+}
+
+/// Where a bucket has a second copy of this result's mark, if the result is a label.
+pub(super) fn sidecar_in_bucket(path: &Path) -> Option<PathBuf> {
+    path.extension().is_some_and(|own| LABEL_EXTENSIONS.iter().any(|label| own == *label)).then(|| sidecar(path))
 }
 
 fn sidecar(path: &Path) -> PathBuf {

@@ -12,7 +12,9 @@ const VIDEO_EXTENSIONS: [&str; 16] =
     ["mp4", "m4v", "mov", "mkv", "webm", "avi", "flv", "3gp", "ts", "mts", "m2ts", "mpg", "mpeg", "wmv", "ogv", "mxf"];
 /// No more of a folder is listed for one picture.
 const MAX_LISTED: usize = 10_000;
-const MAX_LISTED_KEYS: usize = 16;
+/// A first listing is short, since the keys that start with a stem may be a whole folder's.
+const FIRST_LISTED_KEYS: usize = 16;
+const MAX_LISTED_KEYS: usize = 1000;
 
 pub fn has_picture_extension(path: &Path) -> bool {
     path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
@@ -50,14 +52,27 @@ pub(super) fn has_namesake(file: &Path) -> bool {
     }
 }
 
-/// One listing shows the keys that start with its stem. If that fails or is too short, it says yes, which is always safe.
+/// The names beside an object that are its stem, with or without a dot and more. Some others may be among them.
+/// Gives `None` if a listing fails, or is too short to show them all.
+pub(super) async fn names_with_stem_of(object: &Object) -> Option<Vec<String>> {
+    let file = object.address();
+    let stem = file.file_stem()?.to_str()?;
+    let starting_with = |start: &str| object.at(file.with_file_name(start));
+    let (mut names, is_complete) = starting_with(stem).names_starting_alike(FIRST_LISTED_KEYS).await.ok()?;
+    // Keys are sorted, and the slash comes right after the dot.
+    if is_complete || names.last().is_some_and(|name| *name > format!("{stem}/")) {
+        return Some(names);
+    }
+    // Keys such as `a-0.png` come before `a.png`.
+    let (dotted, is_complete) = starting_with(&format!("{stem}.")).names_starting_alike(MAX_LISTED_KEYS).await.ok()?;
+    names.extend(dotted);
+    is_complete.then_some(names)
+}
+
+/// In doubt it says yes, which is always safe.
 pub(super) async fn has_namesake_in_bucket(object: &Object) -> bool {
     let file = object.address();
     let stem = file.file_stem().unwrap_or_default();
-    let listing = object.at(file.with_file_name(stem)).names_starting_alike(MAX_LISTED_KEYS).await;
-    let Ok((names, is_complete)) = listing else { return true };
-    // Keys are sorted, and the slash comes right after the dot.
-    let is_past_stem = |name: &String| *name > format!("{}/", stem.display());
     let is_namesake = |other: &Path| {
         let is_rival =
             if has_video_extension(file) { has_video_extension(other) } else { has_picture_extension(other) };
@@ -65,7 +80,7 @@ pub(super) async fn has_namesake_in_bucket(object: &Object) -> bool {
             && other.file_name() != file.file_name()
             && (is_rival || other.extension().is_none())
     };
-    names.iter().map(Path::new).any(is_namesake) || !(is_complete || names.last().is_some_and(is_past_stem))
+    names_with_stem_of(object).await.is_none_or(|names| names.iter().map(Path::new).any(is_namesake))
 }
 
 /// Whether another file has this one's stem, with one of these extensions or with none.

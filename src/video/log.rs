@@ -161,9 +161,14 @@ impl FfmpegErrors {
         self.is_unknown_format |= says(&["not on whitelist"]);
         let is_corrupt = has_started && says(&["corrupt decoded frame"]);
         self.has_damaged_frames |= is_corrupt || (has_started && is_error);
-        // A line with a file's address repeats an earlier error, and may reveal the server's path.
-        if (is_error || is_corrupt || says(&TRUNCATION_MESSAGES)) && !line.text.contains("file:") {
-            let text = line.text.replace(char::is_control, "");
+        // A line with a file's address may reveal the server's path. It repeats an earlier error, unless it tells of a
+        // failed write, whose cause comes last.
+        let text = match line.text.contains("file:") {
+            true => line.text.rsplit_once(": ").map(|(_, cause)| cause).filter(|_| says(&FAILED_WRITE_MESSAGES)),
+            false => Some(line.text),
+        };
+        if let Some(text) = text.filter(|_| is_error || is_corrupt || says(&TRUNCATION_MESSAGES)) {
+            let text = text.replace(char::is_control, "");
             self.first_error.get_or_insert_with(|| text.clone());
             self.last_error = Some(text);
         }
@@ -213,6 +218,12 @@ mod tests {
         let (_, errors) = read_all(format!("{LOG}[mov @ 0x4] [error] offset 0x65: partial file\n").as_bytes()).await;
         assert!(errors.is_truncated && errors.has_damaged_frames);
         assert_eq!(errors.reason(), "non-existing PPS 0 referenced; offset 0x65: partial file");
+    }
+
+    #[tokio::test]
+    async fn a_failed_write_gives_its_cause_without_its_path() {
+        let log = b"[error] Error writing trailer of file:/proc/self/fd/9: No space left on device\n";
+        assert_eq!(read_all(log).await.1.reason(), "No space left on device");
     }
 
     #[tokio::test]

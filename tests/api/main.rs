@@ -5,6 +5,7 @@
 mod access;
 mod backend_faults;
 mod browser;
+mod buckets;
 mod class_names;
 mod clients;
 mod colours;

@@ -54,6 +54,8 @@ impl Prepare<PictureFile> for Predictor {
     /// A dataset must be whole, so with one the model sees even the pictures that are skipped.
     async fn existing(&self, picture: &PictureFile, file: &Loaded) -> Result<Option<Predicted>> {
         formats::check_for_pictures(&self.results.options)?;
+        // A bucket may keep this waiting, so it is asked before the picture's deadline begins.
+        picture.stem().await?;
         let may_skip = self.skip_existing && !self.has_dataset();
         if !may_skip && !self.results.options.hides() {
             return Ok(None);
@@ -69,10 +71,7 @@ impl Prepare<PictureFile> for Predictor {
     async fn prepare(self: Arc<Self>, picture: Arc<PictureFile>, outcome: Outcome) -> Result<Predicted> {
         let identity = self.identify(&picture, &outcome.file, &outcome.segmentation.profile).await?;
         let coco = self.add_to_datasets(&picture, &identity, &outcome).await?;
-        let entry = match self.skip(&identity).await {
-            Some(skipped) => skipped,
-            None => Entry::Done(self.write(&picture, &identity, outcome).await?),
-        };
+        let entry = self.write(&picture, &identity, outcome).await?;
         Ok(Predicted { entry, coco })
     }
 }
@@ -111,19 +110,19 @@ impl Predictor {
         DatasetEntry::new(picture.number, &picture.listed_name()?, outcome, masks).await.map(Some)
     }
 
-    /// Stores the picture's files, and gives its line.
-    async fn write(
-        &self,
-        picture: &PictureFile,
-        Identity { stem, recipe }: &Identity,
-        outcome: Outcome,
-    ) -> Result<Vec<u8>> {
+    /// Stores the picture's files, and gives its line. All work with a deadline comes before the first call to the store.
+    async fn write(&self, picture: &PictureFile, identity: &Identity, outcome: Outcome) -> Result<Entry> {
         let is_told = outcome.segmentation.warnings.iter().any(|warning| warning.code == "more_pictures");
         let has_more = picture.is_piped() && !is_told && outcome.file.header()?.has_more_pictures(outcome.file.bytes());
         let options = &self.results.options;
-        let Written { report, file, permit, .. } = self.tools.write(outcome, options, picture.name()).await?;
+        let Written { report, file, permit: _memory, .. } = self.tools.write(outcome, options, picture.name()).await?;
+        if self.has_dataset()
+            && let Some(skipped) = self.skip(identity).await
+        {
+            return Ok(skipped);
+        }
         if let Some(file) = file {
-            let mut store = self.results.store(stem, recipe);
+            let mut store = self.results.store(&identity.stem, &identity.recipe);
             file.add_to(&mut store, options)?;
             store.commit().await?;
         }
@@ -133,7 +132,7 @@ impl Predictor {
             tracing::warn!("{message}");
             report.warn(Warning { code: "more_pictures", message: message.into() });
         }
-        let output = json!({"output": self.output(stem)});
-        permit.on_worker(move |_| json_line(report, output)).await
+        let output = json!({"output": self.output(&identity.stem)});
+        block_in_place(|| json_line(report, output)).map(Entry::Done)
     }
 }

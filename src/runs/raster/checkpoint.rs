@@ -8,6 +8,7 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use seggate_engine::pipeline::{Findings, Timings};
+use seggate_vision::error::Code;
 use seggate_vision::{Instance, Mask, Rect, Size, Span, Window};
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +41,7 @@ impl Checkpoint {
     pub fn open(path: PathBuf, recipe: &str, resume: bool) -> io::Result<Self> {
         let file = File::options().read(true).append(true).create(true).open(&path)?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(io::Error::other("another run is working on this raster"));
+            return Err(io::Error::other(Code::StorageFailed.because("another run is working on this raster")));
         }
         let mut checkpoint = Self { path, file: BufReader::new(file), recalled_bytes: Some(0) };
         let first_line = format!("{recipe}\n");
@@ -120,5 +121,19 @@ impl From<StoredWindow> for Findings {
             truncated,
             timings: Timings::default(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::Outputs;
+
+    #[test]
+    fn a_second_run_is_told_of_the_first_and_of_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || Checkpoint::open(folder.path().join("notes"), "recipe", false);
+        let _first = open().unwrap();
+        assert_eq!(Outputs::unwritable(open().err().unwrap()).to_string(), "another run is working on this raster");
     }
 }

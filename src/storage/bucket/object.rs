@@ -4,7 +4,6 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -12,35 +11,27 @@ use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use object_store::aws::AmazonS3;
 use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
 use object_store::path::Path as Key;
-use object_store::{
-    Attribute, Attributes, GetOptions, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutOptions,
-    UpdateVersion,
-};
-use tokio::io::AsyncReadExt;
+use object_store::{Attribute, Attributes, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 
-use super::client::{client, explain, failure, retry_on_disconnect};
+use super::client::{TagForm, client, explain, retry_on_disconnect};
 use crate::storage::disk::Listed;
 
 const SCHEME: &str = "s3://";
-const MARK: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("seggate"));
-/// A longer file is uploaded in parts of this length, or of the length that makes S3's most parts enough.
-const PART_BYTES: u64 = 8 << 20;
-const MAX_PARTS: u64 = 10_000;
-/// At the start, a store that does not answer is more likely misspelt than restarting.
-const CHECK_PATIENCE: Duration = Duration::from_secs(15);
+pub(super) const MARK: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("seggate"));
 
 #[derive(Clone, PartialEq)]
 pub struct Object {
     /// `s3://bucket/key`. A key is taken as it is written: `%20` is three letters.
     address: PathBuf,
-    bucket: Arc<str>,
+    pub(super) bucket: Arc<str>,
 }
 
 /// What a bucket says of an object.
+#[derive(Default)]
 pub struct Head {
     pub length: u64,
     pub tag: Option<String>,
-    pub mark: Option<Vec<u8>>,
+    pub(super) attributes: Attributes,
 }
 
 impl Object {
@@ -74,8 +65,8 @@ impl Object {
         key.and_then(|key| Key::parse(key).ok()).ok_or_else(invalid_address)
     }
 
-    fn store_and_key(&self) -> io::Result<(AmazonS3, Key)> {
-        Ok((client(&self.bucket)?, self.key()?))
+    pub(super) fn store_and_key(&self) -> io::Result<(AmazonS3, Key)> {
+        Ok((client(&self.bucket)?.store.clone(), self.key()?))
     }
 
     pub async fn head(&self) -> io::Result<Option<Head>> {
@@ -98,64 +89,6 @@ impl Object {
             Ok((Head::new(found.meta.clone(), &found.attributes), found.bytes().await?))
         };
         self.ask("a read", read).await
-    }
-
-    /// Replaces whatever is there.
-    pub async fn upload(&self, file: &Path) -> io::Result<()> {
-        self.put(file, Attributes::new(), PutMode::Overwrite).await
-    }
-
-    /// Fails with [`ErrorKind::AlreadyExists`] unless the object is still the `earlier` one, or is still missing.
-    /// After a broken connection, that may be this very upload's doing.
-    pub async fn upload_over(&self, earlier: Option<&Head>, file: &Path, mark: &[u8]) -> io::Result<()> {
-        let mode = earlier
-            .map_or(PutMode::Create, |head| PutMode::Update(UpdateVersion { e_tag: head.tag.clone(), version: None }));
-        self.put(file, Attributes::from_iter([(MARK, BASE64_STANDARD.encode(mark))]), mode).await
-    }
-
-    async fn put(&self, path: &Path, mut attributes: Attributes, mode: PutMode) -> io::Result<()> {
-        let (store, key) = self.store_and_key()?;
-        let media_type = mime_guess::from_path(key.as_ref()).first_or_octet_stream();
-        attributes.insert(Attribute::ContentType, media_type.to_string().into());
-        if path.metadata()?.len() <= PART_BYTES {
-            let options = PutOptions { mode, attributes, ..PutOptions::default() };
-            let bytes = Bytes::from(tokio::fs::read(path).await?);
-            return self.ask("a write", || store.put_opts(&key, bytes.clone().into(), options.clone())).await.map(drop);
-        }
-        let mut upload = self.ask("a write", || store.put_multipart_opts(&key, attributes.clone().into())).await?;
-        let uploaded = self.put_parts(path, &mut *upload, mode).await;
-        if uploaded.is_err() {
-            _ = upload.abort().await;
-        }
-        uploaded
-    }
-
-    async fn put_parts(&self, path: &Path, upload: &mut dyn MultipartUpload, mode: PutMode) -> io::Result<()> {
-        let failed = |cause| explain(&self.bucket, "a write", cause);
-        let mut file = tokio::fs::File::open(path).await?;
-        let length = file.metadata().await?.len();
-        let part_bytes = PART_BYTES.max(length.div_ceil(MAX_PARTS));
-        for _ in 0..length.div_ceil(part_bytes) {
-            let mut part = Vec::with_capacity(part_bytes as usize);
-            (&mut file).take(part_bytes).read_to_end(&mut part).await?;
-            upload.put_part(part.into()).await.map_err(failed)?;
-        }
-        // An upload in parts takes no condition, so the object is looked at once more just before it is replaced.
-        let is_as_expected = match (mode, self.head().await?) {
-            (PutMode::Create, now) => now.is_none(),
-            (PutMode::Update(earlier), now) => now.is_none_or(|now| now.tag == earlier.e_tag),
-            (PutMode::Overwrite, _) => true,
-        };
-        if is_as_expected {
-            upload.complete().await.map(drop).map_err(failed)
-        } else {
-            Err(ErrorKind::AlreadyExists.into())
-        }
-    }
-
-    pub async fn copy_to(&self, other: &Self) -> io::Result<()> {
-        let ((store, key), target) = (self.store_and_key()?, other.key()?);
-        self.ask("a write", || store.copy(&key, &target)).await
     }
 
     pub async fn remove(&self) -> io::Result<()> {
@@ -190,39 +123,17 @@ impl Object {
     }
 
     /// What the keys under this prefix start with.
-    fn as_folder(&self) -> io::Result<String> {
+    pub(super) fn as_folder(&self) -> io::Result<String> {
         self.key().map(|key| if key.as_ref().is_empty() { String::new() } else { format!("{key}/") })
     }
 
-    async fn page(&self, prefix: &str, options: PaginatedListOptions) -> io::Result<PaginatedListResult> {
-        let (store, prefix) = (client(&self.bucket)?, Some(prefix).filter(|prefix| !prefix.is_empty()));
+    pub(super) async fn page(&self, prefix: &str, options: PaginatedListOptions) -> io::Result<PaginatedListResult> {
+        let (store, prefix) = (client(&self.bucket)?.store.clone(), Some(prefix).filter(|prefix| !prefix.is_empty()));
         self.ask("a listing", || store.list_paginated(prefix, options.clone())).await
     }
 
-    pub async fn check_readable(&self) -> io::Result<()> {
-        let options = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
-        self.check(self.page(&self.as_folder()?, options)).await.map(drop)
-    }
-
-    /// A store hides from those who may not list whether a key is free, so a writer must be able to list too.
-    pub async fn check_writable(&self) -> io::Result<()> {
-        self.check_readable().await?;
-        let (store, probe) = self.at(self.address.join(".seggate-check")).store_and_key()?;
-        let write = async {
-            self.ask("a write", || store.put(&probe, Bytes::new().into())).await?;
-            _ = retry_on_disconnect(|| store.delete(&probe)).await;
-            Ok(())
-        };
-        self.check(write).await
-    }
-
-    async fn check<T>(&self, call: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-        let why = format!("has not been reached within {CHECK_PATIENCE:?}; check AWS_ENDPOINT_URL, and the keys");
-        tokio::time::timeout(CHECK_PATIENCE, call).await.map_err(|_| failure(&self.bucket, &why))?
-    }
-
     /// `action` names the call in an error, as in "a write".
-    async fn ask<T, Call>(&self, action: &str, call: impl Fn() -> Call) -> io::Result<T>
+    pub(super) async fn ask<T, Call>(&self, action: &str, call: impl Fn() -> Call) -> io::Result<T>
     where
         Call: Future<Output = object_store::Result<T>>,
     {
@@ -237,7 +148,18 @@ fn invalid_address() -> io::Error {
 
 impl Head {
     fn new(meta: ObjectMeta, attributes: &Attributes) -> Self {
-        let mark = attributes.get(&MARK).and_then(|text| BASE64_STANDARD.decode(text.as_bytes()).ok());
-        Self { length: meta.size, tag: meta.e_tag, mark }
+        Self { length: meta.size, tag: meta.e_tag, attributes: attributes.clone() }
+    }
+
+    pub fn mark(&self) -> Option<Vec<u8>> {
+        BASE64_STANDARD.decode(self.attribute(&MARK)?).ok()
+    }
+
+    pub(super) fn attribute(&self, name: &Attribute) -> Option<&str> {
+        self.attributes.get(name).map(AsRef::as_ref)
+    }
+
+    pub(super) fn bare_tag(&self) -> Option<&str> {
+        self.tag.as_deref().map(|tag| TagForm::Bare.of(tag))
     }
 }

@@ -14,7 +14,7 @@ use super::object::{Head, Object};
 /// Short reads are made in blocks of this length, since a TIFF's tags and neighbouring tiles lie close together.
 const BLOCK_BYTES: u64 = 1 << 20;
 const CACHED_BLOCKS: usize = 16;
-/// No request is for more, so that each ends within the client's time limit on a slow line.
+/// No request is for more, so that little is fetched again after a broken connection.
 const MAX_REQUEST_BYTES: usize = 8 << 20;
 
 /// It is empty until its first reader has fetched it.
@@ -33,9 +33,7 @@ impl ObjectFile {
     /// The first block comes with the head, so that most pictures take one request.
     pub async fn open(object: Object) -> io::Result<Self> {
         let (head, first) = match object.read(0..BLOCK_BYTES, None).await {
-            Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => {
-                (Head { length: 0, tag: None, mark: None }, Bytes::new())
-            }
+            Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => (Head::default(), Bytes::new()),
             read => read?,
         };
         Ok(Self {

@@ -10,6 +10,7 @@ pub mod onnx;
 mod process;
 pub mod shapes;
 pub mod store;
+pub mod store_proxy;
 mod triton;
 pub mod web;
 

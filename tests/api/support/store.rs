@@ -190,7 +190,7 @@ impl Store {
         runtime.block_on(async { client.get(&key(name)).await.unwrap().bytes().await.unwrap().into() })
     }
 
-    /// The files under this folder of it, in alphabetical order.
+    /// The files under this folder of it, in alphabetical order, without the marks that lie beside labels.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let mut names = match &self.minio {
             Some(Minio { client, runtime, .. }) => {
@@ -201,6 +201,7 @@ impl Store {
             }
             None => files_under(&self.folder.path().join(folder)),
         };
+        names.retain(|name: &String| !name.ends_with(".seggate"));
         names.sort();
         names
     }
@@ -212,14 +213,18 @@ async fn relay(mut client: TcpStream, port: u16, replies: Arc<AtomicUsize>) -> s
     let (mut request, mut reply) = (vec![0; 1 << 16], vec![0; 1 << 16]);
     loop {
         tokio::select! {
-            Ok(length @ 1..) = client.read(&mut request) => minio.write_all(&request[..length]).await?,
-            Ok(length @ 1..) = minio.read(&mut reply) => {
+            read = client.read(&mut request) => {
+                let Ok(length @ 1..) = read else { return Ok(()) };
+                minio.write_all(&request[..length]).await?
+            }
+            read = minio.read(&mut reply) => {
+                // MinIO closes the connection after it has refused a write, and the client must learn of that.
+                let Ok(length @ 1..) = read else { return client.shutdown().await };
                 if reply.starts_with(b"HTTP/1.1 ") && replies.fetch_add(1, Ordering::Relaxed).is_multiple_of(3) {
                     return client.write_all(&reply[..length - 1]).await;
                 }
                 client.write_all(&reply[..length]).await?
             }
-            else => return Ok(()),
         }
     }
 }
