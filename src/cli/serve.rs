@@ -15,10 +15,10 @@ use super::access_flags::AccessFlags;
 use super::flags::ServingFlags;
 use super::help::common;
 use super::interruption;
-use super::seconds::seconds;
+use super::seconds::{lifetime, seconds};
 use crate::http::{self, Metrics, Service, Transfers};
 use crate::runs::Tools;
-use crate::runs::jobs::Jobs;
+use crate::runs::jobs::{JobLimits, Jobs, Workshop};
 use crate::storage::{ExpiringResults, Folders, Inputs, Location, Outputs};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -61,7 +61,7 @@ pub struct Serve {
         value_parser = value_parser!(u32).range(1..))]
     max_video_mib: u32,
 
-    /// How long the result of an upload or a job is kept
+    /// How long the result of an upload is kept
     #[arg(long, env = "SEGGATE_UPLOAD_TTL", value_name = "SECONDS", default_value = "3600", help_heading = "Limits",
         value_parser = seconds)]
     upload_ttl: Duration,
@@ -70,6 +70,16 @@ pub struct Serve {
     #[arg(long, env = "SEGGATE_MAX_UPLOADS_MIB", value_name = "MIB", default_value_t = 1024, help_heading = "Limits")]
     max_uploads_mib: u32,
 
+    /// How long a job's results are kept
+    #[arg(long, env = "SEGGATE_JOB_TTL", value_name = "SECONDS", default_value = "604800", help_heading = "Limits",
+        value_parser = lifetime)]
+    job_ttl: Duration,
+
+    /// The room for all jobs' inputs and results; when it is full, new jobs are refused [default: 8 times --max-video-mib]
+    #[arg(long, env = "SEGGATE_MAX_JOBS_MIB", value_name = "MIB", help_heading = "Limits",
+        value_parser = value_parser!(u32).range(1..))]
+    max_jobs_mib: Option<u32>,
+
     #[command(flatten)]
     access: AccessFlags,
 }
@@ -77,7 +87,7 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let access = self.access.access()?;
-        let downloads = self.access.downloads()?;
+        let downloads = Arc::new(self.access.downloads()?);
         let label_studio = self.access.label_studio()?;
         let ServingFlags { outputs, segmenter: flags, passthrough, font, video } = self.serving;
         let fonts = font.fonts()?;
@@ -96,7 +106,6 @@ impl Serve {
             tracing::warn!("there is no folder {inputs:?} (--inputs), so file_id finds nothing; uploads still work");
         }
         let stopping = interruption::catch()?;
-        let jobs = Jobs::new(&segmenter, outputs.clone(), &expiring, stopping.clone());
         let folders = Folders { inputs: Inputs::new(inputs), outputs, expiring };
         let metrics = Arc::new(Metrics::new(&segmenter));
 
@@ -105,12 +114,18 @@ impl Serve {
         let address = listener.local_addr()?;
         let [incoming, outgoing] = segmenter.pool_sizes().map(|bytes| Transfers::new(bytes, self.client_timeout));
         let max_video_bytes = u64::from(self.max_video_mib) * MIB;
+        let tools = Tools { meter: Some(Arc::clone(&metrics) as _), ..video.tools(&segmenter, fonts) };
+        let inputs = folders.inputs.clone();
+        let workshop = Workshop { tools: tools.clone(), inputs, downloads: Arc::clone(&downloads), max_video_bytes };
+        let max_bytes = self.max_jobs_mib.map_or(8 * max_video_bytes, |mib| u64::from(mib) * MIB);
+        let limits = JobLimits { max_age: self.job_ttl, max_bytes };
+        let jobs = Jobs::start(workshop, folders.outputs.clone(), limits, stopping.clone());
         let service = Service {
             segmenter: Arc::clone(&segmenter),
             folders,
             downloads,
             label_studio,
-            tools: Tools { meter: Some(Arc::clone(&metrics) as _), ..video.tools(&segmenter, fonts) },
+            tools,
             metrics,
             incoming,
             outgoing,

@@ -28,6 +28,16 @@ pub struct Access {
 impl Access {
     /// `other` is a key from where another tool's client puts it.
     pub(super) fn check(&self, headers: &HeaderMap, other: Option<&str>) -> Result<()> {
+        if self.keys.is_empty() || self.key_in(headers, other).is_some() {
+            return Ok(());
+        }
+        Err(Code::Unauthorized.because(
+            "a valid API key is needed; send it as `Authorization: Bearer KEY`, as `X-API-Key: KEY`, or as Basic's password",
+        ))
+    }
+
+    /// The valid key that a request carries.
+    pub(super) fn key_in(&self, headers: &HeaderMap, other: Option<&str>) -> Option<&str> {
         let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
         let authorization = |wanted: &str| {
             let (scheme, value) = text(AUTHORIZATION.as_str())?.split_once(' ')?;
@@ -35,15 +45,12 @@ impl Access {
         };
         let login = authorization("basic").and_then(|login| String::from_utf8(base64::decode(login.as_bytes())?).ok());
         let password = login.as_deref().and_then(|login| Some(login.split_once(':')?.1));
-        let is_known = |given: &str| self.keys.iter().any(|key| key.as_bytes().ct_eq(given.as_bytes()).into());
-        if self.keys.is_empty()
-            || [authorization("bearer"), text("x-api-key"), password, other].into_iter().flatten().any(is_known)
-        {
-            return Ok(());
-        }
-        Err(Code::Unauthorized.because(
-            "a valid API key is needed; send it as `Authorization: Bearer KEY`, as `X-API-Key: KEY`, or as Basic's password",
-        ))
+        let known = |given: &str| self.keys.iter().find(|key| key.as_bytes().ct_eq(given.as_bytes()).into());
+        [authorization("bearer"), text("x-api-key"), password, other]
+            .into_iter()
+            .flatten()
+            .find_map(known)
+            .map(|key| &**key)
     }
 
     pub(super) fn cors(&self) -> Condition<Cors> {

@@ -11,6 +11,7 @@ use super::body::large_upload::{self, LargeUpload, admit};
 use super::query::{Pairs, query, take};
 use super::service::Service;
 use crate::fetch::{parse_url, shown};
+use crate::runs::jobs::Input;
 use crate::runs::{FileKind, SourceFile};
 use crate::storage::{Location, RelativePath, Spooled};
 
@@ -78,8 +79,18 @@ impl LargeFile {
         }
     }
 
+    /// The file's name and source for a job's order, and the upload with its room in the temporary folder.
+    pub fn into_parts(self) -> ((String, Input), Option<Spooled>, Reservation) {
+        let (input, upload) = match self.place {
+            Place::Copy(copy) => (Input::Upload, Some(copy)),
+            Place::Stored(_) => (Input::FileId, None),
+            Place::Url(url) => (Input::Url(url.into()), None),
+        };
+        ((self.file_id, input), upload, self.disk)
+    }
+
     /// An address is fetched for this.
-    pub async fn into_source(self, service: Arc<Service>, kind: Option<FileKind>) -> Result<SourceFile> {
+    pub async fn into_video(self, service: Arc<Service>) -> Result<SourceFile> {
         let Self { file_id, place, mut disk, .. } = self;
         let of_copy = |copy: Spooled| (Location::on_disk(copy.path()), Some(copy));
         let (location, copy) = match place {
@@ -90,6 +101,6 @@ impl LargeFile {
             }
         };
         let admit_copy = Box::new(move |length| admit(length, &service, &mut disk));
-        Ok(SourceFile { file_id, location, kind, copy, admit_copy })
+        Ok(SourceFile { file_id, location, kind: Some(FileKind::Video), copy, admit_copy })
     }
 }

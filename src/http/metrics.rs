@@ -11,6 +11,7 @@ use seggate_engine::pipeline::{Segmentation, Segmenter, Timings};
 use seggate_vision::error::{Code, Result};
 
 use crate::runs::Meter;
+use crate::runs::jobs::{Jobs, State};
 
 type Labels = Vec<(&'static str, String)>;
 type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
@@ -25,6 +26,8 @@ pub struct Metrics {
     inference_seconds: Histograms,
     backend_errors: Family<Labels, Counter>,
     model_ready: Family<Labels, Gauge>,
+    jobs: Family<Labels, Gauge>,
+    job_outcomes: Family<Labels, Counter>,
     queue_depth: Gauge,
     running: Gauge,
     reserved_bytes: Gauge,
@@ -67,6 +70,8 @@ impl Metrics {
                 Family::default(),
             ),
             model_ready: add(to, "model_ready", "Whether a model can serve", Family::default()),
+            jobs: add(to, "open_jobs", "Jobs that wait or run on this gateway", Family::default()),
+            job_outcomes: add(to, "jobs", "Jobs that have ended here, or were handed back", Family::default()),
             queue_depth: add(to, "queue_depth", "Pictures waiting for their turn", Gauge::default()),
             running: add(to, "running", "Pictures that have a turn", Gauge::default()),
             reserved_bytes: add(
@@ -80,6 +85,9 @@ impl Metrics {
         // From zero, or a rate would miss each counter's first error.
         for (name, code) in segmenter.catalog.readiness().flat_map(|(name, _)| BACKEND_CODES.map(|code| (name, code))) {
             metrics.backend_errors(name, code);
+        }
+        for outcome in ["done", "failed"] {
+            _ = metrics.job_outcomes.get_or_create(&labels([("outcome", outcome)]));
         }
         metrics
     }
@@ -95,7 +103,10 @@ impl Metrics {
     }
 
     /// All the metrics, in the OpenMetrics text format.
-    pub fn text(&self, segmenter: &Segmenter) -> Result<String> {
+    pub fn text(&self, segmenter: &Segmenter, jobs: &Jobs) -> Result<String> {
+        for (name, state) in [("queued", State::Queued), ("running", State::Running)] {
+            self.jobs.get_or_create(&labels([("state", name)])).set(jobs.count(state) as i64);
+        }
         let load = segmenter.load();
         self.queue_depth.set(load.waiting as i64);
         self.running.set(load.running as i64);
@@ -115,6 +126,10 @@ impl Metrics {
 }
 
 impl Meter for Metrics {
+    fn observe_job(&self, outcome: &'static str) {
+        self.job_outcomes.get_or_create(&labels([("outcome", outcome)])).inc();
+    }
+
     fn observe_picture(&self, found: &Segmentation, timings: Timings) {
         let model = found.model.as_str();
         // The version is the backend's word, and a label's value is written as it is.

@@ -72,7 +72,7 @@ fn routes(app: &mut web::ServiceConfig) {
     app.service(guarded(web::resource("/inference").get(inference::by_file_id).post(inference::by_upload)))
         .service(guarded(web::resource("/inference/batch").post(batch::batch)))
         .service(guarded(web::resource("/video").get(video::by_file_id).post(video::by_upload)))
-        .service(guarded(web::resource("/jobs").post(jobs::submit)))
+        .service(guarded(web::resource("/jobs").get(jobs::list).post(jobs::submit)))
         .service(guarded(readable("/jobs/{id}", jobs::status).delete(jobs::delete)))
         .service(guarded(readable("/outputs/{name:.*}", outputs::stored)))
         .service(guarded(readable("/models", status::models)))

@@ -19,7 +19,7 @@ pub struct Service {
     pub tools: Tools,
     pub folders: Folders,
     pub jobs: Arc<Jobs>,
-    pub downloads: Downloads,
+    pub downloads: Arc<Downloads>,
     pub label_studio: LabelStudioFiles,
     pub metrics: Arc<Metrics>,
     pub incoming: Transfers,

@@ -26,6 +26,7 @@ const MULTIPART: &str = "multipart/form-data";
         video::by_file_id,
         video::by_upload,
         jobs::submit,
+        jobs::list,
         jobs::status,
         jobs::delete,
         outputs::stored,
@@ -77,6 +78,8 @@ pub fn spec(needs_key: bool) -> Spec {
         let codes = [Code::JobNotFound, Code::StorageFailed].into_iter().chain(needs_key.then_some(Code::Unauthorized));
         add_errors(&mut spec["paths"]["/jobs/{id}"][method], codes);
     }
+    let codes = [Code::BadOption, Code::Unauthorized, Code::JobNotFound, Code::RouteNotFound, Code::StorageFailed];
+    add_errors(&mut spec["paths"]["/jobs"]["get"], codes);
     add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
     if needs_key {
         spec["components"]["securitySchemes"] = json!({

@@ -15,6 +15,6 @@ mod video;
 
 pub use file_run::{FileRun, Observer, Purpose, Summary, Workload};
 pub use journal::{Console, Tally};
-pub use source_file::{FileKind, SourceFile};
+pub use source_file::{FileKind, SourceFile, check_length};
 pub use tools::{Meter, Tools};
 pub use video::{FrameSink, PaintedFrame};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use seggate_engine::models::Profile;
 use seggate_engine::options::Options;
-use seggate_engine::pipeline::{Extent, Limits, LongRunSlot, Planner, RasterFile, RetryPolicy, Segmenter};
+use seggate_engine::pipeline::{Extent, Limits, LongRunSlot, MIB, Planner, RasterFile, RetryPolicy, Segmenter};
 use seggate_engine::tasks::blocking;
 use seggate_vision::codec::Header;
 use seggate_vision::error::{Code, Result, unreadable};
@@ -68,6 +68,15 @@ impl SourceFile {
         }
         Ok(FileKind::Raster(open_raster(&self.location).await?.into()))
     }
+}
+
+/// Fails if an upload or a download may not reach this length.
+pub fn check_length(bytes: u64, max_video_bytes: u64) -> Result<()> {
+    if bytes <= max_video_bytes {
+        return Ok(());
+    }
+    let limit = max_video_bytes / MIB;
+    Err(Code::BodyTooLarge.because(format!("the file is over the limit of {limit} MiB (--max-video-mib)")))
 }
 
 /// Whether a file is a TIFF that is too large to be a picture, and whose windows can give what the options ask for.

@@ -21,6 +21,9 @@ pub struct Tools {
 
 pub trait Meter: Send + Sync {
     fn observe_picture(&self, found: &Segmentation, timings: Timings);
+
+    /// `outcome` is `done`, `failed` or `handed_back`.
+    fn observe_job(&self, outcome: &'static str);
 }
 
 impl Tools {

@@ -20,6 +20,7 @@ mod results;
 mod spooled;
 mod walk;
 
+pub use disk::Listed;
 pub use draft::{Claim, Draft};
 pub use expiring::ExpiringResults;
 pub use folders::Folders;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use seggate_engine::tasks::blocking;
-use seggate_vision::error::Result;
+use seggate_vision::error::{Code, Result};
 use uuid::Uuid;
 
 use super::draft::{Claim, Draft};
@@ -49,6 +49,8 @@ enum Place {
     BesideInput { outputs: Outputs, stem: RelativePath, claim: Claim, private_copy: Option<Arc<ExpiringResults>> },
     /// Under names that nobody can guess.
     Expiring { results: Arc<ExpiringResults>, overlay_id: Uuid },
+    /// In a job's own folder, each named by its role.
+    Job { outputs: Outputs, folder: RelativePath, max_bytes: u64 },
 }
 
 /// The paths of a result's files under the outputs folder.
@@ -69,6 +71,19 @@ impl Role {
             Self::Overlay => "overlay_url",
             Self::Labels => "result_url",
         })
+    }
+
+    /// What a job calls such a file. GDAL finds the files that place a picture by the picture's stem.
+    fn stem(self) -> &'static str {
+        match self {
+            Self::Overlay | Self::WorldFile | Self::GdalMetadata => "overlay",
+            Self::Boxes => "boxes",
+            Self::Events => "events",
+            Self::Tracks => "tracks",
+            Self::Counts => "counts",
+            Self::Lines => "lines",
+            Self::Labels => "result",
+        }
     }
 }
 
@@ -95,6 +110,10 @@ impl ResultStore {
 
     pub fn expiring(results: &Arc<ExpiringResults>) -> Self {
         Self::at(Place::Expiring { results: Arc::clone(results), overlay_id: Uuid::new_v4() })
+    }
+
+    pub fn of_job(outputs: &Outputs, folder: RelativePath, max_bytes: u64) -> Self {
+        Self::at(Place::Job { outputs: outputs.clone(), folder, max_bytes })
     }
 
     fn at(place: Place) -> Self {
@@ -131,8 +150,19 @@ impl ResultStore {
             Place::Expiring { results, .. } | Place::BesideInput { private_copy: Some(results), .. } => {
                 results.size_of(drafts).map(drop)
             }
-            Place::BesideInput { .. } => Ok(()),
+            Place::Job { max_bytes, .. } if self.byte_size()? > *max_bytes => {
+                let limit = max_bytes >> 20;
+                Err(Code::StorageFailed.because(format!("the results are over the {limit} MiB of --max-jobs-mib")))
+            }
+            Place::BesideInput { .. } | Place::Job { .. } => Ok(()),
         }
+    }
+
+    /// The length of all files so far. This blocks.
+    pub fn byte_size(&self) -> Result<u64> {
+        let drafts = self.drafts.iter().map(|(.., draft)| draft.path().metadata().map(|file| file.len()));
+        let whole = self.whole.iter().map(|(.., bytes)| Ok(bytes.len() as u64));
+        drafts.chain(whole).sum::<std::io::Result<u64>>().map_err(Outputs::unwritable)
     }
 
     /// Where a run may note its progress on the file with this role, and the recipe that such notes hold for.
@@ -157,6 +187,12 @@ impl ResultStore {
             Place::Expiring { results, .. } => {
                 for (role, name, draft) in drafts {
                     results.keep(&name, draft).await?;
+                    stored.0.push((role, name));
+                }
+            }
+            Place::Job { .. } => {
+                for (role, name, draft) in drafts {
+                    draft.keep(Claim::Unmarked).await.map_err(Outputs::unwritable)?;
                     stored.0.push((role, name));
                 }
             }
@@ -189,6 +225,10 @@ impl ResultStore {
     fn name(&self, role: Role, suffix: &str) -> Result<RelativePath> {
         match &self.place {
             Place::BesideInput { stem, .. } => Ok(stem.with_suffix(suffix)),
+            Place::Job { folder, .. } => {
+                let extension = suffix.split_once('.').unwrap_or_default().1;
+                Ok(folder.with_suffix(&format!("/{}.{extension}", role.stem())))
+            }
             // GDAL finds the files that place a picture by the picture's stem.
             Place::Expiring { overlay_id, .. }
                 if matches!(role, Role::Overlay | Role::WorldFile | Role::GdalMetadata) =>
@@ -201,7 +241,7 @@ impl ResultStore {
 
     fn outputs(&self) -> &Outputs {
         match &self.place {
-            Place::BesideInput { outputs, .. } => outputs,
+            Place::BesideInput { outputs, .. } | Place::Job { outputs, .. } => outputs,
             Place::Expiring { results, .. } => &results.outputs,
         }
     }

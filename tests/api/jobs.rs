@@ -11,7 +11,7 @@ use crate::for_both_stores;
 use crate::maps::{features, write_raster};
 use crate::predict::{file_ids, folder, predict};
 use crate::support::web::Site;
-use crate::support::{Gateway, Reply, Store, TEST_PNG, clips, fake, files_under, pixels, signal, wait_until};
+use crate::support::{Gateway, Reply, Store, TEST_PNG, clips, fake, files_under, pixels, wait_until};
 
 /// Gives the job's address.
 #[track_caller]
@@ -21,7 +21,7 @@ pub fn submit(gateway: &Gateway, query: &str, body: &[u8]) -> String {
     reply.headers["location"].to_str().unwrap().into()
 }
 
-fn post(gateway: &Gateway, query: &str, body: &[u8]) -> Reply {
+pub fn post(gateway: &Gateway, query: &str, body: &[u8]) -> Reply {
     gateway.request(Method::POST, &format!("/jobs?{query}")).body(body.to_vec()).into()
 }
 
@@ -40,7 +40,7 @@ pub fn fetch(gateway: &Gateway, status: &Value, field: &str) -> Reply {
     gateway.get(status[field].as_str().unwrap())
 }
 
-fn delete(gateway: &Gateway, job: &str) -> u16 {
+pub fn delete(gateway: &Gateway, job: &str) -> u16 {
     Reply::from(gateway.request(Method::DELETE, job)).status
 }
 
@@ -74,7 +74,7 @@ for_both_stores! {
         for job in &jobs {
             assert_eq!([delete(&second, job), delete(&second, job), second.get(job).status], [204, 404, 404]);
         }
-        assert!(store.list("out").iter().all(|name| name.ends_with(".deleted")));
+        wait_until("all their files are gone", || store.list("out").is_empty());
     }
 }
 
@@ -168,7 +168,8 @@ fn a_video_that_is_not_counted_takes_the_new_classes_with_ffmpeg() {
 
 #[test]
 fn few_wait_and_what_is_wrong_is_said_at_once_or_in_the_job() {
-    let (gateway, gate) = fake::gated(&["--max-queue=1"]);
+    let (gateway, gate) = fake::gated(&["--max-queue=1", "--max-videos=1"]);
+    post(&gateway, "classes=nope", TEST_PNG).is_error(400, "bad_option", "nope");
     post(&gateway, "conf=2", TEST_PNG).is_error(400, "bad_option", "conf");
     post(&gateway, "file_id=missing.mp4", b"").is_error(404, "file_not_found", "missing.mp4");
     post(&gateway, "url=http://127.0.0.1:9/a.mp4", b"").is_error(403, "url_not_allowed", "--allow-url-host");
@@ -180,54 +181,58 @@ fn few_wait_and_what_is_wrong_is_said_at_once_or_in_the_job() {
     let waiting = submit(&gateway, "", TEST_PNG);
     post(&gateway, "", TEST_PNG).is_error(429, "overloaded", "--max-queue");
     assert_eq!(gateway.get(&waiting).json()["state"], "queued");
+    assert_eq!(
+        ["queued", "running"].map(|state| gateway.metric(&format!("open_jobs{{state=\"{state}\"}}"))),
+        [Some(1.0); 2]
+    );
     assert_eq!(delete(&gateway, &running), 204);
+    once("running", &gateway, &waiting);
     let third = submit(&gateway, "", TEST_PNG);
     gate.open.store(true, SeqCst);
     for job in [waiting, third] {
         once("done", &gateway, &job);
     }
+    gateway.wait_for("jobs_total{outcome=\"done\"}", 2.0);
     assert_eq!(gateway.get(&running).status, 404);
     assert!(!gateway.log().contains(&running["/jobs/".len()..]));
 }
 
 #[test]
-fn keys_guard_them_and_they_expire() {
-    let gateway = Gateway::start(&["--api-keys=secret", "--upload-ttl=5"]);
-    let with_key = |method, path: &str| gateway.request(method, path).bearer_auth("secret");
-    let job = Reply::from(with_key(Method::POST, "/jobs").json(&json!({"file_id": "test.png"}))).headers["location"]
-        .to_str()
-        .unwrap()
-        .to_owned();
+fn keys_guard_them_and_each_key_lists_its_own() {
+    let gateway = Gateway::start(&["--api-keys=one,two"]);
+    let with_key = |key, method, path: &str| Reply::from(gateway.request(method, path).bearer_auth(key));
+    let submit = |key| {
+        let reply = with_key(key, Method::POST, "/jobs?file_id=test.png&overlay=none");
+        reply.headers["location"].to_str().unwrap()["/jobs/".len()..].to_owned()
+    };
+    let [older, others, newer] = ["one", "two", "one"].map(submit);
+    let job = format!("/jobs/{older}");
     assert_eq!([post(&gateway, "", TEST_PNG).status, gateway.get(&job).status, delete(&gateway, &job)], [401; 3]);
-    wait_until("it is done", || Reply::from(with_key(Method::GET, &job)).json()["state"] == "done");
-    wait_until("it has expired", || {
-        Reply::from(with_key(Method::GET, &job)).status == 404 && gateway.outputs().len() <= 1
-    });
+    assert_eq!(gateway.get("/jobs").status, 401);
+
+    let listed = |key, query: &str| -> Vec<Value> {
+        let list = with_key(key, Method::GET, &format!("/jobs?{query}")).json();
+        list["jobs"].as_array().unwrap().iter().map(|job| job["id"].clone()).collect()
+    };
+    assert_eq!(listed("one", ""), [&*newer, &older]);
+    assert_eq!(listed("two", ""), [&*others]);
+    assert_eq!(listed("one", &format!("after={newer}")), [&*older]);
+    with_key("two", Method::GET, &format!("/jobs?after={newer}")).is_error(404, "job_not_found", "your jobs");
+    assert_eq!(with_key("one", Method::DELETE, &job).status, 204);
+    assert_eq!(listed("one", ""), [newer]);
 }
 
 #[test]
-fn sigterm_fails_them_at_once_and_another_gateway_can_stop_one() {
-    let store = Store::on_disk();
-    let (mut first, _gate) = fake::gated(&["--outputs", &store.path("out")]);
-    let second = store.gateway(&[]);
-    let [deleted, running, waiting] = [(); 3].map(|()| submit(&first, "", TEST_PNG));
-    once("running", &second, &deleted);
-    assert_eq!(delete(&second, &deleted), 204);
-    once("running", &second, &running);
-    signal("TERM", &[first.process.id()]);
-    first.process.wait().unwrap();
-    assert_eq!([running, waiting].map(|job| second.get(&job).json()["code"].clone()), ["shutting_down"; 2]);
-    assert_eq!(second.get(&deleted).status, 404);
+fn with_no_keys_there_is_no_list() {
+    Gateway::start(&[]).get("/jobs").is_error(404, "route_not_found", "--api-keys");
 }
 
 #[test]
 #[ignore = "needs MinIO and ffmpeg: run scripts/test"]
-fn one_gateway_takes_a_video_and_another_serves_it_or_tells_of_its_death_in_minio_with_ffmpeg() {
+fn one_gateway_takes_a_video_and_another_serves_it_in_minio_with_ffmpeg() {
     let store = Store::in_minio();
-    let [short, long] = [(12, "short.mp4"), (1200, "long.mp4")].map(|(frames, name)| {
-        clips::drifting(&store.folder.path().join(name), frames, &["-preset", "ultrafast"]);
-        std::fs::read(store.folder.path().join(name)).unwrap()
-    });
+    clips::drifting(&store.folder.path().join("short.mp4"), 12, &["-preset", "ultrafast"]);
+    let short = std::fs::read(store.folder.path().join("short.mp4")).unwrap();
     let [first, second] = [(); 2].map(|()| store.gateway(&[]));
     let query = "zone=all%3D0,0,480,0,480,320,0,320";
     let status = once("done", &second, &submit(&first, query, &short));
@@ -242,13 +247,6 @@ fn one_gateway_takes_a_video_and_another_serves_it_or_tells_of_its_death_in_mini
     std::fs::write(second.path("result.mp4"), fetch(&second, &status, "overlay_url").ok("video/mp4")).unwrap();
     assert_eq!(clips::frames(&second.path("result.mp4")).len(), 12);
     assert_eq!(fetch(&second, &status, "tracks_url").text("text/csv").lines().count(), 7);
-
-    let job = submit(&first, "", &long);
-    wait_until("it has begun", || second.get(&job).json()["done"].as_u64() > Some(0));
-    assert_eq!(second.get(&job).json()["total"], 1200);
-    first.post("", TEST_PNG).json();
-    drop(first);
-    assert!(once("failed", &second, &job)["error"].as_str().unwrap().contains("has stopped"));
 }
 
 #[test]

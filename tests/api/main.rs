@@ -25,6 +25,7 @@ mod file_id;
 mod gpu;
 mod hiding;
 mod idle_connections;
+mod job_promises;
 mod jobs;
 mod killed;
 mod kserve;

@@ -4,7 +4,7 @@ use actix_multipart::{Field, Multipart};
 use actix_web::{HttpMessage, HttpRequest, web};
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
-use seggate_engine::pipeline::{MIB, Reservation, busy};
+use seggate_engine::pipeline::{Reservation, busy};
 use seggate_vision::error::{Code, Error, Result};
 
 use super::form::{FormReader, MAX_FIELD_BYTES, Upload, UploadedPicture};
@@ -12,6 +12,7 @@ use super::pace::{PacedBody, announced_length, unreadable};
 use super::request::RequestBody;
 use super::{multipart, upload};
 use crate::http::service::Service;
+use crate::runs::check_length;
 use crate::storage::Spooled;
 
 const FILE_FIELDS: [&str; 3] = ["file", "video", "image"];
@@ -32,7 +33,7 @@ pub async fn read(
     if request.content_type().eq_ignore_ascii_case("application/json") {
         return read_json(request, payload, service, disk).await;
     }
-    check_size(announced_length(request), service)?;
+    check_length(announced_length(request), service.max_video_bytes)?;
     let body = within_limits(payload, service, disk);
     if multipart::is_multipart(request) {
         return multipart::parse(request, body, read_form).await;
@@ -59,16 +60,8 @@ async fn read_json(
 
 /// Fails if a file may not reach this length, or the temporary folder has no room for it now.
 pub fn admit(bytes: u64, service: &Service, disk: &mut Reservation) -> Result<()> {
-    check_size(bytes, service)?;
+    check_length(bytes, service.max_video_bytes)?;
     disk.grow_to(bytes).map_err(|_| busy("other uploads fill its room for videos (--max-videos)"))
-}
-
-fn check_size(bytes: u64, service: &Service) -> Result<()> {
-    if bytes <= service.max_video_bytes {
-        return Ok(());
-    }
-    let limit = service.max_video_bytes / MIB;
-    Err(Code::BodyTooLarge.because(format!("the file is over the limit of {limit} MiB (--max-video-mib)")))
 }
 
 /// The body must keep the pace that a picture's must. It holds nothing but its own bytes on the disk, so it may take as

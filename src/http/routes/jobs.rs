@@ -11,12 +11,21 @@ use uuid::Uuid;
 use super::outputs;
 use super::video::{VideoFile, VideoForm};
 use crate::formats::{CountsReport, WarningSchema};
+use crate::http::access::Access;
 use crate::http::error::ApiError;
 use crate::http::large_file::LargeFile;
+use crate::http::query::{query, take};
 use crate::http::service::Service;
 use crate::http::trace::Trace;
-use crate::runs::jobs::{Record, State, Work};
-use crate::storage::{RelativePath, ResultStore};
+use crate::runs::jobs::{Order, Owner, Record, State};
+use crate::storage::RelativePath;
+
+const PAGE_LENGTH: usize = 100;
+
+#[derive(Serialize, ToSchema)]
+struct JobList {
+    jobs: Vec<Status>,
+}
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Job)]
@@ -62,7 +71,7 @@ struct Outcome {
 /// Submit a video or a large picture
 ///
 /// It takes what `/video` and `/inference` take, and answers once the file has arrived. A TIFF of any size is read by
-/// windows. The job gives way to ordinary requests, and its results expire as those of uploads do.
+/// windows. The job shares the model with ordinary requests, and outlives the gateway that has accepted it.
 #[utoipa::path(
     post,
     path = "/jobs",
@@ -80,20 +89,43 @@ pub async fn submit(
     body: web::Payload,
     trace: Trace,
     service: web::Data<Service>,
+    access: web::Data<Access>,
 ) -> Result<HttpResponse, ApiError> {
-    service.jobs.check_room()?;
+    service.jobs.check_queue()?;
     let (file, pairs) = LargeFile::posted(&request, body, &service).await?;
-    let options = service.segmenter.catalog.options(pairs)?;
-    trace.set_model(&service.segmenter.catalog.find(options.model.as_deref())?.name);
-    let start = |progress| {
-        let (tools, store) = (service.tools.clone(), ResultStore::expiring(&service.folders.expiring));
-        let work = Work { tools, options, request_id: trace.id.clone(), store, progress };
-        let source = file.into_source(service.clone().into_inner(), None);
-        async { work.run(source.await?).await }
-    };
-    let id = service.jobs.submit(start).await?;
+    let (input, upload, disk) = file.into_parts();
+    let catalog = &service.segmenter.catalog;
+    let order = Order::new(catalog, pairs, input, owner(&request, &access), trace.id.clone()).await?;
+    trace.set_model(&catalog.find(order.options(catalog)?.model.as_deref())?.name);
+    let id = service.jobs.submit(order, upload, disk).await?;
     let location = format!("{}/jobs/{}", trace.prefix, id.simple());
     Ok(HttpResponse::Accepted().insert_header(("Location", location)).json(Status::new(id, Record::default(), &trace)))
+}
+
+/// The caller's jobs, newest first
+///
+/// It gives up to 100 of the jobs that were submitted with the same API key. A gateway with no keys lists none.
+#[utoipa::path(
+    get,
+    path = "/jobs",
+    tag = "jobs",
+    operation_id = "list_jobs",
+    params(("after" = Option<String>, Query, nullable = false, description = "The last id of the page before")),
+    responses((status = OK, description = "The jobs", body = JobList)),
+)]
+pub async fn list(
+    request: HttpRequest,
+    trace: Trace,
+    service: web::Data<Service>,
+    access: web::Data<Access>,
+) -> Result<HttpResponse, ApiError> {
+    let is_off =
+        || Code::RouteNotFound.because("jobs are listed only with --api-keys, since an id is otherwise a secret");
+    let owner = owner(&request, &access).ok_or_else(is_off)?;
+    let after = take(&mut query(&request), "after")?.as_deref().map(parse_id).transpose()?;
+    let jobs = service.jobs.list(&owner, after, PAGE_LENGTH).await?;
+    let jobs = jobs.into_iter().map(|(id, record)| Status::new(id, record, &trace)).collect();
+    Ok(HttpResponse::Ok().insert_header(("Cache-Control", "no-store")).json(JobList { jobs }))
 }
 
 /// A job's state, and then its results
@@ -129,6 +161,10 @@ pub async fn status(
 pub async fn delete(id: web::Path<String>, service: web::Data<Service>) -> Result<HttpResponse, ApiError> {
     service.jobs.delete(parse_id(&id)?).await?;
     Ok(HttpResponse::NoContent().finish())
+}
+
+fn owner(request: &HttpRequest, access: &Access) -> Option<Owner> {
+    access.key_in(request.headers(), None).map(Owner::of_key)
 }
 
 fn parse_id(text: &str) -> Result<Uuid> {

@@ -132,6 +132,6 @@ pub async fn ready(service: Data<Service>) -> Result<Json<Health>, ApiError> {
     )),
 ))]
 pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, ApiError> {
-    let text = service.metrics.text(&service.segmenter)?;
+    let text = service.metrics.text(&service.segmenter, &service.jobs)?;
     Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

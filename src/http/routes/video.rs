@@ -25,7 +25,7 @@ use crate::http::large_file::LargeFile;
 use crate::http::query::{Pairs, query};
 use crate::http::service::Service;
 use crate::http::trace::{Trace, VIDEO_DURATION};
-use crate::runs::{FileKind, FileRun, FrameSink, Observer, PaintedFrame, Purpose, SourceFile, Summary, Workload};
+use crate::runs::{FileRun, FrameSink, Observer, PaintedFrame, Purpose, SourceFile, Summary, Workload};
 use crate::storage::{ResultStore, Stored};
 
 const NDJSON: &str = "application/x-ndjson";
@@ -119,7 +119,7 @@ async fn answer(
     let model = service.segmenter.catalog.find(options.model.as_deref())?;
     trace.set_model(&model.name);
     let store = service.folders.store_for(file.input.as_ref(), options.render.redacts()).await;
-    let mut source = file.into_source(service.clone().into_inner(), Some(FileKind::Video)).await?;
+    let mut source = file.into_video(service.clone().into_inner()).await?;
     source.local_path().await?;
     // The slot is taken only now, so that a slow upload or download keeps nobody from it.
     let slot = service.segmenter.wait_for_long_run_slot().await?;

@@ -1,190 +1,226 @@
-//! This gateway's jobs: one runs, a bounded number wait, and each keeps its record current.
+//! This gateway's jobs: those that it has accepted, and those that it has taken over from a gateway that is gone.
 
 use std::collections::HashMap;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use seggate_engine::pipeline::{Segmenter, busy};
+use seggate_engine::pipeline::busy;
 use seggate_engine::tasks;
-use seggate_vision::error::Result;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep};
+use seggate_vision::error::{Code, Result};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use super::records::{PRESUMED_DEAD, Record, Records, State, gateway_is_gone};
-use crate::storage::{ExpiringResults, Outputs};
+use super::attempt::Attempt;
+use super::lease::{HEARTBEAT, LAPSE, Lease, Standing, Vigil};
+use super::order::{Order, Owner};
+use super::record::{Record, State};
+use super::room::Room;
+use super::store::{JobStore, OpenJob};
+use super::work::Workshop;
+use crate::storage::{Outputs, Spooled};
 
-/// The delay before a changed record is written, and the heartbeat interval.
-const AFTER_CHANGE: Duration = Duration::from_millis(500);
-const HEARTBEAT: Duration = Duration::from_secs(5);
+/// So often the store is asked which gateway has which job.
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
+const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(300);
+/// A job that this gateway cannot run, as for want of its model, is left for so long to one that can. Then it fails.
+const WAIT_FOR_ANOTHER_GATEWAY: Duration = Duration::from_secs(300);
+/// So many records are read at once for a list of jobs.
+const READS_AT_ONCE: usize = 16;
 
-pub struct Jobs {
-    segmenter: Arc<Segmenter>,
-    records: Arc<Records>,
-    turn: Arc<Semaphore>,
-    max_waiting: usize,
-    /// Each job that waits or runs here, with what cancels it.
-    own: Mutex<HashMap<Uuid, CancellationToken>>,
-    tasks: TaskTracker,
-    stopping: CancellationToken,
+pub struct JobLimits {
+    pub max_age: Duration,
+    pub max_bytes: u64,
 }
 
-/// A job's record as its work changes it.
-#[derive(Clone, Default)]
-pub struct Progress(pub(super) Arc<Mutex<Record>>);
-
-impl Progress {
-    fn now(&self) -> Record {
-        self.0.lock().clone()
-    }
+pub struct Jobs {
+    pub(super) workshop: Workshop,
+    pub(super) store: JobStore,
+    pub(super) room: Room,
+    pub(super) stopping: CancellationToken,
+    /// This process's name in leases.
+    holder: Uuid,
+    held: Mutex<HashMap<Uuid, Attempt>>,
+    vigil: Mutex<Vigil>,
+    tasks: TaskTracker,
 }
 
 impl Jobs {
-    pub fn new(
-        segmenter: &Arc<Segmenter>,
-        outputs: Outputs,
-        uploads: &ExpiringResults,
-        stopping: CancellationToken,
-    ) -> Arc<Self> {
-        let records = Arc::new(Records { outputs, max_age: uploads.max_age });
-        tasks::repeat(&records, uploads.listing_interval(), async |records| records.expire().await);
-        Arc::new(Self {
-            segmenter: Arc::clone(segmenter),
-            records,
-            turn: Arc::new(Semaphore::new(1)),
-            max_waiting: segmenter.limits.max_queue(),
-            own: Mutex::default(),
-            tasks: TaskTracker::new(),
+    pub fn start(workshop: Workshop, outputs: Outputs, limits: JobLimits, stopping: CancellationToken) -> Arc<Self> {
+        let jobs = Arc::new(Self {
+            workshop,
+            store: JobStore { outputs, max_age: limits.max_age },
+            room: Room::new(limits.max_bytes),
             stopping,
-        })
-    }
-
-    pub fn check_room(&self) -> Result<()> {
-        self.check_count(self.own.lock().len())
-    }
-
-    fn check_count(&self, jobs: usize) -> Result<()> {
-        if jobs <= self.max_waiting {
-            Ok(())
-        } else {
-            Err(busy(&format!("{} jobs are already waiting (--max-queue)", self.max_waiting)))
-        }
-    }
-
-    /// Gives the new job's id, once its record is stored. The job then goes on without the caller.
-    pub async fn submit<Work>(self: &Arc<Self>, work: impl FnOnce(Progress) -> Work) -> Result<Uuid>
-    where
-        Work: Future<Output = Result<()>> + Send + 'static,
-    {
-        let (id, deleted, progress) = (Uuid::new_v4(), CancellationToken::new(), Progress::default());
-        {
-            let mut own = self.own.lock();
-            self.check_count(own.len())?;
-            own.insert(id, deleted.clone());
-        }
-        let (jobs, work) = (Arc::clone(self), work(progress.clone()));
-        let (sender, stored) = tokio::sync::oneshot::channel();
-        self.segmenter.spawn(self.tasks.track_future(async move {
-            let first = jobs.records.write(id, Record::default()).await;
-            let is_accepted = first.is_ok();
-            if sender.send(first).is_ok() && is_accepted {
-                jobs.run(id, work, progress, deleted).await;
+            holder: Uuid::new_v4(),
+            held: Mutex::default(),
+            vigil: Mutex::default(),
+            tasks: TaskTracker::new(),
+        });
+        tasks::repeat(&jobs, LOOK_INTERVAL, async |jobs| {
+            if let Ok(Err(why)) = timeout(LAPSE, jobs.look_at_leases()).await {
+                tracing::debug!("the open jobs cannot be listed: {why}");
             }
-            jobs.own.lock().remove(&id);
-        }));
-        stored.await.map_err(|_| gateway_is_gone())?.map(|()| id)
+        });
+        let sweep_interval = (limits.max_age / 2).clamp(LOOK_INTERVAL / 2, LONGEST_SWEEP_INTERVAL);
+        tasks::repeat(&jobs, sweep_interval, async |jobs| jobs.room.sweep(&jobs.store).await);
+        jobs
+    }
+
+    /// How many of this gateway's jobs are in this state.
+    pub fn count(&self, state: State) -> usize {
+        count(&self.held.lock(), state)
+    }
+
+    pub fn check_queue(&self) -> Result<()> {
+        self.check_length(&self.held.lock())
+    }
+
+    fn check_length(&self, held: &HashMap<Uuid, Attempt>) -> Result<()> {
+        let max_waiting = self.workshop.tools.segmenter.limits.max_queue();
+        if held.is_empty() || count(held, State::Queued) < max_waiting {
+            return Ok(());
+        }
+        Err(busy(&format!("{max_waiting} jobs are already waiting (--max-queue)")))
+    }
+
+    /// Gives the new job's id once all of it is in the store. The job then goes on without the caller.
+    ///
+    /// `counted` is whatever counts the `upload` in the temporary folder, and is dropped with it.
+    pub async fn submit(
+        self: &Arc<Self>,
+        order: Order,
+        upload: Option<Spooled>,
+        counted: impl Send + 'static,
+    ) -> Result<Uuid> {
+        let attempt = Attempt::new(Uuid::new_v4(), order, Lease::first(self.holder), 0);
+        let (id, (accept, accepted)) = (attempt.id, oneshot::channel());
+        self.hold(attempt, async move |jobs: Arc<Self>, attempt: Attempt| {
+            let stored = jobs.store_new(&attempt, upload).await;
+            drop(counted);
+            let is_stored = stored.is_ok();
+            // Nobody knows the id of a job whose client has left.
+            if accept.send(stored).is_ok() && is_stored {
+                attempt.run(&jobs).await;
+            } else {
+                _ = timeout(HEARTBEAT, jobs.store.remove(id, Some(&attempt.order.ticket))).await;
+            }
+        })?;
+        accepted.await.map_err(|_| busy("it is stopping"))?.map(|()| id)
+    }
+
+    async fn store_new(&self, attempt: &Attempt, upload: Option<Spooled>) -> Result<()> {
+        let upload = upload.as_ref().map(Spooled::path);
+        let length = upload.map_or(Ok(0), |path| path.metadata().map(|file| file.len()));
+        self.room.promise(&self.store, length.map_err(Outputs::unwritable)?).await?;
+        self.store.create(attempt.id, &attempt.order, upload, attempt.lease).await
     }
 
     pub async fn record(&self, id: Uuid) -> Result<Record> {
-        self.records.read(id).await
+        self.within_deadline(self.store.record(id)).await
     }
 
-    /// A job on another gateway stops when that one next writes its record.
+    /// Up to `count` of the owner's jobs, newest first. They begin `after` the job with this id, if one is given.
+    pub async fn list(&self, owner: &Owner, after: Option<Uuid>, count: usize) -> Result<Vec<(Uuid, Record)>> {
+        let list = async {
+            let ids = self.store.jobs_of(owner).await?;
+            let unknown = || Code::JobNotFound.because("after must be the id of one of your jobs");
+            let place_after = |after| ids.iter().position(|&id| id == after).map(|place| place + 1).ok_or_else(unknown);
+            let first = after.map_or(Ok(0), place_after)?;
+            let read = async |id| match self.store.record(id).await {
+                Err(why) if why.code == Code::JobNotFound => Ok(None),
+                record => record.map(|record| Some((id, record))),
+            };
+            let records = stream::iter(ids.into_iter().skip(first)).map(read).buffered(READS_AT_ONCE);
+            records.try_filter_map(async |job| Ok(job)).take(count).try_collect().await
+        };
+        self.within_deadline(list).await
+    }
+
+    /// A job on another gateway stops when that one next looks at the leases.
     pub async fn delete(&self, id: Uuid) -> Result<()> {
-        self.records.read(id).await?;
-        self.records.delete(id).await?;
-        self.own.lock().remove(&id).inspect(|deleted| deleted.cancel());
+        self.within_deadline(self.store.delete(id)).await?;
+        self.held.lock().remove(&id).inspect(|attempt| attempt.lost.cancel());
         Ok(())
     }
 
-    /// Waits until each job has recorded that the gateway is stopping.
+    /// Waits until each job has been handed back.
     pub async fn finish(&self) {
         self.tasks.close();
-        _ = tokio::time::timeout(HEARTBEAT, self.tasks.wait()).await;
+        _ = timeout(HEARTBEAT, self.tasks.wait()).await;
     }
 
-    async fn run(
-        &self,
-        id: Uuid,
-        work: impl Future<Output = Result<()>> + Send + 'static,
-        progress: Progress,
-        deleted: CancellationToken,
-    ) {
-        let (turn, shared) = (Arc::clone(&self.turn), progress.clone());
-        // As a task of its own, the work can block without holding up the heartbeat.
-        let mut task = AbortOnDropHandle::new(tokio::spawn(async move {
-            let _turn = turn.acquire_owned().await;
-            shared.0.lock().state = State::Running;
-            work.await
+    async fn within_deadline<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let deadline = self.workshop.tools.segmenter.limits.deadline;
+        let late = |_| Code::StorageFailed.because(format!("the store has not answered in {deadline:?} (--deadline)"));
+        timeout(deadline, call).await.map_err(late)?
+    }
+
+    /// Counts the job as this gateway's while `work` runs. Fails if the queue is full.
+    fn hold<Work>(self: &Arc<Self>, attempt: Attempt, work: impl FnOnce(Arc<Self>, Attempt) -> Work) -> Result<()>
+    where
+        Work: Future<Output = ()> + Send + 'static,
+    {
+        let mut held = self.held.lock();
+        self.check_length(&held)?;
+        held.insert(attempt.id, attempt.clone());
+        let (jobs, id, work) = (Arc::clone(self), attempt.id, work(Arc::clone(self), attempt));
+        self.workshop.tools.segmenter.spawn(self.tasks.track_future(async move {
+            work.await;
+            jobs.held.lock().remove(&id);
         }));
-        let ended = self.watch(id, &progress, &deleted, async { (&mut task).await.map_err(tasks::stopped)? }).await;
-        if !task.is_finished() {
-            task.abort();
-            _ = task.await;
-        }
-        let record = progress.now();
-        let record = match &ended {
-            Ok(()) => Record { state: State::Done, total: Some(record.done), ..record },
-            Err(why) => record.failed(why),
-        };
-        tracing::info!(code = ended.err().map(|why| <&str>::from(why.code)), "job ended");
-        let store_last = async {
-            self.records.write(id, record.clone()).await?;
-            if self.records.is_deleted(id).await? { self.records.remove(id, &record).await } else { Ok(()) }
-        };
-        if let Err(why) = store_last.await {
-            tracing::warn!("a job's end cannot be recorded: {why}");
-        }
+        Ok(())
     }
 
-    /// Keeps the record current until the work ends, or must be given up.
-    async fn watch(
-        &self,
-        id: Uuid,
-        progress: &Progress,
-        deleted: &CancellationToken,
-        work: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
-        let mut work = pin!(work);
-        let (mut written, mut written_at) = (Record::default(), Instant::now());
-        loop {
-            tokio::select! {
-                ended = &mut work => return ended,
-                () = self.stopping.cancelled() => return Err(gateway_is_gone()),
-                () = deleted.cancelled() => return Err(gateway_is_gone()),
-                () = sleep(AFTER_CHANGE) => {}
-            }
-            let (record, started) = (progress.now(), Instant::now());
-            if record == written && written_at.elapsed() < HEARTBEAT {
-                continue;
-            }
-            written = record.clone();
-            let renewed = async {
-                self.records.write(id, record).await?;
-                self.records.is_deleted(id).await
-            }
-            .await;
-            // Once others may have reported it as failed, it must not come back to life.
-            if renewed == Ok(true) || written_at.elapsed() > PRESUMED_DEAD {
-                return Err(gateway_is_gone());
-            }
-            if renewed.is_ok() {
-                written_at = started;
+    /// Stops the jobs that are no longer this gateway's, and takes over those that are nobody's.
+    async fn look_at_leases(self: &Arc<Self>) -> Result<()> {
+        // A lease that is written after the listing has begun may be missing from it.
+        let leased: Vec<Attempt> = self.held.lock().values().filter(|own| own.has_begun()).cloned().collect();
+        let open = self.store.open_jobs().await?;
+        for own in leased.iter().filter(|own| !open.get(&own.id).is_some_and(|job| job.is_held_under(own.lease))) {
+            own.lost.cancel();
+        }
+        let lease_of = |(&id, job): (&Uuid, &OpenJob)| {
+            job.lease.filter(|_| job.has_order).map(|(lease, written)| (id, lease, written))
+        };
+        let mut leases: Vec<_> = open.iter().filter_map(lease_of).collect();
+        leases.sort_by_key(|&(.., written)| written);
+        self.vigil.lock().look(leases.iter().copied());
+        for (id, lease, _) in leases {
+            let silence = self.vigil.lock().silence(id);
+            let is_free = (lease.holder.is_none() || silence >= LAPSE) && !self.held.lock().contains_key(&id);
+            if is_free && !self.stopping.is_cancelled() && self.check_queue().is_ok() {
+                self.take_over(id, lease, silence).await?;
             }
         }
+        Ok(())
     }
+
+    async fn take_over(self: &Arc<Self>, id: Uuid, lease: Lease, silence: Duration) -> Result<()> {
+        let (order, standing) = tokio::try_join!(self.store.order(id), self.store.standing(id, lease))?;
+        let Some(order) = order else { return Ok(()) };
+        if self.store.has_ended(id).await? {
+            return self.store.tidy(id, &order.ticket).await;
+        }
+        if order.options(&self.workshop.tools.segmenter.catalog).is_err() && silence < WAIT_FOR_ANOTHER_GATEWAY {
+            return Ok(());
+        }
+        let Standing { crashes, record } = standing.unwrap_or_default();
+        let crashes = crashes.saturating_add((record.state == State::Running).into());
+        tracing::info!(request_id = order.request_id, crashes, "a job is taken over");
+        let attempt = Attempt::new(id, order, lease.next(Some(self.holder)), crashes);
+        self.hold(attempt, async |jobs: Arc<Self>, attempt: Attempt| {
+            if attempt.renew(&jobs).await.is_ok() {
+                attempt.run(&jobs).await;
+            }
+        })
+    }
+}
+
+fn count(held: &HashMap<Uuid, Attempt>, state: State) -> usize {
+    held.values().filter(|attempt| attempt.progress.now().state == state).count()
 }

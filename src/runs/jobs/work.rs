@@ -1,30 +1,45 @@
 //! A job's work: one file's run, with its progress and its results in the job's record.
 
-use seggate_engine::options::Options;
+use std::sync::Arc;
+
+use seggate_engine::pipeline::LongRunSlot;
 use seggate_vision::error::{Error, Result};
 use serde_json::{Value, json};
 
-use super::queue::Progress;
+use super::attempt::Progress;
+use super::order::{Input, Order};
+use crate::fetch::{Downloads, parse_url};
 use crate::runs::file_run::{FileRun, Observer, Purpose, Summary, Workload};
-use crate::runs::source_file::SourceFile;
+use crate::runs::source_file::{SourceFile, check_length};
 use crate::runs::tools::Tools;
 use crate::runs::video::{FrameSink, PaintedFrame};
-use crate::storage::{ResultStore, Stored};
+use crate::storage::{Inputs, Location, RelativePath, ResultStore, Stored};
 
-pub struct Work {
+/// What a gateway runs its jobs with.
+pub struct Workshop {
     pub tools: Tools,
-    pub options: Options,
-    pub request_id: String,
-    pub store: ResultStore,
-    pub progress: Progress,
+    pub inputs: Inputs,
+    pub downloads: Arc<Downloads>,
+    /// The limit for a copy in the temporary folder. Each running job may have one, whatever other clients have there.
+    pub max_video_bytes: u64,
 }
 
-impl Work {
-    pub async fn run(self, mut source: SourceFile) -> Result<()> {
-        let Self { tools, options, request_id, mut store, mut progress } = self;
-        let slot = tools.segmenter.background_slot().await?;
-        let run = FileRun { tools: &tools, options: &options, request_id: &request_id, purpose: Purpose::Job };
+impl Workshop {
+    /// `upload` is where the order's upload is kept, if it has one. Gives the bytes of the results.
+    pub(super) async fn run(
+        &self,
+        order: &Order,
+        upload: Location,
+        slot: LongRunSlot,
+        mut store: ResultStore,
+        mut progress: Progress,
+    ) -> Result<u64> {
+        let options = order.options(&self.tools.segmenter.catalog)?;
+        let mut source = self.source(order, upload).await?;
+        let run =
+            FileRun { tools: &self.tools, options: &options, request_id: &order.request_id, purpose: Purpose::Job };
         let summary = run.run_file(&mut source, slot, &mut store, &mut progress).await?;
+        let bytes = store.byte_size()?;
         let Stored(files) = store.commit().await?;
 
         let mut record = progress.0.lock();
@@ -33,7 +48,31 @@ impl Work {
             .filter_map(|(role, name)| Some((role.url_field()?.into(), name.path().display().to_string())));
         record.files.extend(files);
         record.facts.extend(facts(&summary).into_iter().map(|(name, fact)| (name.into(), fact)));
-        Ok(())
+        Ok(bytes)
+    }
+
+    async fn source(&self, order: &Order, upload: Location) -> Result<SourceFile> {
+        let limit = self.max_video_bytes;
+        let admit = move |length| check_length(length, limit);
+        let (location, copy) = match &order.input {
+            Input::Upload => (upload, None),
+            Input::FileId => {
+                let name = RelativePath::new(&order.file_id)?;
+                self.inputs.open(&name).await?;
+                (self.inputs.location_of(&name), None)
+            }
+            Input::Url(url) => {
+                let url = parse_url(url)?;
+                self.downloads.check(&url)?;
+                let copy = self.downloads.fetch_to_disk(url, admit).await?;
+                (Location::on_disk(copy.path()), Some(copy))
+            }
+        };
+        Ok(SourceFile { file_id: order.file_id.clone(), location, kind: None, copy, admit_copy: Box::new(admit) })
+    }
+
+    pub(super) fn count_job(&self, outcome: &'static str) {
+        self.tools.meter.iter().for_each(|meter| meter.observe_job(outcome));
     }
 }
 
