@@ -59,7 +59,7 @@ job:
   shards: 4
   # How many shards run at once; by default all.
   parallelism: 0
-  # How often a shard with a failed picture is run again.
+  # How often a shard with a failed picture is run again. An eviction does not count.
   retries: 2
   # Flags for the Job alone, such as [--format=yolo].
   extraArgs: []
@@ -85,9 +85,9 @@ ingress:
   className: ""
   host: ""
   tlsSecret: ""
-  # Most controllers refuse bodies over 1 MB until one of these says otherwise.
-  annotations:
-    nginx.ingress.kubernetes.io/proxy-body-size: 4100m
+  # If your controller limits a request's body, raise that limit here, to 4100 MiB for the largest video.
+  # For ingress-nginx, whose limit is 1 MB: {nginx.ingress.kubernetes.io/proxy-body-size: 4100m}
+  annotations: {}
 
 monitoring:
   # These two need the Prometheus operator.

@@ -16,7 +16,7 @@ use super::flags::ServingFlags;
 use super::help::common;
 use super::interruption;
 use super::seconds::{lifetime, seconds};
-use crate::http::{self, Metrics, Service, Transfers};
+use crate::http::{self, Metrics, Service, StoreWaits, Transfers};
 use crate::runs::Tools;
 use crate::runs::jobs::{JobLimits, Jobs, Workshop};
 use crate::storage::{ExpiringResults, Folders, Inputs, Location, Outputs};
@@ -66,7 +66,7 @@ pub struct Serve {
         value_parser = seconds)]
     upload_ttl: Duration,
 
-    /// The room for those results; the oldest go first
+    /// The room for the uploads' results that this gateway stores; the oldest go first, but none within 10 s of its reply
     #[arg(long, env = "SEGGATE_MAX_UPLOADS_MIB", value_name = "MIB", default_value_t = 1024, help_heading = "Limits")]
     max_uploads_mib: u32,
 
@@ -100,7 +100,7 @@ impl Serve {
         std::thread::spawn(move || to_sweep.sweep(usize::MAX));
         let outputs = Outputs::new(outputs);
         let expiring = ExpiringResults::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
-        let expiring = Arc::new(expiring.await);
+        let expiring = Arc::new(expiring);
         expiring.keep_expiring();
         if inputs.is_missing_folder() {
             tracing::warn!("there is no folder {inputs:?} (--inputs), so file_id finds nothing; uploads still work");
@@ -127,6 +127,7 @@ impl Serve {
             label_studio,
             tools,
             metrics,
+            store_waits: StoreWaits::new(&segmenter),
             incoming,
             outgoing,
             prefix: self.path_prefix,

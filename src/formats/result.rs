@@ -73,6 +73,13 @@ pub enum Contents {
 }
 
 impl ResultFile {
+    pub fn byte_size(&self) -> usize {
+        match &self.contents {
+            Contents::Pair { png, boxes } => png.len() + boxes.len(),
+            Contents::Document(document) => document.bytes.len(),
+        }
+    }
+
     pub fn add_to(self, store: &mut ResultStore, options: &Options) -> Result<()> {
         let mut files = self.place_files;
         match self.contents {

@@ -13,6 +13,7 @@ mod server;
 mod service;
 mod source;
 mod spec;
+mod store_wait;
 mod trace;
 
 pub use access::Access;
@@ -21,3 +22,4 @@ pub use metrics::Metrics;
 pub use prefix::parse_prefix;
 pub use server::server;
 pub use service::Service;
+pub use store_wait::StoreWaits;

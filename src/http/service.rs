@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::body::transfer::Transfers;
 use super::metrics::Metrics;
+use super::store_wait::StoreWaits;
 use crate::fetch::{Downloads, LabelStudioFiles};
 use crate::runs::Tools;
 use crate::runs::jobs::Jobs;
@@ -22,6 +23,7 @@ pub struct Service {
     pub downloads: Arc<Downloads>,
     pub label_studio: LabelStudioFiles,
     pub metrics: Arc<Metrics>,
+    pub store_waits: StoreWaits,
     pub incoming: Transfers,
     pub outgoing: Transfers,
     /// The limit for an uploaded video.

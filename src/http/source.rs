@@ -5,6 +5,7 @@ use bytes::Bytes;
 use seggate_engine::pipeline::{Input, Source};
 use seggate_vision::error::{Result, unreadable};
 use seggate_vision::geo::Sidecars;
+use tokio::time::Instant;
 use url::Url;
 
 use super::body::base64;
@@ -52,7 +53,7 @@ impl Source for RequestPicture {
     }
 
     async fn open(&self) -> Result<Input> {
-        let Service { segmenter, downloads, label_studio, folders, .. } = &**self.service;
+        let Service { segmenter, downloads, label_studio, folders, store_waits, .. } = &**self.service;
         let mut intake = segmenter.intake();
         let count = |length| intake.grow_to(length);
         let fetched = match self.origin.clone()? {
@@ -62,7 +63,10 @@ impl Source for RequestPicture {
             Origin::Base64(text) => {
                 return segmenter.on_worker(move || Ok(Input::Bytes(base64::picture(&text)?.into()))).await;
             }
-            Origin::Input(name) => return folders.inputs.open(&name).await.map(Input::File),
+            Origin::Input(name) => {
+                let deadline = Instant::now() + segmenter.limits.deadline;
+                return store_waits.wait(0, deadline, folders.inputs.open(&name)).await.map(Input::File);
+            }
         };
         Ok(Input::Bytes(intake.finish(fetched)))
     }

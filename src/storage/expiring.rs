@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use seggate_engine::tasks::{self, blocking};
+use seggate_engine::pipeline::busy;
+use seggate_engine::tasks::{self, blocking, stopped};
 use seggate_vision::error::{Code, Result};
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::draft::{Claim, Draft};
@@ -20,33 +22,91 @@ const EXPIRY_INTERVAL: Duration = Duration::from_secs(1);
 const LISTING_INTERVAL: Duration = Duration::from_secs(300);
 const EXTENSIONS: [&str; 10] = ["pgw", "png.aux.xml", "png", "jpg", "mp4", "csv", "txt", "json", "jsonl", "geojson"];
 
+/// The links in a reply work at least so long after it, unless their results reach the greatest age first. A longer
+/// time would lower the rate at which a full folder can take new results: its size divided by this time.
+const LEAST_TIME: Duration = Duration::from_secs(10);
+
 pub struct ExpiringResults {
     pub(super) outputs: Outputs,
-    pub max_age: Duration,
+    max_age: Duration,
     max_bytes: u64,
     ledger: Mutex<Ledger>,
 }
 
-/// What is stored, oldest first, so that no request has to list the folder.
+/// What this gateway has stored, oldest first, so that no request has to list the folder. The files of other gateways
+/// and of earlier runs are not in it: their links may have just been given out, so they expire by age alone.
 #[derive(Default)]
 struct Ledger {
     entries: VecDeque<StoredUpload>,
+    /// The bytes of the entries, and of the files that are being stored.
     bytes: u64,
 }
 
 struct StoredUpload {
     name: RelativePath,
-    written: SystemTime,
+    written: Instant,
+    bytes: u64,
+    /// Until when the file may not make room for others. Each [`Promise`] holds a reference.
+    promised_until: Arc<Mutex<Instant>>,
+}
+
+/// Keeps a file from making room for others, until [`LEAST_TIME`] after this is dropped.
+pub struct Promise(Arc<Mutex<Instant>>);
+
+/// The room for a file that is being stored. What is left of it is given back when this is dropped.
+struct Room<'a> {
+    ledger: &'a Mutex<Ledger>,
     bytes: u64,
 }
 
+impl Drop for Promise {
+    fn drop(&mut self) {
+        *self.0.lock() = Instant::now() + LEAST_TIME;
+    }
+}
+
+impl Drop for Room<'_> {
+    fn drop(&mut self) {
+        self.ledger.lock().bytes -= self.bytes;
+    }
+}
+
+impl StoredUpload {
+    fn is_promised(&self) -> bool {
+        Arc::strong_count(&self.promised_until) > 1 || Instant::now() < *self.promised_until.lock()
+    }
+}
+
+impl Ledger {
+    /// Counts `bytes` more, and gives the oldest files that must go for them. If too few may go, nothing changes.
+    fn make_room(&mut self, bytes: u64, max_bytes: u64) -> Option<Vec<RelativePath>> {
+        let mut lacking = (self.bytes + bytes).saturating_sub(max_bytes);
+        let mut free_to_go = self.entries.iter().enumerate().filter(|(_, entry)| !entry.is_promised());
+        let mut places = Vec::new();
+        while lacking > 0 {
+            let (place, entry) = free_to_go.next()?;
+            lacking = lacking.saturating_sub(entry.bytes);
+            places.push(place);
+        }
+        self.bytes += bytes;
+        Some(places.into_iter().rev().filter_map(|place| self.take(place)).collect())
+    }
+
+    fn take_expired(&mut self, max_age: Duration) -> Vec<RelativePath> {
+        let count = self.entries.iter().take_while(|entry| entry.written.elapsed() > max_age).count();
+        (0..count).filter_map(|_| self.take(0)).collect()
+    }
+
+    fn take(&mut self, place: usize) -> Option<RelativePath> {
+        let entry = self.entries.remove(place)?;
+        self.bytes -= entry.bytes;
+        Some(entry.name)
+    }
+}
+
 impl ExpiringResults {
-    /// Takes charge of what earlier runs left.
-    pub async fn new(outputs: Outputs, max_age: Duration, max_bytes: u64) -> Self {
-        let mut entries = left_over(&outputs).await.unwrap_or_default();
-        entries.sort_by_key(|entry| entry.written);
-        let ledger = Ledger { bytes: entries.iter().map(|entry| entry.bytes).sum(), entries: entries.into() };
-        Self { outputs, max_age, max_bytes, ledger: Mutex::new(ledger) }
+    pub fn new(outputs: Outputs, max_age: Duration, max_bytes: u64) -> Self {
+        Self { outputs, max_age, max_bytes, ledger: Mutex::default() }
     }
 
     /// The name of such a result. It has the extension that `suffix` ends in.
@@ -66,52 +126,68 @@ impl ExpiringResults {
         Ok(bytes)
     }
 
-    pub(super) async fn keep(&self, name: &RelativePath, draft: Draft) -> Result<()> {
+    /// Fails if the room is taken by results whose links must still work.
+    pub(super) async fn keep(&self, name: &RelativePath, draft: Draft) -> Result<Promise> {
         let bytes = self.size_of([&draft])?;
-        self.make_room(bytes).await;
+        let evicted = self.ledger.lock().make_room(bytes, self.max_bytes).ok_or_else(|| {
+            let limit = self.max_bytes >> 20;
+            busy(&format!("results of the last {LEAST_TIME:?} fill the {limit} MiB of --max-uploads-mib (overlay=inline needs no room)"))
+        })?;
+        let mut room = Room { ledger: &self.ledger, bytes };
+        if !evicted.is_empty() {
+            // The ledger has forgotten these files, so their removal must go on even if the client leaves.
+            tokio::spawn(remove(self.outputs.clone(), evicted)).await.map_err(stopped)?;
+        }
         draft.keep(Claim::Unmarked).await.map_err(Outputs::unwritable)?;
-        let mut ledger = self.ledger.lock();
-        ledger.bytes += bytes;
-        ledger.entries.push_back(StoredUpload { name: name.clone(), written: SystemTime::now(), bytes });
-        Ok(())
+        let promised_until = Arc::new(Mutex::new(Instant::now()));
+        let promise = Promise(Arc::clone(&promised_until));
+        let bytes = std::mem::take(&mut room.bytes);
+        let entry = StoredUpload { name: name.clone(), written: Instant::now(), bytes, promised_until };
+        self.ledger.lock().entries.push_back(entry);
+        Ok(promise)
+    }
+
+    /// For a file that has just been stored, and whose link is given out later. Gives `None` for a file elsewhere.
+    pub fn promise(&self, name: &RelativePath) -> Option<Promise> {
+        if !name.path().starts_with(FOLDER) {
+            return None;
+        }
+        let ledger = self.ledger.lock();
+        let entry = ledger.entries.iter().rfind(|entry| entry.name.path() == name.path())?;
+        Some(Promise(Arc::clone(&entry.promised_until)))
     }
 
     /// Keeps a copy of the draft of the file `original`, and gives the copy's name.
-    pub(super) async fn keep_copy(&self, original: &RelativePath, draft: &Draft) -> Result<RelativePath> {
+    pub(super) async fn keep_copy(&self, original: &RelativePath, draft: &Draft) -> Result<(RelativePath, Promise)> {
         let name = Self::name(Uuid::new_v4(), &original.path().to_string_lossy())?;
         let (outputs, copy_name, source) = (self.outputs.clone(), name.clone(), draft.path().to_owned());
         let copy = move || {
             let copy = outputs.draft(&copy_name)?;
             std::fs::copy(source, copy.path()).map(|_| copy).map_err(Outputs::unwritable)
         };
-        self.keep(&name, blocking(copy).await??).await.map(|()| name)
+        self.keep(&name, blocking(copy).await??).await.map(|promise| (name, promise))
     }
 
     /// Deletes results in the background as they grow old.
     pub fn keep_expiring(self: &Arc<Self>) {
-        tasks::repeat(self, EXPIRY_INTERVAL, async |results| results.make_room(0).await);
-        tasks::repeat(self, self.listing_interval(), async |results| {
-            results.outputs.expire(FOLDER, results.max_age, is_upload).await
+        tasks::repeat(self, EXPIRY_INTERVAL, async |results| {
+            let expired = results.ledger.lock().take_expired(results.max_age);
+            remove(results.outputs.clone(), expired).await;
         });
+        let expire_listed = async |results: Arc<Self>| results.outputs.expire(FOLDER, results.max_age, is_upload).await;
+        tokio::spawn(expire_listed(Arc::clone(self)));
+        tasks::repeat(self, self.listing_interval(), expire_listed);
     }
 
-    pub fn listing_interval(&self) -> Duration {
+    fn listing_interval(&self) -> Duration {
         self.max_age.clamp(EXPIRY_INTERVAL, LISTING_INTERVAL)
     }
+}
 
-    /// Deletes what is too old, and then the oldest until `bytes` more would fit.
-    async fn make_room(&self, bytes: u64) {
-        let expired = |entry: &StoredUpload| entry.written.elapsed().is_ok_and(|age| age > self.max_age);
-        let take_oldest = || {
-            let Ledger { entries, bytes: total } = &mut *self.ledger.lock();
-            entries
-                .pop_front_if(|oldest| *total + bytes > self.max_bytes || expired(oldest))
-                .inspect(|oldest| *total -= oldest.bytes)
-        };
-        while let Some(oldest) = take_oldest() {
-            if let Err(why) = self.outputs.remove(&oldest.name).await {
-                tracing::warn!("an expired upload cannot be deleted: {why}");
-            }
+async fn remove(outputs: Outputs, names: Vec<RelativePath>) {
+    for name in names {
+        if let Err(why) = outputs.remove(&name).await {
+            tracing::warn!("an expired upload cannot be deleted: {why}");
         }
     }
 }
@@ -130,60 +206,46 @@ fn is_upload(file_name: &str) -> bool {
         .is_ok_and(|id| id.get_version_num() == 4 && path(id, extension) == format!("{FOLDER}/{file_name}"))
 }
 
-async fn left_over(outputs: &Outputs) -> io::Result<Vec<StoredUpload>> {
-    let entries =
-        outputs.folder().join(FOLDER).list().await?.into_iter().filter(|file| is_upload(&file.name)).filter_map(
-            |file| {
-                Some(StoredUpload {
-                    name: RelativePath::new(format!("{FOLDER}/{}", file.name)).ok()?,
-                    written: file.modified,
-                    bytes: file.length,
-                })
-            },
-        );
-    Ok(entries.collect())
-}
-
 #[cfg(test)]
 mod tests {
-    use std::path::{Path, PathBuf};
+    use std::path::Path;
 
     use super::*;
     use crate::storage::{Location, ResultStore, Role};
 
-    const HOUR: Duration = Duration::from_secs(3600);
-
-    async fn start(folder: &Path, max_bytes: u64) -> Arc<ExpiringResults> {
-        ExpiringResults::new(Outputs::new(Location::on_disk(folder)), HOUR, max_bytes).await.into()
+    /// It has room for two results.
+    fn start(folder: &Path) -> Arc<ExpiringResults> {
+        ExpiringResults::new(Outputs::new(Location::on_disk(folder)), Duration::from_secs(3600), 25).into()
     }
 
-    /// Stores ten bytes.
-    async fn store(results: &Arc<ExpiringResults>) -> PathBuf {
+    async fn store(results: &Arc<ExpiringResults>) -> Result<RelativePath> {
         let mut store = ResultStore::expiring(results);
-        store.add(Role::Overlay, "-seg.png", vec![0; 10]).unwrap();
-        store.commit().await.unwrap().get(Role::Overlay).unwrap().path().into()
+        store.add(Role::Overlay, "-seg.png", vec![0; 10])?;
+        Ok(store.commit().await?.get(Role::Overlay).unwrap().clone())
     }
 
-    #[tokio::test]
-    async fn the_oldest_make_room_for_the_newest() {
+    #[tokio::test(start_paused = true)]
+    async fn the_oldest_makes_room_only_after_the_least_time() {
         let folder = tempfile::tempdir().unwrap();
-        let results = start(folder.path(), 25).await;
-        let names = [store(&results).await, store(&results).await, store(&results).await];
-        assert_eq!(names.map(|name| folder.path().join(name).exists()), [false, true, true]);
+        let results = start(folder.path());
+        let [first, second] = [store(&results).await.unwrap(), store(&results).await.unwrap()];
+        tokio::time::advance(LEAST_TIME - Duration::from_millis(1)).await;
+        assert_eq!(store(&results).await.err().map(|error| error.code), Some(Code::Overloaded));
+        tokio::time::advance(Duration::from_millis(1)).await;
+        let names = [first, second, store(&results).await.unwrap()];
+        assert_eq!(names.map(|name| folder.path().join(name.path()).exists()), [false, true, true]);
     }
 
-    #[tokio::test]
-    async fn only_old_uploads_of_an_earlier_run_expire() {
+    #[tokio::test(start_paused = true)]
+    async fn the_least_time_counts_from_the_end_of_a_promise() {
         let folder = tempfile::tempdir().unwrap();
-        let earlier = start(folder.path(), 1000).await;
-        let [fresh, old] = [store(&earlier).await, store(&earlier).await];
-        let others = ["a-seg.png".into(), "uploads/a-seg.png".into(), format!("uploads/{}.png", Uuid::new_v4()).into()];
-        for path in others.iter().chain([&old]) {
-            let file = std::fs::File::create(folder.path().join(path)).unwrap();
-            file.set_modified(SystemTime::now() - 2 * HOUR).unwrap();
-        }
-        start(folder.path(), 1000).await.make_room(0).await;
-        assert!(!folder.path().join(old).exists());
-        assert!(others.iter().chain([&fresh]).all(|path| folder.path().join(path).exists()));
+        let results = start(folder.path());
+        let [first, second] = [store(&results).await.unwrap(), store(&results).await.unwrap()];
+        let promise = results.promise(&first);
+        tokio::time::advance(2 * LEAST_TIME).await;
+        store(&results).await.unwrap();
+        drop(promise);
+        assert_eq!(store(&results).await.err().map(|error| error.code), Some(Code::Overloaded));
+        assert_eq!([first, second].map(|name| folder.path().join(name.path()).exists()), [true, false]);
     }
 }

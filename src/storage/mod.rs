@@ -22,7 +22,7 @@ mod walk;
 
 pub use disk::Listed;
 pub use draft::{Claim, Draft};
-pub use expiring::ExpiringResults;
+pub use expiring::{ExpiringResults, Promise};
 pub use folders::Folders;
 pub use inputs::Inputs;
 pub use location::Location;

@@ -183,10 +183,12 @@ impl ResultStore {
             blocking(move || self.write_whole_files().map(|()| self)).await??;
         drafts.sort_by_key(|(role, ..)| *role);
         let mut stored = Stored::default();
+        // However long the later files take, the earlier ones do not make room for them.
+        let mut promises = Vec::new();
         match place {
             Place::Expiring { results, .. } => {
                 for (role, name, draft) in drafts {
-                    results.keep(&name, draft).await?;
+                    promises.push(results.keep(&name, draft).await?);
                     stored.0.push((role, name));
                 }
             }
@@ -199,7 +201,11 @@ impl ResultStore {
             Place::BesideInput { claim, private_copy, .. } => {
                 for (role, name, draft) in &drafts {
                     let name = match &private_copy {
-                        Some(results) if *role == Role::Overlay => results.keep_copy(name, draft).await?,
+                        Some(results) if *role == Role::Overlay => {
+                            let (copy, promise) = results.keep_copy(name, draft).await?;
+                            promises.push(promise);
+                            copy
+                        }
                         _ => name.clone(),
                     };
                     stored.0.push((*role, name));

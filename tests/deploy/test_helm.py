@@ -95,6 +95,11 @@ class Helm(unittest.TestCase):
                 run(harness.binary(), *(text.replace("$(SHARD)", str(index)) for text in arguments))
             self.assertEqual(len(list(Path(data, "outputs/day 1").glob("*.txt"))), 5)
 
+    def test_an_eviction_uses_up_none_of_the_jobs_retries(self):
+        job = next(found for found in yaml.safe_load_all(render("job")) if found and found["kind"] == "Job")["spec"]
+        ignored = [rule["onPodConditions"] for rule in job["podFailurePolicy"]["rules"] if rule["action"] == "Ignore"]
+        self.assertEqual(ignored, [[{"type": "DisruptionTarget", "status": "True"}]])
+
     def test_buckets_stand_in_for_both_claims(self):
         objects = {found["kind"]: found for found in yaml.safe_load_all(render("buckets")) if found}
         gateway, job = (objects[kind]["spec"]["template"]["spec"] for kind in ("Deployment", "Job"))

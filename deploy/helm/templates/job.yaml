@@ -16,6 +16,11 @@ spec:
   completions: {{ int .Values.job.shards }}
   parallelism: {{ int (.Values.job.parallelism | default .Values.job.shards) }}
   backoffLimitPerIndex: {{ int .Values.job.retries }}
+  # A pod that is evicted, preempted or drained uses up no retry.
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget, status: "True"}]
   template:
     metadata:
       labels: {{- include "seggate.labels" $self | nindent 8 }}

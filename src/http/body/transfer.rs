@@ -7,7 +7,7 @@ use seggate_vision::error::Result;
 use tokio::time::Instant;
 
 /// A transfer that takes longer than this is slow.
-const QUICK: Duration = Duration::from_secs(2);
+pub const QUICK: Duration = Duration::from_secs(2);
 /// A whole transfer may take so many times `--client-timeout`.
 const TIMEOUTS_PER_TRANSFER: u32 = 30;
 

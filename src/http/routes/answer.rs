@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use actix_web::web::Data;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use seggate_engine::options::Options;
-use seggate_engine::pipeline::{Needs, Outcome, Prepare, Timings};
+use seggate_engine::pipeline::{Needs, Outcome, Permit, Prepare, Timings};
 use seggate_vision::error::Result;
 use seggate_vision::warning::Warning;
 
@@ -16,7 +17,7 @@ use crate::http::query::Pairs;
 use crate::http::service::Service;
 use crate::http::source::RequestPicture;
 use crate::http::trace::Trace;
-use crate::storage::Role;
+use crate::storage::{Promise, Role};
 
 /// A request, less its pictures.
 pub struct InferenceRequest {
@@ -25,6 +26,8 @@ pub struct InferenceRequest {
     started: Instant,
     /// What a link to the gateway must start with.
     prefix: String,
+    /// These keep the stored results until the whole request is answered.
+    promises: Mutex<Vec<Promise>>,
 }
 
 pub struct Answer {
@@ -41,14 +44,35 @@ impl InferenceRequest {
         let options = catalog.options(pairs)?;
         formats::check_for_pictures(&options)?;
         trace.set_model(&catalog.find(options.model.as_deref())?.name);
-        Ok(Arc::new(Self { service: service.clone(), options, started: trace.started, prefix: trace.prefix.clone() }))
+        Ok(Arc::new(Self {
+            service: service.clone(),
+            options,
+            started: trace.started,
+            prefix: trace.prefix.clone(),
+            promises: Mutex::default(),
+        }))
     }
 
-    /// Gives the URL of the stored picture.
-    async fn store(&self, pair: ResultFile, picture: &RequestPicture) -> Result<Option<String>> {
-        let mut store = self.service.folders.store_for(picture.input().as_ref(), self.options.render.redacts()).await;
-        pair.add_to(&mut store, &self.options)?;
-        Ok(store.commit().await?.get(Role::Overlay).map(|name| outputs::url(&self.prefix, name)))
+    /// Gives the URL of the stored picture. Other pictures have this one's run permit while it waits for the store.
+    async fn store(
+        &self,
+        pair: ResultFile,
+        picture: &RequestPicture,
+        file_bytes: usize,
+        permit: &Permit,
+    ) -> Result<Option<String>> {
+        let Service { folders, store_waits, .. } = &**self.service;
+        let result_bytes = pair.byte_size() as u64;
+        let deadline = permit.stop_running(result_bytes);
+        let commit = async {
+            let mut store = folders.store_for(picture.input().as_ref(), self.options.render.redacts()).await;
+            pair.add_to(&mut store, &self.options)?;
+            store.commit().await
+        };
+        let stored = store_waits.wait(file_bytes as u64 + result_bytes, deadline, commit).await?;
+        let Some(name) = stored.get(Role::Overlay) else { return Ok(None) };
+        self.promises.lock().extend(folders.expiring.promise(name));
+        Ok(Some(outputs::url(&self.prefix, name)))
     }
 }
 
@@ -61,6 +85,7 @@ impl Prepare<RequestPicture> for InferenceRequest {
 
     async fn prepare(self: Arc<Self>, picture: Arc<RequestPicture>, outcome: Outcome) -> Result<Answer> {
         let found = Arc::clone(&outcome.segmentation);
+        let file_bytes = outcome.file.bytes().len();
         let Written { report, file, timings, permit } =
             self.service.tools.write(outcome, &self.options, picture.file_id.clone()).await?;
 
@@ -73,7 +98,7 @@ impl Prepare<RequestPicture> for InferenceRequest {
                     warnings: found.warnings.clone(),
                 });
             }
-            Some(pair) => self.store(pair, &picture).await?,
+            Some(pair) => self.store(pair, &picture, file_bytes, &permit).await?,
             None => None,
         };
         let report = report.finish(overlay_url, self.started.elapsed());

@@ -10,10 +10,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use seggate_vision::digest::sha256;
 use seggate_vision::error::{Code, Result, unreadable};
 use seggate_vision::read_at::StoredFile;
+use tokio::time::Instant;
 
 use crate::http::body::upload::PictureFile;
 use crate::http::error::ApiError;
 use crate::http::service::Service;
+use crate::http::store_wait;
 use crate::storage::{RelativePath, pieces};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -54,7 +56,8 @@ pub async fn stored(
         Some(extension) if extension == "csv" => mime::TEXT_CSV_UTF_8,
         _ => mime_guess::from_path(path).first_or_text_plain(),
     };
-    let file = service.folders.outputs.open(&name).await?;
+    let deadline = Instant::now() + service.segmenter.limits.deadline;
+    let file = store_wait::until(deadline, service.folders.outputs.open(&name)).await?;
     reply_with(file, media_type, &request)
 }
 
