@@ -54,7 +54,7 @@ fn another_gateway_can_stop_a_running_job() {
 #[test]
 fn a_job_is_run_again_after_three_crashes_and_not_after_a_fourth() {
     let store = Store::on_disk();
-    let (mut first, _gate) = fake::gated(&["--outputs", &store.path("out"), "--max-videos=4"]);
+    let (mut first, _gate) = fake::gated(&["--outputs", &store.path("out")]);
     let jobs = [(); 2].map(|()| submit(&first, "", TEST_PNG));
     jobs.iter().for_each(|job| _ = once("running", &first, job));
     stop(&mut first, "KILL");

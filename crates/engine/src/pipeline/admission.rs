@@ -24,8 +24,11 @@ pub struct Admission {
     queue_slots: Arc<Semaphore>,
     run_permits: Arc<Semaphore>,
     long_run_slots: Arc<Semaphore>,
-    /// Limits how many of the long-run slots jobs hold.
+    /// Counts the jobs that hold a long-run slot, or are next in line for one.
     job_slots: Arc<Semaphore>,
+    /// While jobs take all long-run slots, a client's video gets this one, so that a backlog of jobs shuts nobody out.
+    /// Its memory comes out of what the other slots leave, so it may be refused that, and then frees what it holds.
+    extra_slot: Arc<Semaphore>,
     /// Limits how many of the run permits jobs hold while there are requests.
     job_share: Arc<Semaphore>,
     /// Limits how many frames all videos together have at the model.
@@ -98,7 +101,8 @@ impl Admission {
             queue_slots: Arc::new(Semaphore::new(limits.queue_slots())),
             run_permits: Arc::new(Semaphore::new(limits.running)),
             long_run_slots: Arc::new(Semaphore::new(limits.videos)),
-            job_slots: Arc::new(Semaphore::new(limits.jobs())),
+            job_slots: Arc::new(Semaphore::new(limits.videos)),
+            extra_slot: Arc::new(Semaphore::new(1)),
             job_share: Arc::new(Semaphore::new(limits.pictures_in_flight())),
             frame_turns: Semaphore::new(limits.frames_in_flight()),
             data: Pool::new(limits.memory_bytes - limits.work_bytes()),
@@ -134,7 +138,7 @@ impl Admission {
     }
 
     pub fn long_run_slot(&self) -> Result<LongRunSlot> {
-        let permit = Arc::clone(&self.long_run_slots).try_acquire_owned();
+        let permit = Arc::clone(self.slots_for_clients()).try_acquire_owned();
         let permit = permit.map_err(|_| {
             busy(&format!("it is working on {} videos ({})", self.limits.videos, Setting("max_videos")))
         })?;
@@ -143,11 +147,15 @@ impl Admission {
 
     /// For a video that has been uploaded, and would be costly to send again.
     pub async fn wait_for_long_run_slot(&self) -> Result<LongRunSlot> {
-        let slot = Arc::clone(&self.long_run_slots).acquire_owned();
+        let slot = Arc::clone(self.slots_for_clients()).acquire_owned();
         match timeout_at(Instant::now() + self.limits.deadline, slot).await {
             Ok(Ok(permit)) => Ok(LongRunSlot { _permit: permit, job_slot: None }),
             _ => self.long_run_slot(),
         }
+    }
+
+    fn slots_for_clients(&self) -> &Arc<Semaphore> {
+        if self.job_slots.available_permits() == 0 { &self.extra_slot } else { &self.long_run_slots }
     }
 
     /// For a job, which waits as long as it must.
@@ -274,11 +282,12 @@ mod tests {
     const SERVER: Mode = Mode::Server { max_queue: 1 };
 
     #[tokio::test]
-    async fn jobs_leave_a_long_run_slot_to_videos() {
-        let admission = Admission::new(Limits { videos: 3, ..limits(SERVER) });
+    async fn jobs_may_take_every_long_run_slot_and_one_video_still_runs() {
+        let admission = Admission::new(Limits { videos: 2, ..limits(SERVER) });
         let jobs = [(); 3].map(|()| admission.background_slot().now_or_never());
         assert_eq!(jobs.iter().flatten().count(), 2);
-        admission.long_run_slot().unwrap();
+        let videos = [(); 2].map(|()| admission.long_run_slot());
+        assert_eq!(videos.iter().flatten().count(), 1);
     }
 
     #[tokio::test]

@@ -78,11 +78,6 @@ impl Limits {
         if self.videos == 1 { self.pictures_in_flight() } else { self.running.div_ceil(2) }
     }
 
-    /// How many jobs are worked on at once. They leave one slot to the videos that clients wait for, if there are several.
-    pub fn jobs(&self) -> usize {
-        self.videos.saturating_sub(1).max(1)
-    }
-
     /// The memory for pixels, tensors and replies. The other quarter is for files.
     pub fn work_bytes(&self) -> u64 {
         self.memory_bytes - self.memory_bytes / 4
