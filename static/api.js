@@ -7,6 +7,7 @@
  * @typedef {{class_id: number, class_name: string, confidence: number, box: Box, mask?: Mask}} Detection
  * @typedef {{width: number, height: number}} Size
  * @typedef {{code: string, message: string}} Warning
+ * @typedef {{blob: Blob, warnings?: {code: string}[]}} Download
  * @typedef {{image: Size, tiles?: number, detections: Detection[], truncated: boolean,
  *   timings_ms: Record<string, number>, warnings?: Warning[], overlay_base64?: string}} Report
  * @typedef {{name: string, ready: boolean, demo: boolean, note: string | null, class_names: string[],
@@ -49,6 +50,12 @@ const cutOff = () => Promise.reject(failure("cut_off", ""));
 export const asJson = (response) => response.json().catch(cutOff);
 /** @type {(response: Response) => Promise<Blob>} */
 export const asBlob = (response) => response.blob().catch(cutOff);
+
+/** A reply that is a file has only the codes of its warnings. @type {(response: Response) => Promise<Download>} */
+export async function asDownload(response) {
+  const codes = response.headers.get("X-Seggate-Warning")?.match(/\w+/g) ?? [];
+  return { blob: await asBlob(response), warnings: codes.map((code) => ({ code })) };
+}
 
 /** @type {(route: string, options: Options) => string} */
 export function pathOf(route, options) {

@@ -6,7 +6,7 @@ import { Camera } from "./camera.js";
 import { byId, save, say } from "./dom.js";
 import { clearFigures, figures, startFigure } from "./figures.js";
 import { adoptModel, filters, showAllClasses, showControls } from "./filters.js";
-import { enter } from "./findings.js";
+import { enter, warnOfDemo } from "./findings.js";
 import { offerSamples, onFile } from "./intake.js";
 import { gateway, keepRefreshing, refreshModels } from "./models.js";
 import { Picture } from "./picture.js";
@@ -96,16 +96,25 @@ async function download(button) {
   const name = source.name.replace(/(?<=.)\.[^.]*$/, "") + (button.dataset.ending ?? source.ending);
   button.ariaBusy = "true";
   byId("download-error").textContent = "";
+  warnOfDemo("download-warning");
   try {
     const wanted = source.download(Object.fromEntries(new URLSearchParams(button.dataset.download)));
-    const [blob, hasModelChanged] = await Promise.all([wanted, source.kind === "picture" && refreshModels()]);
+    const [{ blob, warnings }, hasModelChanged] = await Promise.all([wanted, source.kind === "picture" && refreshModels()]);
     // If the model has just changed, its result comes on screen first.
-    if (!hasModelChanged) save(blob, name);
+    if (!hasModelChanged) {
+      warnOfDemo("download-warning", warnings);
+      save(blob, name);
+    }
   } catch (error) {
     byId("download-error").textContent = `${adviceFor(error)} ${error.message}`;
     byId("download-error").dataset.isPassing = isPassing(error);
   }
   button.ariaBusy = "false";
+}
+
+function runAgain() {
+  choice.source.forgetJob();
+  show();
 }
 
 function stopCamera() {
@@ -149,6 +158,7 @@ const started = keepRefreshing();
 onFile(choose);
 const earlier = Video.fromEarlierVisit();
 if (earlier) choose(earlier.name, async () => earlier);
+earlier?.restoreSettings();
 byId("live").addEventListener("click", () => choose("Camera", async () => new Camera()));
 byId("stop").addEventListener("click", stopCamera);
 byId("retry").addEventListener("click", () => show());
@@ -156,9 +166,12 @@ byId("cancel").addEventListener("click", () => {
   restart();
   choice.source.cancel();
 });
-byId("run").addEventListener("click", () => {
-  choice.source.forgetJob();
-  show();
+byId("run").addEventListener("click", () => (choice.source.file ? runAgain() : byId("same-video").click()));
+byId("same-video").addEventListener("change", ({ target }) => {
+  const [file] = target.files;
+  if (!file) return;
+  choice.source.adoptFile(file);
+  runAgain();
 });
 for (const kind of ["line", "zone"]) byId(`draw-${kind}`).addEventListener("click", () => draw(kind));
 for (const button of document.querySelectorAll("[data-download]")) {

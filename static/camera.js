@@ -3,7 +3,7 @@
 import { asJson, failure, upload } from "./api.js";
 import { byId, element, showBlob } from "./dom.js";
 import { drawnFigures, figureOptions, showCounts } from "./figures.js";
-import { hides, offerClasses, options, render } from "./filters.js";
+import { countable, hides, hidesZones, offerClasses, options, render } from "./filters.js";
 import { enter, showCount, showHint } from "./findings.js";
 import { LostObjects } from "./lost.js";
 import { drawScene } from "./scene.js";
@@ -54,7 +54,7 @@ export class Camera {
 
   /** @param {{result: string}} wanted */
   async download({ result }) {
-    return result === "events" ? this.#tally.eventsCsv() : this.#tally.tracksCsv();
+    return { blob: result === "events" ? this.#tally.eventsCsv() : this.#tally.tracksCsv() };
   }
 
   /** @type {(video: HTMLVideoElement, signal: AbortSignal) => Promise<void>} */
@@ -62,7 +62,7 @@ export class Camera {
     const started = performance.now();
     const frame = await grab(video);
     const shown = render();
-    const { zone = [] } = hides(shown) ? figureOptions() : {};
+    const { zone = [] } = hidesZones() ? figureOptions() : {};
     const wanted = { masks: "polygon", simplify: 1, format: "json", render: shown, overlay: shown === "overlay" ? "none" : "inline", zone };
     /** @type {import("./api.js").Report} */
     const report = await asJson(await upload("inference", frame, options(wanted), signal));
@@ -73,7 +73,7 @@ export class Camera {
     await showBlob(byId("picture"), covered, signal);
     this.frame = frame;
     this.#size = report.image;
-    this.#count(report.detections);
+    this.#count(countable(report.detections));
     enter("done");
     drawScene(report.image, report.detections, shown);
     this.refilter();

@@ -37,6 +37,12 @@ export function startFigure(kind, frame) {
   redraw();
 }
 
+/** @param {Figure[]} saved */
+export function restoreFigures(saved) {
+  finished = saved;
+  redraw();
+}
+
 export function clearFigures() {
   [finished, draft] = [[], undefined];
   redraw();

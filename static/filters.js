@@ -1,6 +1,6 @@
 // The controls beside the picture, and the request options that they stand for.
 // A control follows the model's default until the user has touched it. Hiding has defaults of its own, and what the
-// user has set for looking at a picture does not weaken them.
+// user has set for looking at a picture does not weaken them. What the user has set for hiding holds only while it is in view.
 
 import { byId, element, say } from "./dom.js";
 import { chosenModel, hasSeveralModels } from "./models.js";
@@ -14,6 +14,8 @@ export const filters = new EventTarget();
 const touched = { viewing: {}, hiding: {} };
 /** @type {string | undefined} */
 let chosenRender;
+/** The options for videos and the camera that the user has set. @type {{hide_zones?: boolean, mute?: boolean}} */
+const switched = {};
 /** By name, so that a choice carries over to another model. @type {Set<string>} */
 const hiddenClasses = new Set();
 /** The id of each class that this model has found in this picture. @type {Map<string, number>} */
@@ -24,13 +26,55 @@ export const render = () => chosenRender ?? chosenModel()?.defaults.render ?? "o
 export const hides = (name = render()) => ["blur", "pixelate", "fill"].includes(name);
 const isMoving = () => ["video", "camera"].includes(document.body.dataset.kind);
 const defaults = (isHiding = hides()) => chosenModel()?.[isHiding ? "hiding_defaults" : "defaults"] ?? {};
-const own = (isHiding = hides()) => touched[isHiding ? "hiding" : "viewing"];
 export const conf = (isHiding = hides()) => own(isHiding).conf ?? defaults(isHiding).conf ?? 0.25;
+export const hidesZones = () => hides() && (switched.hide_zones ?? defaults().hide_zones ?? true);
+export const isMuted = () => switched.mute ?? defaults().mute ?? false;
 export const lowestConf = () => Math.min(LOWEST_CONF, defaults().conf ?? 1, conf());
 /** The options for the chosen render as a picture. JPEG keeps neither transparency nor ids. */
 export const asRender = () => ({ render: render(), format: ["cutout", "mask"].includes(render()) ? "png" : "jpeg" });
 /** @type {(name: string) => boolean} */
 export const isHidden = (name) => hiddenClasses.has(name);
+
+/** What the user has set. A download that hides, while the screen does not, hides at least what the screen lists. @param {boolean} isHiding */
+function own(isHiding = hides()) {
+  if (!isHiding) return touched.viewing;
+  if (hides()) return touched.hiding;
+  return { conf: Math.min(conf(false), defaults(true).conf ?? 1), isTiled: tile(false) !== "off" || undefined };
+}
+
+/** The switches that the user has set, and that bear on a video. @param {boolean} hasZones */
+export function switchOptions(hasZones) {
+  const { mute, hide_zones: hideZones } = switched;
+  return { ...(mute !== undefined && { mute }), ...(hideZones !== undefined && hasZones && hides() && { hide_zones: hideZones }) };
+}
+
+/**
+ * Hiding finds more than is counted. As at the gateway, what counts is what an overlay finds at the request's own
+ * confidence, or else at the thresholds for serving. The best detection comes first.
+ * @param {import("./api.js").Detection[]} detections
+ */
+export function countable(detections) {
+  if (!hides()) return detections;
+  const serving = defaults(false);
+  const [least, classConf] = conf() === defaults().conf ? [serving.conf, serving.class_conf] : [conf(), defaults().class_conf];
+  const thresholds = new Map([...(classConf ?? "").toLowerCase().matchAll(/ *([^,]+):([^,:]+)/g)].map(([, name, value]) => [name, Number(value)]));
+  const isSure = (found) => found.confidence > (thresholds.get(found.class_name.toLowerCase()) ?? thresholds.get(String(found.class_id)) ?? least);
+  const boxes = detections.map(({ box }) => JSON.stringify(box));
+  const isBestClassOfBox = (index) => boxes.indexOf(boxes[index]) === index;
+  return detections.filter((found, index) => isSure(found) && (serving.multi_label || isBestClassOfBox(index)));
+}
+
+/** All that the user has set, as JSON can hold it. */
+export const savedControls = () => ({ touched, switched, render: chosenRender, hiddenClasses: [...hiddenClasses] });
+
+/** @param {ReturnType<typeof savedControls>} saved */
+export function restoreControls(saved) {
+  Object.assign(touched, saved.touched);
+  Object.assign(switched, saved.switched);
+  chosenRender = saved.render;
+  saved.hiddenClasses.forEach((name) => hiddenClasses.add(name));
+  adoptModel();
+}
 
 /** A server's own tile size is kept. Hiding tiles only a still picture unasked. */
 export function tile(isHiding = hides()) {
@@ -49,7 +93,9 @@ export function options(changes) {
   const usual = defaults(isHiding);
   const model = hasSeveralModels() ? byId("model").value : "";
   const controls = chosenModel() ? { model, conf: conf(isHiding), tile: tile(isHiding), ...chosenClasses() } : {};
-  const all = { ...controls, ...(isHiding && { render: render() }), ...changes };
+  // A server that hides by default would answer a request without a render with its defaults for hiding.
+  const shown = isHiding ? { render: render() } : hides(usual.render ?? "overlay") && { render: "overlay" };
+  const all = { ...controls, ...shown, ...changes };
   const isNeeded = ([name, value]) => String(value) !== String(usual[name] ?? "") || (name === "tile" && isHiding && isMoving());
   const sent = Object.fromEntries(Object.entries(all).filter(isNeeded));
   // A request's conf would replace the thresholds that some classes have.
@@ -117,6 +163,9 @@ export function showControls() {
   byId("threshold").textContent = conf().toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 6 });
   byId("tile").checked = tile() !== "off";
   byId("render").value = render();
+  byId("mute").checked = isMuted();
+  byId("hide-zones").checked = hidesZones();
+  byId("hide-zones").parentElement.hidden = !hides();
   const thresholds = defaults().class_conf?.replaceAll(",", ", ");
   say("own-thresholds", thresholds ? `These classes keep their own thresholds: ${thresholds}` : "");
 }
@@ -125,6 +174,8 @@ for (const [id, event, note] of [
   ["conf", "input", (control) => (own().conf = control.valueAsNumber)],
   ["tile", "change", (control) => (own().isTiled = control.checked)],
   ["render", "change", (control) => (chosenRender = control.value)],
+  ["hide-zones", "change", (control) => (switched.hide_zones = control.checked)],
+  ["mute", "change", (control) => (switched.mute = control.checked)],
 ]) {
   byId(id).addEventListener(event, () => {
     note(byId(id));

@@ -14,11 +14,20 @@ export function enter(state, error) {
   say("advice", error ? adviceFor(error) : "");
   say("error", error?.message ?? "");
   byId("download-error").textContent = "";
+  warnOfDemo("download-warning");
   if (state !== "done") {
+    warnOfDemo("hiding-warning");
     byId("player").pause();
     say("count", "Detections");
     say("hint", "They will be listed here.");
   }
+}
+
+const isOfDemo = ({ code }) => code === "demo_model";
+
+/** The paragraph with this id says so if the demo has done the hiding. @type {(id: string, warnings?: {code: string}[]) => void} */
+export function warnOfDemo(id, warnings = []) {
+  say(id, warnings.some(isOfDemo) ? "Do not publish this. The demo hides only drawn shapes, and leaves people and faces in sight." : "");
 }
 
 /** @type {(count: number, noun: string) => void} */
@@ -26,9 +35,11 @@ export const showCount = (count, noun) => say("count", ["Nothing found", `1 ${no
 
 /** @param {{count: number, isSample?: boolean, isHidden?: boolean, truncated?: boolean, warnings?: import("./api.js").Warning[]}} result */
 export function showHint({ count, isSample, isHidden = hides(), truncated, warnings = [] }) {
+  warnOfDemo("hiding-warning", warnings);
+  const others = warnings.filter((warning) => !isOfDemo(warning));
   const hints = [
     isHidden && "A model misses things, so check the result before you publish it.",
-    ...warnings.filter(({ code }) => !truncated || code !== "truncated").map(({ message }) => `Warning: ${message}.`),
+    ...others.filter(({ code }) => !truncated || code !== "truncated").map(({ message }) => `Warning: ${message}.`),
     chosenModel()?.demo && !isSample && "The demo model knows only drawn shapes. Whatever it finds in a photo is a mistake.",
     truncated && "There are more than the server's max_det; these are the best.",
     count === 0 && "A lower confidence, more classes or tiles may show more.",

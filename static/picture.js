@@ -3,10 +3,10 @@
 // A box is only ever hidden by a better one of its class. So one reply at the lowest confidence usually holds the answer
 // for any filter, and the controls act at once. Where that is not exactly so, the gateway is asked each time.
 
-import { asBlob, asJson, upload } from "./api.js";
+import { asDownload, asJson, upload } from "./api.js";
 import { byId, showBlob } from "./dom.js";
 import { asRender, conf, isHidden, lowestConf, noteClasses, offerClasses, options, render, tile } from "./filters.js";
-import { enter, showCount, showHint } from "./findings.js";
+import { enter, showCount, showHint, warnOfDemo } from "./findings.js";
 import { chosenModel } from "./models.js";
 import { drawScene } from "./scene.js";
 import { showCommand, showJson, showTimings } from "./transcript.js";
@@ -19,7 +19,7 @@ export class Picture {
   kind = "picture";
   /** The reply at the lowest confidence, while filtering it is exact. @type {Report | undefined} */
   #survey;
-  /** The picture with nothing drawn on it. @type {Blob | undefined} */
+  /** The picture with nothing drawn on it. @type {import("./api.js").Download | undefined} */
   #plain;
 
   /** `path` is what a shell would call the file. @param {File} file @param {string} path */
@@ -35,7 +35,8 @@ export class Picture {
     const survey = canBeFiltered() ? await this.#report({ conf: lowestConf(), classes: ownClasses() }, signal) : undefined;
     const isComplete = survey && !survey.truncated;
     const report = isComplete ? survey : await this.#report({}, signal);
-    await showBlob(byId("picture"), await this.#backdrop(report.image, signal), signal);
+    const backdrop = await this.#backdrop(report.image, signal);
+    await showBlob(byId("picture"), backdrop.blob, signal);
     this.#survey = isComplete ? survey : undefined;
     noteClasses(report.detections);
     const tiles = report.tiles ? ` · ${report.tiles} tiles` : "";
@@ -43,6 +44,7 @@ export class Picture {
     showTimings(report.timings_ms);
     enter("done");
     this.#present(report);
+    warnOfDemo("hiding-warning", backdrop.warnings);
   }
 
   /** Follows the controls without the gateway if it can, and says whether it could. */
@@ -54,7 +56,7 @@ export class Picture {
 
   /** What the gateway answers for the controls as they are. @param {import("./api.js").Options} changes */
   async download(changes) {
-    return asBlob(await upload("inference", this.file, options({ ...AS_JSON, ...changes })));
+    return asDownload(await upload("inference", this.file, options({ ...AS_JSON, ...changes })));
   }
 
   /** @type {(changes: import("./api.js").Options, signal: AbortSignal) => Promise<Report>} */
@@ -75,12 +77,12 @@ export class Picture {
     showJson({ ...report, detections });
   }
 
-  /** What lies under the page's own overlay, or else the gateway's render. @type {(size: import("./api.js").Size, signal: AbortSignal) => Promise<Blob>} */
+  /** What lies under the page's own overlay, or else the gateway's render. @type {(size: import("./api.js").Size, signal: AbortSignal) => Promise<import("./api.js").Download>} */
   async #backdrop(size, signal) {
-    const drawn = async (changes) => asBlob(await upload("inference", this.file, options(changes), signal));
+    const drawn = async (changes) => asDownload(await upload("inference", this.file, options(changes), signal));
     if (render() !== "overlay") return drawn(asRender());
     const nothing = { conf: 1, class_conf: "", tile: "off", render: "overlay", format: "jpeg" };
-    this.#plain ??= (await isShownAsRead(this.file, size)) ? this.file : await drawn(nothing);
+    this.#plain ??= (await isShownAsRead(this.file, size)) ? { blob: this.file } : await drawn(nothing);
     return this.#plain;
   }
 }

@@ -3,8 +3,8 @@
 import { isPassing } from "./advice.js";
 import { asBlob, asJson, call, failure, jsonLines, upload } from "./api.js";
 import { byId, element, showBlob } from "./dom.js";
-import { figureOptions, showCounts } from "./figures.js";
-import { hides, offerClasses, options, render } from "./filters.js";
+import { drawnFigures, figureOptions, restoreFigures, showCounts } from "./figures.js";
+import { hides, isMuted, offerClasses, options, render, restoreControls, savedControls, switchOptions } from "./filters.js";
 import { enter, showCount, showHint } from "./findings.js";
 import { colourOf } from "./scene.js";
 import { showCommand } from "./transcript.js";
@@ -14,7 +14,10 @@ const MAX_ROWS = 500;
 const POLL_MILLISECONDS = 400;
 const REMEMBERED = "seggate-job";
 
-/** @typedef {{id: string, name: string, wanted: import("./api.js").Options, ending: string}} Job */
+/**
+ * @typedef {{controls: ReturnType<typeof savedControls>, figures: import("./figures.js").Figure[]}} Settings
+ * @typedef {{id: string, name: string, wanted: import("./api.js").Options, ending: string, settings?: Settings}} Job
+ */
 
 export class Video {
   kind = "video";
@@ -41,6 +44,20 @@ export class Video {
     return job && new Video(undefined, job);
   }
 
+  /** Sets the controls and the figures to those that the job was run with. */
+  restoreSettings() {
+    const { settings } = this.#job;
+    if (!settings) return;
+    restoreControls(settings.controls);
+    restoreFigures(settings.figures);
+  }
+
+  /** A browser keeps no file through a reload, so the user gives it again. @param {File} file */
+  adoptFile(file) {
+    this.file = file;
+    this.name = file.name;
+  }
+
   /** What follows the stem in the name of the result. */
   get ending() {
     return this.#job.ending;
@@ -63,7 +80,13 @@ export class Video {
   /** The result stays, and the page offers to run it again if the controls now ask for another. */
   refilter() {
     if (!this.hasRun) return false;
-    byId("again").hidden = JSON.stringify(wantedNow()) === JSON.stringify(this.#job?.wanted) || !this.file;
+    const isCurrent = JSON.stringify(wantedNow()) === JSON.stringify(this.#job?.wanted);
+    byId("again").hidden = isCurrent;
+    byId("run").textContent = this.file ? "Run it" : "Choose it again and run it";
+    // A result of other settings may show, or let be heard, what the controls now say is left out.
+    const isWithheld = !isCurrent && (hides() || isMuted());
+    byId("save-video").disabled = isWithheld;
+    byId("withheld").hidden = !isWithheld;
     return true;
   }
 
@@ -88,7 +111,8 @@ export class Video {
 
   /** @param {{result: string}} wanted */
   async download({ result }) {
-    return result === "overlay" ? this.#result : asBlob(await this.#fetch(result));
+    if (result === "overlay") return { blob: this.#result, warnings: this.#status.warnings };
+    return { blob: await asBlob(await this.#fetch(result)) };
   }
 
   /** Shows it as the page's picture, and gives its size. A browser that cannot read the file can read its result. */
@@ -104,9 +128,10 @@ export class Video {
   async #submit(signal) {
     if (!this.file) throw failure("unreadable", "");
     const [wanted, ending] = [wantedNow(), hides() ? `-${render()}.mp4` : "-seg.mp4"];
+    const settings = structuredClone({ controls: savedControls(), figures: drawnFigures() });
     byId("working").textContent = "Uploading…";
     const { id } = await asJson(await upload("jobs", this.file, wanted, signal).catch((error) => this.#explain(error)));
-    const job = { id, name: this.name, wanted, ending };
+    const job = { id, name: this.name, wanted, ending, settings };
     sessionStorage.setItem(REMEMBERED, JSON.stringify(job));
     return job;
   }
@@ -165,7 +190,10 @@ export class Video {
 }
 
 /** The video has the colours of the classes, so that the key beside it is true. */
-const wantedNow = () => options({ render: render(), masks: "none", overlay: "file", format: "json", color_by: "class", ...figureOptions() });
+function wantedNow() {
+  const drawn = figureOptions();
+  return options({ render: render(), masks: "none", overlay: "file", format: "json", color_by: "class", ...drawn, ...switchOptions("zone" in drawn) });
+}
 
 /** @type {(file: Blob) => Promise<HTMLCanvasElement>} */
 async function stillOf(file) {

@@ -5,32 +5,13 @@ import { execSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { download, heading, inRepo, open, settled, upload } from "./support.js";
-
-const button = (page, name) => page.getByRole("button", { name, exact: true });
+import { button, download, draw, heading, inRepo, open, rolling, settled, upload } from "./support.js";
 
 /** Gives a function that says how many have been sent so far. */
 function countUploads(page) {
   let uploads = 0;
   page.on("request", (request) => (uploads += request.method() === "POST"));
   return () => uploads;
-}
-
-/** The ring of the sample rolls from the left to the right, through the middle of the frame. */
-function rolling(folder, seconds) {
-  const graph = `color=0xdddddd:s=480x320:r=10[ground];[0]crop=240:240:240:340,scale=120:120[ring];[ground][ring]overlay=20+320*t/${seconds}:100`;
-  execSync(`ffmpeg -v error -loop 1 -i "${inRepo("inputs/test.png")}" -filter_complex "${graph}" -t ${seconds} -pix_fmt yuv420p clip.mp4`, { cwd: folder });
-  return join(folder, "clip.mp4");
-}
-
-async function draw(page, kind, points) {
-  await button(page, `Draw a ${kind}`).click();
-  await page.locator("body.drawing").waitFor();
-  for (const [x, y] of points) {
-    const { width, height } = await page.locator("#figures").boundingBox();
-    await page.locator("#figures").click({ position: { x: x * width, y: y * height } });
-  }
-  if (kind === "zone") await button(page, "Done").click();
 }
 
 test("a finished video stays through a change of controls and a visit to the API, and a drawn line counts", async (t) => {

@@ -82,10 +82,31 @@ export const names = async (page) => (await page.locator("#list .name").allTextC
 /** Waits until the result on screen is that of the controls. */
 export const settled = (page) => page.locator('body[data-state="done"]:not(.stale)').waitFor();
 
-export async function download(page, label) {
-  const button = page.getByRole("button", { name: label, exact: true });
-  const [file] = await Promise.all([page.waitForEvent("download"), button.click()]);
-  return readFile(await file.path());
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+/** Gives the name that the page suggests for the file, and where the file lies. */
+export async function saved(page, label) {
+  const [file] = await Promise.all([page.waitForEvent("download"), button(page, label).click()]);
+  return { name: file.suggestedFilename(), path: await file.path() };
+}
+
+export const download = async (page, label) => readFile((await saved(page, label)).path);
+
+/** The ring of the sample rolls from the left to the right, through the middle of the frame. */
+export function rolling(folder, seconds) {
+  const graph = `color=0xdddddd:s=480x320:r=10[ground];[0]crop=240:240:240:340,scale=120:120[ring];[ground][ring]overlay=20+320*t/${seconds}:100`;
+  execSync(`ffmpeg -v error -loop 1 -i "${inRepo("inputs/test.png")}" -filter_complex "${graph}" -t ${seconds} -pix_fmt yuv420p clip.mp4`, { cwd: folder });
+  return join(folder, "clip.mp4");
+}
+
+export async function draw(page, kind, points) {
+  await button(page, `Draw a ${kind}`).click();
+  await page.locator("body.drawing").waitFor();
+  for (const [x, y] of points) {
+    const { width, height } = await page.locator("#figures").boundingBox();
+    await page.locator("#figures").click({ position: { x: x * width, y: y * height } });
+  }
+  if (kind === "zone") await button(page, "Done").click();
 }
 
 /** The red, green and blue that the page's picture has at these shares of its sides. */
