@@ -11,6 +11,10 @@ use seggate_engine::{Device, EngineChoice, Settings};
 use seggate_vision::{Layout, Size};
 use strum::VariantNames;
 
+/// Why a command refuses to hide with the demo. These words follow the name of what was asked for.
+pub const DEMO_HIDES_NOTHING: &str =
+    "needs --model or --config: the built-in demo finds only drawn shapes, and would hide nothing";
+
 #[derive(Args)]
 #[command(next_help_heading = "Models")]
 pub struct ModelFlags {

@@ -13,6 +13,7 @@ use super::flags::ServingFlags;
 use super::help::common;
 use super::interruption;
 use super::locations::readable;
+use super::model_flags::DEMO_HIDES_NOTHING;
 use super::seconds::seconds;
 use super::terminal::{Terminal, exit_status};
 use crate::runs::predict::{self, Addresses, CocoMasks, LIVE_NEEDS_FOLDER, Shard};
@@ -95,6 +96,17 @@ impl Predict {
         let fonts = font.fonts()?;
         let segmenter = flags.open(Mode::Batch, streams.len() + 1, passthrough).await?;
         let options = segmenter.catalog.defaults.for_command(&flags.options.command_line)?;
+        ensure!(
+            !(options.hides() && segmenter.catalog.find(None)?.is_demo),
+            "--render {} {DEMO_HIDES_NOTHING}",
+            options.render
+        );
+        ensure!(
+            !(options.render.hides_objects() && self.dataset.is_some()),
+            "--dataset copies the originals, in which --render {} hides nothing; run `seggate redact` first and make \
+             the dataset of its results, or give --render overlay",
+            options.render
+        );
         let coco_masks = match self.coco_masks {
             MaskForm::Rle => CocoMasks::Rle,
             MaskForm::Polygon => CocoMasks::Polygons { tolerance: options.simplify },

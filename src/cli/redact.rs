@@ -14,6 +14,7 @@ use super::flags::{SegmenterFlags, VideoFlags};
 use super::help::common;
 use super::interruption;
 use super::locations::{draft_for, readable};
+use super::model_flags::DEMO_HIDES_NOTHING;
 use super::option_flags::OptionSet;
 use super::terminal::{Terminal, exit_status};
 use crate::runs::redact;
@@ -43,10 +44,6 @@ pub struct Redact {
     #[arg(long = "format", value_name = "FORMAT", ignore_case = true)]
     picture_format: Option<PictureFormat>,
 
-    /// Leave the sound out of videos
-    #[arg(long, env = "SEGGATE_MUTE", value_parser = BoolishValueParser::new())]
-    mute: bool,
-
     /// Leave out files whose results under --outputs were made by the same file, models and options
     #[arg(long, env = "SEGGATE_SKIP_EXISTING", value_parser = BoolishValueParser::new())]
     skip_existing: bool,
@@ -70,7 +67,7 @@ pub struct RedactOptions;
 impl OptionSet for RedactOptions {
     fn has(setting: &Setting) -> bool {
         matches!(setting.group, Group::Model | Group::Detection)
-            || ["render", "margin", "quality", "zone"].contains(&setting.name)
+            || ["render", "margin", "quality", "zone", "mute"].contains(&setting.name)
     }
 
     fn defaults() -> Options {
@@ -80,11 +77,8 @@ impl OptionSet for RedactOptions {
 
 impl Redact {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let Self { paths, outputs, report, picture_format, mute, skip_existing, segmenter: mut flags, video } = self;
-        ensure!(
-            flags.models.name_a_model(),
-            "redact needs --model or --config: the built-in demo finds only drawn shapes, and would hide nothing"
-        );
+        let Self { paths, outputs, report, picture_format, skip_existing, segmenter: mut flags, video } = self;
+        ensure!(flags.models.name_a_model(), "redact {DEMO_HIDES_NOTHING}");
         ensure!(
             paths.iter().all(|path| StreamAddress::recognise(&path.to_string_lossy()).is_none()),
             redact::TAKES_FILES
@@ -106,7 +100,6 @@ impl Redact {
             paths,
             outputs,
             format: picture_format.map(|format| if format == PictureFormat::Png { Format::Png } else { Format::Jpeg }),
-            is_muted: mute,
             skip_existing,
             report: draft_for("--report", report)?,
         };

@@ -37,7 +37,7 @@ pub enum Purpose<'a> {
     /// Each frame's line goes to the observer with these fields added. A raster goes on from its checkpoint if it `resumes`.
     Predict { line_fields: Map<String, Value>, resumes: bool },
     /// A video keeps its own format and name, gets what `other_models` find too, and is neither listed nor counted.
-    Redact { other_models: &'a [Options], is_muted: bool },
+    Redact { other_models: &'a [Options] },
     /// The lines, or the rows of `format=mot`, go to the observer alone.
     Stream,
     /// The lines, or the rows of `format=mot`, are one of the results.
@@ -118,11 +118,10 @@ impl FileRun<'_> {
     ) -> Result<Video> {
         let Tools { segmenter, fonts, ffmpeg, meter } = self.tools;
         let clip = if let Footage::File(clip) = &footage { Some(Clip::clone(clip)) } else { None };
-        let encoder = |recording| target.map(|target| Encoder::new(ffmpeg, recording, target.into()));
+        let encoder =
+            |recording| target.map(|target| Encoder::new(ffmpeg, recording, target.into()).muted(self.options.mute));
         let (encoder, other_models, count_log) = match (&self.purpose, clip) {
-            (&Purpose::Redact { other_models, is_muted }, Some(clip)) => {
-                (encoder(Recording::Like(clip)).map(|encoder| encoder.muted(is_muted)), other_models, None)
-            }
+            (&Purpose::Redact { other_models }, Some(clip)) => (encoder(Recording::Like(clip)), other_models, None),
             (_, clip) => (encoder(Recording::ForBrowsers(clip)), &[][..], Some(count_log)),
         };
         let line_fields = match &self.purpose {

@@ -86,7 +86,7 @@ impl PictureFile {
     pub async fn stem(&self) -> Result<RelativePath> {
         let place = self.place()?;
         Ok(match &self.page {
-            Some(page) => place.with_suffix(&format!("-page-{}", page.number)),
+            Some(page) => page_stem(&place, page.number),
             None => self.stem.get_or_init(|| place.result_stem(&self.location)).await.clone(),
         })
     }
@@ -111,6 +111,11 @@ impl PictureFile {
         };
         self.piped.get_or_init(read).await.clone().map(Input::Bytes)
     }
+}
+
+/// What the results of a page are named after. `place` is its file's, and `number` counts from 1.
+pub fn page_stem(place: &RelativePath, number: usize) -> RelativePath {
+    place.with_suffix(&format!("-page-{number}"))
 }
 
 impl Page {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use seggate_vision::error::Result;
+
 use super::draft::Claim;
 use super::expiring::ExpiringResults;
 use super::inputs::Inputs;
@@ -23,5 +25,14 @@ impl Folders {
         let stem = input.result_stem(&self.inputs.location_of(input)).await;
         let store = ResultStore::beside_input(&self.outputs, stem, Claim::Served);
         if is_private { store.with_private_copy(&self.expiring) } else { store }
+    }
+
+    /// Removes the result with this suffix at an input's own place, unless the file there is someone else's.
+    pub async fn withdraw(&self, input: &RelativePath, suffix: &str) -> Result<()> {
+        let name = input.result_stem(&self.inputs.location_of(input)).await.with_suffix(suffix);
+        match self.outputs.location_of(&name).own_mark().await {
+            Some(_) => self.outputs.remove(&name).await,
+            None => Ok(()),
+        }
     }
 }

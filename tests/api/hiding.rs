@@ -12,7 +12,7 @@ use crate::redact::{is_black, redact, with_demo};
 use crate::support::clips::{drifting, frames, json_lines};
 use crate::support::fake::{self, Backend};
 use crate::support::{
-    Gateway, Reply, TEST_PNG, TIGHT_MASKS, detections, files_under, in_repo, pixels, png, run, seggate,
+    Gateway, NAMED_DEMO, Reply, TEST_PNG, TIGHT_MASKS, detections, files_under, in_repo, pixels, png, run, seggate,
 };
 
 fn black_pixels(picture: &RgbImage) -> usize {
@@ -33,7 +33,7 @@ fn every_door_hides_the_same_pixels_of_a_picture() {
     let linked = |report: &serde_json::Value| gateway.get(report["overlay_url"].as_str().unwrap()).body;
     let batch = gateway.request(Method::POST, "/inference/batch?render=fill");
     let batch = Reply::from(batch.json(&json!({"images": [BASE64_STANDARD.encode(TEST_PNG)]})));
-    assert!(predict(&root, &["inputs", "--render=fill", "--outputs=predicted"]).0);
+    assert!(predict(&root, &["inputs", NAMED_DEMO, "--render=fill", "--outputs=predicted"]).0);
     assert!(with_demo(&root, &["inputs", "--outputs=redacted"]).0);
     for (door, result) in [
         ("file_id", linked(&gateway.get("/inference?render=fill").json())),
@@ -62,7 +62,7 @@ fn every_door_hides_the_same_pixels_of_a_clip_and_names_it_by_its_render_with_ff
         gateway.request(Method::POST, "/video?render=fill").body(fs::read(root.join("inputs/clip.mp4")).unwrap());
     let done = json_lines(&Reply::from(uploaded).text("application/x-ndjson")).pop().unwrap();
     gateway.get("/video?file_id=clip.mp4&render=fill").ok("application/x-ndjson");
-    assert!(predict(&root, &["inputs/clip.mp4", "--render=fill", "--outputs=predicted"]).0);
+    assert!(predict(&root, &["inputs/clip.mp4", NAMED_DEMO, "--render=fill", "--outputs=predicted"]).0);
     assert!(with_demo(&root, &["inputs/clip.mp4", "--outputs=redacted"]).0);
 
     let expected = frames(&root.join("redacted/clip.mp4"));
@@ -118,7 +118,7 @@ fn a_truncated_picture_is_never_delivered_as_hidden() {
     // Nor does an earlier overlay stay under the name that the hidden picture would have had.
     let folder = folder(&["a.png"]);
     assert!(predict(&folder, &["a.png", "--format=png"]).0);
-    assert!(!predict(&folder, &["a.png", "--format=png", "--render=blur", "--max-det=2"]).0);
+    assert!(!predict(&folder, &["a.png", NAMED_DEMO, "--format=png", "--render=blur", "--max-det=2"]).0);
     assert_eq!([gateway.outputs(), files_under(&folder.path().join("outputs"))].concat(), [""; 0]);
 }
 

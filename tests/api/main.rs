@@ -24,6 +24,7 @@ mod exports;
 mod file_id;
 mod gpu;
 mod hiding;
+mod hiding_leaks;
 mod idle_connections;
 mod job_promises;
 mod jobs;

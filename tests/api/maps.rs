@@ -13,7 +13,8 @@ use tiff::tags::Tag;
 
 use crate::predict::{folder, predict};
 use crate::support::{
-    Gateway, TEST_PNG, TEST_SHAPES, fake, files_under, in_repo, output_of, pixels, python, seggate, wait_until,
+    Gateway, NAMED_DEMO, TEST_PNG, TEST_SHAPES, fake, files_under, in_repo, output_of, pixels, python, seggate,
+    wait_until,
 };
 
 /// A TIFF in strips, in UTM with pixels of 5 cm. It has test.png at each of these places, and no data elsewhere.
@@ -111,7 +112,10 @@ fn a_raster_past_the_limits_is_tiled_unasked_and_is_never_given_as_hidden() {
         predict(&folder, &["a.tif", "--max-megapixels=1", "--tile=960", "--conf=0.6", "--skip-existing"]).1[0]["skipped"],
         true
     );
-    assert_eq!(predict(&folder, &["a.tif", "--max-megapixels=1", "--render=blur"]).1[0]["code"], "picture_too_large");
+    assert_eq!(
+        predict(&folder, &["a.tif", "--max-megapixels=1", "--render=blur", NAMED_DEMO]).1[0]["code"],
+        "picture_too_large"
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Gateway, TEST_PNG, files_under, seggate};
+use crate::support::{Gateway, NAMED_DEMO, TEST_PNG, files_under, seggate};
 
 /// A folder with test.png under each of these names.
 pub fn folder(pictures: &[&str]) -> TempDir {
@@ -35,7 +35,7 @@ pub fn file_ids(lines: &[Value]) -> Vec<&str> {
 fn results_mirror_the_tree_and_equal_the_servers() {
     let folder = folder(&["in/a.jpg", "in/a.png", "in/day 1/b.PNG", "in/day 1/bare", "in/.hidden/c.png", "in/._a.jpg"]);
     fs::write(folder.path().join("in/day 1/b.txt"), "labels lie among pictures").unwrap();
-    let (succeeded, lines) = predict(&folder, &["in", "--masks", "polygon", "--render", "blur"]);
+    let (succeeded, lines) = predict(&folder, &["in", "--masks", "polygon", "--render", "blur", NAMED_DEMO]);
     assert!(succeeded);
     assert_eq!(file_ids(&lines), ["in/a.jpg", "in/a.png", "in/day 1/b.PNG", "in/day 1/bare"]);
     let stems = ["a.jpg", "a.png", "day 1/b", "day 1/bare"];

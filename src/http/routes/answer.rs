@@ -6,7 +6,7 @@ use std::time::Instant;
 use actix_web::web::Data;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use seggate_engine::options::Options;
+use seggate_engine::options::{Delivery, Format, Options};
 use seggate_engine::pipeline::{Needs, Outcome, Permit, Prepare, Timings};
 use seggate_vision::error::Result;
 use seggate_vision::warning::Warning;
@@ -17,7 +17,7 @@ use crate::http::query::Pairs;
 use crate::http::service::Service;
 use crate::http::source::RequestPicture;
 use crate::http::trace::Trace;
-use crate::storage::{Promise, Role};
+use crate::storage::{PNG_SUFFIX, Promise, RelativePath, Role};
 
 /// A request, less its pictures.
 pub struct InferenceRequest {
@@ -51,6 +51,19 @@ impl InferenceRequest {
             prefix: trace.prefix.clone(),
             promises: Mutex::default(),
         }))
+    }
+
+    /// For a request that has failed. If it was to hide, no earlier overlay may stay under its result's name.
+    pub async fn withdraw_earlier(&self, input: &RelativePath) {
+        let Options { format, overlay, .. } = self.options;
+        if !self.options.hides() || (format, overlay) != (Format::Json, Delivery::File) {
+            return;
+        }
+        let Service { segmenter, folders, store_waits, .. } = &**self.service;
+        let deadline = tokio::time::Instant::now() + segmenter.limits.deadline;
+        if let Err(why) = store_waits.wait(0, deadline, folders.withdraw(input, PNG_SUFFIX)).await {
+            tracing::error!("an earlier overlay may be left where a hidden result was asked for: {why}");
+        }
     }
 
     /// Gives the URL of the stored picture. Other pictures have this one's run permit while it waits for the store.

@@ -129,9 +129,16 @@ async fn answer(
     picture: RequestPicture,
     trace: &Trace,
 ) -> Result<HttpResponse, ApiError> {
-    let service = picture.service.clone();
-    let runner = Runner::open(&service.segmenter, inference.options.clone(), RetryPolicy::never(), &trace.id)?;
-    let Answer { media_type, body, timings, warnings } = runner.run_one(picture.into(), inference).await?;
+    let (service, input) = (picture.service.clone(), picture.input());
+    let run = async {
+        let runner = Runner::open(&service.segmenter, inference.options.clone(), RetryPolicy::never(), &trace.id)?;
+        runner.run_one(picture.into(), Arc::clone(&inference)).await
+    };
+    let answered = run.await;
+    if let (Err(_), Some(input)) = (&answered, &input) {
+        inference.withdraw_earlier(input).await;
+    }
+    let Answer { media_type, body, timings, warnings } = answered?;
     let stages = timings.by_name().map(|(stage, time)| format!("{stage};dur={:.1}", time.as_secs_f64() * 1e3));
     let mut head = result_head(media_type, &warnings);
     Ok(head.insert_header(("Server-Timing", stages.join(", "))).body(reply_body(body, &service.outgoing)))

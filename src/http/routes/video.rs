@@ -118,6 +118,10 @@ async fn answer(
 ) -> Result<HttpResponse, ApiError> {
     let model = service.segmenter.catalog.find(options.model.as_deref())?;
     trace.set_model(&model.name);
+    // A video that fails must not leave a weaker result under the name of its own.
+    if let Some((input, suffix)) = file.input.as_ref().zip(video_suffix(&options)?).filter(|_| options.hides()) {
+        service.folders.withdraw(input, suffix).await?;
+    }
     let store = service.folders.store_for(file.input.as_ref(), options.render.redacts()).await;
     let mut source = file.into_video(service.clone().into_inner()).await?;
     source.local_path().await?;

@@ -84,15 +84,17 @@ impl LongRuns<'_> {
             (FileKind::Video, [self.video_suffix()?, results.options.counts().then_some(COUNTS_SUFFIX)])
         };
         let [output, other] = suffixes.map(|suffix| suffix.map(|suffix| results.location(&stem, suffix)));
-        let recipe = self.recipe(&location, &kind).await?;
+        let recipe = self.recipe(&location, &kind).await;
+        if let Some(output) = &output {
+            // No result can be shown to match a file that cannot be read.
+            results.withdraw_if_stale(output, recipe.as_deref().unwrap_or_default()).await?;
+        }
+        let recipe = recipe?;
         let expected: Vec<Location> = output.iter().chain(&other).cloned().collect();
         if let Some(first) = expected.first().filter(|_| *skip_existing).map(Location::to_string)
             && results.has_all(expected, &recipe).await
         {
             return Ok(Entry::Skipped(Some(first)));
-        }
-        if let Some(output) = &output {
-            results.withdraw_if_stale(output, &recipe).await?;
         }
 
         let [output, other] = [output, other].map(|file| file.map(|file| file.to_string()));

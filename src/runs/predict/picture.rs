@@ -15,9 +15,9 @@ use super::results::Results;
 use super::yolo_dataset::{Sample, YoloDataset};
 use crate::formats::{self, Written, json_line};
 use crate::runs::journal::Entry;
-use crate::runs::picture_file::PictureFile;
+use crate::runs::picture_file::{PictureFile, page_stem};
 use crate::runs::tools::Tools;
-use crate::storage::RelativePath;
+use crate::storage::{Outputs, RelativePath};
 
 /// What is the same for all files of a run.
 pub struct Predictor {
@@ -79,6 +79,31 @@ impl Prepare<PictureFile> for Predictor {
 impl Predictor {
     pub fn has_dataset(&self) -> bool {
         self.coco_masks.is_some() || self.yolo_dataset.is_some()
+    }
+
+    /// For a picture that has failed, perhaps before [`Prepare::existing`] could withdraw its earlier result.
+    pub async fn withdraw_stale(&self, picture: &PictureFile) -> Result<()> {
+        let (true, Ok(place)) = (self.results.options.hides(), picture.place()) else { return Ok(()) };
+        let mut earlier = Vec::new();
+        // A file that is refused as a whole may have had a result for each of its pages.
+        let pages = (1..).map(|number| page_stem(&place, number)).take_while(|_| picture.page.is_none());
+        for (stem, index) in std::iter::once(picture.stem().await?).chain(pages).zip(0..) {
+            let Some(result) = self.results.of_picture(&stem) else { break };
+            if result.exists().await.map_err(Outputs::unwritable)? {
+                earlier.push(result);
+            } else if index > 0 {
+                break;
+            }
+        }
+        if earlier.is_empty() {
+            return Ok(());
+        }
+        // No result can be shown to match a file that cannot be read.
+        let recipe = self.results.recipe(&picture.location.sha256().await.unwrap_or_default(), &self.profile);
+        for result in earlier {
+            self.results.withdraw_if_stale(&result, &recipe).await?;
+        }
+        Ok(())
     }
 
     async fn identify(&self, picture: &PictureFile, file: &Loaded, profile: &Profile) -> Result<Identity> {

@@ -47,6 +47,7 @@ pub struct Predict {
 /// Prints each picture's line, and adds it to the COCO dataset.
 struct Lines<'a> {
     journal: &'a Journal<'a>,
+    predictor: &'a Predictor,
     coco: Option<CocoDataset>,
 }
 
@@ -80,9 +81,10 @@ impl Predict {
 
     async fn run_pictures(&self, journal: &Journal<'_>) -> anyhow::Result<(Arc<Predictor>, Others)> {
         let coco = self.coco.as_ref().map(|(file, _)| CocoDataset::create(file));
-        let mut lines = Lines { journal, coco: coco.transpose().context("cannot write the --coco file")? };
+        let coco = coco.transpose().context("cannot write the --coco file")?;
         let retry = RetryPolicy::for_long_run(&self.tools.segmenter.limits);
         let predictor = Arc::new(self.predictor(&retry).await?);
+        let mut lines = Lines { journal, predictor: &predictor, coco };
         let runner = Runner::open(&self.tools.segmenter, self.options.clone(), retry, "predict")?;
         if predictor.has_dataset() {
             runner.expect_classes_of(&predictor.profile);
@@ -197,6 +199,11 @@ impl Sink<PictureFile, Predicted> for Lines<'_> {
         let entry = result.as_mut().ok().and_then(|predicted| predicted.coco.take());
         if let Some((coco, entry)) = self.coco.as_mut().zip(entry) {
             coco.add(entry).context("cannot write the --coco file")?;
+        }
+        if result.is_err()
+            && let Err(why) = self.predictor.withdraw_stale(picture).await
+        {
+            tracing::error!("an earlier result of {:?} may be left, and may not be hidden: {why}", picture.name());
         }
         self.journal.console.advance();
         self.journal.record(&picture.name(), result.map(|predicted| predicted.entry))

@@ -30,7 +30,6 @@ pub struct Redactor {
     pub folder: Folder,
     /// Without one, a picture keeps its own format.
     pub encoding: Option<Encoding>,
-    pub is_muted: bool,
     pub skip_existing: bool,
     pub has_report: bool,
 }
@@ -128,7 +127,7 @@ impl Redactor {
         let mut source = SourceFile::new(original.to_string(), original.clone(), Some(FileKind::Video));
         let contents = Location::on_disk(source.local_path().await?).sha256().await.map_err(unreadable)?;
         let mut store = self.folder.store(&place.name, original, &contents);
-        let purpose = Purpose::Redact { other_models: &self.models.others, is_muted: self.is_muted };
+        let purpose = Purpose::Redact { other_models: &self.models.others };
         let run = FileRun { tools: &self.tools, options: &self.models.first, request_id: "redact", purpose };
         let mut frames = DoubtfulFrames::new(&place.name, self.has_report);
         let finished =

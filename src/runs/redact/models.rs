@@ -35,14 +35,17 @@ impl Models {
             let classes =
                 if options.classes.is_empty() { "every class".into() } else { format!("{:?}", options.classes) };
             tracing::info!("hiding {classes} of the model {:?}", options.model.as_deref().unwrap_or_default());
-            facts.push(json!([profile.revision(), profile.to_string(), options.changes()]));
+            // `mute` decides nothing that is found, and has a place of its own in a result's stored recipe.
+            let changes = Options { mute: false, ..options.clone() }.changes();
+            facts.push(json!([profile.revision(), profile.to_string(), changes]));
             all.push(options);
         }
         let margin = all.iter().map(|options| options.margin).fold(0.0, f32::max);
+        let mute = all.iter().any(|options| options.mute);
         let (first, others) = all.split_first().context("there is no model to find anything with")?;
         let mut zone = first.zone.clone();
         zone.extend(others.iter().flat_map(|other| &other.zone).filter(|own| !first.zone.contains(own)).cloned());
-        Ok(Self { first: Options { margin, zone, ..first.clone() }, others: others.into(), facts })
+        Ok(Self { first: Options { margin, mute, zone, ..first.clone() }, others: others.into(), facts })
     }
 }
 

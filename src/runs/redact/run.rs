@@ -31,7 +31,6 @@ pub struct Redact {
     pub outputs: Location,
     /// JPEG or PNG, if pictures are not to keep their own.
     pub format: Option<Format>,
-    pub is_muted: bool,
     pub skip_existing: bool,
     /// This becomes the HTML page.
     pub report: Option<Draft>,
@@ -93,14 +92,13 @@ impl Redact {
 
     async fn redactor(&self, retry: &RetryPolicy) -> anyhow::Result<Redactor> {
         let models = Models::choose(&self.tools.segmenter, &self.command_line, retry).await?;
-        let settings = json!([models.facts, self.format.map(|format| format.to_string()), self.is_muted]);
+        let settings = json!([models.facts, self.format.map(|format| format.to_string()), models.first.mute]);
         let jpeg = Encoding::Jpeg(models.first.quality as u8);
         Ok(Redactor {
             tools: self.tools.clone(),
             models,
             folder: Folder::new(self.outputs.clone(), &settings.to_string()),
             encoding: self.format.map(|format| if format == Format::Png { Encoding::Png } else { jpeg }),
-            is_muted: self.is_muted,
             skip_existing: self.skip_existing,
             has_report: self.report.is_some(),
         })

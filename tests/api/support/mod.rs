@@ -32,6 +32,9 @@ pub const TEST_SHAPES: [&str; 6] = ["circle", "circle", "ring", "star", "star", 
 /// With these, a hiding render covers just the masks that an overlay shows. CHANGELOG.md gives the same.
 pub const TIGHT_MASKS: &str = "conf=0.25&mask_threshold=0.5&margin=0&multi_label=false&tile=off";
 
+/// A command hides with the demo only if this flag names its file.
+pub const NAMED_DEMO: &str = concat!("--model=", env!("CARGO_MANIFEST_DIR"), "/models/demo.onnx");
+
 pub fn in_repo(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }

@@ -10,7 +10,7 @@ use super::route::{lines, upload};
 use crate::predict::{folder, predict};
 use crate::redact::{is_black, with_demo};
 use crate::support::clips::{drifting, ffmpeg, frame_times, frames, probe};
-use crate::support::{Gateway, centre_of, class_names, detections, pixels};
+use crate::support::{Gateway, NAMED_DEMO, centre_of, class_names, detections, pixels};
 
 const DOOR: &str = "door=240,0,240,320";
 const MIDDLE: &str = "middle=160,100,320,100,320,300,160,300";
@@ -154,7 +154,7 @@ fn an_excerpt_keeps_the_sources_numbers_and_has_only_its_own_sound_with_ffmpeg()
     drifting(&folder.path().join("clip.mp4"), 40, &[]);
     for (render, result) in [("overlay", "clip-seg.mp4"), ("fill", "clip-fill.mp4")] {
         let (succeeded, lines) =
-            predict(&folder, &["clip.mp4", "--start=1.2", "--end=2.4", "--every=3", "--render", render]);
+            predict(&folder, &["clip.mp4", "--start=1.2", "--end=2.4", "--every=3", "--render", render, NAMED_DEMO]);
         assert!(succeeded);
         let places: Vec<Value> = lines.iter().map(|line| json!([line["frame"], line["time"]])).collect();
         assert_eq!(Value::from(places), json!([[12, 1.2], [15, 1.5], [18, 1.8], [21, 2.1]]));

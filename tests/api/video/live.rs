@@ -14,7 +14,7 @@ use crate::predict::folder;
 use crate::redact::is_black;
 use crate::support::clips::{drifting, frame_times, frames, json_lines, probe};
 use crate::support::{
-    Process, children, files_under, free_port, in_repo, is_alive, output_of, seggate, signal, wait_until,
+    NAMED_DEMO, Process, children, files_under, free_port, in_repo, is_alive, output_of, seggate, signal, wait_until,
 };
 
 const PASSWORD: &str = "open-sesame";
@@ -165,7 +165,7 @@ fn cameras_from_a_file_are_told_apart_and_no_process_shows_their_password_or_out
 #[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
 fn a_live_stream_keeps_hiding_where_a_track_was_with_ffmpeg() {
     let site = Site::new("drawbox=c=white:t=fill:enable='between(n,12,17)'");
-    let run = site.record(&[&site.address, "--render=fill"], 1);
+    let run = site.record(&[&site.address, "--render=fill", NAMED_DEMO], 1);
     let seen = |line: &Value| !line["detections"].as_array().unwrap().is_empty();
     let gap = || site.lines().windows(3).position(|three| three.iter().map(seen).eq([true, true, false]));
     wait_until("the shapes are lost", || gap().is_some());

@@ -89,6 +89,8 @@ options! {
     end: Option<f64> = { default: None, kind: Seconds, group: Video }
     /// Takes only every so many frames of a video
     every: usize = { default: 1, kind: Count { max: 100_000 }, group: Video }
+    /// Whether the result video leaves the sound out
+    mute: bool = { default: false, kind: Flag, group: Video }
     /// The form of mask to add to each detection
     masks: Masks = { default: Masks::None, kind: Choice, group: Output }
     /// How many pixels a polygon may stray from its mask; 0 is exact

@@ -20,7 +20,7 @@ use super::outcome::Outcome;
 use super::request::ModelRequest;
 use super::retry::RetryPolicy;
 use super::segmenter::Segmenter;
-use crate::models::Profile;
+use crate::models::{Profile, demo_note};
 use crate::options::Options;
 use crate::tasks::{blocking, stopped};
 
@@ -201,6 +201,10 @@ impl Runner {
         }
         if P::WARNS_OF_TRUNCATION {
             Arc::make_mut(&mut outcome.segmentation).warn_if_truncated();
+        }
+        if self.request.options.hides() && self.request.model.is_demo {
+            let message = format!("Nothing real has been hidden. {}", demo_note());
+            Arc::make_mut(&mut outcome.segmentation).warnings.push(Warning { code: "demo_model", message });
         }
         self.note_warnings(&**source, outcome.segmentation.warnings.clone());
         Arc::clone(prepare).prepare(Arc::clone(source), outcome).await

@@ -93,11 +93,13 @@ impl Redacted<'_> {
 
 /// The original in its own kind of pixel, with the painted parts laid over it.
 fn patched(mut own: DynamicImage, Redacted { picture, instances, margin, .. }: &Redacted) -> DynamicImage {
-    // A transparent pixel may keep a colour that neither a viewer nor the model has seen.
-    let (width, height) = own.dimensions();
-    for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x, y))) {
-        if own.get_pixel(x, y)[3] == 0 {
-            own.put_pixel(x, y, Rgba([0; 4]));
+    // The model has seen the picture on white. The colour and the alpha of a pixel that is not opaque may hold far more
+    // than showed there, so a transparent pixel loses its colour, and a translucent one becomes what the model saw.
+    for (x, y, seen) in picture.0.enumerate_pixels() {
+        match own.in_bounds(x, y).then(|| own.get_pixel(x, y)[3]) {
+            None | Some(u8::MAX) => {}
+            Some(0) => own.put_pixel(x, y, Rgba([0; 4])),
+            Some(_) => own.put_pixel(x, y, seen.to_rgba()),
         }
     }
     for instance in *instances {
