@@ -7,7 +7,7 @@ use seggate_engine::options::{Delivery, Format, Options};
 use seggate_engine::pipeline::{Outcome, Permit, Segmentation};
 use seggate_vision::codec::{self, Encoding};
 use seggate_vision::error::{Code, Result};
-use seggate_vision::{ColorBy, Figures, Fonts, Instance, Picture, Render, Style};
+use seggate_vision::{ColorBy, Figures, Fonts, Instance, Picture, Render, Similarity, Style};
 
 /// Gives `None` if the options ask for no picture.
 pub fn encoding(options: &Options) -> Option<Encoding> {
@@ -57,7 +57,7 @@ pub fn paint(
     fonts: &Fonts,
     permit: &Permit,
 ) -> Result<Picture> {
-    check_nothing_would_show(found, options)?;
+    check_nothing_would_show(found.to_hide(), options)?;
     let check_cancelled = || permit.check_cancelled();
     let instances = with_hidden_zones(instances, found, options);
     let mut picture = seggate_vision::draw_frame(
@@ -68,7 +68,7 @@ pub fn paint(
         &check_cancelled,
     )?;
     if let Some(counts) = &found.counts {
-        let zones = if options.render.hides_objects() { &[] } else { &options.zone[..] };
+        let zones = if hides_zones(options) { &[] } else { &options.zone[..] };
         let figures =
             Figures { lines: &options.line, zones, counts, camera: found.camera(), is_video: found.tracks().is_some() };
         figures.draw(&mut picture, fonts, &check_cancelled)?;
@@ -76,17 +76,24 @@ pub fn paint(
     Ok(picture)
 }
 
-/// A redacting render covers each zone too, for what the model has missed there.
+/// A hiding render covers each zone too, for what the model has missed there. A zone may stand for a part of the frame,
+/// such as a burnt-in stamp, or of the scene. So it is covered where it was drawn, and where the scene has carried it.
 pub fn with_hidden_zones<'a>(
     instances: &'a [Instance],
     found: &Segmentation,
     options: &Options,
 ) -> Cow<'a, [Instance]> {
-    if options.zone.is_empty() || !options.render.hides_objects() {
+    if !hides_zones(options) {
         return instances.into();
     }
-    let zones = options.zone.iter().filter_map(|zone| zone.cover(found.camera(), found.size));
+    let mut places = vec![Similarity::STILL, found.camera()];
+    places.dedup();
+    let zones = options.zone.iter().flat_map(|zone| places.iter().filter_map(|&place| zone.cover(place, found.size)));
     instances.iter().cloned().chain(zones).collect()
+}
+
+fn hides_zones(options: &Options) -> bool {
+    options.render.hides_objects() && options.hide_zones && !options.zone.is_empty()
 }
 
 fn check_nothing_would_show(found: &Segmentation, options: &Options) -> Result<()> {

@@ -1,6 +1,8 @@
 //! A hiding render has one policy, whichever way it is asked for.
 
 use std::fs;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::RgbImage;
@@ -9,7 +11,7 @@ use serde_json::json;
 
 use crate::predict::{folder, predict};
 use crate::redact::{is_black, redact, with_demo};
-use crate::support::clips::{drifting, frames, json_lines};
+use crate::support::clips::{drifting, ffmpeg, frames, json_lines};
 use crate::support::fake::{self, Backend};
 use crate::support::{
     Gateway, NAMED_DEMO, Reply, TEST_PNG, TIGHT_MASKS, detections, files_under, in_repo, pixels, png, run, seggate,
@@ -54,10 +56,7 @@ fn every_door_hides_the_same_pixels_of_a_clip_and_names_it_by_its_render_with_ff
     let root = gateway.path("");
     // The shapes are gone from two frames, which only their tracks can cover.
     drifting(&root.join("whole.mp4"), 8, &[]);
-    crate::support::clips::ffmpeg(
-        &root,
-        "-i whole.mp4 -vf drawbox=c=white:t=fill:enable='between(n,3,4)' inputs/clip.mp4",
-    );
+    ffmpeg(&root, "-i whole.mp4 -vf drawbox=c=white:t=fill:enable='between(n,3,4)' inputs/clip.mp4");
     let uploaded =
         gateway.request(Method::POST, "/video?render=fill").body(fs::read(root.join("inputs/clip.mp4")).unwrap());
     let done = json_lines(&Reply::from(uploaded).text("application/x-ndjson")).pop().unwrap();
@@ -150,4 +149,51 @@ fn redact_hides_what_any_of_its_models_finds() {
     }
     let (succeeded, log) = redact(folder.path(), &[&flags[..], &["--classes=person,palte"]].concat());
     assert!(!succeeded && log.contains("no class \"palte\""), "{log}");
+}
+
+#[test]
+fn what_the_model_finds_only_in_the_mirror_is_hidden_too() {
+    let calls = AtomicUsize::new(0);
+    let gateway = fake::gateway(&[], move |_| {
+        let is_mirrored = calls.fetch_add(1, SeqCst) == 1;
+        Ok(fake::reply(if is_mirrored { &[fake::CENTRED] } else { &[] }))
+    });
+    assert_eq!(detections(&gateway.post("render=fill&tile=off", TEST_PNG).json()).len(), 1);
+}
+
+#[test]
+fn with_hide_zones_off_a_zone_only_counts() {
+    let gateway = fake::gateway(&[], |_| Ok(fake::reply(&[])));
+    let zone = "zone=0,0,400,0,400,400,0,400";
+    assert!(is_black(&filled(&gateway, zone), (200, 200)));
+    assert!(!is_black(&filled(&gateway, &format!("{zone}&hide_zones=false")), (200, 200)));
+}
+
+#[test]
+fn a_pictures_zone_counts_as_it_does_under_an_overlay() {
+    let gateway = Gateway::start(&["--conf=0.965"]);
+    let [overlay, blurred] = ["overlay", "blur"]
+        .map(|render| gateway.post(&format!("zone=0,0,960,0,960,640,0,640&render={render}"), TEST_PNG).json());
+    assert!(detections(&blurred).len() > detections(&overlay).len());
+    assert!(overlay["counts"].is_object());
+    assert_eq!(blurred["counts"], overlay["counts"]);
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn in_a_pan_a_zone_is_hidden_where_it_was_drawn_and_where_the_scene_has_gone_with_ffmpeg() {
+    let folder = folder(&[]);
+    let mut random = fastrand::Rng::with_seed(3);
+    let blotches = RgbImage::from_fn(80, 30, |_, _| [random.u8(90..); 3].into());
+    let scene = image::imageops::resize(&blotches, 640, 240, image::imageops::FilterType::Triangle);
+    fs::write(folder.path().join("scene.png"), png(scene)).unwrap();
+    ffmpeg(folder.path(), "-loop 1 -r 10 -i scene.png -vf crop=320:240:6*n:0,format=yuv420p -frames:v 20 pan.mp4");
+    let backend = Backend::answering(|_| Ok(fake::reply(&[]))).start();
+    let flags =
+        ["pan.mp4", "--backend", &backend, "--model=fake", "--render=fill", "--zone=200,20,260,20,260,80,200,80"];
+    assert!(predict(&folder, &flags).0);
+    for (frame, number) in frames(&folder.path().join("outputs/pan-fill.mp4")).iter().zip(0..) {
+        assert!(is_black(frame, (230, 65)), "where it was drawn, in frame {number}");
+        assert!(is_black(frame, (230 - 6 * number, 65)), "in the scene, in frame {number}");
+    }
 }

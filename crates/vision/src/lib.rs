@@ -27,6 +27,7 @@ mod heads;
 mod instance;
 mod logits;
 mod mask;
+mod mirror;
 mod picture;
 mod polygon;
 mod preprocess;

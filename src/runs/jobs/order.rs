@@ -60,7 +60,7 @@ impl Order {
         owner: Option<Owner>,
         request_id: String,
     ) -> Result<Self> {
-        let mut options = catalog.options(given.clone())?;
+        let options = catalog.options(given.clone())?;
         let model = catalog.find(options.model.as_deref())?;
         let names_classes = !(options.classes.is_empty() && options.class_conf.is_empty() && options.group.is_empty());
         match model.profile(options.version.as_deref()).await {
@@ -71,9 +71,9 @@ impl Order {
         // Another gateway may serve another model first.
         given.retain(|(name, _)| name != "model");
         given.push(("model".into(), model.name.clone()));
-        options.model = Some(model.name.clone());
+        let settled = values_of(&catalog.options(given.clone())?);
         let ticket = Ticket { owner, submitted: (now() * 1e3) as u64 };
-        Ok(Self { ticket, request_id, file_id, input, given, settled: values_of(&options) })
+        Ok(Self { ticket, request_id, file_id, input, given, settled })
     }
 
     /// The options that the job was accepted with, whatever this gateway's own defaults are.
@@ -93,13 +93,14 @@ impl Order {
 
 /// An option that is not set is null.
 fn values_of(options: &Options) -> Map<String, Value> {
-    SETTINGS.iter().map(|setting| (setting.name.into(), (setting.schema)(options)["default"].clone())).collect()
+    let own = SETTINGS.iter().map(|setting| (setting.name.into(), (setting.schema)(options)["default"].clone()));
+    own.chain(options.counted_as.iter().map(|counted| ("counted_as".into(), values_of(counted).into()))).collect()
 }
 
 /// A value as a client would type it.
 fn as_pairs(name: &str, value: &Value) -> Vec<(String, String)> {
     match value {
-        Value::Null => Vec::new(),
+        Value::Null | Value::Object(_) => Vec::new(),
         Value::Array(items) => items.iter().flat_map(|item| as_pairs(name, item)).collect(),
         Value::String(text) => vec![(name.into(), text.clone())],
         other => vec![(name.into(), other.to_string())],

@@ -55,7 +55,7 @@ fn options_of(model: &Model, command_line: &Layer) -> anyhow::Result<Options> {
     let render = if inherited.render.hides_objects() { inherited.render } else { Render::Blur };
     let model = Some(model.name.clone());
     // Nor may settings for counting draw on a result, or cut it short.
-    let whole = Options { line: Vec::new(), start: None, end: None, every: 1, ..inherited.clone() };
+    let whole = Options { line: Vec::new(), hide_zones: true, start: None, end: None, every: 1, ..inherited.clone() };
     let defaults = Options { model, render, classes: Vec::new(), format: Format::Json, ..whole };
     let options = command_line.as_request_over(&defaults)?;
     ensure!(options.hides(), "--render {} hides nothing; use blur, pixelate or fill", options.render);

@@ -62,7 +62,7 @@ pub fn covered_live(
     let frames =
         stream::try_unfold((tracked, LiveCover::default(), memory), |(mut frames, mut tracks, memory)| async {
             let Some(tracked) = frames.try_next().await? else { return Ok(None) };
-            let found = &tracked.segmentation;
+            let found = tracked.segmentation.to_hide();
             let references = found.tracks().unwrap_or_default();
             let cover = block_in_place(|| {
                 tracks.cover(tracked.frame.time, found.camera(), &found.instances, references, found.size)
@@ -94,8 +94,8 @@ impl Covering {
     }
 
     async fn hold(&mut self, TrackedFrame { frame, segmentation, timings }: TrackedFrame) -> Result<()> {
-        let tracks = segmentation.tracks().unwrap_or_default();
-        self.tracks.add(frame.index, frame.time, segmentation.camera(), &segmentation.instances, tracks);
+        let found = segmentation.to_hide();
+        self.tracks.add(frame.index, frame.time, found.camera(), &found.instances, found.tracks().unwrap_or_default());
         self.held.push_back((segmentation, timings));
         // Each mask is held twice: with its frame, and with its track.
         self.memory.grow_to(2 * self.tracks.byte_size()).await

@@ -3,8 +3,8 @@
 //! Someone who asks for a blur means to publish the result. So what the operator has set for serving counts there
 //! only where it hides more. Only the request, or settings that name the hiding render themselves, may hide less.
 
-use seggate_vision::Tile;
 use seggate_vision::error::Result;
+use seggate_vision::{Render, Tile};
 
 use super::table::Options;
 use super::values::{ClassConf, Format, MaxDet};
@@ -85,14 +85,21 @@ impl Defaults {
     }
 
     pub fn for_request(&self, request: &Layer) -> Result<Options> {
-        let options = request.as_request_over(&self.serving)?;
-        if options.hides() { request.as_request_over(&self.hiding_on_server()) } else { Ok(options) }
+        self.resolve(request, &self.hiding_on_server())
     }
 
     /// A command line is the command's request.
     pub fn for_command(&self, command_line: &Layer) -> Result<Options> {
-        let options = command_line.as_request_over(&self.serving)?;
-        if options.hides() { command_line.as_request_over(&self.hiding) } else { Ok(options) }
+        self.resolve(command_line, &self.hiding)
+    }
+
+    fn resolve(&self, request: &Layer, hiding: &Options) -> Result<Options> {
+        let serving = request.as_request_over(&self.serving)?;
+        if !serving.hides() {
+            return Ok(serving);
+        }
+        let counted_as = serving.counts().then(|| Options { render: Render::Overlay, ..serving }.into());
+        Ok(Options { counted_as, ..request.as_request_over(hiding)? })
     }
 }
 
@@ -110,6 +117,7 @@ fn whichever_hides_more(safe: &Options, asked: Options) -> Options {
         margin: safe.margin.max(asked.margin),
         tile_overlap: safe.tile_overlap.max(asked.tile_overlap),
         multi_label: safe.multi_label || asked.multi_label,
+        hide_zones: safe.hide_zones || asked.hide_zones,
         agnostic: safe.agnostic && asked.agnostic,
         refine: safe.refine && asked.refine,
         // A cap never hides less, since a truncated picture is refused. But it may refuse more.

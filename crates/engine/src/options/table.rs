@@ -24,11 +24,15 @@ macro_rules! options {
         #[derive(Clone, Debug, PartialEq)]
         pub struct Options {
             $(#[doc = $help] pub $name: $type,)*
+            /// With a hiding render and a line or a zone, the options that the same request would have with an overlay.
+            /// The counts come from these, because the defaults for hiding let false alarms through on purpose.
+            #[doc(hidden)]
+            pub counted_as: Option<Box<Options>>,
         }
 
         impl Default for Options {
             fn default() -> Self {
-                Self { $($name: $default,)* }
+                Self { $($name: $default,)* counted_as: None }
             }
         }
 
@@ -81,6 +85,8 @@ options! {
     line: Vec<Line> = { default: Vec::new(), kind: NamedList, group: Counting }
     /// Counts and times what is in this polygon, such as queue=0,0,300,0,300,200,0,200, and with a hiding render hides all of it; it may be repeated
     zone: Vec<Zone> = { default: Vec::new(), kind: NamedList, group: Counting }
+    /// Whether a hiding render paints over each zone; with false, a zone only counts
+    hide_zones: bool = { default: true, kind: Flag, group: Counting }
     /// Reports several classes as one, such as vehicle=car,truck,bus; it may be repeated
     group: Vec<ClassGroup> = { default: Vec::new(), kind: NamedList, group: Counting }
     /// The second of a video at which to begin
@@ -178,7 +184,9 @@ impl Options {
     pub fn changes(&self) -> Vec<String> {
         let defaults = Self::default();
         let changed = SETTINGS.iter().filter(|setting| (setting.show)(self) != (setting.show)(&defaults));
-        changed.map(|setting| format!("{}={}", setting.name, (setting.show)(self))).collect()
+        let own = changed.map(|setting| format!("{}={}", setting.name, (setting.show)(self)));
+        let counted = self.counted_as.iter().flat_map(|options| options.changes());
+        own.chain(counted.map(|change| format!("counted_as.{change}"))).collect()
     }
 
     /// The options that decide what is detected, and differ from seggate's own defaults, each with its value.
@@ -217,7 +225,7 @@ impl Options {
 
     /// These options for a way in that has no place for counts, and needs the model's own classes.
     pub fn without_counting(&self) -> Self {
-        Self { line: Vec::new(), zone: Vec::new(), group: Vec::new(), ..self.clone() }
+        Self { line: Vec::new(), zone: Vec::new(), group: Vec::new(), counted_as: None, ..self.clone() }
     }
 
     /// Refuses a zone, or in a video a line, that does not lie in a picture of this size. It was drawn for another.

@@ -2,6 +2,7 @@
 
 mod admission;
 mod deadline;
+mod follower;
 mod input;
 mod limits;
 mod machine;

@@ -63,6 +63,8 @@ pub struct FrameTracks {
     pub unreported: Vec<Observation>,
     /// The transform from scene space to this frame.
     pub camera: Similarity,
+    /// If the video is both counted and hidden, what the options for hiding have found, with tracks of its own.
+    pub to_hide: Option<Arc<Segmentation>>,
 }
 
 impl Segmentation {
@@ -81,6 +83,12 @@ impl Segmentation {
     #[doc(hidden)]
     pub fn camera(&self) -> Similarity {
         self.in_video.as_ref().map_or(Similarity::STILL, |frame| frame.camera)
+    }
+
+    /// What a hiding render paints over.
+    #[doc(hidden)]
+    pub fn to_hide(&self) -> &Self {
+        self.in_video.as_ref().and_then(|frame| frame.to_hide.as_deref()).unwrap_or(self)
     }
 
     /// In a video, where each track was seen in this frame, whether or not it is reported.

@@ -45,8 +45,14 @@ impl Planner<'_> {
         let Extent { size, decoding_bytes, .. } = extent;
         let tiling = Tiling::new(size, profile.input.size, self.tile(size, kind, profile), self.options.tile_overlap);
         // Tiles and `refine` both go by the masks. The answer must not depend on whether those were asked for.
-        let needs = Needs { masks: needs.masks || tiling.tiles() > 0 || self.options.refine, ..needs };
+        let masks = needs.masks || tiling.tiles() > 0 || self.options.refine;
+        let needs = Needs { masks, pixels: needs.pixels || self.looks_in_mirror(kind) };
         (tiling, needs, memory::plan(size, decoding_bytes, profile, needs, tiling.tiles(), self.limits))
+    }
+
+    /// A still picture that is to be hidden is also shown to the model mirrored. A video has its other frames instead.
+    pub(super) fn looks_in_mirror(&self, kind: Kind) -> bool {
+        self.options.hides() && matches!(kind, Kind::Picture | Kind::Map)
     }
 
     pub(super) fn tile(&self, picture: Size, kind: Kind, profile: &Profile) -> Tile {

@@ -7,7 +7,9 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use seggate_vision::error::Result;
 use seggate_vision::geo::Georeference;
 use seggate_vision::tensor::Tensor;
-use seggate_vision::{self, Counts, Detections, Filter, Groups, Lines, Mask, Placement, Size, Tile, Tiling, Window};
+use seggate_vision::{
+    self, Counts, Detections, Filter, Groups, Lines, Mask, Picture, Placement, Size, Tile, Tiling, Window,
+};
 use tokio::time::Instant;
 
 use super::admission::{QueueSlot, Turn};
@@ -69,6 +71,19 @@ impl ModelRequest {
         Ok(Self { segmenter: Arc::clone(segmenter), request_id: request_id.into(), model, options, slot })
     }
 
+    /// The request that counts what this one hides. It shares this one's slot.
+    pub(super) fn for_counting(&self) -> Option<Self> {
+        let Self { segmenter, request_id, model, options, slot } = self;
+        let options = Options::clone(options.counted_as.as_ref()?);
+        Some(Self {
+            segmenter: segmenter.clone(),
+            request_id: request_id.clone(),
+            model: model.clone(),
+            options,
+            slot: slot.clone(),
+        })
+    }
+
     /// Segments one picture, which has a deadline of its own. Any number may be run, one by one or together.
     /// Dropping the future abandons the picture at its next stage, or its next mask.
     pub async fn run(&self, file: &Loaded, needs: Needs) -> Result<Outcome> {
@@ -108,8 +123,14 @@ impl ModelRequest {
 
             let mut timings = Timings { queue, decode, ..results.iter().map(|result| result.timings).sum() };
             let version = results.first().map(|result| result.version.clone()).unwrap_or_default();
-            let (Detections { instances, truncated }, merging) = attempt.merge(results).await?;
+            let (mut detections, merging) = attempt.merge(results).await?;
             timings.postprocess += merging;
+            if let Some(picture) = picture.as_ref().filter(|_| self.planner().looks_in_mirror(Kind::of(file))) {
+                let second_look;
+                (detections, second_look) = self.add_mirrored(&attempt, Arc::clone(picture), detections).await?;
+                timings = [timings, second_look].into_iter().sum();
+            }
+            let Detections { instances, truncated } = detections;
             let unplaced = georeference
                 .as_ref()
                 .and_then(Georeference::warning)
@@ -194,6 +215,22 @@ impl ModelRequest {
         let (detections, postprocess) = attempt.postprocess(reply.outputs, reading).await?;
         let timings = Timings { preprocess, inference, postprocess, ..Timings::default() };
         Ok(WindowResult { detections, version: reply.version, timings })
+    }
+
+    /// Adds what the model finds in the mirror image of the whole picture.
+    async fn add_mirrored(
+        &self,
+        attempt: &Attempt,
+        picture: Arc<Picture>,
+        mut found: Detections,
+    ) -> Result<(Detections, Timings)> {
+        let (size, filter) = (picture.size(), attempt.filter.clone());
+        let mirrored = attempt.permit.on_worker(move |_| Ok(Pixels::Whole(picture.mirrored().into()))).await?;
+        let WindowResult { detections, timings, .. } = self.infer(attempt, mirrored, Window::whole(size)).await?;
+        let add = move |permit: &Permit| {
+            found.add_mirrored(detections, size.width, &filter, &|| permit.check_cancelled()).map(|()| (found, timings))
+        };
+        attempt.permit.on_worker(add).await
     }
 
     /// The window's turn lasts until the backend has answered, even if nobody waits for that any more.

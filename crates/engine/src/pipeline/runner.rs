@@ -248,7 +248,14 @@ impl Runner {
         for request in &self.other_requests {
             by_others.push(request.run(file, Needs { pixels: false, ..needs }).await?.segmentation);
         }
+        let mut counts = None;
+        if let Some(counting) = self.request.for_counting().filter(|request| !request.options.zone.is_empty()) {
+            counts = counting.run(file, Needs { masks: false, pixels: false }).await?.segmentation.counts.clone();
+        }
         let mut outcome = self.request.run(file, needs).await?;
+        if counts.is_some() {
+            Arc::make_mut(&mut outcome.segmentation).counts = counts;
+        }
         for (found, place) in by_others.into_iter().zip(1..) {
             outcome.permit.count_mask(found.instances.iter().map(Instance::byte_size).sum())?;
             Arc::make_mut(&mut outcome.segmentation).add_from(place, Arc::unwrap_or_clone(found));

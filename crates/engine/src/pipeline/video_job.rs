@@ -7,30 +7,24 @@ use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::setting::Setting;
-use seggate_vision::{FramePixels, Instance, Looks, MAX_CLASSES, Observation, Size, Tracker};
+use seggate_vision::{FramePixels, Size};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::LongRunSlot;
+use super::follower::{Follower, Sighting};
 use super::input::Input;
 use super::limits::{MIB, OTHER_FRAMES};
 use super::memory::{DRAWING_BYTES_PER_PIXEL, MASK_ALLOWANCE, Needs};
-use super::outcome::{FrameTracks, Outcome, Segmentation};
+use super::outcome::{Outcome, Segmentation};
 use super::permit::Permit;
 use super::pool::Reservation;
-use super::retry::RetryPolicy;
 use super::runner::{Prepare, Runner, Sink, Source};
 use super::segmenter::Segmenter;
-use super::timings::{Timings, timed};
-use crate::options::{Format, Options};
+use super::timings::Timings;
+use crate::options::{Delivery, Options};
 use crate::tasks::stopped;
-
-/// A detection down to this confidence can keep a track alive, though it is not reported.
-const WEAK_CONFIDENCE: f32 = 0.1;
-
-/// Boxes that overlap by more than this are one object, whatever classes the model gives them.
-const SAME_OBJECT_IOU: f32 = 0.5;
 
 /// One frame is drawn while the one before it is handed to the encoder. [`OTHER_FRAMES`] counts both.
 const MIN_PAINTED_AT_ONCE: usize = 2;
@@ -41,9 +35,12 @@ const IN_FLIGHT_FOR_A_PAINTER: u64 = 4;
 pub struct VideoJob {
     pub options: Options,
     segmenter: Arc<Segmenter>,
-    /// Runs with lowered thresholds, so that the tracker also gets the weak detections.
+    /// The runner of `follower`.
     runner: Arc<Runner>,
-    tracker: Mutex<Tracker>,
+    /// Finds what is reported and counted.
+    follower: Arc<Follower>,
+    /// Finds what is hidden, if the video is counted too. The counts are then exactly those of a run with an overlay.
+    hider: Option<Arc<Follower>>,
     _slot: LongRunSlot,
 }
 
@@ -71,7 +68,7 @@ struct VideoPlan {
 }
 
 /// A frame, or the error that has ended its video.
-type FrameSource = Result<Frame>;
+pub(super) type FrameSource = Result<Frame>;
 
 /// Follows the tracks from frame to frame, and passes the frames on.
 struct Tracking {
@@ -109,13 +106,12 @@ impl VideoJob {
         others: &[Options],
         request_id: &str,
     ) -> Result<Arc<Self>> {
-        let mut with_weak = options.with_thresholds_down_to(WEAK_CONFIDENCE);
-        if follows_all_classes(&options) {
-            with_weak.classes.clear();
-        }
-        let retry = RetryPolicy::for_slot(&segmenter.limits, &slot);
-        let runner = Runner::with_other_models(segmenter, with_weak, others, retry, request_id)?;
-        Ok(Arc::new(Self { options, segmenter: Arc::clone(segmenter), runner, tracker: Mutex::default(), _slot: slot }))
+        let open = |options: &Options| Follower::open(segmenter, &slot, options, others, request_id);
+        let follower = open(options.counted_as.as_deref().unwrap_or(&options))?;
+        let needs_hider = options.counted_as.is_some() && options.overlay != Delivery::None;
+        let hider = needs_hider.then(|| open(&options)).transpose()?;
+        let (segmenter, runner) = (Arc::clone(segmenter), Arc::clone(&follower.runner));
+        Ok(Arc::new(Self { options, segmenter, runner, follower, hider, _slot: slot }))
     }
 
     /// The frames in their order, each with what is in it. An error is the last item. The number says how many of
@@ -168,7 +164,7 @@ impl VideoJob {
     /// would wait for itself.
     async fn plan(&self, size: Size) -> Result<VideoPlan> {
         let mut work_bytes = drawing_bytes(size);
-        for request in self.runner.requests() {
+        for request in self.runner.requests().chain(self.hider.iter().flat_map(|hider| hider.runner.requests())) {
             work_bytes = work_bytes.max(self.runner.retry.retry(|| request.frame_bytes(size, self.needs())).await?);
         }
         let limits = &self.segmenter.limits;
@@ -191,90 +187,6 @@ impl VideoJob {
             bytes: (in_flight + more_painted + OTHER_FRAMES) * frame_bytes,
         })
     }
-
-    /// Whether an instance in this frame is one that the user has asked for.
-    fn is_reported(&self, found: &Segmentation) -> Result<impl Fn(&Instance) -> bool + use<>> {
-        let filter = found.profile.filter(&self.options, false)?;
-        // Only the first model looks for weak instances.
-        Ok(move |one: &Instance| one.class_id >= MAX_CLASSES || filter.admits(one.class_id, one.confidence))
-    }
-
-    /// The part of tracking that needs no other frame, and so runs on any number of cores.
-    fn look_at(&self, mut found: TrackedFrame, permit: &Permit) -> Result<(TrackedFrame, Looks)> {
-        if follows_all_classes(&self.options) {
-            let is_reported = self.is_reported(&found.segmentation)?;
-            let instances = &mut Arc::make_mut(&mut found.segmentation).instances;
-            *instances = without_doubles(std::mem::take(instances), is_reported, permit)?;
-        }
-        let count = |bytes| permit.count_mask(bytes);
-        let (looks, looking) = timed(|| Looks::of(&found.frame.pixels, &found.segmentation.instances, &count))?;
-        found.timings.postprocess += looking;
-        Ok((found, looks))
-    }
-
-    /// Gives each instance its track, and leaves the weak ones out.
-    fn follow(
-        &self,
-        TrackedFrame { frame, segmentation, mut timings }: TrackedFrame,
-        looks: Looks,
-        permit: &Permit,
-    ) -> Result<TrackedFrame> {
-        let mut found = Arc::unwrap_or_clone(segmentation);
-        let is_reported = self.is_reported(&found)?;
-        let follows_all = follows_all_classes(&self.options);
-        let is_strong = |one: &Instance| is_reported(one) || (follows_all && one.confidence > self.options.conf);
-        let mut tracker = self.tracker.lock();
-        let check_cancelled = || permit.check_cancelled();
-        let (tracks, tracking) =
-            timed(|| tracker.follow(frame.time, looks, &found.instances, is_strong, &check_cancelled))?;
-        timings.postprocess += tracking;
-
-        // A cap drops the worst first, so it has dropped nothing of note if a weak one is left. That does not hold
-        // across tiles or classes, and so it is not relied on for hiding.
-        found.truncated &= self.options.hides() || found.instances.last().is_none_or(is_strong);
-        self.runner.note_warnings(&Ok(frame.clone()), found.warn_if_truncated());
-        let tracked = found.instances.into_iter().zip(tracks);
-        let (reported, others): (Vec<_>, _) = tracked.partition(|(instance, _)| is_reported(instance));
-        let unreported = if self.options.counts() {
-            others.iter().map(|(instance, track)| Observation::of(instance, *track, false)).collect()
-        } else {
-            Vec::new()
-        };
-        let (mut instances, tracks): (Vec<_>, _) = reported.into_iter().unzip();
-        if self.options.format == Format::Mot {
-            // MOT rows are held back for seconds and have only boxes, so the masks would waste memory.
-            instances.iter_mut().for_each(|instance| instance.mask = None);
-        }
-        let in_video = Some(FrameTracks { tracks, unreported, camera: tracker.camera });
-        let segmentation = Arc::new(Segmentation { instances, in_video, ..found });
-        Ok(TrackedFrame { frame, segmentation, timings })
-    }
-}
-
-/// A model may take a car for a train just as it crosses the line. So a count follows the other classes too, though
-/// it reports only those that are asked for.
-fn follows_all_classes(options: &Options) -> bool {
-    options.counts() && !options.classes.is_empty() && !options.hides()
-}
-
-/// Leaves out each instance that is not reported, if a reported or a better one stands for the same object.
-fn without_doubles(
-    instances: Vec<Instance>,
-    is_reported: impl Fn(&Instance) -> bool,
-    permit: &Permit,
-) -> Result<Vec<Instance>> {
-    let mut taken: Vec<_> = instances.iter().filter(|one| is_reported(one)).map(|one| one.rect).collect();
-    let mut kept = Vec::new();
-    for instance in instances {
-        permit.check_cancelled()?;
-        if is_reported(&instance) {
-            kept.push(instance);
-        } else if taken.iter().all(|rect| rect.iou(instance.rect) <= SAME_OBJECT_IOU) {
-            taken.push(instance.rect);
-            kept.push(instance);
-        }
-    }
-    Ok(kept)
 }
 
 fn drawing_bytes(frame: Size) -> u64 {
@@ -292,31 +204,35 @@ impl Source for FrameSource {
 }
 
 impl Prepare<FrameSource> for VideoJob {
-    type Output = (TrackedFrame, Looks);
+    /// What `follower` has found, and what `hider` has.
+    type Output = (Sighting, Option<Sighting>);
 
-    /// Only once the weak instances are left out is it known whether the cap matters.
-    const WARNS_OF_TRUNCATION: bool = false;
+    const WARNS_OF_TRUNCATION: bool = Follower::WARNS_OF_TRUNCATION;
 
-    /// The tracker needs the masks, whether or not anything is drawn.
     fn needs(&self) -> Needs {
-        Needs { masks: true, pixels: false }
+        self.follower.needs()
     }
 
     async fn prepare(self: Arc<Self>, source: Arc<FrameSource>, outcome: Outcome) -> Result<Self::Output> {
-        let Outcome { segmentation, timings, permit, .. } = outcome;
-        let found = TrackedFrame { frame: Arc::unwrap_or_clone(source)?, segmentation, timings };
-        permit.on_worker(move |permit| self.look_at(found, permit)).await
+        let found = Arc::clone(&self.follower).prepare(Arc::clone(&source), outcome).await?;
+        let Some(hider) = &self.hider else { return Ok((found, None)) };
+        Ok((found, Some(Arc::clone(&hider.runner).run_one(source, Arc::clone(hider)).await?)))
     }
 }
 
-impl Sink<FrameSource, (TrackedFrame, Looks)> for Tracking {
+impl Sink<FrameSource, (Sighting, Option<Sighting>)> for Tracking {
     type Error = Error;
 
-    async fn accept(&mut self, _: &FrameSource, found: Result<(TrackedFrame, Looks)>) -> Result<()> {
-        let (video, (found, looks)) = (Arc::clone(&self.video), found?);
-        let bytes = video.tracker.lock().bytes_to_follow(found.segmentation.instances.len());
-        self.memory.grow_to(bytes).await?;
-        let tracked = self.video.permit(0).await?.on_worker(move |permit| video.follow(found, looks, permit)).await?;
+    async fn accept(&mut self, _: &FrameSource, found: Result<(Sighting, Option<Sighting>)>) -> Result<()> {
+        let (video, (found, to_hide)) = (Arc::clone(&self.video), found?);
+        let to_hide = video.hider.clone().zip(to_hide);
+        let hiders_bytes = to_hide.as_ref().map_or(0, |(hider, sighting)| hider.bytes_to_follow(sighting));
+        self.memory.grow_to(video.follower.bytes_to_follow(&found) + hiders_bytes).await?;
+        let follow = move |permit: &Permit| {
+            let to_hide = to_hide.map(|(hider, sighting)| hider.follow(sighting, None, permit)).transpose()?;
+            video.follower.follow(found, to_hide, permit)
+        };
+        let tracked = self.video.permit(0).await?.on_worker(follow).await?;
         // A reader that has gone ends this task too.
         _ = self.frames.send(tracked).await;
         Ok(())
