@@ -7,10 +7,11 @@ use crate::support::{in_repo, output_of};
 /// This one needs the real data, and is run with those tests.
 pub const STREET_CLIP: &str = "a street clip";
 
-const FILES: [(&str, &str); 3] = [
+const FILES: [(&str, &str); 4] = [
     ("page.test.js", include_str!("../browser/page.test.js")),
     ("moving.test.js", include_str!("../browser/moving.test.js")),
     ("faults.test.js", include_str!("../browser/faults.test.js")),
+    ("hiding.test.js", include_str!("../browser/hiding.test.js")),
 ];
 
 /// Runs the one test whose title starts with these words.
@@ -57,6 +58,16 @@ browser_tests! {
     retry_and_hang: "trying again takes",
     downloads_match_the_screen: "downloads hold what",
     refusals: "a file may go",
+    unseen_confidence: "a confidence that was set",
+    hiding_download_covers_the_list: "a hiding download covers",
+    blur_after_reload_with_ffmpeg: "after a reload, Blur",
+    hidden_video_is_withheld_with_ffmpeg: "a hidden video is withheld",
+    zone_only_counts_with_ffmpeg: "a zone can count",
+    mute_with_ffmpeg: "the sound can be left",
+    counts_under_blur_with_ffmpeg: "counts under Blur",
+    camera_counts_under_blur: "the camera counts under",
+    demo_warning_for_pictures: "hiding a picture with",
+    demo_warning_with_ffmpeg: "hiding a video or",
     turned_webp: "a turned WebP",
     demo_and_labels: "the demo offers no photo",
     filters_keyboard_and_phone: "filters outlast",
