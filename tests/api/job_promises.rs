@@ -169,6 +169,17 @@ fn records_of_version_1_give_their_state_and_results() {
 
 #[test]
 #[ignore = "needs MinIO: run scripts/test"]
+fn the_routes_of_jobs_answer_by_their_deadline_in_an_outage_of_minio() {
+    let mut store = Store::in_minio();
+    let gateway = store.gateway(&["--deadline=3"]);
+    let job = submit(&gateway, "overlay=none", TEST_PNG);
+    store.stop();
+    gateway.get(&job).is_error(507, "storage_failed", "--deadline");
+    post(&gateway, "", TEST_PNG).is_error(507, "storage_failed", "--deadline");
+}
+
+#[test]
+#[ignore = "needs MinIO: run scripts/test"]
 fn fifty_jobs_outlast_stops_crashes_and_an_outage_of_minio() {
     const OUTAGE: Duration = Duration::from_secs(45);
     let mut random = fastrand::Rng::with_seed(7);

@@ -116,8 +116,17 @@ impl Jobs {
     async fn store_new(&self, attempt: &Attempt, upload: Option<Spooled>) -> Result<()> {
         let upload = upload.as_ref().map(Spooled::path);
         let length = upload.map_or(Ok(0), |path| path.metadata().map(|file| file.len()));
-        self.room.promise(&self.store, length.map_err(Outputs::unwritable)?).await?;
-        self.store.create(attempt.id, &attempt.order, upload, attempt.lease).await
+        let (Attempt { id, order, lease, .. }, length) = (attempt, length.map_err(Outputs::unwritable)?);
+        let begin = async {
+            self.room.promise(&self.store, length).await?;
+            self.store.enter(*id, &order.ticket).await
+        };
+        self.within_deadline(begin).await?;
+        // A long upload may take longer than the deadline, for as long as its bytes move.
+        if let Some(upload) = upload {
+            self.store.input(*id)?.copy_from(upload).await.map_err(Outputs::unwritable)?;
+        }
+        self.within_deadline(self.store.publish(*id, order, *lease)).await
     }
 
     pub async fn record(&self, id: Uuid) -> Result<Record> {

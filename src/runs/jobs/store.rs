@@ -59,13 +59,14 @@ struct Ended {
 }
 
 impl JobStore {
-    /// The order comes last, so that no other gateway sees half a job.
-    pub async fn create(&self, id: Uuid, order: &Order, upload: Option<&Path>, lease: Lease) -> Result<()> {
-        if let Some(upload) = upload {
-            self.input(id)?.copy_from(upload).await.map_err(Outputs::unwritable)?;
-        }
-        let queued = Standing::default();
-        tokio::try_join!(self.put(entry(id, &order.ticket)?, Vec::new()), self.renew(id, lease, &queued))?;
+    /// The first write of a new job. Until it has its order, a list passes over it.
+    pub async fn enter(&self, id: Uuid, ticket: &Ticket) -> Result<()> {
+        self.put(entry(id, ticket)?, Vec::new()).await
+    }
+
+    /// The last writes of a new job. The order comes after all else, so that no other gateway sees half a job.
+    pub async fn publish(&self, id: Uuid, order: &Order, lease: Lease) -> Result<()> {
+        self.renew(id, lease, &Standing::default()).await?;
         self.put(open(id, ORDER)?, to_json(order)?).await
     }
 
