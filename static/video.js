@@ -160,7 +160,7 @@ export class Video {
   /** Behind a proxy, only the page knows for sure where the gateway is. @type {(result: string, signal?: AbortSignal) => Promise<Response>} */
   #fetch(result, signal) {
     const url = this.#status[`${result}_url`];
-    return call(url.slice(url.lastIndexOf("outputs/uploads/")), { signal });
+    return call(url.slice(url.lastIndexOf("outputs/")), { signal });
   }
 
   /** @param {AbortSignal} signal */
