@@ -163,7 +163,7 @@ fn rf_detrs_own_metadata_gives_the_scaling_of_its_input() {
 fn an_rf_detr_mask_may_leave_its_box_and_is_still_redacted_whole() {
     let model = rf_detr(3, &[1]).output("masks", &[1, 100, 78, 78], |logits| {
         logits.fill(-5.0);
-        logits.slice_mut(s![0, 7, .., ..39]).fill(5.0);
+        logits.slice_mut(s![0, 7, ..39, ..]).fill(5.0);
     });
     let gateway = Gateway::start_with(|command, folder| {
         fs::write(folder.join("m.onnx"), model.file()).unwrap();
@@ -172,9 +172,10 @@ fn an_rf_detr_mask_may_leave_its_box_and_is_still_redacted_whole() {
     assert_eq!(gateway.get("/models").json()["models"][0]["layout"], "rfdetr-seg");
     let stripes = || png(image::GrayImage::from_fn(1280, 720, |x, _| [(x % 2 * 255) as u8].into()));
     let mask = masks::from_rle(&gateway.post("masks=rle", stripes()).json()["detections"][0]["mask"]["rle"]);
-    assert!(mask.iter().enumerate().all(|(at, &is_inside)| is_inside == (at / 720 < 640)));
+    assert!(mask.iter().enumerate().all(|(at, &is_inside)| is_inside == (at % 720 < 360)));
     let redacted = pixels(gateway.post("render=pixelate&format=png", stripes()).ok("image/png"));
-    assert!(redacted[(0, 0)] == redacted[(1, 0)] && redacted[(700, 0)] != redacted[(701, 0)]);
+    assert_eq!(redacted[(0, 0)], redacted[(1, 0)]);
+    assert_ne!(redacted[(700, 700)], redacted[(701, 700)]);
 }
 
 #[test]

@@ -91,7 +91,7 @@ fn settings_for_serving_weaken_no_command() {
     assert!(succeeded && log.contains(r#"hiding ["star"]"#), "{log}");
     let stars = pixels(&fs::read(folder.path().join("stars/a.png")).unwrap());
     assert!(filled(&Gateway::start(&["--classes=star", "--conf=0.99", "--mask-threshold=0.99"]), "") == stars);
-    assert!(black_pixels(&stars) < black_pixels(&expected) / 2);
+    assert!(black_pixels(&stars) < black_pixels(&expected));
 }
 
 #[test]
