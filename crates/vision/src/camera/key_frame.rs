@@ -6,7 +6,7 @@ use imageproc::corners::{Corner, corners_fast9};
 
 use super::fit::{Fit, MIN_FEATURES, fit};
 use super::flow::Feature;
-use super::similarity::{Point, Similarity, difference};
+use super::similarity::{Point, Similarity, difference, distance};
 use super::thumbnail::Thumbnail;
 use crate::geometry::Rect;
 
@@ -15,6 +15,8 @@ use crate::geometry::Rect;
 const CELLS: u32 = 11;
 /// The least difference of grey levels that makes a corner.
 const CORNER_CONTRAST: u8 = 10;
+/// Two fits are far apart if they place the view's centre more than so many thumbnail pixels apart.
+const FAR_FIT: f32 = 12.0;
 
 pub struct KeyFrame {
     thumbnail: Thumbnail,
@@ -67,7 +69,14 @@ impl KeyFrame {
             let centre = later.sides().map(|side| side / 2.0);
             let about_centre = unchanged.shifted(difference(centre, unchanged.point(centre)));
             let shifted = look(about_centre.shifted(self.thumbnail.rough_shift(later)));
-            best = shifted.into_iter().chain(best).max_by_key(|fit| fit.agreeing);
+            // A pattern that repeats fits about as well one period further on, so a far fit must be clearly better.
+            let is_better = |shifted: &Fit| {
+                best.as_ref().is_none_or(|near| {
+                    let is_far = distance(near.pose.point(centre), shifted.pose.point(centre)) > FAR_FIT;
+                    shifted.agreeing > if is_far { near.agreeing * 3 / 2 } else { near.agreeing }
+                })
+            };
+            best = shifted.filter(is_better).or(best);
         }
         best.map(|Fit { pose, agreeing }| Bearing {
             pose: if pose == unchanged { expected } else { self.pose.then(pose) },

@@ -16,6 +16,8 @@ const GOOD_SUPPORT: f32 = 0.4;
 const SUPPORT_TO_START: f32 = 0.3;
 /// A key frame is left once a corner of the view has moved by this share of the shorter side.
 const MAX_TRAVEL: f32 = 0.2;
+/// Two key frames contradict each other if they place a corner of the view this share of the shorter side apart.
+const MAX_DISAGREEMENT: f32 = 0.04;
 /// Seconds of occlusion before a camera at rest takes a new key frame.
 const PATIENCE: f64 = 10.0;
 /// Seconds until the next try for a key frame, after a view with too few features.
@@ -77,25 +79,38 @@ impl Odometer {
     fn locate(&mut self, thumbnail: &Thumbnail) -> Option<Bearing> {
         self.frames += 1;
         let older = self.frames.checked_rem(self.key_frames.len().checked_sub(1)?);
-        if let Some(index) = older {
+        let by_latest = || self.key_frames.last()?.locate(thumbnail, self.pose);
+        let by_older = older.and_then(|index| {
             let key_frame = &self.key_frames[index];
-            let bearing = key_frame.locate(thumbnail, key_frame.pose).filter(|bearing| bearing.support >= GOOD_SUPPORT);
-            if let Some(bearing) = bearing.filter(|bearing| !is_far(key_frame.pose.change_to(bearing.pose), thumbnail))
-            {
-                self.key_frames.truncate(index + 1);
-                return Some(bearing);
-            }
+            let bearing = key_frame.locate(thumbnail, key_frame.pose)?;
+            let is_near = !moves_beyond(MAX_TRAVEL, key_frame.pose.change_to(bearing.pose), thumbnail);
+            (is_near && bearing.support >= GOOD_SUPPORT).then_some((index, bearing))
+        });
+        let Some((index, bearing)) = by_older else { return by_latest() };
+
+        // A pattern that repeats, such as a belt's slats, matches an older key frame again and again as it moves on.
+        // Each such match would throw the tracks back.
+        let contradicts = |latest: &Bearing| {
+            latest.support >= GOOD_SUPPORT
+                && moves_beyond(MAX_DISAGREEMENT, latest.pose.change_to(bearing.pose), thumbnail)
+        };
+        if let Some(latest) = self.is_moving.then(by_latest).flatten().filter(contradicts) {
+            return Some(latest);
         }
-        self.key_frames.last()?.locate(thumbnail, self.pose)
+        self.key_frames.truncate(index + 1);
+        Some(bearing)
     }
 
     fn has_left_key_frame(&self, thumbnail: &Thumbnail) -> bool {
-        self.key_frames.last().is_some_and(|key_frame| is_far(key_frame.pose.change_to(self.pose), thumbnail))
+        self.key_frames
+            .last()
+            .is_some_and(|key_frame| moves_beyond(MAX_TRAVEL, key_frame.pose.change_to(self.pose), thumbnail))
     }
 }
 
-fn is_far(change: Similarity, thumbnail: &Thumbnail) -> bool {
+/// Whether `change` moves a corner of the view by more than `share` of the shorter side.
+fn moves_beyond(share: f32, change: Similarity, thumbnail: &Thumbnail) -> bool {
     let [width, height] = thumbnail.sides();
     let corners = [[0.0, 0.0], [width, 0.0], [0.0, height], [width, height]];
-    corners.into_iter().any(|corner| distance(change.point(corner), corner) > MAX_TRAVEL * width.min(height))
+    corners.into_iter().any(|corner| distance(change.point(corner), corner) > share * width.min(height))
 }

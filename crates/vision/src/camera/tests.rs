@@ -109,6 +109,19 @@ fn a_lorry_that_stood_for_long_leaves_the_pose_as_it_found_it() {
 }
 
 #[test]
+fn a_belt_whose_pattern_repeats_never_throws_the_pose_back() {
+    let mut odometer = Odometer::default();
+    for index in 0..30 {
+        let pose = Similarity::STILL.shifted([9.0 * index as f32, 0.0]);
+        let belt = frame(|point| {
+            let [x, y] = pose.inverse().point(point);
+            ground(1, [x.rem_euclid(98.0), y])
+        });
+        assert_near(odometer.follow(f64::from(index) / 10.0, belt, &[], false), pose, 3.0);
+    }
+}
+
+#[test]
 fn a_frame_of_any_size_is_taken() {
     for (width, height) in [(1, 1), (2000, 3), (3, 2000), (47, 45), (961, 50)] {
         let (mut odometer, mut rng) = (Odometer::default(), fastrand::Rng::with_seed(26));
