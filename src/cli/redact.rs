@@ -67,7 +67,7 @@ pub struct RedactOptions;
 impl OptionSet for RedactOptions {
     fn has(setting: &Setting) -> bool {
         matches!(setting.group, Group::Model | Group::Detection)
-            || ["render", "margin", "quality", "zone", "mute"].contains(&setting.name)
+            || ["render", "margin", "quality", "zone", "camera_motion", "mute"].contains(&setting.name)
     }
 
     fn defaults() -> Options {

@@ -48,9 +48,10 @@ pub fn frame_line(
     fields.insert("frame".into(), frame.index.into());
     fields.insert("time".into(), ((frame.time * 1e6).round() / 1e6).into());
     let legend = Legend { options, classes: segmentation.names() };
+    let camera = segmentation.figures().drawn;
     let more = FrameFields {
         fields,
-        camera: (segmentation.camera() != Similarity::STILL).then(|| segmentation.camera().matrix()),
+        camera: (camera != Similarity::STILL).then(|| camera.matrix()),
         events: events.iter().map(|event| legend.event(event)).collect(),
     };
     json_line(report, more)

@@ -7,7 +7,7 @@ use seggate_engine::options::{Delivery, Format, Options};
 use seggate_engine::pipeline::{Outcome, Permit, Segmentation};
 use seggate_vision::codec::{self, Encoding};
 use seggate_vision::error::{Code, Result};
-use seggate_vision::{ColorBy, Figures, Fonts, Instance, Picture, Render, Similarity, Style};
+use seggate_vision::{CameraMotion, ColorBy, Figures, Fonts, Instance, Picture, Render, Similarity, Style};
 
 /// Gives `None` if the options ask for no picture.
 pub fn encoding(options: &Options) -> Option<Encoding> {
@@ -69,8 +69,13 @@ pub fn paint(
     )?;
     if let Some(counts) = &found.counts {
         let zones = if hides_zones(options) { &[] } else { &options.zone[..] };
-        let figures =
-            Figures { lines: &options.line, zones, counts, camera: found.camera(), is_video: found.tracks().is_some() };
+        let figures = Figures {
+            lines: &options.line,
+            zones,
+            counts,
+            camera: found.figures().drawn,
+            is_video: found.tracks().is_some(),
+        };
         figures.draw(&mut picture, fonts, &check_cancelled)?;
     }
     Ok(picture)
@@ -78,6 +83,7 @@ pub fn paint(
 
 /// A hiding render covers each zone too, for what the model has missed there. A zone may stand for a part of the frame,
 /// such as a burnt-in stamp, or of the scene. So it is covered where it was drawn, and where the scene has carried it.
+/// A pan that is taken for a belt must uncover nothing, so only `camera_motion=none` leaves out the second place.
 pub fn with_hidden_zones<'a>(
     instances: &'a [Instance],
     found: &Segmentation,
@@ -86,7 +92,8 @@ pub fn with_hidden_zones<'a>(
     if !hides_zones(options) {
         return instances.into();
     }
-    let mut places = vec![Similarity::STILL, found.camera()];
+    let mut places = vec![Similarity::STILL, found.figures().drawn];
+    places.extend((options.camera_motion != CameraMotion::None).then(|| found.camera()));
     places.dedup();
     let zones = options.zone.iter().flat_map(|zone| places.iter().filter_map(|&place| zone.cover(place, found.size)));
     instances.iter().cloned().chain(zones).collect()

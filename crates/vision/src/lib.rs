@@ -40,9 +40,9 @@ mod tracking;
 mod validity;
 mod yuv;
 
-pub use camera::{Point, Similarity};
+pub use camera::{CameraMotion, FigurePose, Point, Similarity, Steadier};
 pub use column_mask::ColumnMask;
-pub use counting::{Counter, Counts, Event, EventKind, Line, Observation, Progress, TrackRecord, Zone};
+pub use counting::{CountedFrame, Counter, Counts, Event, EventKind, Line, Observation, Progress, TrackRecord, Zone};
 pub use frame_pixels::FramePixels;
 pub use geometry::{Placement, Rect, Resize, Size, Window};
 pub use groups::Groups;

@@ -6,8 +6,8 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use seggate_engine::pipeline::{TrackMemory, TrackedFrame, VideoJob};
-use seggate_vision::Counter;
 use seggate_vision::error::Result;
+use seggate_vision::{CountedFrame, Counter};
 use tokio::task::block_in_place;
 
 use super::count_log::CountLog;
@@ -64,7 +64,13 @@ impl Counting {
         let State { counter, log, classes } = &mut *self.state.lock();
         let TrackedFrame { frame, segmentation, .. } = tracked;
         let classes = classes.get_or_insert_with(|| segmentation.names().to_vec());
-        let progress = counter.add(frame.index, frame.time, segmentation.camera(), &segmentation.observations());
+        let frame = CountedFrame {
+            index: frame.index,
+            time: frame.time,
+            size: segmentation.size,
+            figures: segmentation.figures(),
+        };
+        let progress = counter.add(frame, &segmentation.observations());
         let counts = counter.counts();
         log.add(&progress, &counts, Legend { options: &self.job.options, classes })?;
         *events = progress.events;

@@ -18,22 +18,30 @@ const MIDDLE: &str = "middle=160,100,320,100,320,300,160,300";
 /// Forty frames at ten a second, in which a red disc rolls from the left to the right over a tiled floor. In each
 /// frame the camera's view is shifted by `shake`.
 pub fn rolling_disc(path: &Path, shake: impl Fn(i32) -> [i32; 2]) {
-    let stills = tempfile::tempdir().unwrap();
-    for frame in 0..40 {
+    clip_of(path, |frame| {
         let [shift_x, shift_y] = shake(frame);
-        let pixel = |x: u32, y: u32| {
+        RgbImage::from_fn(480, 320, |x, y| {
             let (x, y) = (x as i32 - shift_x, y as i32 - shift_y);
-            let tile = fastrand::Rng::with_seed(((x + 100) / 12 * 1000 + (y + 100) / 12) as u64).u8(175..235);
-            Rgb(if (x - 84 - 8 * frame).pow(2) + (y - 160).pow(2) < 40 * 40 { [200, 30, 30] } else { [tile; 3] })
-        };
-        RgbImage::from_fn(480, 320, pixel).save(stills.path().join(format!("{frame}.bmp"))).unwrap();
-    }
+            let is_disc = (x - 84 - 8 * frame).pow(2) + (y - 160).pow(2) < 40 * 40;
+            Rgb(if is_disc { [200, 30, 30] } else { tiled_floor(x, y) })
+        })
+    });
+}
+
+pub fn tiled_floor(x: i32, y: i32) -> [u8; 3] {
+    [fastrand::Rng::with_seed(((x + 100) / 12 * 1000 + (y + 100) / 12) as u64).u8(175..235); 3]
+}
+
+/// Writes forty frames, at ten a second.
+pub fn clip_of(path: &Path, picture: impl Fn(i32) -> RgbImage) {
+    let stills = tempfile::tempdir().unwrap();
+    (0..40).for_each(|frame| picture(frame).save(stills.path().join(format!("{frame}.bmp"))).unwrap());
     ffmpeg(stills.path(), "-r 10 -i %d.bmp -pix_fmt yuv420p -crf 16 -g 5 -bf 0 clip.mp4");
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::copy(stills.path().join("clip.mp4"), path).unwrap();
 }
 
-fn events(lines: &[Value]) -> Vec<String> {
+pub fn events(lines: &[Value]) -> Vec<String> {
     let all = lines.iter().flat_map(|line| line["events"].as_array().into_iter().flatten());
     all.map(|event| format!("{} {}", event["name"].as_str().unwrap(), event["event"].as_str().unwrap())).collect()
 }
@@ -138,6 +146,8 @@ fn a_figure_outside_the_frame_is_refused_before_any_work_with_ffmpeg() {
         ("line=door=384,0,384,576", "\"door\" has the point 384,576, which lies outside the frame of 480x320"),
         ("zone=a=-1,0,9,0,9,9", "outside the frame of 480x320"),
         ("line=door=1,2,3", "two different points"),
+        ("line=door=0.5,0,0.5,1", "points are in pixels"),
+        ("camera_motion=tilt", "one of shake, pan, none"),
         ("group=a=circle,cow", "no class \"cow\""),
         ("start=2&end=1", "end must be later"),
         ("start=60", "no frame from start to end"),

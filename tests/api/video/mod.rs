@@ -1,6 +1,7 @@
 //! Video, with the real ffmpeg.
 
 mod as_shown;
+mod camera_motion;
 mod colours;
 pub mod counting;
 mod endings;

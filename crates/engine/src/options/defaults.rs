@@ -4,7 +4,7 @@
 //! only where it hides more. Only the request, or settings that name the hiding render themselves, may hide less.
 
 use seggate_vision::error::Result;
-use seggate_vision::{Render, Tile};
+use seggate_vision::{CameraMotion, Render, Tile};
 
 use super::table::Options;
 use super::values::{ClassConf, Format, MaxDet};
@@ -118,6 +118,8 @@ fn whichever_hides_more(safe: &Options, asked: Options) -> Options {
         tile_overlap: safe.tile_overlap.max(asked.tile_overlap),
         multi_label: safe.multi_label || asked.multi_label,
         hide_zones: safe.hide_zones || asked.hide_zones,
+        // With `none`, a zone is no longer hidden where the scene has carried it.
+        camera_motion: if asked.camera_motion == CameraMotion::None { safe.camera_motion } else { asked.camera_motion },
         agnostic: safe.agnostic && asked.agnostic,
         refine: safe.refine && asked.refine,
         // A cap never hides less, since a truncated picture is refused. But it may refuse more.
@@ -151,7 +153,7 @@ mod tests {
     #[test]
     fn no_setting_for_serving_hides_less() {
         let weaker = "conf=0.9&class_conf=a:0.5&iou=0.1&mask_threshold=0.9&max_det=1&classes=a&agnostic=1&multi_label=0\
-            &refine=1&levels=full&tile=off&tile_overlap=0&margin=0";
+            &refine=1&levels=full&tile=off&tile_overlap=0&margin=0&camera_motion=none";
         // A new option must be judged here too.
         let detection = SETTINGS.iter().filter(|setting| setting.group == Group::Detection);
         assert!(detection.map(|setting| setting.name).filter(|name| !layer(weaker).gives(name)).eq(["resize"]));

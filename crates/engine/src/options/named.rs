@@ -108,6 +108,12 @@ fn points(items: &[&str]) -> Option<Vec<Point>> {
     numbers.len().is_multiple_of(2).then(|| numbers.as_chunks().0.to_vec())
 }
 
+/// Other tools take fractions of the frame. Read as pixels, those would make a figure too small to count anything.
+fn check_are_pixels(items: &[&str]) -> Result<(), String> {
+    let are_fractions = items.iter().copied().filter_map(coordinate).all(|number| (0.0..=1.0).contains(&number));
+    if are_fractions { Err("seems to be in fractions of the frame, but points are in pixels".into()) } else { Ok(()) }
+}
+
 impl Named for Line {
     const EXAMPLE: &str = "door=384,0,384,576";
     const UNNAMED: Option<&str> = Some("line");
@@ -117,6 +123,7 @@ impl Named for Line {
     }
 
     fn new(name: String, items: &[&str]) -> Result<Self, String> {
+        check_are_pixels(items)?;
         match points(items).as_deref() {
             Some(&[from, to]) if from != to => Ok(Self { name, ends: [from, to] }),
             _ => Err("needs the x and y of two different points".into()),
@@ -137,6 +144,7 @@ impl Named for Zone {
     }
 
     fn new(name: String, items: &[&str]) -> Result<Self, String> {
+        check_are_pixels(items)?;
         let corners = points(items).filter(|corners| (3..=MAX_CORNERS).contains(&corners.len()));
         let zone =
             Self { name, corners: corners.ok_or_else(|| format!("needs the x and y of 3 to {MAX_CORNERS} corners"))? };
@@ -212,6 +220,9 @@ mod tests {
             (read::<Line>(&["a=1,NaN,3,4"]), "must be like door="),
             (read::<Line>(&["a=1,2,3,4", "a=1,2,3,5"]), "twice"),
             (read::<Line>(&["a\nb=1,2,3,4"]), "on one line"),
+            (read::<Line>(&["a=0.5,0,0.5,1"]), "points are in pixels"),
+            (read::<Zone>(&["a=0,0,1,0,1,1,0,1"]), "points are in pixels"),
+            (read::<Zone>(&["a=0.2,0.2,0.8,0.2,0.8,0.9,0.2,0.9"]), "points are in pixels"),
             (read::<Zone>(&["a=0,0,9,9"]), "3 to 256 corners"),
             (read::<Zone>(&["a=0,0,9,0,0,5,9,9"]), "in their order"),
             (read::<Zone>(&["a=0,0,5,5,9,9"]), "around an area"),

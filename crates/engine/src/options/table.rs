@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use seggate_vision::codec::Levels;
 use seggate_vision::error::{Code, Result};
-use seggate_vision::{ColorBy, Line, Point, Render, Resize, Size, Tile, Zone};
+use seggate_vision::{CameraMotion, ColorBy, Line, Point, Render, Resize, Size, Tile, Zone};
 use serde_json::Value;
 
 use super::kinds::{
@@ -85,6 +85,8 @@ options! {
     line: Vec<Line> = { default: Vec::new(), kind: NamedList, group: Counting }
     /// Counts and times what is in this polygon, such as queue=0,0,300,0,300,200,0,200, and with a hiding render hides all of it; it may be repeated
     zone: Vec<Zone> = { default: Vec::new(), kind: NamedList, group: Counting }
+    /// The camera's motion that lines and zones follow: shake is small motion about the first view, pan is all motion, and none keeps them fixed in the frame
+    camera_motion: CameraMotion = { default: CameraMotion::Shake, kind: Choice, group: Counting }
     /// Whether a hiding render paints over each zone; with false, a zone only counts
     hide_zones: bool = { default: true, kind: Flag, group: Counting }
     /// Reports several classes as one, such as vehicle=car,truck,bus; it may be repeated

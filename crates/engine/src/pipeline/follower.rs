@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use seggate_vision::error::Result;
-use seggate_vision::{Instance, Looks, MAX_CLASSES, Observation, Tracker, warning};
+use seggate_vision::warning::{self, Warning};
+use seggate_vision::{Instance, Looks, MAX_CLASSES, Observation, Steadier, Tracker};
 
 use super::admission::LongRunSlot;
 use super::memory::Needs;
@@ -28,6 +29,7 @@ pub struct Follower {
     /// Runs with lowered thresholds, so that the tracker also gets the weak detections.
     pub runner: Arc<Runner>,
     tracker: Mutex<Tracker>,
+    steadier: Mutex<Steadier>,
 }
 
 /// What the model has found in one frame, before the tracker has seen it.
@@ -50,7 +52,8 @@ impl Follower {
         }
         let retry = RetryPolicy::for_slot(&segmenter.limits, slot);
         let runner = Runner::with_other_models(segmenter, with_weak, others, retry, request_id)?;
-        Ok(Arc::new(Self { options: options.clone(), runner, tracker: Mutex::default() }))
+        let steadier = Mutex::new(Steadier::new(options.camera_motion));
+        Ok(Arc::new(Self { options: options.clone(), runner, tracker: Mutex::default(), steadier }))
     }
 
     /// The most memory that the tracker takes from this frame until the next.
@@ -99,6 +102,13 @@ impl Follower {
         // across tiles or classes, and so it is not relied on for hiding.
         found.truncated &= self.options.hides() || found.instances.last().is_none_or(is_strong);
         self.runner.note_warnings(&Ok(frame.clone()), found.warn_if_truncated());
+        let mut steadier = self.steadier.lock();
+        let had_drifted_far = steadier.has_drifted_far();
+        let figures = steadier.follow(frame.time, tracker.camera, found.size);
+        if steadier.has_drifted_far() && !had_drifted_far && self.options.counts() && !self.options.hides() {
+            found.warnings.push(view_moves());
+            self.runner.note_warnings(&Ok(frame.clone()), [view_moves()]);
+        }
         let tracked = found.instances.into_iter().zip(tracks);
         let (reported, others): (Vec<_>, _) = tracked.partition(|(instance, _)| is_reported(instance));
         let unreported = if self.options.counts() {
@@ -116,10 +126,16 @@ impl Follower {
         if let Some(other) = &to_hide {
             warning::add_new(&mut found.warnings, other.warnings.clone());
         }
-        let in_video = Some(FrameTracks { tracks, unreported, camera: tracker.camera, to_hide });
+        let in_video = Some(FrameTracks { tracks, unreported, camera: tracker.camera, figures, to_hide });
         let segmentation = Arc::new(Segmentation { instances, in_video, ..found });
         Ok(TrackedFrame { frame, segmentation, timings })
     }
+}
+
+fn view_moves() -> Warning {
+    let message = "the whole view keeps moving, and the lines and zones stay where they are in the frame; if the camera \
+        pans, give camera_motion=pan, and if it is fixed, as over a conveyor belt, camera_motion=none ends this warning";
+    Warning { code: "view_moves", message: message.into() }
 }
 
 /// A model may take a car for a train just as it crosses the line. So a count follows the other classes too, though

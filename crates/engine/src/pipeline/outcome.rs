@@ -5,7 +5,7 @@ use std::sync::Arc;
 use seggate_vision::codec::IccProfile;
 use seggate_vision::geo::Georeference;
 use seggate_vision::warning::{self, Warning};
-use seggate_vision::{Counts, Instance, MAX_CLASSES, Observation, Picture, Similarity, Size, TrackRef};
+use seggate_vision::{Counts, FigurePose, Instance, MAX_CLASSES, Observation, Picture, Similarity, Size, TrackRef};
 
 use super::input::Loaded;
 use super::permit::Permit;
@@ -63,6 +63,8 @@ pub struct FrameTracks {
     pub unreported: Vec<Observation>,
     /// The transform from scene space to this frame.
     pub camera: Similarity,
+    /// Where the lines and zones lie, which follow as much of `camera` as `camera_motion` says.
+    pub figures: FigurePose,
     /// If the video is both counted and hidden, what the options for hiding have found, with tracks of its own.
     pub to_hide: Option<Arc<Segmentation>>,
 }
@@ -83,6 +85,12 @@ impl Segmentation {
     #[doc(hidden)]
     pub fn camera(&self) -> Similarity {
         self.in_video.as_ref().map_or(Similarity::STILL, |frame| frame.camera)
+    }
+
+    /// Where the lines and zones lie in this frame. Outside a video, they lie where they were given.
+    #[doc(hidden)]
+    pub fn figures(&self) -> FigurePose {
+        self.in_video.as_ref().map_or_else(FigurePose::default, |frame| frame.figures)
     }
 
     /// What a hiding render paints over.

@@ -142,7 +142,7 @@ impl ModelRequest {
             let tiles = tiling.tiles();
             let has_zones = !self.options.zone.is_empty() && !file.is_frame();
             let segmentation = Segmentation {
-                counts: has_zones.then(|| Counts::in_picture(&self.options.zone, &instances)),
+                counts: has_zones.then(|| Counts::in_picture(&self.options.zone, &instances, size)),
                 model,
                 version,
                 profile,

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::figures::{Zone, foot};
+use super::figures::Zone;
+use super::ground_point::{GroundPoint, Moment};
+use crate::camera::Similarity;
+use crate::geometry::Size;
 use crate::instance::Instance;
 
 /// The totals, in the order in which the lines and the zones were given.
@@ -26,10 +29,11 @@ pub struct ZoneCounts {
 
 impl Counts {
     /// What each zone of a still picture holds.
-    pub fn in_picture(zones: &[Zone], instances: &[Instance]) -> Self {
+    pub fn in_picture(zones: &[Zone], instances: &[Instance], picture: Size) -> Self {
+        let ground_point = |one: &Instance| GroundPoint::of(one.rect, picture, Similarity::STILL, Moment::default());
         let count = |zone: &Zone| {
             let mut counts = ZoneCounts::default();
-            for instance in instances.iter().filter(|instance| zone.holds(foot(instance.rect))) {
+            for instance in instances.iter().filter(|instance| ground_point(instance).is_in(zone)) {
                 *counts.entries.entry(instance.class_id).or_default() += 1;
                 counts.inside += 1;
             }

@@ -21,11 +21,6 @@ pub struct Zone {
     pub corners: Vec<Point>,
 }
 
-/// The point of an object that counts: the middle of its box's bottom edge, where it stands on the ground.
-pub fn foot(rect: Rect) -> Point {
-    [rect.centre()[0], rect.y2]
-}
-
 impl Line {
     /// How many pixels a point lies to the right of someone who walks along the line. To the left it is negative.
     pub(super) fn offset(&self, point: Point) -> f32 {
@@ -55,8 +50,7 @@ impl Zone {
         if is_inside { 0.0 } else { self.edges().map(to_edge).fold(f32::INFINITY, f32::min) }
     }
 
-    /// The outline counts as inside, because a box that the picture's edge cuts stands exactly on the outline of a zone
-    /// that reaches that edge.
+    /// The outline counts as inside.
     pub(super) fn holds(&self, point: Point) -> bool {
         self.distance(point) <= 0.5
     }

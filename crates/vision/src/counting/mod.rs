@@ -3,11 +3,16 @@
 mod counter;
 mod counts;
 mod figures;
+mod ground_point;
 mod passage;
+mod tally;
+mod track;
 
-pub use counter::{Counter, Event, EventKind, Observation, Progress, TrackRecord};
+pub use counter::{CountedFrame, Counter, Event, EventKind, Observation, Progress, TrackRecord};
 pub use counts::Counts;
 pub use figures::{Line, Zone, filled};
 
+#[cfg(test)]
+mod edge_tests;
 #[cfg(test)]
 mod tests;

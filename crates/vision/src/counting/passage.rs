@@ -2,8 +2,12 @@
 //!
 //! Boxes jitter, and jump when part of an object is hidden. So a change of side counts only once the track is clearly
 //! on the other side, and has stayed there.
+//!
+//! Beside a line near the frame's edge there is no room for that. So a track that begins at the edge and moves inward is
+//! taken to have come from beyond the edge, and one that moves to the edge and ends there is taken to have gone on.
 
 use super::figures::{Line, Zone};
+use super::ground_point::{GroundPoint, Moment};
 use crate::camera::Point;
 
 /// A track is clearly on one side when it is this share of its box's height from the border.
@@ -11,30 +15,21 @@ const CLEARANCE: f32 = 0.1;
 /// A track must stay clear of the border for `DWELL` seconds, unless it gets `BEYOND_DOUBT` of its box's height away.
 const DWELL: f64 = 0.3;
 const BEYOND_DOUBT: f32 = 0.5;
-
-/// A frame's index and its time in seconds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment {
-    pub frame: u64,
-    pub time: f64,
-}
-
-/// Where a track stood in one frame: the middle of its box's bottom edge, and the box's height, in scene space.
-#[derive(Clone, Copy)]
-pub struct GroundPoint {
-    pub moment: Moment,
-    pub foot: Point,
-    pub height: f32,
-}
+/// A track that ends at the frame's edge was leaving if it had come nearer by this share of its box's height.
+const APPROACH: f32 = 0.25;
 
 #[derive(Clone, Default)]
 pub struct LinePassage {
     /// The latest point that was clearly on the side that the track is taken to be on.
     settled: Option<Point>,
     /// When and where the track first stood on the other side, if it has not been back since.
-    crossed: Option<GroundPoint>,
+    crossed: Option<(Moment, Point)>,
     /// When the track got clear of the line on the other side, in seconds.
     clear_since: Option<f64>,
+    /// How many pixels past the line the track was first seen, if it is taken to have crossed before that.
+    head_start: f32,
+    /// The track's greatest distance from the line on the settled side, in pixels.
+    farthest: f32,
 }
 
 pub struct Crossing {
@@ -43,33 +38,57 @@ pub struct Crossing {
 }
 
 impl LinePassage {
+    /// An object that is past the line in the video's first frame has not crossed it during the video.
+    pub fn new(line: &Line, first: GroundPoint, is_first_frame: bool) -> Self {
+        let offset = line.offset(first.foot);
+        match first.beyond_edge {
+            Some(origin) if line.offset(origin) * offset >= 0.0 => Self { settled: Some(origin), ..Self::default() },
+            Some(origin) if !is_first_frame => {
+                Self { settled: Some(origin), head_start: offset.abs(), ..Self::default() }
+            }
+            _ => Self::default(),
+        }
+    }
+
     pub fn step(&mut self, line: &Line, now: GroundPoint) -> Option<Crossing> {
         let offset = line.offset(now.foot);
-        let is_clear = offset.abs() > CLEARANCE * now.height;
         if self.settled.is_none_or(|settled| line.offset(settled) * offset >= 0.0) {
-            *self = Self { settled: if is_clear { Some(now.foot) } else { self.settled }, ..Self::default() };
+            let settled = if offset.abs() > CLEARANCE * now.height { Some(now.foot) } else { self.settled };
+            *self = Self { settled, farthest: self.farthest.max(offset.abs()), ..Self::default() };
             return None;
         }
-        self.crossed.get_or_insert(now);
+        let past = offset.abs() - self.head_start;
+        self.crossed.get_or_insert((now.moment, now.foot));
         let since = *self.clear_since.get_or_insert(now.moment.time);
-        if !is_clear {
+        if past <= CLEARANCE * now.height {
             self.clear_since = None;
             return None;
         }
-        let is_sure = now.moment.time - since >= DWELL || offset.abs() > BEYOND_DOUBT * now.height;
+        let is_sure = now.moment.time - since >= DWELL || past > BEYOND_DOUBT * now.height;
         is_sure.then(|| self.settle(line, now.foot))?
     }
 
     /// A track that ends clearly on the other side has crossed, however briefly it was seen there.
-    pub fn end(&mut self, line: &Line, last: GroundPoint) -> Option<Crossing> {
-        self.clear_since.and_then(|_| self.settle(line, last.foot))
+    pub fn end(&mut self, line: &Line, last: GroundPoint, is_in_sight: bool) -> Option<Crossing> {
+        if self.clear_since.is_some() {
+            return self.settle(line, last.foot);
+        }
+        let (settled, beyond) = self.settled.zip(last.beyond_edge)?;
+        let leads_across = line.offset(settled) * line.offset(beyond) < 0.0;
+        let was_leaving = self.farthest - line.offset(last.foot).abs() > APPROACH * last.height;
+        let is_across = self.crossed.is_some();
+        if !(leads_across && was_leaving && (is_across || !is_in_sight)) {
+            return None;
+        }
+        self.crossed.get_or_insert((last.moment, beyond));
+        self.settle(line, beyond)
     }
 
     fn settle(&mut self, line: &Line, foot: Point) -> Option<Crossing> {
-        let Self { settled, crossed, .. } = std::mem::replace(self, Self { settled: Some(foot), ..Self::default() });
-        let (from, to) = settled.zip(crossed)?;
-        line.is_crossed_between(from, to.foot)
-            .then(|| Crossing { moment: to.moment, is_to_right: line.offset(foot) > 0.0 })
+        let on_new_side = Self { settled: Some(foot), farthest: line.offset(foot).abs(), ..Self::default() };
+        let Self { settled, crossed, .. } = std::mem::replace(self, on_new_side);
+        let (from, (moment, to)) = settled.zip(crossed)?;
+        line.is_crossed_between(from, to).then(|| Crossing { moment, is_to_right: line.offset(foot) > 0.0 })
     }
 }
 
@@ -90,7 +109,7 @@ pub enum ZoneEvent {
 impl ZonePassage {
     /// A zone may be narrower than the clearance, so an entry counts at once, and only an exit needs clearance.
     pub fn step(&mut self, zone: &Zone, now: GroundPoint) -> Option<ZoneEvent> {
-        if zone.holds(now.foot) == self.entered.is_some() {
+        if now.is_in(zone) == self.entered.is_some() {
             self.crossed = None;
             return None;
         }
@@ -107,10 +126,15 @@ impl ZonePassage {
         })
     }
 
-    /// A track that ends in a zone leaves it where it was last seen.
-    pub fn end(&mut self, last: Moment) -> Option<ZoneEvent> {
+    /// A track that ends in a zone leaves it where it was last seen. One that is in sight when the video ends has left
+    /// only if it is clearly outside.
+    pub fn end(&mut self, zone: &Zone, last: GroundPoint, is_in_sight: bool) -> Option<ZoneEvent> {
+        let is_outside = self.crossed.is_some() && zone.distance(last.foot) > CLEARANCE * last.height;
+        if is_in_sight && !is_outside {
+            return None;
+        }
         let Self { entered, crossed } = std::mem::take(self);
-        let left = crossed.unwrap_or(last);
+        let left = crossed.unwrap_or(last.moment);
         entered.map(|entered| ZoneEvent::Exit(left, left.time - entered.time))
     }
 }

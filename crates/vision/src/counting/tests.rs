@@ -1,5 +1,12 @@
 use super::*;
-use crate::{Rect, Similarity, Size, TrackRef};
+use crate::{CameraMotion, FigurePose, Rect, Similarity, Size, Steadier, TrackRef};
+
+pub const FRAME: Size = Size { width: 320, height: 240 };
+
+/// A frame of a fixed camera, at ten frames a second.
+fn frame_at(index: u64) -> CountedFrame {
+    CountedFrame { index, time: index as f64 / 10.0, size: FRAME, figures: FigurePose::default() }
+}
 
 /// Someone who walks down this line has the left of the picture on their right.
 fn door() -> Line {
@@ -10,18 +17,23 @@ fn square() -> Zone {
     Zone { name: "square".into(), corners: vec![[50.0, 50.0], [150.0, 50.0], [150.0, 150.0], [50.0, 150.0]] }
 }
 
-fn observation(id: u64, [x, y]: [f32; 2]) -> Observation {
+pub fn observation(id: u64, [x, y]: [f32; 2]) -> Observation {
     let rect = Rect::around(x, y - 25.0, 20.0, 50.0);
     Observation { track: TrackRef { serial: id, id: Some(id) }, rect, class_id: 0, confidence: 0.9, is_reported: true }
 }
 
-/// At ten frames a second.
 fn count(frames: impl IntoIterator<Item = Vec<Observation>>) -> (Counts, Progress) {
-    let mut counter = Counter::new(vec![door()], vec![square()]);
-    let mut steps: Vec<Progress> = (0..)
-        .zip(frames)
-        .map(|(frame, observations)| counter.add(frame, frame as f64 / 10.0, Similarity::STILL, &observations))
-        .collect();
+    count_with(vec![door()], vec![square()], frames)
+}
+
+pub fn count_with(
+    lines: Vec<Line>,
+    zones: Vec<Zone>,
+    frames: impl IntoIterator<Item = Vec<Observation>>,
+) -> (Counts, Progress) {
+    let mut counter = Counter::new(lines, zones);
+    let mut steps: Vec<Progress> =
+        (0..).zip(frames).map(|(index, observations)| counter.add(frame_at(index), &observations)).collect();
     steps.push(counter.finish());
     let events = steps.iter().flat_map(|step| step.events.clone()).collect();
     (counter.counts(), Progress { events, ended: steps.into_iter().flat_map(|step| step.ended).collect() })
@@ -67,7 +79,21 @@ fn one_that_crosses_before_the_model_is_sure_of_it_counts_if_its_track_lasts() {
 #[test]
 fn one_that_crosses_while_it_is_hidden_counts_and_a_false_track_does_not() {
     assert_eq!(crossings(100.0, walk(20.0, 70.0).chain([f32::NAN; 15]).chain([130.0])), [0, 1]);
-    assert_eq!(crossings(100.0, [60.0, 80.0, 120.0, 140.0]), [0, 0]);
+    assert_eq!(crossings(100.0, [60.0, 80.0, 140.0]), [0, 0]);
+    assert_eq!(crossings(100.0, [88.0, 90.0, 110.0, 112.0, 112.0]), [0, 0]);
+}
+
+#[test]
+fn a_fast_object_counts_though_it_is_in_view_only_briefly() {
+    for (frames, step) in [(8, 40.0), (6, 20.0), (4, 60.0)] {
+        let mut counter = Counter::new(vec![door()], Vec::new());
+        for index in 0..frames {
+            let frame = CountedFrame { time: index as f64 / 30.0, ..frame_at(index) };
+            counter.add(frame, &[observation(1, [50.0 + step * index as f32, 100.0])]);
+        }
+        counter.finish();
+        assert_eq!(counter.counts().crossings(0), [0, 1], "{frames} frames");
+    }
 }
 
 #[test]
@@ -105,19 +131,29 @@ fn a_track_has_the_class_of_its_whole_life_and_one_that_is_hardly_ever_wanted_do
     assert_eq!(walker(|frame| if frame < 77 { (0, false) } else { (2, true) }), [0; 0]);
 }
 
-#[test]
-fn a_line_stays_in_the_scene_when_the_camera_shakes() {
-    let mut counter = Counter::new(vec![door()], Vec::new());
-    for frame in 0..100 {
-        let shift = if frame % 10 < 5 { 0.0 } else { 60.0 };
-        counter.add(
-            frame,
-            frame as f64 / 10.0,
-            Similarity::STILL.shifted([shift, 0.0]),
-            &[observation(1, [80.0 + shift, 100.0])],
-        );
+/// The events and the crossings of an object that lies still in a view which shifts along x, as `shift` says.
+fn crossings_in_moving_view(shift: impl Fn(f32) -> f32) -> (usize, [u64; 2]) {
+    let (mut counter, mut steadier) = (Counter::new(vec![door()], Vec::new()), Steadier::new(CameraMotion::Shake));
+    let mut events = 0;
+    for index in 0..100 {
+        let (frame, shift) = (frame_at(index), shift(index as f32));
+        let figures = steadier.follow(frame.time, Similarity::STILL.shifted([shift, 0.0]), FRAME);
+        events += counter.add(CountedFrame { figures, ..frame }, &[observation(1, [80.0 + shift, 100.0])]).events.len();
     }
-    assert_eq!(counter.counts().crossings(0), [0, 0]);
+    (events + counter.finish().events.len(), counter.counts().crossings(0))
+}
+
+#[test]
+fn a_line_stays_in_the_scene_from_the_first_swing_of_a_camera_that_shakes() {
+    assert_eq!(crossings_in_moving_view(|frame| if frame % 10.0 < 5.0 { 0.0 } else { 60.0 }), (0, [0, 0]));
+    assert_eq!(crossings_in_moving_view(|frame| 60.0 * (frame / 8.0).sin()), (0, [0, 0]));
+}
+
+#[test]
+fn an_object_that_a_belt_carries_over_a_line_as_it_starts_counts_once() {
+    for speed in [0.6, 2.0, 8.0, 30.0] {
+        assert_eq!(crossings_in_moving_view(|frame| (speed * frame).min(200.0)), (1, [0, 1]), "{speed}");
+    }
 }
 
 #[test]
@@ -125,12 +161,7 @@ fn memory_stays_flat_however_many_have_passed() {
     let mut counter = Counter::new(vec![door()], vec![square()]);
     let mut most = [0; 2];
     for frame in 0..20_000 {
-        counter.add(
-            frame,
-            frame as f64 / 10.0,
-            Similarity::STILL,
-            &[observation(frame / 20, [10.0 * (frame % 20) as f32, 100.0])],
-        );
+        counter.add(frame_at(frame), &[observation(frame / 20, [10.0 * (frame % 20) as f32, 100.0])]);
         let half = usize::from(frame > 200);
         most[half] = most[half].max(counter.byte_size());
     }

@@ -1,0 +1,191 @@
+//! Follows one track past all lines and zones, and decides whether it counts, and as what class.
+
+use std::collections::BTreeMap;
+
+use super::counter::{Event, EventKind, Observation, Progress, TrackRecord};
+use super::counts::Counts;
+use super::figures::{Line, Zone};
+use super::ground_point::{GroundPoint, Moment};
+use super::passage::{Crossing, LinePassage, ZoneEvent, ZonePassage};
+use crate::camera::distance;
+use crate::tracking::MAX_LOST_SECONDS;
+
+/// A track counts once it has been reported in a few frames over some time, or in many frames.
+const FEW_FRAMES: u32 = 3;
+const SOME_SECONDS: f64 = 0.5;
+const MANY_FRAMES: u32 = 10;
+/// A fast object is in view only briefly. Its track counts after so many frames, if it has moved by its own size.
+const FRAMES_IF_FAST: u32 = 4;
+/// The classes that are asked for must have at least this share of a track's votes.
+const MIN_VOTE_SHARE: f32 = 0.05;
+/// A track that does not count yet keeps at most so many events for when it does.
+const MAX_HELD_EVENTS: usize = 1000;
+
+#[derive(Clone)]
+pub struct Track {
+    id: Option<u64>,
+    first_time: f64,
+    /// Where the track first had an id or a reported detection.
+    first_vote: Option<GroundPoint>,
+    last: GroundPoint,
+    reported_frames: u32,
+    /// The sum of the confidences for each class that was reported, and (`all_votes`) the sum over all observations.
+    votes: BTreeMap<usize, f32>,
+    all_votes: f32,
+    counts: bool,
+    /// The events that wait until the track counts, each with the index of its line or zone.
+    held: Vec<(Moment, EventKind, usize)>,
+    lines: Vec<(LinePassage, [u64; 2])>,
+    zones: Vec<(ZonePassage, Stays)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Stays {
+    entries: u64,
+    /// The total length of the stays that are over.
+    seconds: f64,
+}
+
+impl Track {
+    pub fn new(first: GroundPoint, is_first_frame: bool, lines: &[Line], zones: usize) -> Self {
+        Self {
+            id: None,
+            first_time: first.moment.time,
+            first_vote: None,
+            last: first,
+            reported_frames: 0,
+            votes: BTreeMap::new(),
+            all_votes: 0.0,
+            counts: false,
+            held: Vec::new(),
+            lines: lines.iter().map(|line| (LinePassage::new(line, first, is_first_frame), [0; 2])).collect(),
+            zones: vec![Default::default(); zones],
+        }
+    }
+
+    pub fn vote(&mut self, observation: &Observation, now: GroundPoint) {
+        self.id = observation.track.id;
+        // A trace shows where an object came from, but not that it is real.
+        if self.id.is_none() && !observation.is_reported {
+            return;
+        }
+        let first = *self.first_vote.get_or_insert(now);
+        let seconds = now.moment.time - first.moment.time;
+        self.all_votes += observation.confidence;
+        if observation.is_reported {
+            self.reported_frames = self.reported_frames.saturating_add(1);
+            *self.votes.entry(observation.class_id).or_default() += observation.confidence;
+        }
+        let has_lasted = self.reported_frames >= FEW_FRAMES && seconds >= SOME_SECONDS - 1e-6;
+        let is_fast =
+            self.reported_frames >= FRAMES_IF_FAST && distance(first.foot, now.foot) >= now.size.max(first.size);
+        let is_wanted = self.votes.values().sum::<f32>() >= MIN_VOTE_SHARE * self.all_votes;
+        self.counts |= self.id.is_some() && is_wanted && (has_lasted || is_fast || self.reported_frames >= MANY_FRAMES);
+    }
+
+    fn class_id(&self) -> usize {
+        self.votes.iter().max_by(|one, other| one.1.total_cmp(other.1)).map_or(0, |(&class_id, _)| class_id)
+    }
+
+    pub fn step(&mut self, now: GroundPoint, lines: &[Line], zones: &[Zone]) {
+        self.last = now;
+        for (index, line) in lines.iter().enumerate() {
+            let crossing = self.lines[index].0.step(line, now);
+            self.note_crossing(index, crossing);
+        }
+        for (index, zone) in zones.iter().enumerate() {
+            let event = self.zones[index].0.step(zone, now);
+            self.note_zone_event(index, event);
+        }
+    }
+
+    fn note_crossing(&mut self, line: usize, crossing: Option<Crossing>) {
+        let Some(Crossing { moment, is_to_right }) = crossing else { return };
+        self.lines[line].1[usize::from(!is_to_right)] += 1;
+        self.hold(moment, if is_to_right { EventKind::ToRight } else { EventKind::ToLeft }, line);
+    }
+
+    fn note_zone_event(&mut self, zone: usize, event: Option<ZoneEvent>) {
+        match event {
+            Some(ZoneEvent::Entry(moment)) => {
+                self.zones[zone].1.entries += 1;
+                self.hold(moment, EventKind::Entry, zone);
+            }
+            Some(ZoneEvent::Exit(moment, seconds)) => {
+                self.zones[zone].1.seconds += seconds;
+                self.hold(moment, EventKind::Exit(seconds), zone);
+            }
+            None => {}
+        }
+    }
+
+    fn hold(&mut self, moment: Moment, kind: EventKind, figure: usize) {
+        if self.held.len() < MAX_HELD_EVENTS {
+            self.held.push((moment, kind, figure));
+        }
+    }
+
+    /// The track's events since the last call, or none while it does not count.
+    pub fn release(&mut self) -> Vec<Event> {
+        let Some(track_id) = self.id.filter(|_| self.counts) else { return Vec::new() };
+        let class_id = self.class_id();
+        let event = |(Moment { frame, time }, kind, figure)| Event { frame, time, kind, figure, track_id, class_id };
+        self.held.drain(..).map(event).collect()
+    }
+
+    /// For each zone, whether the track counts and is in it.
+    pub fn counts_as_inside(&self) -> impl Iterator<Item = bool> {
+        self.zones.iter().map(|(passage, _)| self.counts && passage.entered.is_some())
+    }
+
+    /// Whether the tracker has given the track up by this time. It looks only for tracks that have an id.
+    pub fn is_over(&self, time: f64) -> bool {
+        time - self.last.moment.time > if self.id.is_some() { MAX_LOST_SECONDS } else { 0.0 }
+    }
+
+    pub fn byte_size(&self) -> usize {
+        2 * size_of::<Self>()
+            + size_of_val(&self.lines[..])
+            + size_of_val(&self.zones[..])
+            + 2 * size_of_val(&self.held[..])
+    }
+
+    /// Ends the track in the frame with this index. The track is still in sight there only if the video ends.
+    pub fn end(mut self, frame: u64, lines: &[Line], zones: &[Zone], counts: &mut Counts, progress: &mut Progress) {
+        let is_in_sight = self.last.moment.frame == frame;
+        for (index, line) in lines.iter().enumerate() {
+            let crossing = self.lines[index].0.end(line, self.last, is_in_sight);
+            self.note_crossing(index, crossing);
+        }
+        for (index, zone) in zones.iter().enumerate() {
+            let event = self.zones[index].0.end(zone, self.last, is_in_sight);
+            self.note_zone_event(index, event);
+        }
+        progress.events.extend(self.release());
+        self.add_to(counts);
+        progress.ended.extend(self.id.filter(|_| self.counts).map(|id| TrackRecord {
+            id,
+            class_id: self.class_id(),
+            first_time: self.first_time,
+            last_time: self.last.moment.time,
+            seconds_in_zones: self.zones.iter().map(|(_, stays)| stays.seconds).collect(),
+        }));
+    }
+
+    pub fn add_to(&self, counts: &mut Counts) {
+        if !self.counts {
+            return;
+        }
+        let class_id = self.class_id();
+        for (by_class, (_, own)) in counts.lines.iter_mut().zip(&self.lines).filter(|(_, (_, own))| *own != [0, 0]) {
+            let total = by_class.entry(class_id).or_default();
+            *total = [total[0] + own[0], total[1] + own[1]];
+        }
+        for (zone, (passage, stays)) in
+            counts.zones.iter_mut().zip(&self.zones).filter(|(_, (_, stays))| stays.entries > 0)
+        {
+            *zone.entries.entry(class_id).or_default() += stays.entries;
+            zone.seconds += stays.seconds + passage.entered.map_or(0.0, |entered| self.last.moment.time - entered.time);
+        }
+    }
+}
