@@ -89,7 +89,7 @@ export class Camera {
   #count(detections) {
     if (this.#tally.figures !== drawnFigures()) [this.#tally, this.#since] = [new Tally(drawnFigures()), performance.now()];
     if (drawnFigures().length === 0) return;
-    this.#tally.add(detections, (performance.now() - this.#since) / 1000);
+    this.#tally.add(detections, (performance.now() - this.#since) / 1000, this.#size.height);
     showCounts(this.#tally.counts);
   }
 }

@@ -19,6 +19,10 @@ let draft;
 let size;
 
 const HINTS = { line: "Click both ends of the line.", zone: "Click each corner of the zone, and then press Done." };
+/** An arrow's corners, along its line and to the line's right, in units of its reach. */
+const ARROW = [[0, 1], [0.6, 0.15], [0.17, 0.15], [0.17, -1], [-0.17, -1], [-0.17, 0.15], [-0.6, 0.15]];
+/** Half of an arrow's length, as a share of the frame's longer side. */
+const ARROW_REACH = 0.035;
 
 export const drawnFigures = () => finished;
 
@@ -51,19 +55,35 @@ export function clearFigures() {
 
 /** @param {Counts} [counts] */
 export function showCounts(counts) {
-  const lines = Object.entries(counts?.lines ?? {}).map(([name, line]) => [name, `${line.to_right} to its right, ${line.to_left} to its left`]);
+  const lines = Object.entries(counts?.lines ?? {}).map(([name, line]) => [name, `${line.to_right} with the arrow, ${line.to_left} against`]);
   const stays = ({ entered, most_at_once: most, mean_seconds: seconds }) => `${entered} entered, ${most} at most, ${(seconds ?? 0).toFixed(1)} s each`;
   const zones = Object.entries(counts?.zones ?? {}).map(([name, zone]) => [name, stays(zone)]);
   byId("counts").replaceChildren(...[...lines, ...zones].flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]));
   document.body.classList.toggle("counted", counts !== undefined);
 }
 
+/**
+ * The arrow that lies across a line's middle, and points the way that counts as `to_right`. It is moved into the frame
+ * where an edge would cut it.
+ * @param {Point[]} ends
+ */
+function arrow([[x1, y1], [x2, y2]]) {
+  const reach = ARROW_REACH * Math.max(size.width, size.height);
+  const inFrame = (position, side) => Math.min(side - 1.2 * reach, Math.max(1.2 * reach, position));
+  const [x, y] = [inFrame((x1 + x2) / 2, size.width), inFrame((y1 + y2) / 2, size.height)];
+  const [dx, dy] = [x2 - x1, y2 - y1].map((length) => (length * reach) / Math.hypot(x2 - x1, y2 - y1));
+  const corners = ARROW.map(([along, right]) => [x + along * dx - right * dy, y + along * dy + right * dx]);
+  return element("path", { class: "arrow", d: `M${corners.join(" ")}Z` });
+}
+
 function redraw() {
   const shape = ({ kind, points }) => element("path", { class: kind, d: `M${points.join(" ")}${kind === "zone" ? "Z" : ""}` });
-  // A path of no length shows as a dot. It marks where a line starts, since its right and left go by that.
-  const dot = (point) => element("path", { class: "dot", d: `M${point}Z` });
+  // A path of no length shows as a dot. It marks the first click.
+  const dots = (draft?.points ?? []).slice(0, 1).map((point) => element("path", { class: "dot", d: `M${point}Z` }));
   const shown = [...finished, draft].filter((figure) => figure?.points.length > 0);
-  byId("figures").replaceChildren(...shown.flatMap((figure) => [shape(figure), dot(figure.points[0])]));
+  // After a reload, no frame is shown and its size is unknown until the user draws again.
+  const arrows = size ? finished.filter(({ kind }) => kind === "line").map(({ points }) => arrow(points)) : [];
+  byId("figures").replaceChildren(...shown.map(shape), ...dots, ...arrows);
   document.body.classList.toggle("drawing", draft !== undefined);
   byId("finish-figure").hidden = draft === undefined;
   byId("clear-figures").hidden = finished.length === 0;

@@ -14,7 +14,7 @@ export const filters = new EventTarget();
 const touched = { viewing: {}, hiding: {} };
 /** @type {string | undefined} */
 let chosenRender;
-/** The options for videos and the camera that the user has set. @type {{hide_zones?: boolean, mute?: boolean}} */
+/** The options for videos and the camera that the user has set. @type {{hide_zones?: boolean, mute?: boolean, camera_motion?: string}} */
 const switched = {};
 /** By name, so that a choice carries over to another model. @type {Set<string>} */
 const hiddenClasses = new Set();
@@ -44,8 +44,8 @@ function own(isHiding = hides()) {
 
 /** The switches that the user has set, and that bear on a video. @param {boolean} hasZones */
 export function switchOptions(hasZones) {
-  const { mute, hide_zones: hideZones } = switched;
-  return { ...(mute !== undefined && { mute }), ...(hideZones !== undefined && hasZones && hides() && { hide_zones: hideZones }) };
+  const { hide_zones: hideZones, ...others } = switched;
+  return { ...others, ...(hideZones !== undefined && hasZones && hides() && { hide_zones: hideZones }) };
 }
 
 /**
@@ -164,6 +164,7 @@ export function showControls() {
   byId("tile").checked = tile() !== "off";
   byId("render").value = render();
   byId("mute").checked = isMuted();
+  byId("camera-motion").value = switched.camera_motion ?? defaults().camera_motion ?? "shake";
   byId("hide-zones").checked = hidesZones();
   byId("hide-zones").parentElement.hidden = !hides();
   const thresholds = defaults().class_conf?.replaceAll(",", ", ");
@@ -175,6 +176,7 @@ for (const [id, event, note] of [
   ["tile", "change", (control) => (own().isTiled = control.checked)],
   ["render", "change", (control) => (chosenRender = control.value)],
   ["hide-zones", "change", (control) => (switched.hide_zones = control.checked)],
+  ["camera-motion", "change", (control) => (switched.camera_motion = control.value)],
   ["mute", "change", (control) => (switched.mute = control.checked)],
 ]) {
   byId(id).addEventListener(event, () => {

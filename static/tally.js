@@ -7,6 +7,8 @@ const SAME_OBJECT = 0.1;
 const LOST_SECONDS = 2;
 /** A track changes sides once it is this share of its height past a line or a border. */
 const CLEARANCE = 0.1;
+/** A box that the frame's bottom cuts stands in a zone that ends within this share of the frame's height from it. */
+const BOTTOM_MARGIN = 0.01;
 /** Counting stops when the tables have so many rows. */
 const MAX_ROWS = 100_000;
 
@@ -36,8 +38,8 @@ export class Tally {
     }
   }
 
-  /** `time` is in seconds. @type {(detections: import("./api.js").Detection[], time: number) => void} */
-  add(detections, time) {
+  /** `time` is in seconds. @type {(detections: import("./api.js").Detection[], time: number, frameHeight: number) => void} */
+  add(detections, time, frameHeight) {
     if (this.#events.length + this.#tracks.length >= MAX_ROWS) return;
     const isLost = (track) => time - track.last > LOST_SECONDS;
     this.#current.filter(isLost).forEach((track) => [...track.entered.keys()].forEach((zone) => this.#leave(track, zone)));
@@ -50,7 +52,7 @@ export class Tally {
       for (const zone of track.entered.keys()) track.seconds.set(zone, (track.seconds.get(zone) ?? 0) + time - track.last);
       Object.assign(track, { box, last: time });
       // What one frame alone shows is likely a mistake.
-      this.figures.forEach((figure) => (figure.kind === "line" ? this.#pass(track, figure) : best && this.#stay(track, figure)));
+      this.figures.forEach((figure) => (figure.kind === "line" ? this.#pass(track, figure) : best && this.#stay(track, figure, frameHeight)));
     }
     this.figures.filter(({ kind }) => kind === "zone").forEach((zone) => this.#sumUp(zone));
     this.#frame++;
@@ -86,9 +88,10 @@ export class Tally {
     this.#note(track, line, direction);
   }
 
-  /** @type {(track: Track, zone: Figure) => void} */
-  #stay(track, zone) {
-    const [x, y] = footOf(track.box);
+  /** @type {(track: Track, zone: Figure, frameHeight: number) => void} */
+  #stay(track, zone, frameHeight) {
+    const [x, bottom] = footOf(track.box);
+    const y = Math.min(bottom, (1 - BOTTOM_MARGIN) * frameHeight);
     if (track.entered.has(zone)) {
       const reach = CLEARANCE * (track.box.y2 - track.box.y1);
       const around = [[x, y], [x - reach, y], [x + reach, y], [x, y - reach], [x, y + reach]];

@@ -79,6 +79,8 @@ browser_tests! {
     video_is_cancelled_with_ffmpeg: "a running video",
     camera_needs_a_press: "the camera starts only",
     camera_tally: "the camera's tally",
+    camera_tally_at_the_bottom: "a box that the frame cuts",
+    arrow_and_camera_motion_with_ffmpeg: "a line on the frame",
     proxies: "a proxy's refusals",
     tap_and_zoom: "on a phone a tap",
     command_and_downloads: "the command follows",

@@ -118,7 +118,7 @@ test("counts under Blur equal those under Overlay", async (t) => {
   await runAgain(page);
   const counts = () => page.locator("#counts dd").allTextContents();
   const underOverlay = await counts();
-  assert.equal(underOverlay[0], "0 to its right, 1 to its left");
+  assert.equal(underOverlay[0], "0 with the arrow, 1 against");
   await show(page, "blur");
   assert.equal((await runAgain(page)).get("conf"), null);
   assert.deepEqual(await counts(), underOverlay);

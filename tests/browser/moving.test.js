@@ -28,14 +28,14 @@ test("a finished video stays through a change of controls and a visit to the API
   await draw(page, "zone", [[0.3, 0.3], [0.7, 0.3], [0.7, 0.95], [0.3, 0.95]]);
   assert.ok(uploads() === 1 && (await page.locator("#player").isVisible()));
   await button(page, "Run it").click();
-  await page.getByText("0 to its right, 1 to its left").waitFor();
+  await page.getByText("0 with the arrow, 1 against").waitFor();
   await page.getByText("1 entered, 1 at most").waitFor();
   assert.match((await download(page, "Events CSV")).toString(), /"line 1","to_left"/);
   assert.equal((await download(page, "Tracks CSV")).toString().trim().split("\n").length, 2);
 
   await page.getByRole("link", { name: "API" }).click();
   await page.goBack();
-  await page.getByText("0 to its right, 1 to its left").waitFor();
+  await page.getByText("0 with the arrow, 1 against").waitFor();
   assert.equal(uploads(), 2);
 });
 
@@ -81,7 +81,7 @@ test("the camera starts only on a press, skips a refused frame, and hides at onc
   await button(page, "Try again").click();
   await settled(page);
   await draw(page, "line", [[0.5, 0.1], [0.5, 0.9]]);
-  await page.getByText(/\d+ to its right/).waitFor();
+  await page.getByText(/\d+ with the arrow/).waitFor();
   assert.match((await download(page, "Events CSV")).toString(), /^"time","frame"/);
   await button(page, "Stop the camera").dblclick();
   await page.getByText(/camera.jpg · \d+/).waitFor();
@@ -95,10 +95,35 @@ test("the camera's tally counts a crossing once, however the box jitters", async
     const zone = { kind: "zone", name: "yard", points: [[130, 0], [300, 0], [300, 200], [130, 200]] };
     const tally = new Tally([{ kind: "line", name: "door", points: [[100, 0], [100, 200]] }, zone]);
     const walk = [60, 80, 98, 103, 97, 102, 120, 140, 160];
-    walk.forEach((x, time) => tally.add([{ class_name: "=1+1", box: { x1: x - 30, y1: 0, x2: x + 30, y2: 100 } }], time));
-    tally.add([], 20);
+    walk.forEach((x, time) => tally.add([{ class_name: "=1+1", box: { x1: x - 30, y1: 0, x2: x + 30, y2: 100 } }], time, 200));
+    tally.add([], 20, 200);
     return [tally.counts, await tally.eventsCsv().text()];
   });
   assert.deepEqual(counts, { lines: { door: { to_right: 0, to_left: 1 } }, zones: { yard: { entered: 1, most_at_once: 1, mean_seconds: 1 } } });
   assert.match(events, /\n6,6,"door","to_left",1,"'=1\+1",""\n7,7,"yard","entry".*\n8,9,"yard","exit",1,"'=1\+1",1\n$/);
+});
+
+test("a box that the frame cuts is in a zone of the camera that ends on the last row", async (t) => {
+  const { page } = await open(t);
+  const entered = await page.evaluate(async () => {
+    const { Tally } = await import("./static/tally.js");
+    const tally = new Tally([{ kind: "zone", name: "yard", points: [[0, 100], [300, 100], [300, 199], [0, 199]] }]);
+    for (const time of [0, 1]) tally.add([{ class_name: "a", box: { x1: 50, y1: 150, x2: 90, y2: 200 } }], time, 200);
+    return tally.counts.zones.yard.entered;
+  });
+  assert.equal(entered, 1);
+});
+
+test("a line on the frame's edge shows its whole arrow, and the camera's motion goes with the job", async (t) => {
+  const { page, folder } = await open(t);
+  await upload(page, rolling(folder, 1));
+  await settled(page);
+  await draw(page, "line", [[0.1, 0.995], [0.9, 0.995]]);
+  await button(page, "Draw a zone").click();
+  await page.locator("body.drawing").waitFor();
+  const [frame, arrow] = await Promise.all(["#figures", "#figures .arrow"].map((name) => page.locator(name).boundingBox()));
+  assert.ok(arrow.height > 20 && arrow.y + arrow.height <= frame.y + frame.height + 1);
+  await button(page, "Done").click();
+  await page.locator("#camera-motion").selectOption("pan");
+  await Promise.all([page.waitForRequest(/\/jobs\?.*camera_motion=pan/), button(page, "Run it").click()]);
 });
