@@ -56,6 +56,21 @@ impl Draft {
         Ok(Self { file, destination: destination.clone() })
     }
 
+    /// Puts a copy of a local file at `destination`, with no mark. Whatever lies there is replaced.
+    pub async fn copy(file: &Path, destination: &Location) -> io::Result<()> {
+        if let Kind::Bucket(object) = &destination.0 {
+            return object.upload(file).await;
+        }
+        let (file, destination) = (file.to_owned(), destination.clone());
+        let copy = move || {
+            let draft = Self::create(&destination)?;
+            // `fs::copy` would also copy a temporary file's permissions, which keep other gateways' users out.
+            let mut target = std::fs::File::options().write(true).open(draft.path())?;
+            io::copy(&mut std::fs::File::open(file)?, &mut target).map(|_| draft)
+        };
+        blocking(copy).await.map_err(io::Error::other)??.keep(Claim::Unmarked).await
+    }
+
     /// Writes a whole file, for callers that work on a disk alone. This blocks.
     pub fn write_on_disk(file: &Location, bytes: &[u8], claim: Claim) -> io::Result<()> {
         file.require_disk("this file must lie on a disk").map_err(io::Error::other)?;

@@ -148,21 +148,6 @@ impl Location {
         }
     }
 
-    /// Puts a copy of a local file here, with no mark. Whatever lies here is replaced.
-    pub async fn copy_from(&self, file: &Path) -> io::Result<()> {
-        if let Kind::Bucket(object) = &self.0 {
-            return object.upload(file).await;
-        }
-        let (file, destination) = (file.to_owned(), self.clone());
-        let copy = move || {
-            let draft = super::Draft::create(&destination)?;
-            // `fs::copy` would also copy a temporary file's permissions, which keep other gateways' users out.
-            let mut target = std::fs::File::options().write(true).open(draft.path())?;
-            io::copy(&mut std::fs::File::open(file)?, &mut target).map(|_| draft)
-        };
-        blocking(copy).await.map_err(io::Error::other)??.keep(super::Claim::Unmarked).await
-    }
-
     /// The files in this folder and in those below it, in no certain order.
     pub async fn list(&self) -> io::Result<Vec<Listed>> {
         match &self.0 {

@@ -22,7 +22,7 @@ use super::record::{Record, State};
 use super::room::Room;
 use super::store::{JobStore, OpenJob};
 use super::work::Workshop;
-use crate::storage::{Outputs, Spooled};
+use crate::storage::{Draft, Outputs, Spooled};
 
 /// So often the store is asked which gateway has which job.
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
@@ -124,7 +124,7 @@ impl Jobs {
         self.within_deadline(begin).await?;
         // A long upload may take longer than the deadline, for as long as its bytes move.
         if let Some(upload) = upload {
-            self.store.input(*id)?.copy_from(upload).await.map_err(Outputs::unwritable)?;
+            Draft::copy(upload, &self.store.input(*id)?).await.map_err(Outputs::unwritable)?;
         }
         self.within_deadline(self.store.publish(*id, order, *lease)).await
     }

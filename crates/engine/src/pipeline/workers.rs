@@ -33,7 +33,8 @@ impl Workers {
             let _entered = runtime.enter();
             work()
         };
-        let pool = self.threads.0.as_ref().map_or(&self.runtime, Runtime::handle);
+        // A unit test's paused clock waits only for the blocking work of its own runtime.
+        let pool = self.threads.0.as_ref().filter(|_| !cfg!(test)).map_or(&self.runtime, Runtime::handle);
         AbortOnDropHandle::new(pool.spawn_blocking(work)).await.map_err(stopped)?
     }
 
