@@ -271,11 +271,10 @@ impl Site {
     fn redact(&self) -> Seen {
         let (line, _) = self.command(&["redact", "inputs/a.png", "--outputs=hidden", "--render=fill", "--margin=0"]);
         let result = image::open(self.gateway.path("hidden/a.png")).unwrap().into_rgb8();
-        // The backend gives its first row for the mirrored picture too.
-        let boxes = [&self.usual.boxes[..], &[[408, 176, 472, 224]]].concat();
-        let is_in_a_box = |x: i64, y: i64| boxes.iter().any(|b| (b[0]..b[2]).contains(&x) && (b[1]..b[3]).contains(&y));
+        let is_in_a_box =
+            |x: i64, y: i64| self.usual.boxes.iter().any(|b| (b[0]..b[2]).contains(&x) && (b[1]..b[3]).contains(&y));
         assert!(result.enumerate_pixels().all(|(x, y, pixel)| (pixel[0] == 0) == is_in_a_box(x.into(), y.into())));
-        assert_eq!(line["detections"], boxes.len());
+        assert_eq!(line["detections"], self.usual.boxes.len());
         Seen { boxes: self.usual.boxes.clone(), warnings: codes(&line["warnings"]) }
     }
 

@@ -51,8 +51,9 @@ impl Planner<'_> {
     }
 
     /// A still picture that is to be hidden is also shown to the model mirrored. A video has its other frames instead.
+    /// With no margin, the user has asked for exactly the masks that an overlay shows.
     pub(super) fn looks_in_mirror(&self, kind: Kind) -> bool {
-        self.options.hides() && matches!(kind, Kind::Picture | Kind::Map)
+        self.options.hides() && self.options.margin > 0.0 && matches!(kind, Kind::Picture | Kind::Map)
     }
 
     pub(super) fn tile(&self, picture: Size, kind: Kind, profile: &Profile) -> Tile {
