@@ -1,10 +1,9 @@
 //! A video's tracks as MOTChallenge text: `frame, id, left, top, width, height, confidence, -1, -1, -1`.
 
 use seggate_engine::pipeline::TrackedFrame;
-use seggate_vision::TrackBuffer;
+use seggate_vision::{TrackBox, TrackBuffer, hindsight};
 
-/// A frame's rows come a few seconds late. By then it is known which tracks were only out of sight in that frame, and
-/// their boxes are filled in.
+/// A frame's rows come a few seconds late. By then it is known which tracks were false, and which were only out of sight.
 #[derive(Default)]
 pub struct Mot(TrackBuffer);
 
@@ -27,10 +26,9 @@ impl Mot {
     pub fn rows(&mut self, has_ended: bool) -> String {
         let mut rows = String::new();
         while let Some(frame) = self.0.next(has_ended) {
-            for history in frame.histories() {
-                let Some((id, (rect, instance))) = history.id.zip(frame.box_of(history)) else { continue };
+            for TrackBox { id, rect, confidence } in hindsight(&frame) {
                 let place = format!("{:.2},{:.2},{:.2},{:.2}", rect.x1, rect.y1, rect.width(), rect.height());
-                rows += &format!("{},{id},{place},{:.4},-1,-1,-1\n", frame.index + 1, instance.confidence);
+                rows += &format!("{},{id},{place},{confidence:.4},-1,-1,-1\n", frame.index + 1);
             }
         }
         rows

@@ -59,6 +59,6 @@ pub use render::{ColorBy, Drawing, Figures, Fonts, Overview, Render, Style, clas
 pub use rle::{coco_rle, coco_runs};
 pub use samples::Lines;
 pub use tiles::{Band, Joiner, Pyramid, Tile, Tiling, merge};
-pub use tracking::{LiveCover, Looks, TrackBuffer, TrackRef, Tracker, cover};
+pub use tracking::{LiveCover, Looks, TrackBox, TrackBuffer, TrackRef, Tracker, cover, hindsight};
 pub use validity::{signed_area, valid_polygons};
 pub use yuv::{Yuv, YuvMatrix};

@@ -52,8 +52,9 @@ impl Follower {
         }
         let retry = RetryPolicy::for_slot(&segmenter.limits, slot);
         let runner = Runner::with_other_models(segmenter, with_weak, others, retry, request_id)?;
+        let tracker = Mutex::new(if options.hides() { Tracker::trusting() } else { Tracker::default() });
         let steadier = Mutex::new(Steadier::new(options.camera_motion));
-        Ok(Arc::new(Self { options: options.clone(), runner, tracker: Mutex::default(), steadier }))
+        Ok(Arc::new(Self { options: options.clone(), runner, tracker, steadier }))
     }
 
     /// The most memory that the tracker takes from this frame until the next.
@@ -93,6 +94,7 @@ impl Follower {
         let follows_all = follows_all_classes(&self.options);
         let is_strong = |one: &Instance| is_reported(one) || (follows_all && one.confidence > self.options.conf);
         let mut tracker = self.tracker.lock();
+        let was_outrun = tracker.is_outrun();
         let check_cancelled = || permit.check_cancelled();
         let (tracks, tracking) =
             timed(|| tracker.follow(frame.time, looks, &found.instances, is_strong, &check_cancelled))?;
@@ -105,10 +107,14 @@ impl Follower {
         let mut steadier = self.steadier.lock();
         let had_drifted_far = steadier.has_drifted_far();
         let figures = steadier.follow(frame.time, tracker.camera, found.size);
-        if steadier.has_drifted_far() && !had_drifted_far && self.options.counts() && !self.options.hides() {
-            found.warnings.push(view_moves());
-            self.runner.note_warnings(&Ok(frame.clone()), [view_moves()]);
-        }
+        let counts = self.options.counts() && !self.options.hides();
+        let needs_tracks = counts || self.options.format == Format::Mot;
+        let warnings = [
+            (counts && steadier.has_drifted_far() && !had_drifted_far).then(view_moves),
+            (needs_tracks && tracker.is_outrun() && !was_outrun).then(objects_too_fast),
+        ];
+        found.warnings.extend(warnings.iter().flatten().cloned());
+        self.runner.note_warnings(&Ok(frame.clone()), warnings.into_iter().flatten());
         let tracked = found.instances.into_iter().zip(tracks);
         let (reported, others): (Vec<_>, _) = tracked.partition(|(instance, _)| is_reported(instance));
         let unreported = if self.options.counts() {
@@ -136,6 +142,12 @@ fn view_moves() -> Warning {
     let message = "the whole view keeps moving, and the lines and zones stay where they are in the frame; if the camera \
         pans, give camera_motion=pan, and if it is fixed, as over a conveyor belt, camera_motion=none ends this warning";
     Warning { code: "view_moves", message: message.into() }
+}
+
+fn objects_too_fast() -> Warning {
+    let message = "objects move too far between two frames to be followed, so tracks and counts miss them; use a \
+                   higher frame rate or a wider view";
+    Warning { code: "objects_too_fast", message: message.into() }
 }
 
 /// A model may take a car for a train just as it crosses the line. So a count follows the other classes too, though

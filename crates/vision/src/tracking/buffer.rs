@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::tracker::{MAX_LOST_SECONDS, TrackRef};
+use super::track::TrackRef;
+use super::tracker::MAX_LOST_SECONDS;
 use crate::camera::Similarity;
 use crate::geometry::Rect;
 use crate::instance::Instance;
@@ -27,6 +28,11 @@ pub struct TrackBuffer {
 pub struct TrackHistory {
     pub id: Option<u64>,
     sightings: Vec<Sighting>,
+    /// The time of the track's first sighting, and its box in scene space.
+    pub(super) start: Option<(f64, Rect)>,
+    /// The number of all the track's sightings, and the sum of their confidences.
+    count: u32,
+    confidence_sum: f32,
 }
 
 pub struct Sighting {
@@ -34,6 +40,8 @@ pub struct Sighting {
     pub(super) time: f64,
     pub(super) camera: Similarity,
     pub instance: Instance,
+    /// Whether the track had its id by this frame.
+    pub(super) has_id: bool,
 }
 
 impl Sighting {
@@ -48,6 +56,8 @@ pub struct BufferedFrame<'a> {
     pub index: u64,
     pub time: f64,
     pub(super) camera: Similarity,
+    /// The time of the latest frame that has been added.
+    pub(super) latest_time: f64,
     histories: &'a BTreeMap<u64, TrackHistory>,
 }
 
@@ -60,7 +70,7 @@ impl TrackBuffer {
             self.histories
                 .entry(serial)
                 .or_default()
-                .push(id, Sighting { frame, time, camera, instance: instance.clone() });
+                .push(id, Sighting { frame, time, camera, instance: instance.clone(), has_id: id.is_some() });
         }
     }
 
@@ -76,7 +86,7 @@ impl TrackBuffer {
         let (frame, time, camera) =
             self.held.pop_front_if(|(_, time, _)| has_ended || is_full || newest - *time > MAX_LOST_SECONDS)?;
         self.histories.retain(|_, history| history.forget_before(frame, time));
-        Some(BufferedFrame { index: frame, time, camera, histories: &self.histories })
+        Some(BufferedFrame { index: frame, time, camera, latest_time: newest, histories: &self.histories })
     }
 }
 
@@ -97,6 +107,9 @@ impl BufferedFrame<'_> {
 impl TrackHistory {
     pub(super) fn push(&mut self, id: Option<u64>, sighting: Sighting) {
         self.id = id;
+        self.start.get_or_insert((sighting.time, sighting.rect_for(Similarity::STILL)));
+        self.count = self.count.saturating_add(1);
+        self.confidence_sum += sighting.instance.confidence;
         // Most false detections are seen once, and a vector would make room for four.
         if self.sightings.is_empty() {
             self.sightings.reserve_exact(1);
@@ -114,6 +127,15 @@ impl TrackHistory {
         // A B-tree's nodes may be half empty.
         let own = 2 * size_of::<(u64, Self)>() + self.sightings.capacity() * size_of::<Sighting>();
         own as u64 + masks.map(Mask::byte_size).sum::<u64>()
+    }
+
+    pub(super) fn mean_confidence(&self) -> f32 {
+        self.confidence_sum / self.count as f32
+    }
+
+    /// The sightings that are still kept.
+    pub(super) fn all(&self) -> &[Sighting] {
+        &self.sightings
     }
 
     /// The sightings up to this frame, and in it.

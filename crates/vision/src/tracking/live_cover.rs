@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::buffer::{Sighting, TrackHistory};
 use super::motion::longer_side;
-use super::tracker::{MAX_LOST_SECONDS, TrackRef};
+use super::track::TrackRef;
+use super::tracker::MAX_LOST_SECONDS;
 use crate::camera::Similarity;
 use crate::geometry::Size;
 use crate::instance::Instance;
@@ -43,7 +44,10 @@ impl LiveCover {
         for (instance, track) in instances.iter().zip(tracks) {
             let history = self.histories.entry(track.serial).or_default();
             history.drop_masks();
-            history.push(track.id, Sighting { frame, time, camera, instance: instance.clone() });
+            history.push(
+                track.id,
+                Sighting { frame, time, camera, instance: instance.clone(), has_id: track.id.is_some() },
+            );
         }
         self.histories.retain(|_, history| {
             history.forget_before(frame, time);

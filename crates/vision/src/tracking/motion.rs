@@ -7,6 +7,8 @@ use crate::geometry::Rect;
 const FRAMES_A_SECOND: f32 = 30.0;
 const POSITION_NOISE: f32 = 1.0 / 20.0;
 const VELOCITY_NOISE: f32 = 1.0 / 160.0;
+/// The variance of a detected box grows by this factor for each unit that its confidence lacks of 1.
+const DOUBT: f32 = 8.0;
 
 /// The centre's x and y, the width and the height. Their noises are independent, so each has a filter of its own.
 #[derive(Clone, Copy)]
@@ -32,6 +34,16 @@ impl Motion {
             covariance: 0.0,
             velocity_variance: (10.0 * VELOCITY_NOISE * size).powi(2),
         }))
+    }
+
+    /// A box that has come from `before` in so many seconds, and goes on at that velocity with its present size.
+    pub fn between(before: Rect, now: Rect, seconds: f32) -> Self {
+        let mut motion = Self::new(now);
+        let frames = seconds * FRAMES_A_SECOND;
+        for (coordinate, start) in motion.0.iter_mut().zip(before.centre()).filter(|_| frames > 0.0) {
+            coordinate.velocity = (coordinate.position - start) / frames;
+        }
+        motion
     }
 
     pub fn rect(&self) -> Rect {
@@ -68,8 +80,9 @@ impl Motion {
         self.0[2..].iter_mut().for_each(|side| side.velocity = 0.0);
     }
 
-    pub fn correct(&mut self, seen: Rect) {
-        let noise = (POSITION_NOISE * longer_side(self.rect())).powi(2);
+    pub fn correct(&mut self, seen: Rect, confidence: f32) {
+        let doubt = 1.0 + DOUBT * (1.0 - confidence).clamp(0.0, 1.0);
+        let noise = doubt * (POSITION_NOISE * longer_side(self.rect())).powi(2);
         for (coordinate, measured) in self.0.iter_mut().zip(coordinates(seen)) {
             let Coordinate { position, position_variance, covariance, .. } = *coordinate;
             let position_gain = position_variance / (position_variance + noise);
@@ -90,4 +103,10 @@ fn coordinates(rect: Rect) -> [f32; 4] {
 
 pub fn longer_side(rect: Rect) -> f32 {
     rect.width().max(rect.height())
+}
+
+/// The distance between two boxes' centres, in units of their longest side.
+pub fn separation(one: Rect, other: Rect) -> f32 {
+    let ([x, y], [other_x, other_y]) = (one.centre(), other.centre());
+    ((other_x - x).powi(2) + (other_y - y).powi(2)).sqrt() / longer_side(one).max(longer_side(other))
 }

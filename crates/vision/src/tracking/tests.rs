@@ -2,7 +2,7 @@ use std::cell::Cell;
 
 use image::{Rgb, RgbImage};
 
-use super::assignment::{Costs, MAX_CANDIDATES, match_greedily};
+use super::assignment::{Costs, MAX_CANDIDATES, UNPAIRED, assign};
 use super::*;
 use crate::error::Code;
 use crate::{FramePixels, Instance, Mask, Picture, Rect, Similarity, Size};
@@ -151,7 +151,8 @@ fn in_a_heap_each_track_is_compared_in_full_with_a_few_and_still_finds_its_own()
     let of_place = |track: usize, detection: usize| Some(track.abs_diff(detection) as f32);
     let in_full = |track, detection| of_place(track, detection).inspect(|_| compared.set(compared.get() + 1));
     let [mut tracks, mut detections] = [(); 2].map(|()| (0..500).collect());
-    let pairs = match_greedily(&mut tracks, &mut detections, Costs { of_place, in_full }, &|| Ok(())).unwrap();
+    let mut pairs = assign(&mut tracks, &mut detections, Costs { of_place, in_full }, &|| Ok(())).unwrap();
+    pairs.sort_unstable();
     assert!(pairs.into_iter().eq((0..500).zip(0..500)));
     assert_eq!(compared.get(), 500 * MAX_CANDIDATES);
 }
@@ -169,5 +170,116 @@ fn tracking_stops_at_whichever_check_fails() {
         let looks = Looks::of(&FramePixels::Rgb(picture.clone()), &instances, &|_| check());
         assert!(looks.and_then(|looks| tracker.follow(0.1, looks, &instances, |_| true, &check)).is_err());
         assert_eq!(checks.get(), allowed + 1);
+    }
+}
+
+#[test]
+fn no_other_pairs_cost_less_than_those_that_are_assigned() {
+    /// The most that any choice of pairs saves, found by trying all.
+    fn best(costs: &[[f32; 4]], taken: u8) -> f32 {
+        let Some((row, rest)) = costs.split_first() else { return 0.0 };
+        let free = (0..4).filter(|column| taken & 1 << column == 0);
+        free.map(|column| UNPAIRED - row[column] + best(rest, taken | 1 << column)).fold(best(rest, taken), f32::max)
+    }
+    let mut rng = fastrand::Rng::with_seed(57);
+    for _ in 0..200 {
+        let costs: Vec<[f32; 4]> = (0..rng.u8(..6)).map(|_| [(); 4].map(|()| rng.f32() * 5.0)).collect();
+        let cost = |track: usize, detection: usize| Some(costs[track][detection]);
+        let (mut tracks, mut detections) = ((0..costs.len()).collect(), (0..4).collect());
+        let pairs = assign(&mut tracks, &mut detections, Costs { of_place: cost, in_full: cost }, &|| Ok(())).unwrap();
+        let saved: f32 = pairs.iter().map(|&(track, detection)| UNPAIRED - costs[track][detection]).sum();
+        assert!((saved - best(&costs, 0)).abs() < 1e-4, "{costs:?}");
+        assert_eq!((tracks.len() + pairs.len(), detections.len() + pairs.len()), (costs.len(), 4));
+    }
+}
+
+#[test]
+fn a_change_of_light_ends_no_track_and_one_that_was_hidden_meanwhile_is_known_again() {
+    for light in [0.2, 0.5, 0.7, 0.9, 1.2] {
+        let mut tracker = Tracker::default();
+        for frame in 0..30 {
+            let walkers = [(50.0, RED, 0.9), (300.0, BLUE, 0.9)];
+            let walkers = &walkers[..if (8..13).contains(&frame) { 1 } else { 2 }];
+            let (mut picture, instances) = scene(walkers);
+            picture.0.pixels_mut().filter(|pixel| pixel.0 == [0; 3]).for_each(|pixel| pixel.0 = [180; 3]);
+            if (10..20).contains(&frame) {
+                picture.0.iter_mut().for_each(|level| *level = (f32::from(*level) * light) as u8);
+            }
+            let tracks = follow(&mut tracker, f64::from(frame) / 10.0, &picture, &instances);
+            assert!(tracks.iter().zip(1..).all(|(track, id)| track.id == Some(id)), "frame {frame} at {light}");
+        }
+    }
+}
+
+#[test]
+fn an_object_that_moves_by_up_to_twice_its_size_in_a_frame_has_one_id_from_its_third() {
+    for (rate, step) in [2.0, 10.0, 30.0].into_iter().flat_map(|rate| (1..=20).map(move |step| (rate, 5 * step))) {
+        let mut tracker = Tracker::default();
+        ids(&mut tracker, 0.0, &[]);
+        let seen = (10..390).step_by(step).zip(1..);
+        let found: Vec<_> =
+            seen.flat_map(|(x, frame)| ids(&mut tracker, f64::from(frame) / rate, &[(x as f32, RED, 0.9)])).collect();
+        assert!(found[2..].iter().all(|&id| id == Some(1)), "{step} pixels at {rate} a second: {found:?}");
+        assert!(!tracker.is_outrun());
+    }
+}
+
+#[test]
+fn objects_that_cannot_be_followed_get_no_id_and_are_noticed() {
+    let mut tracker = Tracker::default();
+    ids(&mut tracker, 0.0, &[]);
+    for (frame, x) in (1..9).zip([20.0, 200.0, 380.0].into_iter().cycle()) {
+        assert_eq!(ids(&mut tracker, f64::from(frame) / 10.0, &[(x, RED, 0.9)]), [None]);
+    }
+    assert!(tracker.is_outrun());
+}
+
+#[test]
+fn a_doubtful_track_waits_for_its_id_and_longer_while_it_overlaps_another() {
+    for (mut tracker, x, first_frame_with_id) in
+        [(Tracker::default(), 300.0, 6), (Tracker::default(), 58.0, 21), (Tracker::trusting(), 58.0, 2)]
+    {
+        ids(&mut tracker, 0.0, &[(50.0, RED, 0.9)]);
+        let has_id =
+            |&frame: &u8| ids(&mut tracker, f64::from(frame) / 10.0, &[(50.0, RED, 0.9), (x, BLUE, 0.3)])[1].is_some();
+        assert_eq!((1..30).find(has_id), Some(first_frame_with_id), "at {x}");
+    }
+}
+
+/// For each of 60 frames at 10 a second, the ids and the centres' x that hindsight gives.
+fn with_hindsight(walkers_in: impl Fn(u64) -> Vec<Walker>) -> Vec<Vec<(u64, f32)>> {
+    let (mut tracker, mut buffer, mut frames) = (Tracker::default(), TrackBuffer::default(), Vec::new());
+    for frame in 0..60 {
+        let (time, (picture, instances)) = (frame as f64 / 10.0, scene(&walkers_in(frame)));
+        buffer.add(frame, time, Similarity::STILL, &instances, &follow(&mut tracker, time, &picture, &instances));
+        while let Some(buffered) = buffer.next(frame == 59) {
+            frames.push(hindsight(&buffered).iter().map(|found| (found.id, found.rect.centre()[0])).collect());
+        }
+    }
+    frames
+}
+
+#[test]
+fn hindsight_smooths_jitter_and_fills_a_short_gap_but_not_a_long_one() {
+    let is_seen = |frame| frame > 2 && !(10..14).contains(&frame) && !(30..45).contains(&frame);
+    let place = |frame: u64| 50.0 + 3.0 * frame as f32;
+    let jitter = |frame: u64| if frame.is_multiple_of(2) { 2.0 } else { -2.0 };
+    let frames =
+        with_hindsight(|frame| is_seen(frame).then(|| (place(frame) + jitter(frame), RED, 0.9)).into_iter().collect());
+    for (frame, boxes) in (0..).zip(frames) {
+        assert_eq!(boxes.len(), usize::from(is_seen(frame) || (10..14).contains(&frame)), "frame {frame}");
+        assert!(boxes.iter().all(|&(id, x)| id == 1 && (x - place(frame)).abs() < 1.0), "frame {frame}: {boxes:?}");
+    }
+}
+
+#[test]
+fn hindsight_drops_a_short_doubtful_track_unless_it_travels_or_lasts() {
+    for (frames, step, confidence, is_kept) in
+        [(10, 0.0, 0.3, false), (10, 0.0, 0.9, true), (10, 8.0, 0.3, true), (40, 0.0, 0.3, true)]
+    {
+        let walker =
+            |frame: u64| (5..5 + frames).contains(&frame).then_some((50.0 + step * frame as f32, RED, confidence));
+        let rows = with_hindsight(|frame| walker(frame).into_iter().collect()).concat();
+        assert_eq!(!rows.is_empty(), is_kept, "{frames} frames, {step} pixels, {confidence}");
     }
 }

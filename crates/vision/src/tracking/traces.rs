@@ -3,7 +3,7 @@
 //! A weak detection starts no track, but it leaves a trace from frame to frame. A track that starts on a trace takes
 //! its serial, so a count knows that the object has crossed a line on its way there.
 
-use super::assignment::{Costs, match_greedily};
+use super::assignment::{Costs, assign};
 use crate::camera::Similarity;
 use crate::error::Result;
 use crate::geometry::Rect;
@@ -44,7 +44,7 @@ impl Traces {
         };
         let mut with_serials = |mut indices: Vec<usize>| -> Result<Vec<(usize, u64)>> {
             let costs = Costs { of_place: cost, in_full: cost };
-            let pairs = match_greedily(&mut free, &mut indices, costs, check_cancelled)?;
+            let pairs = assign(&mut free, &mut indices, costs, check_cancelled)?;
             let mut serials: Vec<_> = pairs.into_iter().map(|(end, index)| (index, ends[end].0)).collect();
             for index in indices {
                 self.last_serial += 1;
