@@ -33,7 +33,8 @@ def score(labels_file: Path, tracks_file: Path) -> str:
     scores = HOTA().eval_sequence(sequence)
     for metric in (Identity, CLEAR):
         scores |= metric({"PRINT_CONFIG": False}).eval_sequence(sequence)
-    return f"HOTA {100 * scores['HOTA'].mean():.1f}, IDF1 {100 * scores['IDF1']:.1f}, {scores['IDSW']} switches of id"
+    hota, idf1, ids = 100 * scores["HOTA"].mean(), 100 * scores["IDF1"], sequence["num_tracker_ids"]
+    return f"HOTA {hota:.1f}, IDF1 {idf1:.1f}, {scores['IDSW']} switches, {ids} ids for {sequence['num_gt_ids']}"
 
 
 def main() -> None:
