@@ -2,88 +2,10 @@
 
 use super::counts::Counts;
 use super::figures::{Line, Zone};
+use super::observation::{CountedFrame, Observation};
+use super::progress::Progress;
 use super::tally::Tally;
-use crate::camera::{FigurePose, Verdict};
-use crate::geometry::{Rect, Size};
-use crate::instance::Instance;
-use crate::tracking::TrackRef;
-
-/// One frame of the video.
-#[derive(Clone, Copy)]
-pub struct CountedFrame {
-    pub index: u64,
-    /// In seconds.
-    pub time: f64,
-    pub size: Size,
-    pub figures: FigurePose,
-}
-
-/// One detection of a track, in one frame.
-#[derive(Clone, Copy)]
-pub struct Observation {
-    pub track: TrackRef,
-    /// The box, in the frame's source space.
-    pub rect: Rect,
-    pub class_id: usize,
-    pub confidence: f32,
-    /// False for a detection that is too weak, or of a class that is not asked for. Such a detection only shows where
-    /// the track is.
-    pub is_reported: bool,
-}
-
-impl Observation {
-    pub fn of(&Instance { rect, class_id, confidence, .. }: &Instance, track: TrackRef, is_reported: bool) -> Self {
-        Self { track, rect, class_id, confidence, is_reported }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum EventKind {
-    ToRight,
-    ToLeft,
-    Entry,
-    /// The track left a zone, after a stay of this many seconds.
-    Exit(f64),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Event {
-    /// The index of the frame in which the event happened, which is a little before the event is confirmed.
-    pub frame: u64,
-    pub time: f64,
-    pub kind: EventKind,
-    /// The index of the event's line or zone.
-    pub figure: usize,
-    pub track_id: u64,
-    /// The class with the highest sum of confidences on the track so far.
-    pub class_id: usize,
-}
-
-/// A track that counted, and has ended.
-#[derive(Clone, Debug, PartialEq)]
-pub struct TrackRecord {
-    pub id: u64,
-    /// The class with the highest sum of confidences over the whole track.
-    pub class_id: usize,
-    pub first_time: f64,
-    pub last_time: f64,
-    pub seconds_in_zones: Vec<f64>,
-}
-
-/// What has become certain in one frame.
-#[derive(Default)]
-pub struct Progress {
-    pub events: Vec<Event>,
-    pub ended: Vec<TrackRecord>,
-}
-
-impl Progress {
-    fn followed_by(mut self, mut later: Self) -> Self {
-        self.events.append(&mut later.events);
-        self.ended.append(&mut later.ended);
-        self
-    }
-}
+use crate::camera::Verdict;
 
 /// While it is open whether the camera has moved, the counter counts in both ways, and holds the events back. So the
 /// wrong guess leaves no false crossing behind.

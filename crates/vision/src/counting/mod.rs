@@ -4,13 +4,17 @@ mod counter;
 mod counts;
 mod figures;
 mod ground_point;
+mod observation;
 mod passage;
+mod progress;
 mod tally;
 mod track;
 
-pub use counter::{CountedFrame, Counter, Event, EventKind, Observation, Progress, TrackRecord};
+pub use counter::Counter;
 pub use counts::Counts;
 pub use figures::{Line, Zone, filled};
+pub use observation::{CountedFrame, Observation};
+pub use progress::{Event, EventKind, Progress, TrackRecord};
 
 #[cfg(test)]
 mod edge_tests;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::counter::{CountedFrame, Observation, Progress};
 use super::counts::{Counts, ZoneCounts};
 use super::figures::{Line, Zone};
 use super::ground_point::{GroundPoint, Moment};
+use super::observation::{CountedFrame, Observation};
+use super::progress::Progress;
 use super::track::Track;
 use crate::camera::Similarity;
 

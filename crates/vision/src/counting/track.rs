@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::counter::{Event, EventKind, Observation, Progress, TrackRecord};
 use super::counts::Counts;
 use super::figures::{Line, Zone};
 use super::ground_point::{GroundPoint, Moment};
+use super::observation::Observation;
 use super::passage::{Crossing, LinePassage, ZoneEvent, ZonePassage};
+use super::progress::{Event, EventKind, Progress, TrackRecord};
 use crate::camera::distance;
 use crate::tracking::MAX_LOST_SECONDS;
 
