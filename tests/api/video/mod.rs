@@ -9,5 +9,6 @@ mod files;
 mod live;
 pub mod route;
 mod sound;
+mod tracks;
 
 pub use files::assert_same_times;

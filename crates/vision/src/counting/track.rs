@@ -139,9 +139,11 @@ impl Track {
         self.zones.iter().map(|(passage, _)| self.counts && passage.entered.is_some())
     }
 
-    /// Whether the tracker has given the track up by this time. It looks only for tracks that have an id.
+    /// Whether the tracker has given the track up by this time. It looks only for tracks that have an id, or were
+    /// seen twice and may yet get one.
     pub fn is_over(&self, time: f64) -> bool {
-        time - self.last.moment.time > if self.id.is_some() { MAX_LOST_SECONDS } else { 0.0 }
+        let is_looked_for = self.id.is_some() || self.reported_frames > 1;
+        time - self.last.moment.time > if is_looked_for { MAX_LOST_SECONDS } else { 0.0 }
     }
 
     pub fn byte_size(&self) -> usize {
