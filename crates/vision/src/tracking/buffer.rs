@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::track::TrackRef;
-use super::tracker::MAX_LOST_SECONDS;
 use crate::camera::Similarity;
 use crate::geometry::Rect;
 use crate::instance::Instance;
 use crate::mask::Mask;
 
+/// How many seconds a frame is held back, and for how long a lost object stays covered.
+pub(super) const HELD_SECONDS: f64 = 2.0;
 /// However many frames a second a video has, no more than these are held back.
 const MAX_HELD_FRAMES: usize = 1024;
 /// A track's velocity is measured over up to so many seconds.
@@ -84,7 +85,7 @@ impl TrackBuffer {
         let &(_, newest, _) = self.held.back()?;
         let is_full = self.held.len() > MAX_HELD_FRAMES;
         let (frame, time, camera) =
-            self.held.pop_front_if(|(_, time, _)| has_ended || is_full || newest - *time > MAX_LOST_SECONDS)?;
+            self.held.pop_front_if(|(_, time, _)| has_ended || is_full || newest - *time > HELD_SECONDS)?;
         self.histories.retain(|_, history| history.forget_before(frame, time));
         Some(BufferedFrame { index: frame, time, camera, latest_time: newest, histories: &self.histories })
     }
@@ -169,6 +170,6 @@ impl TrackHistory {
         let Some(latest) = past.last().map(|sighting| sighting.time) else { return true };
         let stale = past.partition_point(|sighting| sighting.time < latest - VELOCITY_WINDOW);
         self.sightings.drain(..stale.max(past.len().saturating_sub(MAX_HELD_FRAMES)));
-        time - latest <= MAX_LOST_SECONDS || !self.from(frame).is_empty()
+        time - latest <= HELD_SECONDS || !self.from(frame).is_empty()
     }
 }

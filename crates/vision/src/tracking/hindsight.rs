@@ -1,8 +1,8 @@
 //! A track's box in a frame, improved by what the frames after it show.
 
-use super::buffer::{BufferedFrame, Sighting, TrackHistory};
+use super::buffer::{BufferedFrame, HELD_SECONDS, Sighting, TrackHistory};
 use super::motion::separation;
-use super::tracker::{MAX_LOST_SECONDS, SURE};
+use super::tracker::SURE;
 use crate::geometry::Rect;
 
 /// A box is fitted to the sightings up to this many seconds before and after it.
@@ -40,7 +40,7 @@ pub fn hindsight(frame: &BufferedFrame) -> Vec<TrackBox> {
 /// A false track is short, doubtful, and stays in one place. One that the video's end cuts short may be real.
 fn is_false(frame: &BufferedFrame, history: &TrackHistory) -> bool {
     let (Some((first_time, first_rect)), Some(last)) = (history.start, history.all().last()) else { return true };
-    last.time - first_time < MAX_LOST_SECONDS - SMOOTHING
+    last.time - first_time < HELD_SECONDS - SMOOTHING
         && last.time + SMOOTHING < frame.latest_time
         && history.mean_confidence() < SURE
         && separation(frame.camera.rect(first_rect), last.rect_for(frame.camera)) < 1.0

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::buffer::{Sighting, TrackHistory};
+use super::buffer::{HELD_SECONDS, Sighting, TrackHistory};
 use super::motion::longer_side;
 use super::track::TrackRef;
-use super::tracker::MAX_LOST_SECONDS;
 use crate::camera::Similarity;
 use crate::geometry::Size;
 use crate::instance::Instance;
@@ -51,7 +50,7 @@ impl LiveCover {
         }
         self.histories.retain(|_, history| {
             history.forget_before(frame, time);
-            let seconds = if history.id.is_some() { MAX_LOST_SECONDS } else { TENTATIVE_SECONDS };
+            let seconds = if history.id.is_some() { HELD_SECONDS } else { TENTATIVE_SECONDS };
             // However slowly frames come, the tracker looks for what the previous frame showed.
             history.until(frame).last().is_some_and(|last| time - last.time <= seconds || last.frame + 1 == frame)
         });
@@ -76,7 +75,7 @@ fn whereabouts(
     camera: Similarity,
     picture: Size,
 ) -> Option<Instance> {
-    let seconds = (time - last.time).min(MAX_LOST_SECONDS);
+    let seconds = (time - last.time).min(HELD_SECONDS);
     let (from, to) = (last.rect_for(camera), history.extrapolate(last, last.time + seconds, camera));
     let widths_moved = ((to.x1 - from.x1) / from.width()).hypot((to.y1 - from.y1) / from.height());
     let steps = (2.0 * widths_moved).ceil().clamp(1.0, MAX_PATH_STEPS) as u32;

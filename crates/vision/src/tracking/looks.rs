@@ -4,9 +4,11 @@ use super::appearance::Swatch;
 use crate::camera::Thumbnail;
 use crate::error::Result;
 use crate::frame_pixels::FramePixels;
+use crate::geometry::Size;
 use crate::instance::Instance;
 
 pub struct Looks {
+    pub(super) size: Size,
     pub(super) scene: Swatch,
     pub(super) thumbnail: Thumbnail,
     /// There is one for each instance.
@@ -18,6 +20,6 @@ impl Looks {
     pub fn of(frame: &FramePixels, instances: &[Instance], count: &dyn Fn(u64) -> Result<()>) -> Result<Self> {
         let swatches = instances.iter().map(|instance| Swatch::of(instance, frame));
         let swatches = swatches.map(|swatch| count(swatch.byte_size()).map(|()| swatch)).collect::<Result<_>>()?;
-        Ok(Self { scene: Swatch::of_scene(frame), thumbnail: Thumbnail::of(frame), swatches })
+        Ok(Self { size: frame.size(), scene: Swatch::of_scene(frame), thumbnail: Thumbnail::of(frame), swatches })
     }
 }

@@ -283,3 +283,14 @@ fn hindsight_drops_a_short_doubtful_track_unless_it_travels_or_lasts() {
         assert_eq!(!rows.is_empty(), is_kept, "{frames} frames, {step} pixels, {confidence}");
     }
 }
+
+#[test]
+fn a_newcomer_at_the_edge_does_not_inherit_the_track_of_one_that_has_left() {
+    let mut tracker = Tracker::default();
+    for frame in 0..20 {
+        ids(&mut tracker, f64::from(frame) / 10.0, &[(352.0 + 2.0 * frame as f32, RED, 0.9)][..]);
+    }
+    (20..30).for_each(|frame| _ = ids(&mut tracker, f64::from(frame) / 10.0, &[]));
+    ids(&mut tracker, 3.0, &[(390.0, RED, 0.9)]);
+    assert_eq!(ids(&mut tracker, 3.1, &[(388.0, RED, 0.9)]), [Some(2)]);
+}

@@ -4,7 +4,7 @@ use super::appearance::Appearance;
 use super::assignment::UNPAIRED;
 use super::motion::{Motion, longer_side, separation};
 use crate::camera::Similarity;
-use crate::geometry::Rect;
+use crate::geometry::{Rect, Size};
 use crate::instance::Instance;
 
 /// The least IoU at which boxes alone allow a match.
@@ -31,6 +31,8 @@ const MAX_LEAPS: u32 = 2;
 const SIZE_CHANGE: f32 = 2.0;
 /// How much of a track's colours each clear view replaces.
 const COLOUR_UPDATE: f32 = 0.1;
+/// A lost track whose way leads out of the view is given up after this many seconds, or a newcomer would inherit it.
+const LEAVING_SECONDS: f64 = 0.5;
 /// A track of doubtful detections gets an id once it has been seen for this many seconds.
 const PROBATION: f64 = 0.5;
 /// Time in which a track overlaps one of its class that has an id counts by this share: it may be a part of that object.
@@ -132,6 +134,16 @@ impl Track {
             self.motion.keep_size();
         }
         self.motion.advance(seconds);
+    }
+
+    /// Whether the object has gone out of a frame of this size by its own motion, and not by the camera's.
+    pub fn has_left(&self, frame: Size, time: f64) -> bool {
+        let is_in_view = |rect: Rect| {
+            let [x, y] = rect.centre();
+            (0.0..frame.width as f32).contains(&x) && (0.0..frame.height as f32).contains(&y)
+        };
+        let is_lost = !self.is_visible && time - self.last_seen >= LEAVING_SECONDS;
+        is_lost && is_in_view(self.last_rect) && !is_in_view(self.motion.rect())
     }
 
     pub fn search(&self, time: f64) -> Search {

@@ -12,7 +12,7 @@ use crate::geometry::Rect;
 use crate::instance::Instance;
 
 /// How many seconds a track that is out of sight is looked for.
-pub const MAX_LOST_SECONDS: f64 = 2.0;
+pub const MAX_LOST_SECONDS: f64 = 2.5;
 /// A track with this mean confidence gets its id with no probation.
 pub(super) const SURE: f32 = 0.5;
 /// At most this many tracks are looked for. Those that were seen last are kept.
@@ -67,7 +67,7 @@ impl Tracker {
     pub fn follow(
         &mut self,
         time: f64,
-        Looks { scene, thumbnail, swatches }: Looks,
+        Looks { size, scene, thumbnail, swatches }: Looks,
         instances: &[Instance],
         is_strong: impl Fn(&Instance) -> bool,
         check_cancelled: &dyn Fn() -> Result<()>,
@@ -77,6 +77,7 @@ impl Tracker {
         let is_cut = self.lighting.is_cut(seconds as f32, &scene, &thumbnail);
         let change = self.follow_camera(time, thumbnail, instances, is_cut);
         self.advance(time, seconds, change);
+        self.tracks.retain(|track| !track.has_left(size, time));
 
         let (strong, weak): (Vec<_>, _) = (0..instances.len()).partition(|&index| is_strong(&instances[index]));
         let strong_boxes: Vec<Rect> = strong.iter().map(|&index| instances[index].rect).collect();
