@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use seggate_engine::tasks;
 use seggate_vision::error::{Code, Result};
 use tokio::time::{Instant, sleep, timeout};
@@ -15,8 +14,10 @@ use uuid::Uuid;
 
 use super::lease::{HEARTBEAT, Lease, Standing};
 use super::order::Order;
-use super::queue::Jobs;
-use super::record::{Record, State};
+use super::record::{Progress, Record, State};
+use super::room::Room;
+use super::store::JobStore;
+use super::work::Workshop;
 
 /// The pause between two writes of one file. Some stores allow no more than one a second.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -35,14 +36,12 @@ pub struct Attempt {
     has_begun: Arc<AtomicBool>,
 }
 
-/// A job's record as its work changes it.
-#[derive(Clone, Default)]
-pub struct Progress(pub(super) Arc<Mutex<Record>>);
-
-impl Progress {
-    pub fn now(&self) -> Record {
-        self.0.lock().clone()
-    }
+/// What all of a gateway's jobs share.
+pub struct Site {
+    pub workshop: Workshop,
+    pub store: JobStore,
+    pub room: Room,
+    pub stopping: CancellationToken,
 }
 
 impl Attempt {
@@ -56,31 +55,31 @@ impl Attempt {
         self.has_begun.load(Ordering::Acquire)
     }
 
-    pub async fn renew(&self, jobs: &Jobs) -> Result<()> {
+    pub async fn renew(&self, site: &Site) -> Result<()> {
         let standing = Standing { crashes: self.crashes, record: self.progress.now() };
-        jobs.store.renew(self.id, self.lease, &standing).await
+        site.store.renew(self.id, self.lease, &standing).await
     }
 
     /// The lease must be in the store.
-    pub async fn run(&self, jobs: &Arc<Jobs>) {
+    pub async fn run(&self, site: &Arc<Site>) {
         self.has_begun.store(true, Ordering::Release);
         let is_stopping = tokio::select! {
             biased;
             () = self.lost.cancelled() => false,
-            () = jobs.stopping.cancelled() => true,
-            () = self.work_and_end(jobs) => false,
-            never = self.keep_lease(jobs) => match never {},
+            () = site.stopping.cancelled() => true,
+            () = self.work_and_end(site) => false,
+            never = self.keep_lease(site) => match never {},
         };
-        if is_stopping && let Err(why) = self.hand_back(jobs).await {
+        if is_stopping && let Err(why) = self.hand_back(site).await {
             tracing::warn!("a job cannot be handed back, and goes on once its lease has lapsed: {why}");
         }
-        if let Err(why) = jobs.store.tidy(self.id, &self.order.ticket).await {
+        if let Err(why) = site.store.tidy(self.id, &self.order.ticket).await {
             tracing::warn!("a job's files cannot be removed: {why}");
         }
     }
 
-    async fn work_and_end(&self, jobs: &Arc<Jobs>) {
-        let worked = self.work(jobs).await;
+    async fn work_and_end(&self, site: &Arc<Site>) {
+        let worked = self.work(site).await;
         let record = self.progress.now();
         let (record, outcome) = match &worked {
             Ok(()) => (Record { state: State::Done, total: Some(record.done), ..record }, "done"),
@@ -89,7 +88,7 @@ impl Attempt {
         // A full disk or an outage delays the end, and does not change it.
         let mut has_warned = false;
         loop {
-            match self.end(jobs, record.clone()).await {
+            match self.end(site, record.clone()).await {
                 Ok(true) => break,
                 Ok(false) => return,
                 Err(why) if !has_warned => tracing::warn!("a job's end cannot be recorded yet: {why}"),
@@ -101,60 +100,60 @@ impl Attempt {
         self.progress.0.lock().state = record.state;
         let code = worked.err().map(|why| <&str>::from(why.code));
         tracing::info!(request_id = self.order.request_id, code, "job ended");
-        jobs.workshop.count_job(outcome);
+        site.workshop.count_job(outcome);
     }
 
-    async fn work(&self, jobs: &Arc<Jobs>) -> Result<()> {
+    async fn work(&self, site: &Arc<Site>) -> Result<()> {
         if self.crashes > MAX_RERUNS {
             let why = format!("{} gateways have died while they ran this job, so it is not run again", self.crashes);
             return Err(Code::ShuttingDown.because(why));
         }
-        let slot = jobs.workshop.tools.segmenter.background_slot().await?;
+        let slot = site.workshop.tools.segmenter.background_slot().await?;
         // The lease says so before the work begins, so that even a job that kills its gateway at once is counted.
         self.progress.0.lock().state = State::Running;
-        _ = self.renew(jobs).await;
-        let (jobs, attempt) = (Arc::clone(jobs), self.clone());
+        _ = self.renew(site).await;
+        let (site, attempt) = (Arc::clone(site), self.clone());
         // As a task of its own, the work can block without holding up the heartbeat.
         let task = tokio::spawn(async move {
             let (input, results) =
-                (jobs.store.input(attempt.id)?, jobs.store.results(attempt.id, jobs.room.max_bytes)?);
-            let bytes = jobs.workshop.run(&attempt.order, input, slot, results, attempt.progress).await?;
-            jobs.room.add(bytes).await;
+                (site.store.input(attempt.id)?, site.store.results(attempt.id, site.room.max_bytes)?);
+            let bytes = site.workshop.run(&attempt.order, input, slot, results, attempt.progress).await?;
+            site.room.add(bytes).await;
             Ok(())
         });
         AbortOnDropHandle::new(task).await.map_err(tasks::stopped)?
     }
 
     /// Gives `false` if the job is no longer this gateway's to end.
-    async fn end(&self, jobs: &Jobs, record: Record) -> Result<bool> {
-        let (open, has_ended) = tokio::try_join!(jobs.store.open_job(self.id), jobs.store.has_ended(self.id))?;
+    async fn end(&self, site: &Site, record: Record) -> Result<bool> {
+        let (open, has_ended) = tokio::try_join!(site.store.open_job(self.id), site.store.has_ended(self.id))?;
         if has_ended || !open.is_held_under(self.lease) {
             return Ok(false);
         }
         if record.state == State::Failed {
-            jobs.store.remove_results(self.id).await?;
+            site.store.remove_results(self.id).await?;
         }
-        jobs.store.end(self.id, &self.order.ticket, record).await.map(|()| true)
+        site.store.end(self.id, &self.order.ticket, record).await.map(|()| true)
     }
 
     /// Writes the progress when it changes, and at each heartbeat.
-    async fn keep_lease(&self, jobs: &Jobs) -> Infallible {
+    async fn keep_lease(&self, site: &Site) -> Infallible {
         let (mut written, mut written_at) = (self.progress.now(), Instant::now());
         loop {
             sleep(PAUSE).await;
             let (record, started) = (self.progress.now(), Instant::now());
             let is_due = record != written || written_at.elapsed() >= HEARTBEAT;
-            if is_due && timeout(HEARTBEAT, self.renew(jobs)).await == Ok(Ok(())) {
+            if is_due && timeout(HEARTBEAT, self.renew(site)).await == Ok(Ok(())) {
                 (written, written_at) = (record, started);
             }
         }
     }
 
     /// An orderly stop is not the job's fault, so it does not count towards [`MAX_RERUNS`].
-    async fn hand_back(&self, jobs: &Jobs) -> Result<()> {
+    async fn hand_back(&self, site: &Site) -> Result<()> {
         let standing = Standing { crashes: self.crashes, record: Record::default() };
-        jobs.store.renew(self.id, self.lease.next(None), &standing).await?;
-        jobs.workshop.count_job("handed_back");
+        site.store.renew(self.id, self.lease.next(None), &standing).await?;
+        site.workshop.count_job("handed_back");
         Ok(())
     }
 }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use super::attempt::Attempt;
+use super::attempt::{Attempt, Site};
 use super::lease::{HEARTBEAT, LAPSE, Lease, Standing, Vigil};
 use super::order::{Order, Owner};
 use super::record::{Record, State};
@@ -38,10 +38,7 @@ pub struct JobLimits {
 }
 
 pub struct Jobs {
-    pub(super) workshop: Workshop,
-    pub(super) store: JobStore,
-    pub(super) room: Room,
-    pub(super) stopping: CancellationToken,
+    site: Arc<Site>,
     /// This process's name in leases.
     holder: Uuid,
     held: Mutex<HashMap<Uuid, Attempt>>,
@@ -51,11 +48,9 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn start(workshop: Workshop, outputs: Outputs, limits: JobLimits, stopping: CancellationToken) -> Arc<Self> {
+        let store = JobStore { outputs, max_age: limits.max_age };
         let jobs = Arc::new(Self {
-            workshop,
-            store: JobStore { outputs, max_age: limits.max_age },
-            room: Room::new(limits.max_bytes),
-            stopping,
+            site: Arc::new(Site { workshop, store, room: Room::new(limits.max_bytes), stopping }),
             holder: Uuid::new_v4(),
             held: Mutex::default(),
             vigil: Mutex::default(),
@@ -67,7 +62,7 @@ impl Jobs {
             }
         });
         let sweep_interval = (limits.max_age / 2).clamp(LOOK_INTERVAL / 2, LONGEST_SWEEP_INTERVAL);
-        tasks::repeat(&jobs, sweep_interval, async |jobs| jobs.room.sweep(&jobs.store).await);
+        tasks::repeat(&jobs, sweep_interval, async |jobs| jobs.site.room.sweep(&jobs.site.store).await);
         jobs
     }
 
@@ -81,7 +76,7 @@ impl Jobs {
     }
 
     fn check_length(&self, held: &HashMap<Uuid, Attempt>) -> Result<()> {
-        let max_waiting = self.workshop.tools.segmenter.limits.max_queue();
+        let max_waiting = self.site.workshop.tools.segmenter.limits.max_queue();
         if held.is_empty() || count(held, State::Queued) < max_waiting {
             return Ok(());
         }
@@ -105,9 +100,9 @@ impl Jobs {
             let is_stored = stored.is_ok();
             // Nobody knows the id of a job whose client has left.
             if accept.send(stored).is_ok() && is_stored {
-                attempt.run(&jobs).await;
+                attempt.run(&jobs.site).await;
             } else {
-                _ = timeout(HEARTBEAT, jobs.store.remove(id, Some(&attempt.order.ticket))).await;
+                _ = timeout(HEARTBEAT, jobs.site.store.remove(id, Some(&attempt.order.ticket))).await;
             }
         })?;
         accepted.await.map_err(|_| busy("it is stopping"))?.map(|()| id)
@@ -118,29 +113,29 @@ impl Jobs {
         let length = upload.map_or(Ok(0), |path| path.metadata().map(|file| file.len()));
         let (Attempt { id, order, lease, .. }, length) = (attempt, length.map_err(Outputs::unwritable)?);
         let begin = async {
-            self.room.promise(&self.store, length).await?;
-            self.store.enter(*id, &order.ticket).await
+            self.site.room.promise(&self.site.store, length).await?;
+            self.site.store.enter(*id, &order.ticket).await
         };
         self.within_deadline(begin).await?;
         // A long upload may take longer than the deadline, for as long as its bytes move.
         if let Some(upload) = upload {
-            Draft::copy(upload, &self.store.input(*id)?).await.map_err(Outputs::unwritable)?;
+            Draft::copy(upload, &self.site.store.input(*id)?).await.map_err(Outputs::unwritable)?;
         }
-        self.within_deadline(self.store.publish(*id, order, *lease)).await
+        self.within_deadline(self.site.store.publish(*id, order, *lease)).await
     }
 
     pub async fn record(&self, id: Uuid) -> Result<Record> {
-        self.within_deadline(self.store.record(id)).await
+        self.within_deadline(self.site.store.record(id)).await
     }
 
     /// Up to `count` of the owner's jobs, newest first. They begin `after` the job with this id, if one is given.
     pub async fn list(&self, owner: &Owner, after: Option<Uuid>, count: usize) -> Result<Vec<(Uuid, Record)>> {
         let list = async {
-            let ids = self.store.jobs_of(owner).await?;
+            let ids = self.site.store.jobs_of(owner).await?;
             let unknown = || Code::JobNotFound.because("after must be the id of one of your jobs");
             let place_after = |after| ids.iter().position(|&id| id == after).map(|place| place + 1).ok_or_else(unknown);
             let first = after.map_or(Ok(0), place_after)?;
-            let read = async |id| match self.store.record(id).await {
+            let read = async |id| match self.site.store.record(id).await {
                 Err(why) if why.code == Code::JobNotFound => Ok(None),
                 record => record.map(|record| Some((id, record))),
             };
@@ -152,7 +147,7 @@ impl Jobs {
 
     /// A job on another gateway stops when that one next looks at the leases.
     pub async fn delete(&self, id: Uuid) -> Result<()> {
-        self.within_deadline(self.store.delete(id)).await?;
+        self.within_deadline(self.site.store.delete(id)).await?;
         self.held.lock().remove(&id).inspect(|attempt| attempt.lost.cancel());
         Ok(())
     }
@@ -164,7 +159,7 @@ impl Jobs {
     }
 
     async fn within_deadline<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
-        let deadline = self.workshop.tools.segmenter.limits.deadline;
+        let deadline = self.site.workshop.tools.segmenter.limits.deadline;
         let late = |_| Code::StorageFailed.because(format!("the store has not answered in {deadline:?} (--deadline)"));
         timeout(deadline, call).await.map_err(late)?
     }
@@ -178,7 +173,7 @@ impl Jobs {
         self.check_length(&held)?;
         held.insert(attempt.id, attempt.clone());
         let (jobs, id, work) = (Arc::clone(self), attempt.id, work(Arc::clone(self), attempt));
-        self.workshop.tools.segmenter.spawn(self.tasks.track_future(async move {
+        self.site.workshop.tools.segmenter.spawn(self.tasks.track_future(async move {
             work.await;
             jobs.held.lock().remove(&id);
         }));
@@ -189,7 +184,7 @@ impl Jobs {
     async fn look_at_leases(self: &Arc<Self>) -> Result<()> {
         // A lease that is written after the listing has begun may be missing from it.
         let leased: Vec<Attempt> = self.held.lock().values().filter(|own| own.has_begun()).cloned().collect();
-        let open = self.store.open_jobs().await?;
+        let open = self.site.store.open_jobs().await?;
         for own in leased.iter().filter(|own| !open.get(&own.id).is_some_and(|job| job.is_held_under(own.lease))) {
             own.lost.cancel();
         }
@@ -202,7 +197,7 @@ impl Jobs {
         for (id, lease, _) in leases {
             let silence = self.vigil.lock().silence(id);
             let is_free = (lease.holder.is_none() || silence >= LAPSE) && !self.held.lock().contains_key(&id);
-            if is_free && !self.stopping.is_cancelled() && self.check_queue().is_ok() {
+            if is_free && !self.site.stopping.is_cancelled() && self.check_queue().is_ok() {
                 self.take_over(id, lease, silence).await?;
             }
         }
@@ -210,12 +205,12 @@ impl Jobs {
     }
 
     async fn take_over(self: &Arc<Self>, id: Uuid, lease: Lease, silence: Duration) -> Result<()> {
-        let (order, standing) = tokio::try_join!(self.store.order(id), self.store.standing(id, lease))?;
+        let (order, standing) = tokio::try_join!(self.site.store.order(id), self.site.store.standing(id, lease))?;
         let Some(order) = order else { return Ok(()) };
-        if self.store.has_ended(id).await? {
-            return self.store.tidy(id, &order.ticket).await;
+        if self.site.store.has_ended(id).await? {
+            return self.site.store.tidy(id, &order.ticket).await;
         }
-        if order.options(&self.workshop.tools.segmenter.catalog).is_err() && silence < WAIT_FOR_ANOTHER_GATEWAY {
+        if order.options(&self.site.workshop.tools.segmenter.catalog).is_err() && silence < WAIT_FOR_ANOTHER_GATEWAY {
             return Ok(());
         }
         let Standing { crashes, record } = standing.unwrap_or_default();
@@ -223,8 +218,8 @@ impl Jobs {
         tracing::info!(request_id = order.request_id, crashes, "a job is taken over");
         let attempt = Attempt::new(id, order, lease.next(Some(self.holder)), crashes);
         self.hold(attempt, async |jobs: Arc<Self>, attempt: Attempt| {
-            if attempt.renew(&jobs).await.is_ok() {
-                attempt.run(&jobs).await;
+            if attempt.renew(&jobs.site).await.is_ok() {
+                attempt.run(&jobs.site).await;
             }
         })
     }

@@ -1,8 +1,10 @@
 //! What a job says of itself.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use parking_lot::Mutex;
 use seggate_vision::error::Error;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -35,6 +37,16 @@ impl Record {
         let facts =
             [("error", &*error.message), ("code", error.code.into())].map(|(name, text)| (name.into(), text.into()));
         Self { state: State::Failed, files: BTreeMap::new(), facts: Map::from_iter(facts), ..self }
+    }
+}
+
+/// A job's record as its work changes it.
+#[derive(Clone, Default)]
+pub struct Progress(pub(super) Arc<Mutex<Record>>);
+
+impl Progress {
+    pub fn now(&self) -> Record {
+        self.0.lock().clone()
     }
 }
 

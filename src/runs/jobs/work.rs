@@ -6,8 +6,8 @@ use seggate_engine::pipeline::LongRunSlot;
 use seggate_vision::error::{Error, Result};
 use serde_json::{Value, json};
 
-use super::attempt::Progress;
 use super::order::{Input, Order};
+use super::record::Progress;
 use crate::fetch::{Downloads, parse_url};
 use crate::runs::file_run::{FileRun, Observer, Purpose, Summary, Workload};
 use crate::runs::source_file::{SourceFile, check_length};

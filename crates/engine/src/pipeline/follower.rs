@@ -8,6 +8,7 @@ use seggate_vision::warning::{self, Warning};
 use seggate_vision::{Instance, Looks, MAX_CLASSES, Observation, Steadier, Tracker};
 
 use super::admission::LongRunSlot;
+use super::frame::{FrameSource, TrackedFrame};
 use super::memory::Needs;
 use super::outcome::{FrameTracks, Outcome, Segmentation};
 use super::permit::Permit;
@@ -15,7 +16,6 @@ use super::retry::RetryPolicy;
 use super::runner::{Prepare, Runner};
 use super::segmenter::Segmenter;
 use super::timings::timed;
-use super::video_job::{FrameSource, TrackedFrame};
 use crate::options::{Format, Options};
 
 /// A detection down to this confidence can keep a track alive, though it is not reported.

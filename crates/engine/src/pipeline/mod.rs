@@ -3,6 +3,7 @@
 mod admission;
 mod deadline;
 mod follower;
+mod frame;
 mod input;
 mod limits;
 mod machine;
@@ -25,6 +26,7 @@ mod video_job;
 mod workers;
 
 pub use admission::{Intake, LongRunSlot};
+pub use frame::{Frame, TrackedFrame};
 pub use input::{Extent, Input, Loaded, read_within_limit};
 pub use limits::{Limits, MIB, Mode, busy};
 pub use memory::Needs;
@@ -40,4 +42,4 @@ pub use segment::PictureSource;
 pub use segmenter::Segmenter;
 pub use settings::{LimitSettings, Settings};
 pub use timings::{Timings, timed};
-pub use video_job::{Frame, TrackMemory, TrackedFrame, VideoJob};
+pub use video_job::{TrackMemory, VideoJob};

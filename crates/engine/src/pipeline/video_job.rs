@@ -5,24 +5,23 @@ use std::sync::Arc;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
+use seggate_vision::Size;
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::setting::Setting;
-use seggate_vision::{FramePixels, Size};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::LongRunSlot;
 use super::follower::{Follower, Sighting};
-use super::input::Input;
+use super::frame::{Frame, FrameSource, TrackedFrame};
 use super::limits::{MIB, OTHER_FRAMES};
 use super::memory::{DRAWING_BYTES_PER_PIXEL, MASK_ALLOWANCE, Needs};
-use super::outcome::{Outcome, Segmentation};
+use super::outcome::Outcome;
 use super::permit::Permit;
 use super::pool::Reservation;
-use super::runner::{Prepare, Runner, Sink, Source};
+use super::runner::{Prepare, Runner, Sink};
 use super::segmenter::Segmenter;
-use super::timings::Timings;
 use crate::options::{Delivery, Options};
 use crate::tasks::stopped;
 
@@ -44,31 +43,12 @@ pub struct VideoJob {
     _slot: LongRunSlot,
 }
 
-#[derive(Clone)]
-pub struct Frame {
-    /// The frame's number, from 0. The frames that a live stream drops are counted too.
-    pub index: u64,
-    /// In seconds from the start of the video. It never decreases.
-    pub time: f64,
-    /// All frames of a video have one size.
-    pub pixels: Arc<FramePixels>,
-}
-
-pub struct TrackedFrame {
-    pub frame: Frame,
-    pub segmentation: Arc<Segmentation>,
-    pub timings: Timings,
-}
-
 /// How many frames a video has at its stages, and the memory for all that it holds.
 struct VideoPlan {
     at_model: usize,
     painted_at_once: usize,
     bytes: u64,
 }
-
-/// A frame, or the error that has ended its video.
-pub(super) type FrameSource = Result<Frame>;
 
 /// Follows the tracks from frame to frame, and passes the frames on.
 struct Tracking {
@@ -191,16 +171,6 @@ impl VideoJob {
 
 fn drawing_bytes(frame: Size) -> u64 {
     frame.pixels() * DRAWING_BYTES_PER_PIXEL + MASK_ALLOWANCE
-}
-
-impl Source for FrameSource {
-    fn name(&self) -> String {
-        format!("frame {}", self.as_ref().map_or(0, |frame| frame.index))
-    }
-
-    async fn open(&self) -> Result<Input> {
-        self.clone().map(|frame| Input::Frame(frame.pixels))
-    }
 }
 
 impl Prepare<FrameSource> for VideoJob {
