@@ -44,6 +44,14 @@ impl Affine {
         Self(self.0.map(|[a, b, c]| [a * x[0] + b * y[0], a * x[1] + b * y[1], a * x[2] + b * y[2] + c]))
     }
 
+    /// The transform that undoes this one, which must be [proper](Self::is_proper).
+    pub fn inverse(self) -> Self {
+        let [[a, b, c], [d, e, f]] = self.0;
+        let determinant = a * e - b * d;
+        let linear = [[e, -b, 0.0], [-d, a, 0.0]].map(|row| row.map(|number| number / determinant));
+        Self(linear).after(Self::shift(-c, -f))
+    }
+
     /// Whether its numbers are finite, and it gives a pixel an area.
     pub fn is_proper(self) -> bool {
         let [[a, b, c], [d, e, f]] = self.0;

@@ -119,6 +119,13 @@ impl Crs {
         let [longitude, latitude] = [longitude.to_degrees(), latitude.to_degrees()];
         (longitude.abs() <= 360.0 && latitude.abs() <= 90.0 + 1e-9).then_some([longitude, latitude])
     }
+
+    /// The inverse of [`Self::to_degrees`]. Gives `None` for a place that the projection does not show.
+    pub fn project(&self, [longitude, latitude]: [f64; 2]) -> Option<[f64; 2]> {
+        let (from, to) = (LONGITUDE_LATITUDE.as_ref()?, self.projection.as_ref()?);
+        let (x, y) = transform_xy(from, to, longitude.to_radians(), latitude.to_radians()).ok()?;
+        Some(if to.is_latlong() { [x.to_degrees(), y.to_degrees()] } else { [x, y] })
+    }
 }
 
 /// A point's place in metres, on a map on which all areas are true.

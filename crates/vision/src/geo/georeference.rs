@@ -49,6 +49,19 @@ impl Georeference {
         self.with_pixels(Affine::scaling(factor.into(), factor.into()))
     }
 
+    /// The georeference of the same pixel grid, with this column and row as its first pixel.
+    pub fn starting_at(&self, [column, row]: [f64; 2]) -> Self {
+        self.with_pixels(Affine::shift(column, row))
+    }
+
+    pub fn pixel_to_map(&self, pixel: [f64; 2]) -> [f64; 2] {
+        self.transform.apply(pixel)
+    }
+
+    pub fn map_to_pixel(&self, point: [f64; 2]) -> [f64; 2] {
+        self.transform.inverse().apply(point)
+    }
+
     fn with_pixels(&self, to_own_pixels: Affine) -> Self {
         Self { transform: self.transform.after(to_own_pixels), crs: self.crs.clone() }
     }
