@@ -181,3 +181,18 @@ fn a_zones_mask_has_the_pixels_that_it_holds() {
         }
     }
 }
+
+#[test]
+fn a_faint_track_counts_only_if_it_is_reported_in_half_of_its_frames() {
+    for (period, expected) in [(1, 1), (2, 1), (4, 0)] {
+        let seen = |(frame, x): (usize, f32)| {
+            let is_reported = frame < 2 || frame % period == 0;
+            vec![Observation {
+                confidence: if is_reported { 0.3 } else { 0.2 },
+                is_reported,
+                ..observation(1, [x, 180.0])
+            }]
+        };
+        assert_eq!(count(walk(280.0, 20.0).enumerate().map(seen)).0.crossings(0), [expected, 0], "one in {period}");
+    }
+}

@@ -19,6 +19,9 @@ const MANY_FRAMES: u32 = 10;
 const FRAMES_IF_FAST: u32 = 4;
 /// The classes that are asked for must have at least this share of a track's votes.
 const MIN_VOTE_SHARE: f32 = 0.05;
+/// A track whose mean confidence is below this must be reported in half of its frames. Otherwise it is a pattern that
+/// only now and then passes the threshold.
+const FAINT: f32 = 0.3;
 /// A track that does not count yet keeps at most so many events for when it does.
 const MAX_HELD_EVENTS: usize = 1000;
 
@@ -29,11 +32,15 @@ pub struct Track {
     /// Where the track first had an id or a reported detection.
     first_vote: Option<GroundPoint>,
     last: GroundPoint,
+    /// In how many frames the track has been observed since its first vote, and in how many it was reported.
+    frames: u32,
     reported_frames: u32,
     /// The sum of the confidences for each class that was reported, and (`all_votes`) the sum over all observations.
     votes: BTreeMap<usize, f32>,
     all_votes: f32,
     counts: bool,
+    /// Whether any event has been released. The track then counts for good.
+    has_released: bool,
     /// The events that wait until the track counts, each with the index of its line or zone.
     held: Vec<(Moment, EventKind, usize)>,
     lines: Vec<(LinePassage, [u64; 2])>,
@@ -54,10 +61,12 @@ impl Track {
             first_time: first.moment.time,
             first_vote: None,
             last: first,
+            frames: 0,
             reported_frames: 0,
             votes: BTreeMap::new(),
             all_votes: 0.0,
             counts: false,
+            has_released: false,
             held: Vec::new(),
             lines: lines.iter().map(|line| (LinePassage::new(line, first, is_first_frame), [0; 2])).collect(),
             zones: vec![Default::default(); zones],
@@ -72,6 +81,7 @@ impl Track {
         }
         let first = *self.first_vote.get_or_insert(now);
         let seconds = now.moment.time - first.moment.time;
+        self.frames = self.frames.saturating_add(1);
         self.all_votes += observation.confidence;
         if observation.is_reported {
             self.reported_frames = self.reported_frames.saturating_add(1);
@@ -81,7 +91,9 @@ impl Track {
         let is_fast =
             self.reported_frames >= FRAMES_IF_FAST && distance(first.foot, now.foot) >= now.size.max(first.size);
         let is_wanted = self.votes.values().sum::<f32>() >= MIN_VOTE_SHARE * self.all_votes;
+        let flickers = self.reported_frames < self.frames.div_ceil(2) && self.all_votes < FAINT * self.frames as f32;
         self.counts |= self.id.is_some() && is_wanted && (has_lasted || is_fast || self.reported_frames >= MANY_FRAMES);
+        self.counts &= self.has_released || !flickers;
     }
 
     fn class_id(&self) -> usize {
@@ -131,6 +143,7 @@ impl Track {
         let Some(track_id) = self.id.filter(|_| self.counts) else { return Vec::new() };
         let class_id = self.class_id();
         let event = |(Moment { frame, time }, kind, figure)| Event { frame, time, kind, figure, track_id, class_id };
+        self.has_released |= !self.held.is_empty();
         self.held.drain(..).map(event).collect()
     }
 
