@@ -18,6 +18,8 @@ pub const PREFIX: &str = ".seggate-";
 pub const SUFFIX: &str = ".part";
 /// No writer leaves its draft unchanged for so long.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+/// Each job has a folder of its own, so a server forgets which folders it has swept once there are this many.
+const MAX_REMEMBERED: usize = 10_000;
 
 /// How the names of this machine's drafts start.
 pub static OWN_PREFIX: LazyLock<String> = LazyLock::new(|| {
@@ -27,7 +29,12 @@ pub static OWN_PREFIX: LazyLock<String> = LazyLock::new(|| {
 /// Clears one folder, unless this process has done so before. This blocks.
 pub fn sweep_once(folder: &Path) {
     static SWEPT: LazyLock<Mutex<HashSet<PathBuf>>> = LazyLock::new(Mutex::default);
-    let is_new = SWEPT.lock().insert(folder.into());
+    let mut swept = SWEPT.lock();
+    if swept.len() >= MAX_REMEMBERED {
+        swept.clear();
+    }
+    let is_new = swept.insert(folder.into());
+    drop(swept);
     if is_new {
         sweep(folder, 1);
     }
