@@ -1,6 +1,5 @@
 //! A file that is about to be run, and whether it is a picture, a raster or a video.
 
-use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,7 +9,7 @@ use seggate_engine::pipeline::{Extent, Limits, LongRunSlot, MIB, Planner, Raster
 use seggate_engine::tasks::blocking;
 use seggate_vision::codec::Header;
 use seggate_vision::error::{Code, Result, unreadable};
-use seggate_vision::geo::Georeference;
+use seggate_vision::geo::{Georeference, PixelSidecars};
 
 use super::media::{Media, media_of};
 use super::raster::suits_rasters;
@@ -92,14 +91,15 @@ pub async fn is_raster(file: &Location, limits: &Limits, options: &Options, prof
 pub async fn open_raster(location: &Location) -> Result<RasterFile> {
     let file = location.open().await.map_err(unreadable)?;
     let sidecars = location.sidecars().await.map_err(unreadable)?;
-    let mask = match location.with_path(location.path().with_added_extension("msk")).open().await {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => None,
-        mask => Some(mask.map_err(unreadable)?),
-    };
     let read = move || {
         let header = Header::of_raster(&*file).ok_or_else(|| Code::DamagedPicture.because("the TIFF has changed"))?;
         let georeference = Georeference::read(&header.geo_tags(&*file)?, &sidecars)?;
-        Ok(RasterFile { file: Arc::clone(&file), mask, size: header.size, georeference })
+        Ok(RasterFile {
+            file: Arc::clone(&file),
+            sidecars: PixelSidecars::of(&sidecars),
+            size: header.size,
+            georeference,
+        })
     };
     blocking(read).await?
 }

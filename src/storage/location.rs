@@ -226,7 +226,7 @@ impl Location {
         }
     }
 
-    /// The files beside this picture that place it on the earth.
+    /// The files beside this picture that place it on the earth and mask it.
     pub async fn sidecars(&self) -> io::Result<Sidecars> {
         let mut paths = Sidecars::paths(self.path());
         // One listing spares a request for each name that a sidecar may have.
@@ -236,24 +236,26 @@ impl Location {
             let is_listed = |path: &PathBuf| names.iter().any(|name| path.file_name() == Some(name.as_ref()));
             paths.iter_mut().for_each(|paths| paths.retain(is_listed));
         }
-        let [world_file, projection, gdal_metadata] = paths.map(|paths| self.first_text(paths));
-        let (world_file, projection, gdal_metadata) = tokio::try_join!(world_file, projection, gdal_metadata)?;
-        Ok(Sidecars { world_file, projection, gdal_metadata })
+        let [world_file, projection, gdal_metadata, mask] = paths;
+        let [world_file, projection, gdal_metadata] =
+            [world_file, projection, gdal_metadata].map(|paths| self.first_text(paths));
+        let (world_file, projection, gdal_metadata, mask) =
+            tokio::try_join!(world_file, projection, gdal_metadata, self.first_file(mask))?;
+        Ok(Sidecars { world_file, projection, gdal_metadata, mask: mask.map(|(_, file)| file) })
     }
 
     async fn first_text(&self, paths: Vec<PathBuf>) -> io::Result<Option<String>> {
+        let Some((path, file)) = self.first_file(paths).await? else { return Ok(None) };
+        let text = blocking(move || Sidecars::text_of(&*file)).await.map_err(io::Error::other)?;
+        text.map(Some).map_err(|cause| of_sidecar(&path, &cause))
+    }
+
+    async fn first_file(&self, paths: Vec<PathBuf>) -> io::Result<Option<(PathBuf, StoredFile)>> {
         for path in paths {
-            let named = |cause| io::Error::other(format!("{:?}: {cause}", path.file_name().unwrap_or_default()));
             match self.with_path(path.clone()).open().await {
-                Ok(file) => {
-                    return blocking(move || Sidecars::text_of(&*file))
-                        .await
-                        .map_err(io::Error::other)?
-                        .map(Some)
-                        .map_err(named);
-                }
+                Ok(file) => return Ok(Some((path, file))),
                 Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) => {}
-                Err(cause) => return Err(named(cause)),
+                Err(cause) => return Err(of_sidecar(&path, &cause)),
             }
         }
         Ok(None)
@@ -290,4 +292,8 @@ impl fmt::Debug for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.path().fmt(f)
     }
+}
+
+fn of_sidecar(path: &Path, cause: &io::Error) -> io::Error {
+    io::Error::other(format!("{:?}: {cause}", path.file_name().unwrap_or_default()))
 }

@@ -29,6 +29,7 @@ mod logits;
 mod mask;
 mod mirror;
 mod picture;
+mod pixel_aspect;
 mod polygon;
 mod preprocess;
 mod render;
@@ -53,6 +54,7 @@ pub use heads::{
 pub use instance::{Detections, Instance};
 pub use mask::{Mask, Span};
 pub use picture::Picture;
+pub use pixel_aspect::PixelAspect;
 pub use polygon::{Polygon, joined, polygons};
 pub use preprocess::{InputFormat, MAX_INPUT_SIDE, Standardisation};
 pub use render::{ColorBy, Drawing, Figures, Fonts, Overview, Render, Style, class_colour, draw, draw_frame};

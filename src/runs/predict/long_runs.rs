@@ -114,14 +114,11 @@ impl LongRuns<'_> {
     }
 
     async fn recipe(&self, file: &Location, kind: &FileKind) -> Result<String> {
-        let (files, place) = match kind {
-            FileKind::Raster(raster) => {
-                (raster.mask.iter().chain([&raster.file]).cloned().collect(), raster.georeference.as_ref())
-            }
-            _ => (vec![file.open().await.map_err(unreadable)?], None),
+        let (file, sidecars, place) = match kind {
+            FileKind::Raster(raster) => (raster.file.clone(), raster.sidecars.clone(), raster.georeference.as_ref()),
+            _ => (file.open().await.map_err(unreadable)?, Default::default(), None),
         };
-        let fingerprints =
-            blocking(move || files.iter().map(|file| file.fingerprint()).collect::<io::Result<String>>());
+        let fingerprints = blocking(move || io::Result::Ok(sidecars.fingerprint()? + &file.fingerprint()?));
         let Predictor { results, profile, .. } = &*self.predictor;
         Ok(results.recipe_with_place(&fingerprints.await?.map_err(unreadable)?, place, profile))
     }

@@ -107,7 +107,8 @@ impl Predictor {
     }
 
     async fn identify(&self, picture: &PictureFile, file: &Loaded, profile: &Profile) -> Result<Identity> {
-        let digest = block_in_place(|| sha256(file.bytes())).map_err(unreadable)?;
+        let digest =
+            block_in_place(|| Ok(file.sidecars.fingerprint()? + &sha256(file.bytes())?)).map_err(unreadable)?;
         let recipe = self.results.recipe_with_place(&digest, file.georeference.as_ref(), profile);
         Ok(Identity { stem: picture.stem().await?, recipe })
     }

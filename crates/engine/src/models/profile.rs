@@ -9,7 +9,8 @@ use seggate_vision::error::{Code, Result};
 use seggate_vision::setting::Setting;
 use seggate_vision::tensor::{DataType, Tensor, TensorSpec};
 use seggate_vision::{
-    self, Filter, Head, Hints, InputFormat, Layout, MAX_MERGED, Placement, Resize, Size, Standardisation, Window,
+    self, Filter, Head, Hints, InputFormat, Layout, MAX_MERGED, PixelAspect, Placement, Resize, Size, Standardisation,
+    Window,
 };
 
 use super::classes::Classes;
@@ -132,9 +133,9 @@ impl Profile {
         trial::first_picture(reply, &self.input)
     }
 
-    pub fn placement(&self, window: Window, options: &Options) -> Placement {
+    pub fn placement(&self, window: Window, aspect: PixelAspect, options: &Options) -> Placement {
         let resize = self.resize(options);
-        let placement = Placement::new(window, self.input.size, resize);
+        let placement = Placement::with_aspect(window, aspect, self.input.size, resize);
         if resize == Resize::Rect { placement.trimmed(self.stride) } else { placement }
     }
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use image::metadata::Orientation;
 use seggate_vision::codec::{Decoded, Header, IccProfile, Levels};
 use seggate_vision::error::{Code, Result, unreadable};
-use seggate_vision::geo::{Georeference, Sidecars};
+use seggate_vision::geo::{Georeference, PixelSidecars, Sidecars};
 use seggate_vision::read_at::{ReadAt, StoredFile};
 use seggate_vision::warning::Warning;
-use seggate_vision::{FramePixels, Lines, Mask, Picture, Size};
+use seggate_vision::{FramePixels, Lines, Mask, Picture, PixelAspect, Size};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
@@ -38,6 +39,7 @@ pub enum Input {
     Window {
         picture: Arc<Picture>,
         size: Size,
+        aspect: PixelAspect,
     },
 }
 
@@ -47,6 +49,7 @@ pub struct Extent {
     pub file_bytes: u64,
     /// The size as stored, which may be on its side.
     pub size: Size,
+    pub aspect: PixelAspect,
     /// The most memory that decoding takes.
     pub decoding_bytes: u64,
 }
@@ -59,6 +62,9 @@ pub struct Loaded {
     pub(super) arrived: Instant,
     /// The picture's place on the earth, which is read only if the result has a use for it.
     pub georeference: Option<Georeference>,
+    pub sidecars: PixelSidecars,
+    /// The shape of the pixels as they are stored.
+    aspect: PixelAspect,
 }
 
 #[derive(Clone)]
@@ -97,21 +103,30 @@ impl Kind {
 }
 
 impl Extent {
-    /// The extent of a single-page TIFF, from its header alone. This blocks.
+    /// The extent of a single-page TIFF, from its header alone. Its pixels are taken for square, which gives the
+    /// most tiles. This blocks.
     pub fn of_raster(file: &dyn ReadAt) -> Option<Self> {
         let Header { size, decoding_bytes, .. } = Header::of_raster(file)?;
-        Some(Self { file_bytes: file.length(), size, decoding_bytes })
+        Some(Self { file_bytes: file.length(), size, aspect: PixelAspect::SQUARE, decoding_bytes })
     }
 }
 
 impl Input {
     pub(super) async fn load(self, segmenter: &Segmenter) -> Result<Loaded> {
         let arrived = Instant::now();
-        let loaded = |contents| Loaded { contents, arrived, georeference: None };
+        let loaded = |contents| Loaded {
+            contents,
+            arrived,
+            georeference: None,
+            sidecars: PixelSidecars::default(),
+            aspect: PixelAspect::SQUARE,
+        };
         let (bytes, page) = match self {
             Self::Pixels(picture) => return Ok(loaded(Contents::Pixels(picture))),
             Self::Frame(frame) => return Ok(loaded(Contents::Frame(frame))),
-            Self::Window { picture, size } => return Ok(loaded(Contents::Window { picture, size })),
+            Self::Window { picture, size, aspect } => {
+                return Ok(Loaded { aspect, ..loaded(Contents::Window { picture, size }) });
+            }
             Self::Bytes(bytes) => (bytes, None),
             Self::File(file) => (read(file, segmenter, arrived).await?, None),
             Self::Page { file, index, bytes } => {
@@ -150,14 +165,34 @@ impl Loaded {
             Contents::Frame(frame) => (frame.size(), 0),
             Contents::Window { size, .. } => (*size, 0),
         };
-        Extent { file_bytes: self.bytes().len() as u64, size, decoding_bytes }
+        Extent { file_bytes: self.bytes().len() as u64, size, aspect: self.aspect, decoding_bytes }
     }
 
-    /// Reads the picture's georeference from its tags or its sidecar files.
-    pub(super) async fn placed(self, sidecars: Sidecars, segmenter: &Segmenter) -> Result<Self> {
+    /// Whether the file may be a map whatever the result's format, so that its sidecar files decide its pixels.
+    pub(super) fn is_tiff(&self) -> bool {
+        self.header().is_ok_and(Header::is_tiff)
+    }
+
+    /// Reads what the picture's tags and sidecar files say about its pixels and, if `keeps_place`, about its place.
+    pub(super) async fn with_sidecars(
+        self,
+        sidecars: Sidecars,
+        keeps_place: bool,
+        segmenter: &Segmenter,
+    ) -> Result<Self> {
         let Contents::File { bytes, header } = self.contents.clone() else { return Ok(self) };
-        let read = move || Georeference::read(&header.geo_tags(&&bytes[..])?, &sidecars);
-        Ok(Self { georeference: segmenter.on_worker(read).await?, ..self })
+        let read = move || {
+            let georeference = header.geo_tags(&&bytes[..]).and_then(|tags| Georeference::read(&tags, &sidecars));
+            // A picture that cannot be placed still has a result in pixels.
+            let georeference = if keeps_place { georeference? } else { georeference.unwrap_or(None) };
+            Ok(Self {
+                aspect: georeference.as_ref().map_or(PixelAspect::SQUARE, |place| place.pixel_aspect(header.size)),
+                georeference: georeference.filter(|_| keeps_place),
+                sidecars: if header.is_first_page { PixelSidecars::of(&sidecars) } else { PixelSidecars::default() },
+                ..self
+            })
+        };
+        segmenter.on_worker(read).await
     }
 
     /// If `only_lines` picks some lines for the upright size, the other pixels may be left out.
@@ -170,6 +205,7 @@ impl Loaded {
         let bare = |pixels, size| Upright {
             pixels,
             size,
+            aspect: self.aspect,
             icc_profile: None,
             warnings: Vec::new(),
             georeference: None,
@@ -187,26 +223,34 @@ impl Loaded {
             }
             Contents::File { bytes, header } => (bytes.clone(), *header),
         };
-        let georeference = self.georeference.clone();
+        let (georeference, sidecars, aspect) = (self.georeference.clone(), self.sidecars.clone(), self.aspect);
         let decode = move || {
-            let (decoded, sampled_size) = match header.sample(&bytes, levels, only_lines) {
+            let is_plain = aspect == PixelAspect::SQUARE && !sidecars.may_mark_no_data();
+            let (decoded, sampled_size) = match is_plain.then(|| header.sample(&bytes, levels, only_lines)).flatten() {
                 Some((decoded, size)) => (decoded, Some(size)),
-                None => (header.decode(&bytes, levels)?, None),
+                None => (header.decode(&bytes, &sidecars, levels)?, None),
             };
             let Decoded { picture, icc_profile, warnings, orientation, data_area } = decoded;
             let size = sampled_size.unwrap_or(picture.size());
             let pixels = if sampled_size.is_some() { Pixels::Samples } else { Pixels::Whole }(picture.into());
             let georeference = georeference.map(|stored| stored.of_upright(orientation, size));
-            Ok(Upright { pixels, size, icc_profile, warnings, georeference, data_area })
+            let aspect = if turns_on_side(orientation) { aspect.transposed() } else { aspect };
+            Ok(Upright { pixels, size, aspect, icc_profile, warnings, georeference, data_area })
         };
         permit.on_worker(move |_| timed(decode)).await
     }
+}
+
+fn turns_on_side(orientation: Orientation) -> bool {
+    use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
+    matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH)
 }
 
 /// A decoded picture.
 pub(super) struct Upright {
     pub pixels: Pixels,
     pub size: Size,
+    pub aspect: PixelAspect,
     pub icc_profile: Option<IccProfile>,
     pub warnings: Vec<Warning>,
     pub georeference: Option<Georeference>,

@@ -1,16 +1,13 @@
 //! How a picture will be tiled, what memory it will take, and whether that is within the limits.
 
 use seggate_vision::error::Result;
-use seggate_vision::{Size, Tile, Tiling};
+use seggate_vision::{Tile, Tiling};
 
 use super::input::{Extent, Kind};
 use super::limits::{Limits, all_of};
 use super::memory::{self, Needs, Plan};
 use crate::models::Profile;
 use crate::options::Options;
-
-/// By default, a map is tiled if the model would otherwise see it smaller by more than this factor.
-const MAX_MAP_SHRINKING: u32 = 4;
 
 pub struct Planner<'a> {
     pub limits: &'a Limits,
@@ -42,8 +39,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn plan(&self, extent: Extent, kind: Kind, needs: Needs, profile: &Profile) -> (Tiling, Needs, Plan) {
-        let Extent { size, decoding_bytes, .. } = extent;
-        let tiling = Tiling::new(size, profile.input.size, self.tile(size, kind, profile), self.options.tile_overlap);
+        let Extent { size, aspect, decoding_bytes, .. } = extent;
+        let tiling = Tiling::with_aspect(size, aspect, profile.input.size, self.tile(kind), self.options.tile_overlap);
         // Tiles and `refine` both go by the masks. The answer must not depend on whether those were asked for.
         let masks = needs.masks || tiling.tiles() > 0 || self.options.refine;
         let needs = Needs { masks, pixels: needs.pixels || self.looks_in_mirror(kind) };
@@ -56,16 +53,11 @@ impl Planner<'_> {
         self.options.hides() && self.options.margin > 0.0 && matches!(kind, Kind::Picture | Kind::Map)
     }
 
-    pub(super) fn tile(&self, picture: Size, kind: Kind, profile: &Profile) -> Tile {
-        let longer_side = |size: Size| size.width.max(size.height);
+    pub(super) fn tile(&self, kind: Kind) -> Tile {
         match (kind, self.options.tile) {
             // Tiles cost a video many times its work, and its tracks already cover what single frames miss.
             (Kind::Frame, Tile::Auto { warn: false }) | (Kind::Window, _) => Tile::Off,
-            (Kind::Map, Tile::ForMaps)
-                if longer_side(picture) > MAX_MAP_SHRINKING * longer_side(profile.input.size) =>
-            {
-                Tile::Auto { warn: false }
-            }
+            (Kind::Map, Tile::ForMaps) => Tile::Auto { warn: false },
             (_, tile) => tile,
         }
     }

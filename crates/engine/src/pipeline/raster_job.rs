@@ -7,11 +7,13 @@ use image::imageops;
 use parking_lot::Mutex;
 use seggate_vision::codec::{Patch, WindowedTiff};
 use seggate_vision::error::{Code, Error, Result};
-use seggate_vision::geo::Georeference;
+use seggate_vision::geo::{Georeference, PixelSidecars};
 use seggate_vision::read_at::StoredFile;
 use seggate_vision::setting::Setting;
 use seggate_vision::warning::{self, Warning};
-use seggate_vision::{Band, Instance, Joiner, Mask, Overview, Picture, Pyramid, Size, Tile, Tiling, Window};
+use seggate_vision::{
+    Band, Instance, Joiner, Mask, Overview, Picture, PixelAspect, Pyramid, Size, Tile, Tiling, Window,
+};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
@@ -37,8 +39,7 @@ const NEEDS: Needs = Needs { masks: true, pixels: false };
 /// A TIFF of one page.
 pub struct RasterFile {
     pub file: StoredFile,
-    /// GDAL's `.msk`.
-    pub mask: Option<StoredFile>,
+    pub sidecars: PixelSidecars,
     pub size: Size,
     pub georeference: Option<Georeference>,
 }
@@ -82,6 +83,7 @@ struct OpenBand {
 struct RasterWindow {
     band: Arc<OpenBand>,
     window: Window,
+    aspect: PixelAspect,
     /// The window's pixels and which of them have data, once they are read.
     patch: Mutex<Option<(Arc<Picture>, Mask)>>,
 }
@@ -105,13 +107,14 @@ impl RasterJob {
         options: &Options,
         request_id: &str,
     ) -> Result<Arc<Self>> {
-        let RasterFile { file, mask, size, georeference } = raster;
+        let RasterFile { file, sidecars, size, georeference } = raster;
         check_side(size, MAX_SIDE)?;
         let retry = RetryPolicy::for_slot(&segmenter.limits, &slot);
         let model = segmenter.catalog.find(options.model.as_deref())?;
         let profile = retry.until_ready(model, options.version.as_deref()).await?;
         let tile = if matches!(options.tile, Tile::Side(_)) { options.tile } else { Tile::Auto { warn: false } };
-        let tiles = Tiling::new(size, profile.input.size, tile, options.tile_overlap);
+        let aspect = georeference.as_ref().map_or(PixelAspect::SQUARE, |place| place.pixel_aspect(size));
+        let tiles = Tiling::with_aspect(size, aspect, profile.input.size, tile, options.tile_overlap);
         let pyramid = Pyramid::new(tiles, options.tile_overlap);
 
         let reach = Size::new(
@@ -119,7 +122,7 @@ impl RasterJob {
             tiles.tile().height,
         );
         let levels = options.levels;
-        let tiff = blocking(move || WindowedTiff::open(file, mask, reach, pyramid.reduction, levels)).await??;
+        let tiff = blocking(move || WindowedTiff::open(file, &sidecars, reach, pyramid.reduction, levels)).await??;
         let bytes = bytes_held(&tiff, pyramid, &profile, &segmenter.limits)?;
         let summary = Segmentation {
             model: model.name.clone(),
@@ -170,7 +173,12 @@ impl RasterJob {
         let windows_of = move |(index, band): (usize, Band)| -> Vec<RasterWindow> {
             let windows: Vec<_> = job.pyramid.windows(band).filter(|&window| job.tiff.may_have_data(window)).collect();
             let open = Arc::new(OpenBand { index, band, last: windows.last().copied(), reduced: OnceCell::new() });
-            let source = |window| RasterWindow { band: Arc::clone(&open), window, patch: Mutex::default() };
+            let source = |window| RasterWindow {
+                band: Arc::clone(&open),
+                window,
+                aspect: job.pyramid.tiles.aspect,
+                patch: Mutex::default(),
+            };
             windows.into_iter().map(source).collect()
         };
         let windows = stream::iter(bands.iter().copied().enumerate().flat_map(windows_of)).boxed();
@@ -249,7 +257,7 @@ impl Source for RasterWindow {
     async fn open(&self) -> Result<Input> {
         let picture = self.patch.lock().as_ref().map(|(picture, _)| Arc::clone(picture));
         let picture = picture.ok_or_else(|| Code::Internal.because("a window was not read; please report this"))?;
-        Ok(Input::Window { picture, size: self.window.size })
+        Ok(Input::Window { picture, size: self.window.size, aspect: self.aspect })
     }
 }
 

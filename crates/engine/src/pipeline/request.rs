@@ -8,7 +8,7 @@ use seggate_vision::error::Result;
 use seggate_vision::geo::Georeference;
 use seggate_vision::tensor::Tensor;
 use seggate_vision::{
-    self, Counts, Detections, Filter, Groups, Lines, Mask, Picture, Placement, Size, Tile, Tiling, Window,
+    self, Counts, Detections, Filter, Groups, Lines, Mask, Picture, PixelAspect, Placement, Size, Tile, Tiling, Window,
 };
 use tokio::time::Instant;
 
@@ -100,14 +100,15 @@ impl ModelRequest {
             permit.note_file(file.extent().file_bytes);
             let queue = arrived.elapsed();
 
-            let tiling_rule = self.planner().tile(file.extent().size, Kind::of(file), &profile);
+            let tiling_rule = self.planner().tile(Kind::of(file));
             let only_lines = self.only_lines(&profile, needs, tiling_rule);
             let (upright, decode) = file.decode(self.options.levels, only_lines, &permit).await?;
-            let Upright { pixels, size, icc_profile, warnings: file_warnings, georeference, data_area } = upright;
+            let Upright { pixels, size, aspect, icc_profile, warnings: file_warnings, georeference, data_area } =
+                upright;
             // What a mask or a no-data value marks still shows in a result, so it must be hidden too.
             let data_area = data_area.filter(|_| !self.options.hides()).map(Arc::new);
             // The upright picture may be the stored one turned on its side.
-            let tiling = Tiling::new(size, profile.input.size, tiling_rule, self.options.tile_overlap);
+            let tiling = Tiling::with_aspect(size, aspect, profile.input.size, tiling_rule, self.options.tile_overlap);
             self.segmenter.limits.check_tiles(tiling.tiles())?;
             self.options.check_figures(size, file.is_frame())?;
             let grouping = Grouping::new(&profile.names, &self.options.group)?;
@@ -179,7 +180,7 @@ impl ModelRequest {
 
     /// The memory that [`Self::run`] takes for one frame of this size.
     pub(super) async fn frame_bytes(&self, size: Size, needs: Needs) -> Result<u64> {
-        let extent = Extent { file_bytes: 0, size, decoding_bytes: 0 };
+        let extent = Extent { file_bytes: 0, size, aspect: PixelAspect::SQUARE, decoding_bytes: 0 };
         let (tiling, _, plan) = self.planner().plan(extent, Kind::Frame, needs, &*self.profile().await?);
         self.segmenter.limits.check_tiles(tiling.tiles()).map(|()| plan.bytes)
     }
@@ -198,7 +199,8 @@ impl ModelRequest {
         let (profile, options) = (Arc::clone(profile), self.options.clone());
         move |size| {
             let is_tiled = Tiling::new(size, profile.input.size, tile, options.tile_overlap).tiles() > 0;
-            (!needs.pixels && !is_tiled).then(|| Lines::read_by(profile.placement(Window::whole(size), &options)))?
+            (!needs.pixels && !is_tiled)
+                .then(|| Lines::read_by(profile.placement(Window::whole(size), PixelAspect::SQUARE, &options)))?
         }
     }
 
@@ -208,7 +210,7 @@ impl ModelRequest {
             return Ok(WindowResult::default());
         }
         let turn = attempt.permit.turn().await?;
-        let placement = attempt.profile.placement(window, &self.options);
+        let placement = attempt.profile.placement(window, attempt.tiling.aspect, &self.options);
         let (tensor, preprocess) = attempt.preprocess(pixels, placement).await?;
         let reading = attempt.reading(placement);
         let (reply, inference) = self.call_model(attempt, tensor, &reading, turn).await?;

@@ -32,7 +32,7 @@ pub trait Source: Send + Sync + 'static {
     /// Opens the picture. Each retry opens it again.
     fn open(&self) -> impl Future<Output = Result<Input>> + Send;
 
-    /// The sidecar files that georeference the picture.
+    /// The sidecar files that georeference the picture, describe its bands and mask it.
     fn sidecars(&self) -> impl Future<Output = Result<Sidecars>> + Send {
         async { Ok(Sidecars::default()) }
     }
@@ -222,8 +222,9 @@ impl Runner {
             }
         }
         let mut file = input.load(segmenter).await?;
-        if self.request.options.keeps_place() {
-            file = file.placed(source.sidecars().await?, segmenter).await?;
+        let keeps_place = self.request.options.keeps_place();
+        if keeps_place || file.is_tiff() {
+            file = file.with_sidecars(source.sidecars().await?, keeps_place, segmenter).await?;
         }
         if matches!(Kind::of(&file), Kind::Picture | Kind::Map) {
             let checked = self.refuse_if_too_large(file.extent(), Kind::of(&file), needs).await;

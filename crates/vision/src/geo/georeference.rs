@@ -9,7 +9,7 @@ use super::sidecar_files::Sidecars;
 use super::sidecars::{read_gdal_metadata, read_world_file, write_gdal_metadata, write_world_file};
 use crate::error::{Code, Result};
 use crate::warning::Warning;
-use crate::{Size, signed_area};
+use crate::{PixelAspect, Size, signed_area};
 
 #[derive(Clone)]
 pub struct Georeference {
@@ -85,6 +85,24 @@ impl Georeference {
         let flat: Option<Vec<_>> =
             degrees.iter().map(|&[longitude, latitude]| to_equal_area([longitude - west, latitude])).collect();
         Some(signed_area(&flat?).abs().copysign(signed_area(ring)))
+    }
+
+    /// The shape on the ground of the pixel at the centre of a picture of this size.
+    pub fn pixel_aspect(&self, size: Size) -> PixelAspect {
+        let [x, y] = [size.width, size.height].map(|side| f64::from(side) / 2.0);
+        let step = x.min(y) / 50.0;
+        let ends = [[x - step, y], [x + step, y], [x, y - step], [x, y + step]].map(|end| self.transform.apply(end));
+        let in_space = |point @ [east, north]: [f64; 2]| match self.crs.to_degrees(point) {
+            Some(degrees) => {
+                let [longitude, latitude] = degrees.map(f64::to_radians);
+                Some([latitude.cos() * longitude.cos(), latitude.cos() * longitude.sin(), latitude.sin()])
+            }
+            // An unknown system counts in one unit of length, unless its numbers could be degrees.
+            None => (east.abs() > 360.0 || north.abs() > 90.0).then_some([east, north, 0.0]),
+        };
+        let [Some(left), Some(right), Some(top), Some(bottom)] = ends.map(in_space) else { return PixelAspect::SQUARE };
+        let distance = |from: [f64; 3], to: [f64; 3]| (to[0] - from[0]).hypot(to[1] - from[1]).hypot(to[2] - from[2]);
+        PixelAspect::of_sides(distance(left, right), distance(top, bottom))
     }
 
     /// A ring on the 180th meridian goes on past it, so that it does not wind round the earth.

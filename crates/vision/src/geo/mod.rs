@@ -3,12 +3,16 @@
 //! *Map* coordinates are those of the file's own reference system: easting or longitude first, as in GDAL.
 
 mod affine;
+mod band_metadata;
 mod crs;
 mod geo_keys;
 mod georeference;
+mod pixel_sidecars;
 mod sidecar_files;
 mod sidecars;
 
+pub(crate) use band_metadata::BandMetadata;
 pub use geo_keys::GeoTags;
 pub use georeference::Georeference;
+pub use pixel_sidecars::PixelSidecars;
 pub use sidecar_files::{Sidecars, is_raster_sidecar};

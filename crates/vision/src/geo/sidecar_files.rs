@@ -1,9 +1,9 @@
-//! The files beside a picture that place it on the earth, as GDAL and QGIS name them.
+//! The files beside a picture that place it on the earth and mask it, as GDAL and QGIS name them.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::read_at::ReadAt;
+use crate::read_at::{ReadAt, StoredFile};
 use crate::text::decode_text;
 
 /// GDAL's histograms make an `.aux.xml` of some kilobytes for each band.
@@ -17,11 +17,13 @@ pub struct Sidecars {
     pub projection: Option<String>,
     /// GDAL's `a.png.aux.xml`.
     pub gdal_metadata: Option<String>,
+    /// GDAL's `a.png.msk`.
+    pub mask: Option<StoredFile>,
 }
 
 impl Sidecars {
-    /// For each of the three fields in turn, the paths to try. The first that exists counts.
-    pub fn paths(picture: &Path) -> [Vec<PathBuf>; 3] {
+    /// For each of the four fields in turn, the paths to try. The first that exists counts.
+    pub fn paths(picture: &Path) -> [Vec<PathBuf>; 4] {
         let in_both_cases = |extension: &String| [extension.clone(), extension.to_uppercase()];
         let with_any = |extensions: &[String]| -> Vec<PathBuf> {
             extensions.iter().flat_map(in_both_cases).map(|extension| picture.with_extension(extension)).collect()
@@ -32,6 +34,7 @@ impl Sidecars {
             with_any(&[format!("{short}w"), format!("{own}w"), "wld".into()]),
             with_any(&["prj".into()]),
             vec![picture.with_added_extension("aux.xml")],
+            vec![picture.with_added_extension("msk")],
         ]
     }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::geometry::{Rect, Size, Window};
+use crate::pixel_aspect::PixelAspect;
 use crate::warning::Warning;
 
 /// Tiles that share less than this of their side show too little of an object to join its pieces.
@@ -18,7 +19,7 @@ pub enum Tile {
         /// Whether a picture that gets no tiles has a warning, as it should if the user has asked for tiles.
         warn: bool,
     },
-    /// As `Auto` with no warning for a georeferenced picture that the model would see far too small, and else as `Off`.
+    /// As `Auto` with no warning for a georeferenced picture, and else as `Off`.
     ForMaps,
     /// As `Auto` with no warning, but no side is longer than this.
     AtMost(u32),
@@ -32,6 +33,7 @@ pub struct Tiling {
     across: Row,
     down: Row,
     are_tiles_expected: bool,
+    pub aspect: PixelAspect,
 }
 
 /// The tiles along one axis.
@@ -49,17 +51,24 @@ struct Row {
 impl Tiling {
     /// Neighbours share at least `overlap` of a tile's side. `input` is the size of the model's input.
     pub fn new(picture: Size, input: Size, tile: Tile, overlap: f32) -> Self {
+        Self::with_aspect(picture, PixelAspect::SQUARE, input, tile, overlap)
+    }
+
+    /// As [`Self::new`], for pixels of any shape. A tile has more pixels along the finer axis, so that it keeps its
+    /// shape on the ground.
+    pub fn with_aspect(picture: Size, aspect: PixelAspect, input: Size, tile: Tile, overlap: f32) -> Self {
         let are_tiles_expected = matches!(tile, Tile::Auto { warn: true } | Tile::Side(_));
         let tile = match tile {
-            Tile::Side(side) => Size::new(side, side),
-            Tile::AtMost(side) => Size::new(side.min(input.width), side.min(input.height)),
-            Tile::Auto { .. } => input,
+            Tile::Side(side) => aspect.to_source(Size::new(side, side)),
+            Tile::AtMost(side) => aspect.to_source(Size::new(side.min(input.width), side.min(input.height))),
+            Tile::Auto { .. } => aspect.to_source(input),
             Tile::Off | Tile::ForMaps => picture,
         };
         Self {
             across: Row::new(picture.width, tile.width, overlap),
             down: Row::new(picture.height, tile.height, overlap),
             are_tiles_expected,
+            aspect,
         }
     }
 
@@ -70,7 +79,7 @@ impl Tiling {
             source: fine.source,
             ..Row::new(fine.source.div_ceil(factor), fine.tile, overlap)
         };
-        Self { across: row(self.across), down: row(self.down), are_tiles_expected: false }
+        Self { across: row(self.across), down: row(self.down), are_tiles_expected: false, ..self }
     }
 
     /// The one window that is the whole picture.

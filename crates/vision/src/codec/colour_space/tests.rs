@@ -25,7 +25,7 @@ fn decode_png(image: impl Into<DynamicImage>, icc: Vec<u8>) -> Decoded {
     let mut encoder = PngEncoder::new(&mut file);
     encoder.set_icc_profile(icc).unwrap();
     image.into().write_with_encoder(encoder).unwrap();
-    Header::read(&file).unwrap().decode(&file, Levels::Full).unwrap()
+    Header::read(&file).unwrap().decode(&file, &Default::default(), Levels::Full).unwrap()
 }
 
 #[test]

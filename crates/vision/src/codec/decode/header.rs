@@ -3,13 +3,14 @@
 use std::io::Cursor;
 
 use image::ImageFormat;
+use image::metadata::Orientation;
 
 use super::file_format::{FileFormat, catch_panic};
 use super::levels::Levels;
-use super::raster::{Decoded, Dimensions};
+use super::raster::{Decoded, Dimensions, Page};
 use super::{common, heif, tiff};
 use crate::error::{Code, Result};
-use crate::geo::GeoTags;
+use crate::geo::{GeoTags, PixelSidecars};
 use crate::read_at::{ReadAt, Reader};
 use crate::warning::Warning;
 use crate::{Lines, Size};
@@ -28,6 +29,8 @@ pub struct Header {
     pub decoding_bytes: u64,
     /// How many pages the file has. Only a TIFF has more than one.
     pub(super) pages: usize,
+    /// Whether this is the page that the file's sidecars describe.
+    pub is_first_page: bool,
     /// In a TIFF, the offset of this page's directory.
     pub(super) directory: u64,
     /// Whether this picture stands for the whole file, so that any others are left out.
@@ -50,18 +53,19 @@ impl Header {
             size,
             decoding_bytes: reading_bytes,
             pages: 1,
+            is_first_page: true,
             directory,
             is_whole_file: true,
         })
     }
 
+    pub fn is_tiff(self) -> bool {
+        self.format == FileFormat::Tiff
+    }
+
     /// What the file itself says of its place on the earth.
     pub fn geo_tags(self, file: &dyn ReadAt) -> Result<GeoTags> {
-        if self.format == FileFormat::Tiff {
-            tiff::Tags::read(file, self.directory)?.geo_tags()
-        } else {
-            Ok(GeoTags::default())
-        }
+        if self.is_tiff() { tiff::Tags::read(file, self.directory)?.geo_tags() } else { Ok(GeoTags::default()) }
     }
 
     /// The header of one page of the file. `index` counts from 0.
@@ -82,20 +86,35 @@ impl Header {
         // Turning a picture upright takes two RGB copies.
         let turning_bytes = size.pixels().saturating_mul(6);
         let decoding_bytes = reading_bytes.max(turning_bytes);
-        Ok(Self { format, size, decoding_bytes, pages: directories.len(), directory, is_whole_file: false })
+        Ok(Self {
+            format,
+            size,
+            decoding_bytes,
+            pages: directories.len(),
+            is_first_page: index == 0,
+            directory,
+            is_whole_file: false,
+        })
     }
 
     /// Decodes the picture to upright RGB. `file` must be the one that this header was read from.
-    pub fn decode(self, file: &[u8], levels: Levels) -> Result<Decoded> {
+    pub fn decode(self, file: &[u8], sidecars: &PixelSidecars, levels: Levels) -> Result<Decoded> {
         catch_panic(self.format, || {
-            let (raster, data_area) = match self.format {
-                FileFormat::Common(format) => (common::read(file, format, self.size, self.decoding_bytes)?, None),
-                FileFormat::Tiff => tiff::read(file, self.directory)?,
-                FileFormat::Heic | FileFormat::Avif => (heif::read(file, self.format)?, None),
+            let Page { raster, data_area, warning } = match self.format {
+                FileFormat::Common(format) => {
+                    Page::new(common::read(file, format, self.size, self.decoding_bytes)?, sidecars)
+                }
+                FileFormat::Tiff => tiff::read(file, self.directory, sidecars)?,
+                FileFormat::Heic | FileFormat::Avif => Page::new(heif::read(file, self.format)?, sidecars),
             };
+            let unmasked = sidecars.mask.as_deref().map(|mask| tiff::read_mask_file(mask, raster.size)).transpose()?;
+            let data_area =
+                data_area.into_iter().chain(unmasked.flatten()).reduce(|one, other| one.intersection(&other));
+            let is_upright = raster.orientation == Orientation::NoTransforms;
+            let data_area = data_area.filter(|area| is_upright && area.area() < raster.size.pixels());
             let decoded = raster.into_picture(levels);
             let mut decoded = decoded.ok_or_else(|| self.format.damaged("it has too few pixels for its size"))?;
-            decoded.warnings.extend(self.left_out(file));
+            decoded.warnings.extend(warning.into_iter().chain(self.left_out(file)));
             Ok(Decoded { data_area, ..decoded })
         })
     }

@@ -5,10 +5,6 @@ use strum::{Display, VariantArray};
 use super::colour::{Alpha, Channels};
 use crate::warning::Warning;
 
-/// The range in use is judged on at most this many pixels, evenly spread.
-const SAMPLED_PIXELS: usize = 1 << 18;
-/// One sample in this many is ignored at each end of the range, because sensors have hot and dead pixels.
-const OUTLIER_RARITY: usize = 10_000;
 /// 14 bits in a 16-bit file use this share of the full range.
 const NARROW_SHARE: f32 = 0.25;
 /// Sharpening and resampling overshoot, so values may pass black or white by this share of the full range.
@@ -35,13 +31,15 @@ pub struct Scale {
     pub white: Option<f32>,
     /// The value that marks a pixel as unmeasured.
     pub no_data: Option<f32>,
-    /// For a part of a picture, the range that the whole picture uses.
+    /// Whether the picture is a map, whose border may be filled with a no-data value that it does not state.
+    pub is_map: bool,
+    /// The range that the whole picture uses, once it is known.
     pub used: Option<Range>,
 }
 
 impl Scale {
     pub fn of_bits(bits: u8) -> Self {
-        Self { white: Some(2f32.powi(bits.into()) - 1.0), no_data: None, used: None }
+        Self { white: Some(2f32.powi(bits.into()) - 1.0), no_data: None, is_map: false, used: None }
     }
 
     /// The range that the samples are meant to have, given the highest of them.
@@ -53,12 +51,16 @@ impl Scale {
 
 #[derive(Clone, Copy)]
 pub struct Range {
-    low: f32,
-    high: f32,
+    pub low: f32,
+    pub high: f32,
 }
 
 impl Range {
-    fn span(self) -> f32 {
+    pub fn union(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
+
+    pub fn span(self) -> f32 {
         self.high - self.low
     }
 
@@ -73,10 +75,9 @@ pub fn to_eight_bits<T>(samples: &[T], channels: &Channels, scale: Scale, levels
 where
     T: Copy + Into<f32>,
 {
-    let used = scale.used.or_else(|| used_range(subsample(samples, channels, scale)));
-    let full = scale.full_range(used.map_or(0.0, |used| used.high));
+    let full = scale.full_range(scale.used.map_or(0.0, |used| used.high));
     // A picture of one value has nothing to stretch.
-    let used = used.filter(|used| used.span() > 0.0);
+    let used = scale.used.filter(|used| used.span() > 0.0);
     let misfit = used.and_then(|used| warning(used, full));
     let stretches = levels == Levels::Auto || (levels == Levels::Adaptive && misfit.is_some());
     let colour_range = used.filter(|_| stretches).unwrap_or(full);
@@ -91,29 +92,6 @@ where
         }
     }
     (bytes, misfit.filter(|_| !stretches))
-}
-
-/// The colour samples of some pixels, less those that are unmeasured or wholly transparent.
-pub fn subsample<T: Copy + Into<f32>>(samples: &[T], channels: &Channels, scale: Scale) -> Vec<f32> {
-    let pixels = samples.chunks_exact(channels.count());
-    // An even step would often meet the same few columns in every row.
-    let step = pixels.len().div_ceil(SAMPLED_PIXELS) | 1;
-    let colours = channels.model.channel_count();
-    let visible = pixels.step_by(step).filter(|pixel| pixel.get(colours).is_none_or(|&alpha| alpha.into() > 0.0));
-    let values = visible.flat_map(|pixel| &pixel[..colours]).map(|&sample| sample.into());
-    values.filter(|value: &f32| value.is_finite() && Some(*value) != scale.no_data).collect()
-}
-
-pub fn used_range(mut values: Vec<f32>) -> Option<Range> {
-    let last = values.len().checked_sub(1)?;
-    let mut ignoring = |outliers: usize| {
-        let low = *values.select_nth_unstable_by(outliers, f32::total_cmp).1;
-        let high = *values.select_nth_unstable_by(last - outliers, f32::total_cmp).1;
-        Range { low, high }
-    };
-    let robust = ignoring(last / OUTLIER_RARITY);
-    // On a uniform background, the outliers are all that there is to see.
-    Some(if robust.span() > 0.0 { robust } else { ignoring(0) })
 }
 
 fn alpha_range(highest: f32, scale: Scale) -> Range {
@@ -141,12 +119,18 @@ fn warning(used: Range, full: Range) -> Option<Warning> {
 mod tests {
     use super::*;
     use crate::codec::decode::colour::ColourModel;
+    use crate::codec::decode::used_range::Subsample;
 
     const GREY: Channels = Channels { model: ColourModel::Grey, alpha: None };
-    const FLOATS: Scale = Scale { white: None, no_data: None, used: None };
+    const FLOATS: Scale = Scale { white: None, no_data: None, is_map: false, used: None };
+
+    fn measured<T: Copy + Into<f32>>(row: &[T], channels: &Channels, scale: Scale) -> Scale {
+        let width = (row.len() / channels.count()) as u32;
+        Scale { used: Subsample::of(row, width, channels, scale).used_range(), ..scale }
+    }
 
     fn grey<T: Copy + Into<f32>>(samples: &[T], scale: Scale, levels: Levels) -> (Vec<u8>, Option<&'static str>) {
-        let (bytes, warning) = to_eight_bits(samples, &GREY, scale, levels);
+        let (bytes, warning) = to_eight_bits(samples, &GREY, measured(samples, &GREY, scale), levels);
         (bytes, warning.map(|warning| warning.code))
     }
 
@@ -204,7 +188,8 @@ mod tests {
         let channels = Channels { model: ColourModel::Grey, alpha: Some(Alpha::Straight) };
         for opaque in [255u16, 65_535] {
             let samples = [100, opaque, 1100, opaque / 5, 60_000, 0];
-            let (bytes, _) = to_eight_bits(&samples, &channels, Scale::of_bits(16), Levels::Auto);
+            let (bytes, _) =
+                to_eight_bits(&samples, &channels, measured(&samples, &channels, Scale::of_bits(16)), Levels::Auto);
             assert_eq!(bytes, [0, 255, 255, 51, 255, 0]);
         }
     }

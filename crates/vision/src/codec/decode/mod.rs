@@ -16,6 +16,7 @@ mod raster;
 #[cfg(test)]
 mod tests;
 mod tiff;
+mod used_range;
 
 pub(super) use file_format::FileFormat;
 pub use file_format::looks_like_picture;

@@ -4,8 +4,10 @@ use image::metadata::Orientation;
 use image::{DynamicImage, RgbImage};
 
 use super::colour::{Channels, ColourModel};
-use super::levels::{Levels, Range, Scale, subsample, to_eight_bits};
+use super::levels::{Levels, Range, Scale, to_eight_bits};
+use super::used_range::Subsample;
 use crate::codec::colour_space::{ColourSpace, ColourTags, Conversion, IccProfile};
+use crate::geo::PixelSidecars;
 use crate::warning::Warning;
 use crate::{Mask, Picture, Size, Window};
 
@@ -48,6 +50,25 @@ pub struct Decoded {
     pub data_area: Option<Mask>,
 }
 
+/// A whole picture's raster, with what its file says besides.
+pub struct Page {
+    pub raster: Raster,
+    /// The pixels that have data, as they are stored. `None` means that all do.
+    pub data_area: Option<Mask>,
+    pub warning: Option<Warning>,
+}
+
+impl Page {
+    /// For a format with no place for a no-data value, which only an `.aux.xml` can give it.
+    pub fn new(mut raster: Raster, sidecars: &PixelSidecars) -> Self {
+        let no_data = sidecars.bands.no_data(0..raster.channels.model.channel_count());
+        if let Some(scale) = raster.samples.scale() {
+            *scale = Scale { no_data, is_map: sidecars.is_map, ..*scale };
+        }
+        Self { data_area: no_data.map(|_| raster.measured_pixels(no_data, false)), raster, warning: None }
+    }
+}
+
 impl Raster {
     /// Gives `None` if there are too few samples for the size.
     pub fn into_picture(mut self, levels: Levels) -> Option<Decoded> {
@@ -61,6 +82,10 @@ impl Raster {
         };
         if let Some(conversion) = conversion.as_ref().filter(|_| is_rgb) {
             self.samples.convert(conversion, self.channels.count());
+        }
+        if self.samples.scale().is_some_and(|scale| scale.used.is_none()) {
+            let used = self.subsample().used_range();
+            self = self.with_used_range(used);
         }
         let (bytes, warning) = match self.samples {
             Samples::Bytes(bytes) => (bytes, None),
@@ -108,18 +133,18 @@ impl Raster {
     }
 
     /// An even sample of the raster's colour values, or nothing for an 8-bit raster.
-    pub fn subsample(&self) -> Vec<f32> {
+    pub fn subsample(&self) -> Subsample {
         match &self.samples {
-            Samples::Bytes(_) => Vec::new(),
-            Samples::Words(words, scale) => subsample(words, &self.channels, *scale),
-            Samples::Floats(floats, scale) => subsample(floats, &self.channels, *scale),
+            Samples::Bytes(_) => Subsample::default(),
+            Samples::Words(words, scale) => Subsample::of(words, self.size.width, &self.channels, *scale),
+            Samples::Floats(floats, scale) => Subsample::of(floats, self.size.width, &self.channels, *scale),
         }
     }
 
     /// Sets the range of values of the whole picture that this raster is a part of, so that all parts are scaled to 8
     /// bits alike.
     pub fn with_used_range(mut self, used: Option<Range>) -> Self {
-        if let Samples::Words(_, scale) | Samples::Floats(_, scale) = &mut self.samples {
+        if let Some(scale) = self.samples.scale() {
             scale.used = used;
         }
         self
@@ -127,6 +152,14 @@ impl Raster {
 }
 
 impl Samples {
+    /// Samples of 8 bits have no scale.
+    pub fn scale(&mut self) -> Option<&mut Scale> {
+        match self {
+            Self::Bytes(_) => None,
+            Self::Words(_, scale) | Self::Floats(_, scale) => Some(scale),
+        }
+    }
+
     fn convert(&mut self, conversion: &Conversion, channels: usize) {
         let white = |scale: &Scale| scale.white.unwrap_or(1.0);
         match self {

@@ -22,7 +22,7 @@ fn decode(file: &[u8]) -> Result<Picture> {
     if header.decoding_bytes > 32 << 20 {
         return Err(Code::PictureTooLarge.because(""));
     }
-    Ok(header.decode(file, Levels::Full)?.picture)
+    Ok(header.decode(file, &Default::default(), Levels::Full)?.picture)
 }
 
 #[test]

@@ -7,6 +7,8 @@ use super::tags::{RPC_COEFFICIENTS, Tags};
 use crate::codec::decode::colour::{Alpha, Channels, ColourModel};
 use crate::codec::decode::file_format::FileFormat;
 use crate::error::Result;
+use crate::geo::BandMetadata;
+use crate::warning::Warning;
 
 const INK_SET: Tag = Tag::Unknown(332);
 const GDAL_METADATA: Tag = Tag::Unknown(42112);
@@ -21,10 +23,13 @@ pub struct Bands {
     pub channels: Channels,
     /// The file's band for each channel. Any other band, such as near infrared, is left out.
     pub sources: Vec<usize>,
+    /// Says which bands were taken, if nothing tells which are the right ones.
+    pub warning: Option<Warning>,
 }
 
 impl Bands {
-    pub fn read(tags: &mut Tags, storage: &Storage) -> Result<Self> {
+    /// `sidecar` is what an `.aux.xml` says.
+    pub fn read(tags: &mut Tags, storage: &Storage, sidecar: &BandMetadata) -> Result<Self> {
         // In DNG, NEF and their like, the first picture is marked as a reduced copy of one in a subdirectory.
         if tags.has(Tag::SubIfd) && tags.number_or(Tag::NewSubfileType, 0u32)? & 1 == 1 {
             return Err(FileFormat::Tiff.unsupported("its first picture is only a preview, as in a camera's raw file"));
@@ -35,18 +40,38 @@ impl Bands {
         if colour_bands < model.channel_count() {
             return Err(FileFormat::Tiff.damaged("it has too few bands for its colours"));
         }
-        let named = if model == ColourModel::Rgb { named_rgb(&tags.text(GDAL_METADATA), colour_bands) } else { None };
-        let mut sources = named.unwrap_or_else(|| (0..model.channel_count()).collect());
+        let own = BandMetadata::of_tiff_tag(&tags.text(GDAL_METADATA));
+        let fits = |rgb: &[usize; 3]| model == ColourModel::Rgb && rgb.iter().all(|&band| band < storage.band_count);
+        let named = [sidecar, &own].into_iter().filter_map(BandMetadata::rgb).find(fits);
+        let is_guess =
+            named.is_none() && colour_bands > 3 && photometric(tags)? == Some(PhotometricInterpretation::BlackIsZero);
+        let mut sources = named.map_or_else(|| (0..model.channel_count()).collect(), Vec::from);
+        // GDAL marks a fourth band as alpha even if it is described as a colour.
+        let alpha = alpha.filter(|(band, _)| !sources.contains(band));
         sources.extend(alpha.map(|(band, _)| band));
-        Ok(Self { channels: Channels { model, alpha: alpha.map(|(_, kind)| kind) }, sources })
+        let channels = Channels { model, alpha: alpha.map(|(_, kind)| kind) };
+        Ok(Self { channels, sources, warning: is_guess.then(|| unnamed_bands(storage.band_count)) })
     }
+}
+
+/// Whether the TIFF's own tags place it on the earth.
+pub fn is_map(tags: &mut Tags) -> bool {
+    GEOREFERENCES.into_iter().any(|tag| tags.has(tag))
+}
+
+fn unnamed_bands(count: usize) -> Warning {
+    let message = format!(
+        "nothing says which of the TIFF's {count} bands are red, green and blue, so bands 1, 2 and 3 were taken; \
+         to choose others, name them, as with `gdal_edit.py -colorinterp_3 red -colorinterp_2 green -colorinterp_1 blue`"
+    );
+    Warning { code: "unnamed_bands", message }
 }
 
 fn alpha_band(tags: &mut Tags, band_count: usize) -> Result<Option<(usize, Alpha)>> {
     let extras: Vec<u16> = tags.numbers(Tag::ExtraSamples)?;
     // GDAL marks any fourth 8-bit band as alpha, near infrared too. On a map, real alpha only marks the edge of the
     // data.
-    let straight = if GEOREFERENCES.into_iter().any(|tag| tags.has(tag)) { Alpha::NoData } else { Alpha::Straight };
+    let straight = if is_map(tags) { Alpha::NoData } else { Alpha::Straight };
     // Old writers leave the tag out of RGBA, and libtiff then takes the fourth band for alpha too.
     if extras.is_empty() && band_count == 4 && photometric(tags)? == Some(PhotometricInterpretation::RGB) {
         return Ok(Some((3, straight)));
@@ -101,15 +126,4 @@ fn palette(map: &[u16], bits: u8) -> Result<ColourModel> {
         [0, 1, 2].map(|channel| (map[channel * (map.len() / 3) + index] >> shift) as u8)
     };
     Ok(ColourModel::Palette(Box::new(std::array::from_fn(colour))))
-}
-
-/// The bands that GDAL's metadata calls red, green and blue. Satellites' files often start with blue.
-fn named_rgb(metadata: &str, band_count: usize) -> Option<Vec<usize>> {
-    let band_of = |colour: &str| {
-        // An item reads `<Item name="COLORINTERP" sample="2" role="colorinterp">Red</Item>`.
-        let (before, _) = metadata.split_once(&format!("\" role=\"colorinterp\">{colour}<"))?;
-        let (_, number) = before.rsplit_once("sample=\"")?;
-        number.parse().ok().filter(|&band| band < band_count)
-    };
-    ["Red", "Green", "Blue"].into_iter().map(band_of).collect()
 }

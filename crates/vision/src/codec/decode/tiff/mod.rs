@@ -17,5 +17,5 @@ mod windowed;
 
 pub use pages::{MAX_PAGES, count_pages, pages};
 pub use tags::Tags;
-pub use whole::{measure, read};
+pub use whole::{measure, read, read_mask_file};
 pub use windowed::{Patch, WindowedTiff};

@@ -6,7 +6,7 @@ use half::f16;
 use image::metadata::Orientation;
 use tiff::tags::{SampleFormat, Tag};
 
-use super::bands::Bands;
+use super::bands::{Bands, is_map};
 use super::chunk;
 use super::storage::Storage;
 use super::tags::Tags;
@@ -15,8 +15,10 @@ use crate::codec::decode::colour::{Alpha, Channels};
 use crate::codec::decode::levels::Scale;
 use crate::codec::decode::raster::{Raster, Samples};
 use crate::error::{Result, unreadable};
+use crate::geo::PixelSidecars;
 use crate::read_at::ReadAt;
-use crate::{Mask, Window};
+use crate::warning::Warning;
+use crate::{Mask, Size, Window};
 
 /// A strip's or a tile's samples, decompressed.
 pub type Chunk = Arc<Vec<u8>>;
@@ -29,7 +31,10 @@ pub struct Mosaic {
     sources: Vec<usize>,
     /// The value that marks a sample as unmeasured.
     pub no_data: Option<f32>,
+    is_map: bool,
     pub icc_profile: Option<Vec<u8>>,
+    /// Why the bands that are shown may be the wrong ones.
+    pub warning: Option<Warning>,
 }
 
 /// One window of a mosaic, and where its chunks come from.
@@ -40,11 +45,13 @@ struct Part<'a> {
 }
 
 impl Mosaic {
-    pub fn new(tags: &mut Tags) -> Result<Self> {
+    pub fn new(tags: &mut Tags, sidecars: &PixelSidecars) -> Result<Self> {
         let storage = Storage::read(tags)?;
-        let Bands { channels, sources } = Bands::read(tags, &storage)?;
-        let no_data = tags.text(Tag::GdalNodata).trim().parse().ok();
-        Ok(Self { storage, channels, sources, no_data, icc_profile: tags.icc_profile() })
+        let Bands { channels, sources, warning } = Bands::read(tags, &storage, &sidecars.bands)?;
+        let colour_bands = sources.iter().copied().take(channels.model.channel_count());
+        let no_data = sidecars.bands.no_data(colour_bands).or_else(|| tags.text(Tag::GdalNodata).trim().parse().ok());
+        let is_map = sidecars.is_map || is_map(tags);
+        Ok(Self { storage, channels, sources, no_data, is_map, icc_profile: tags.icc_profile(), warning })
     }
 
     /// The number of bytes that is copied for each chunk.
@@ -97,7 +104,7 @@ impl Mosaic {
     /// Gives an overview the band meanings, no-data value and profile of its `page`. The colour model stays, since the
     /// overview may have another compression.
     pub fn adopt_bands_of(&mut self, page: &Self) {
-        if self.channels.count() == page.channels.count() {
+        if self.channels.model.channel_count() == page.channels.model.channel_count() {
             self.channels.alpha = page.channels.alpha;
             self.sources.clone_from(&page.sources);
         }
@@ -105,9 +112,9 @@ impl Mosaic {
         self.icc_profile.clone_from(&page.icc_profile);
     }
 
-    pub fn is_mask_of(&self, picture: &Self) -> bool {
+    pub fn is_mask_of(&self, picture: Size) -> bool {
         let Storage { size, band_count, bits, sample_format, .. } = self.storage;
-        size == picture.storage.size && band_count == 1 && bits <= 8 && sample_format == SampleFormat::Uint
+        size == picture && band_count == 1 && bits <= 8 && sample_format == SampleFormat::Uint
     }
 
     /// Whether the file holds this chunk of the first plane, or the same of any other.
@@ -119,13 +126,13 @@ impl Mosaic {
 
 impl Part<'_> {
     fn samples(&self) -> Result<Samples> {
-        let (storage, no_data) = (&self.mosaic.storage, self.mosaic.no_data);
+        let Mosaic { ref storage, no_data, is_map, .. } = *self.mosaic;
         let bits = storage.bits;
         let fill = no_data.unwrap_or(0.0);
         let scale = match storage.sample_format {
-            SampleFormat::IEEEFP => Scale { white: None, no_data, used: None },
-            SampleFormat::Int => Scale { no_data, ..Scale::of_bits(bits - 1) },
-            _ => Scale { no_data, ..Scale::of_bits(bits) },
+            SampleFormat::IEEEFP => Scale { white: None, no_data, is_map, used: None },
+            SampleFormat::Int => Scale { no_data, is_map, ..Scale::of_bits(bits - 1) },
+            _ => Scale { no_data, is_map, ..Scale::of_bits(bits) },
         };
         let words = |values| Samples::Words(values, scale);
         let floats = |values| Samples::Floats(values, scale);

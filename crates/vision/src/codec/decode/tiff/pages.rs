@@ -5,6 +5,9 @@ use std::io::{Read, Seek, SeekFrom};
 
 use tiff::tags::Tag;
 
+use crate::codec::decode::file_format::FileFormat;
+use crate::error::Result;
+
 /// TIFF's own page numbers have 16 bits.
 pub const MAX_PAGES: usize = 65_535;
 /// The bits of `NewSubfileType` that mark an overview or a mask.
@@ -31,6 +34,19 @@ pub fn pages(file: impl Read + Seek) -> Option<Vec<u64>> {
     Some(directories(file)?.into_iter().filter(Directory::is_page).map(|page| page.offset).collect())
 }
 
+pub fn first_page(file: impl Read + Seek) -> Result<u64> {
+    pages(file).and_then(|pages| pages.first().copied()).ok_or_else(|| FileFormat::Tiff.damaged("it has no page"))
+}
+
+/// The offset of a tag's entry in a directory. An entry begins with its tag's number.
+pub fn entry_of(file: impl Read + Seek, directory: u64, tag: Tag) -> Option<u64> {
+    let mut reader = Reader::new(file)?;
+    let Layout { offset_bytes, count_bytes, .. } = reader.layout;
+    let count = reader.number(directory, count_bytes)?.min(u16::MAX.into());
+    let mut entries = (0..count).map(|index| directory + count_bytes + index * (4 + 2 * offset_bytes));
+    entries.find(|&entry| reader.number(entry, 2) == Some(tag.to_u16().into()))
+}
+
 /// The overviews and masks of the page at this offset.
 pub fn companions(file: impl Read + Seek, page: u64) -> Vec<Directory> {
     let later = directories(file).into_iter().flatten().skip_while(|directory| directory.offset != page).skip(1);
@@ -43,11 +59,9 @@ impl Directory {
     }
 }
 
-fn directories(mut file: impl Read + Seek) -> Option<Vec<Directory>> {
-    let mut start = [0; 4];
-    let layout = file.read_exact(&mut start).ok().and_then(|()| Layout::of(&start));
-    let Some(layout) = layout else { return Some(Vec::new()) };
-    let mut reader = Reader { file, layout };
+fn directories(file: impl Read + Seek) -> Option<Vec<Directory>> {
+    let Some(mut reader) = Reader::new(file) else { return Some(Vec::new()) };
+    let layout = reader.layout;
     let mut found = Vec::new();
     let mut seen = HashSet::new();
     let mut next = reader.number(layout.offset_bytes, layout.offset_bytes);
@@ -95,6 +109,13 @@ struct Reader<R> {
 }
 
 impl<R: Read + Seek> Reader<R> {
+    /// Gives `None` unless the file begins as a TIFF does.
+    fn new(mut file: R) -> Option<Self> {
+        let mut start = [0; 4];
+        file.read_exact(&mut start).ok()?;
+        Some(Self { file, layout: Layout::of(&start)? })
+    }
+
     fn number(&mut self, offset: u64, length: u64) -> Option<u64> {
         let bytes = &mut [0; 8][..length as usize];
         self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(bytes)).ok()?;

@@ -60,6 +60,9 @@ impl Storage {
             use CompressionMethod::{Deflate, LZW, OldDeflate, ZSTD};
             matches!(compression, LZW | Deflate | OldDeflate | ZSTD)
         };
+        if let Some(predictor) = tags.unknown_predictor.filter(|_| predicts) {
+            return Err(FileFormat::Tiff.unsupported(format_args!("predictor {predictor}")));
+        }
         let storage = Self {
             size,
             band_count: tags.number_or(Tag::SamplesPerPixel, 1u16)?.into(),
@@ -98,6 +101,19 @@ impl Storage {
             _ if self.chunk_size.pixels() == 0 => Err(FileFormat::Tiff.damaged("its strips or tiles have no size")),
             _ => Ok(()),
         }
+    }
+
+    /// Fails if a chunk reaches past the end of a file of this length.
+    pub fn check_complete(&self, file_length: u64) -> Result<()> {
+        let is_cut = |(index, place): (usize, &ByteRange)| {
+            // Some writers give a wrong length for what they have not compressed.
+            let length = match self.compression {
+                CompressionMethod::None => self.row_bytes().saturating_mul(self.window_of(index).size.height.into()),
+                _ => place.length,
+            };
+            !self.is_missing(index) && place.offset.saturating_add(length) > file_length
+        };
+        if self.chunks.iter().enumerate().any(is_cut) { Err(FileFormat::Tiff.truncated()) } else { Ok(()) }
     }
 
     /// Whether samples share bytes. Their highest bit then comes first, in either byte order.

@@ -171,7 +171,7 @@ fn decode(file: &[u8]) -> Result<RgbImage> {
     if header.decoding_bytes > 32 << 20 {
         return Err(Code::MemoryExceeded.because(""));
     }
-    Ok(header.decode(file, Levels::Full)?.picture.0)
+    Ok(header.decode(file, &Default::default(), Levels::Full)?.picture.0)
 }
 
 #[test]
@@ -247,7 +247,7 @@ fn a_huge_tile_on_a_small_picture_is_counted_and_refused() {
     let file = Tiff { tile: Some((16, 16)), ..Tiff::row(1, 8, &[1], &tags) }.write();
     let header = Header::read(&file).unwrap();
     assert!(header.decoding_bytes >= 1 << 40);
-    assert_eq!(header.decode(&file, Levels::Full).err().unwrap().code, Code::PictureTooLarge);
+    assert_eq!(header.decode(&file, &Default::default(), Levels::Full).err().unwrap().code, Code::PictureTooLarge);
 }
 
 #[test]
@@ -270,13 +270,14 @@ fn pages_are_counted_without_overviews_or_masks_and_a_loop_ends() {
         page.write_data(&[level]).unwrap();
     }
     let mut file = file.into_inner();
-    let page = |index| Header::read_page(&file, index).unwrap().decode(&file, Levels::Full).unwrap();
+    let page =
+        |index| Header::read_page(&file, index).unwrap().decode(&file, &Default::default(), Levels::Full).unwrap();
     assert_eq!(
         [0, 1, 2].map(|index| (page(index).picture.rgb()[0], page(index).warnings.len())),
         [(10, 0), (30, 0), (50, 0)]
     );
     assert!(Header::read_page(&file, 3).is_err());
-    let whole = Header::read(&file).unwrap().decode(&file, Levels::Full).unwrap();
+    let whole = Header::read(&file).unwrap().decode(&file, &Default::default(), Levels::Full).unwrap();
     assert!(whole.warnings[0].message.contains("2 of the TIFF's 3 pages"), "{:?}", whole.warnings);
 
     let last = super::pages(Cursor::new(&file)).unwrap()[2] as usize;
@@ -308,7 +309,8 @@ fn no_value_of_any_tag_causes_a_panic() {
         let directory = super::pages(Cursor::new(&file)).unwrap()[0];
         if super::measure(&&file[..], directory).is_ok_and(|extent| extent.reading_bytes < 32 << 20) {
             decoded += usize::from(
-                super::read(&file, directory).is_ok_and(|(raster, _)| raster.into_picture(Levels::Auto).is_some()),
+                super::read(&file, directory, &Default::default())
+                    .is_ok_and(|page| page.raster.into_picture(Levels::Auto).is_some()),
             );
         }
     }

@@ -6,11 +6,14 @@ use image::{GenericImage, RgbImage, imageops};
 
 use super::chunk_cache::CachedMosaic;
 use super::mosaic::Mosaic;
-use super::pages::{companions, pages};
+use super::pages::{companions, first_page};
 use super::tags::Tags;
+use super::whole::of_mask_file;
 use crate::codec::decode::file_format::{FileFormat, catch_panic};
-use crate::codec::decode::levels::{Levels, Range, used_range};
+use crate::codec::decode::levels::{Levels, Range};
+use crate::codec::decode::used_range::Subsample;
 use crate::error::Result;
+use crate::geo::PixelSidecars;
 use crate::read_at::{Reader, StoredFile};
 use crate::warning::Warning;
 use crate::{Mask, Picture, Size, Window};
@@ -49,24 +52,24 @@ pub struct Patch {
 }
 
 impl WindowedTiff {
-    /// `reach` is the size of the windows that are read at one time, side by side. `mask_file` is GDAL's `.msk`.
+    /// `reach` is the size of the windows that are read at one time, side by side.
     pub fn open(
         file: StoredFile,
-        mask_file: Option<StoredFile>,
+        sidecars: &PixelSidecars,
         reach: Size,
         reduction: u32,
         levels: Levels,
     ) -> Result<Self> {
         let reach = Size::new(reach.width.max(SLICE.width * reduction), reach.height.max(SLICE.height * reduction));
-        let Pictures { full, overviews, mut masks } = Pictures::of(&file)?;
-        if let Some(mask_file) = mask_file {
-            let external = Pictures::of(&mask_file)?;
+        let Pictures { full, overviews, mut masks } = Pictures::of(&file, sidecars)?;
+        if let Some(mask_file) = &sidecars.mask {
+            let external = Pictures::of(mask_file, &PixelSidecars::default()).map_err(of_mask_file)?;
             masks.extend(
-                external.overviews.into_iter().chain([external.full]).map(|mask| (mask, Arc::clone(&mask_file))),
+                external.overviews.into_iter().chain([external.full]).map(|mask| (mask, Arc::clone(mask_file))),
             );
         }
         let size = full.storage.size;
-        let has_mask = |picture: &Mosaic| masks.iter().any(|(mask, _)| mask.is_mask_of(picture));
+        let has_mask = |picture: &Mosaic| masks.iter().any(|(mask, _)| mask.is_mask_of(picture.storage.size));
         let suits = |overview: &Mosaic| {
             let Size { width, height } = overview.storage.size;
             let has_detail = (size.width / reduction..size.width).contains(&width)
@@ -83,8 +86,10 @@ impl WindowedTiff {
             },
         );
         let mut level = |picture: Mosaic| {
-            let mask =
-                masks.iter().position(|(mask, _)| mask.is_mask_of(&picture)).map(|index| masks.swap_remove(index));
+            let mask = masks
+                .iter()
+                .position(|(mask, _)| mask.is_mask_of(picture.storage.size))
+                .map(|index| masks.swap_remove(index));
             let mask = mask.map(|(mask, file)| CachedMosaic::new(mask, file, reach));
             Level { picture: CachedMosaic::new(picture, Arc::clone(&file), reach), mask }
         };
@@ -175,7 +180,8 @@ impl WindowedTiff {
             let decoded = raster.with_used_range(used).into_picture(self.levels);
             let decoded = decoded.ok_or_else(|| FileFormat::Tiff.damaged("it has too few pixels for its size"))?;
             let picture = decoded.picture.black_outside(&data_area);
-            Ok(Some(Patch { picture, data_area: data_area.shifted(window.x, window.y), warnings: decoded.warnings }))
+            let warnings = decoded.warnings.into_iter().chain(self.full.picture.mosaic.warning.clone()).collect();
+            Ok(Some(Patch { picture, data_area: data_area.shifted(window.x, window.y), warnings }))
         })
     }
 }
@@ -198,13 +204,11 @@ impl Level {
         let longer: Vec<usize> =
             stored.iter().copied().filter(|&index| Some(storage.chunks[index].length) > shortest).collect();
         let candidates = if longer.is_empty() { stored } else { longer };
-        let mut values = Vec::new();
+        let mut subsample = Subsample::default();
         for &index in candidates.iter().step_by(candidates.len().div_ceil(SAMPLED_CHUNKS).max(1)) {
-            let all = self.picture.read(storage.window_of(index))?.subsample();
-            // A step of a whole number of pixels would meet only one colour.
-            values.extend(all.iter().step_by(all.len() / SAMPLED_VALUES / 12 * 12 + 1).take(12 * SAMPLED_VALUES));
+            subsample.add(&self.picture.read(storage.window_of(index))?.subsample(), SAMPLED_VALUES);
         }
-        Ok(used_range(values))
+        Ok(subsample.used_range())
     }
 }
 
@@ -216,17 +220,23 @@ struct Pictures {
 }
 
 impl Pictures {
-    fn of(file: &StoredFile) -> Result<Self> {
-        let read = |offset| catch_panic(FileFormat::Tiff, || Mosaic::new(&mut Tags::read(&**file, offset)?));
-        let page = pages(Reader::new(&**file)).and_then(|pages| pages.first().copied());
-        let page = page.ok_or_else(|| FileFormat::Tiff.damaged("it has no page"))?;
-        let mut pictures = Self { full: read(page)?, overviews: Vec::new(), masks: Vec::new() };
+    /// A file that is cut short is refused here, since its last windows would fail only after all the others' work.
+    fn of(file: &StoredFile, sidecars: &PixelSidecars) -> Result<Self> {
+        let no_sidecars = &PixelSidecars::default();
+        let read = |offset, sidecars| {
+            catch_panic(FileFormat::Tiff, || {
+                let mosaic = Mosaic::new(&mut Tags::read(&**file, offset)?, sidecars)?;
+                mosaic.storage.check_complete(file.length()).map(|()| mosaic)
+            })
+        };
+        let page = first_page(Reader::new(&**file))?;
+        let mut pictures = Self { full: read(page, sidecars)?, overviews: Vec::new(), masks: Vec::new() };
         for directory in companions(Reader::new(&**file), page).into_iter().take(MAX_COMPANIONS) {
             if directory.is_mask {
-                pictures.masks.push((read(directory.offset)?, Arc::clone(file)));
+                pictures.masks.push((read(directory.offset, no_sidecars)?, Arc::clone(file)));
             } else {
                 // An overview only saves time, so one that cannot be read is done without.
-                pictures.overviews.extend(read(directory.offset).ok());
+                pictures.overviews.extend(read(directory.offset, no_sidecars).ok());
             }
         }
         Ok(pictures)
