@@ -89,11 +89,24 @@ pub fn feature(instance: &Instance, found: &Segmentation, tolerance: f32) -> Res
             ring.as_flattened_mut().iter_mut().for_each(|value| *value = rounded(*value, DECIMALS));
         }
     }
+    if place.is_some_and(|place| place.crs.converts_to_wgs84()) {
+        keep_on_one_side(&mut parts);
+    }
     let geometry = match <[_; 1]>::try_from(parts) {
         Ok([rings]) => GeometryValue::new_polygon(rings),
         Err(parts) => GeometryValue::new_multi_polygon(parts),
     };
     to_json(&Feature { geometry: Some(geometry.into()), properties: Some(properties), ..Feature::default() })
+}
+
+/// Moves the holes of a polygon on the 180th meridian to the side on which its outer ring is counted.
+fn keep_on_one_side(parts: &mut [Vec<Ring>]) {
+    for rings in parts {
+        let Some(&[outer, _]) = rings.first().and_then(|ring| ring.first()) else { continue };
+        for [longitude, _] in rings.iter_mut().flatten() {
+            *longitude += ((outer - *longitude) / 360.0).round() * 360.0;
+        }
+    }
 }
 
 /// The instance's polygons in pixel coordinates. The box stands in for an empty or missing mask.

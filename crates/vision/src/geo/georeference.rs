@@ -1,9 +1,10 @@
 //! A picture's place on a map, from its tags or from the files beside it.
 
 use image::metadata::Orientation;
+use proj_core::ellipsoid::WGS84;
 
 use super::affine::Affine;
-use super::crs::{Crs, to_equal_area};
+use super::crs::Crs;
 use super::geo_keys::GeoTags;
 use super::sidecar_files::Sidecars;
 use super::sidecars::{read_gdal_metadata, read_world_file, write_gdal_metadata, write_world_file};
@@ -20,23 +21,29 @@ pub struct Georeference {
 impl Georeference {
     /// As in GDAL, an `.aux.xml` wins over the tags, and the tags over a world file.
     pub fn read(tags: &GeoTags, sidecars: &Sidecars) -> Result<Option<Self>> {
-        let (transform, crs) =
-            sidecars.gdal_metadata.as_deref().map(read_gdal_metadata).transpose()?.unwrap_or_default();
-        let transform = match (transform.or_else(|| tags.transform()), &sidecars.world_file) {
-            (Some(transform), _) => transform,
-            (None, Some(world_file)) => read_world_file(world_file)?,
-            (None, None) if tags.needs_warping() => {
-                return Err(Code::UnsupportedPicture.because(
-                    "the picture is placed by control points or a sensor model; rectify it first, as with `gdalwarp INPUT output.tif`",
-                ));
-            }
-            (None, None) => return Ok(None),
+        let metadata = sidecars.gdal_metadata.as_deref().map(read_gdal_metadata).transpose()?.unwrap_or_default();
+        let needs_warping = || {
+            Code::UnsupportedPicture.because(
+                "the picture is placed by control points or a sensor model; rectify it first, as with `gdalwarp INPUT output.tif`",
+            )
+        };
+        let transform = match (metadata.transform, tags.transform(), &sidecars.world_file) {
+            (Some(transform), ..) => transform,
+            _ if metadata.has_control_points => return Err(needs_warping()),
+            (_, Some(transform), _) => transform,
+            (.., Some(world_file)) => read_world_file(world_file)?,
+            _ if tags.needs_warping() => return Err(needs_warping()),
+            _ => return Ok(None),
         };
         if !transform.is_proper() {
             return Err(Code::DamagedPicture.because("the picture's georeferencing gives its pixels no size"));
         }
-        let crs = crs.or_else(|| tags.crs()).or_else(|| sidecars.projection.as_deref().map(Crs::from_text));
-        Ok(Some(Self { transform, crs: crs.unwrap_or_else(|| Crs::unknown("not stated")) }))
+        let corner = transform.apply([0.0, 0.0]);
+        let from_text = |text: &str| Crs::from_text(text, corner);
+        let crs = (metadata.system.as_deref().map(from_text))
+            .or_else(|| tags.crs(corner).transpose())
+            .or_else(|| sidecars.projection.as_deref().filter(|text| !text.trim().is_empty()).map(from_text));
+        Ok(Some(Self { transform, crs: crs.transpose()?.unwrap_or_else(|| Crs::unknown("not stated")) }))
     }
 
     /// The georeference of the picture once it is turned upright. `size` is the upright size.
@@ -82,9 +89,9 @@ impl Georeference {
     pub fn ground_area(&self, ring: &[[f64; 2]]) -> Option<f64> {
         let degrees = self.in_degrees(ring)?;
         let [west, _] = *degrees.first()?;
-        let flat: Option<Vec<_>> =
+        let flat: Vec<_> =
             degrees.iter().map(|&[longitude, latitude]| to_equal_area([longitude - west, latitude])).collect();
-        Some(signed_area(&flat?).abs().copysign(signed_area(ring)))
+        Some(signed_area(&flat).abs().copysign(signed_area(ring)))
     }
 
     /// The shape on the ground of the pixel at the centre of a picture of this size.
@@ -131,4 +138,12 @@ impl Georeference {
     pub fn gdal_metadata(&self) -> String {
         write_gdal_metadata(self.transform, &self.crs)
     }
+}
+
+/// A longitude and latitude in metres, on the cylindrical map of WGS 84 on which all areas are true.
+fn to_equal_area([longitude, latitude]: [f64; 2]) -> [f64; 2] {
+    let (radius, eccentricity) = (WGS84.semi_major_axis(), WGS84.e());
+    let sine = latitude.to_radians().sin();
+    let height = sine / (1.0 - (eccentricity * sine).powi(2)) + (eccentricity * sine).atanh() / eccentricity;
+    [radius * longitude.to_radians(), radius * (1.0 - WGS84.e2()) * height / 2.0]
 }

@@ -5,11 +5,17 @@
 mod affine;
 mod band_metadata;
 mod crs;
+mod datum;
 mod geo_keys;
 mod georeference;
+mod key_projection;
+mod key_system;
 mod pixel_sidecars;
 mod sidecar_files;
 mod sidecars;
+mod wkt;
+mod wkt_projection;
+mod wkt_system;
 
 pub(crate) use band_metadata::BandMetadata;
 pub use geo_keys::GeoTags;

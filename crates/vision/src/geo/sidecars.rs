@@ -21,7 +21,16 @@ pub fn write_world_file(transform: Affine) -> String {
     [a, d, b, e, c, f].map(|number| format!("{number}\n")).concat()
 }
 
-pub fn read_gdal_metadata(xml: &str) -> Result<(Option<Affine>, Option<Crs>)> {
+/// What an `.aux.xml` says of a picture's place.
+#[derive(Default)]
+pub struct GdalMetadata {
+    pub transform: Option<Affine>,
+    /// The definition of the coordinate system.
+    pub system: Option<String>,
+    pub has_control_points: bool,
+}
+
+pub fn read_gdal_metadata(xml: &str) -> Result<GdalMetadata> {
     let damaged = |why: &str| Code::DamagedPicture.because(format!("the picture's .aux.xml cannot be read: {why}"));
     let document = roxmltree::Document::parse(xml).map_err(|why| damaged(&why.to_string()))?;
     let text_of = |name| document.root_element().children().find(|node| node.has_tag_name(name))?.text();
@@ -31,7 +40,21 @@ pub fn read_gdal_metadata(xml: &str) -> Result<(Option<Affine>, Option<Crs>)> {
             _ => Err(damaged("its GeoTransform must have six numbers")),
         }
     });
-    Ok((transform.transpose()?, text_of("SRS").map(Crs::from_text)))
+    // ArcGIS keeps its system and its control points in a GeodataXform, either at the top or inside a Metadata.
+    let arcgis = descendant(document.root(), "GeodataXform");
+    let arcgis_system =
+        || descendant(arcgis?.children().find(|node| node.has_tag_name("SpatialReference"))?, "WKT")?.text();
+    let is_stated = |text: &&str| !text.trim().is_empty();
+    let arcgis_point = arcgis.and_then(|arcgis| descendant(descendant(arcgis, "SourceGCPs")?, "Double"));
+    Ok(GdalMetadata {
+        transform: transform.transpose()?,
+        system: text_of("SRS").filter(is_stated).or_else(arcgis_system).filter(is_stated).map(String::from),
+        has_control_points: descendant(document.root(), "GCP").or(arcgis_point).is_some(),
+    })
+}
+
+fn descendant<'a, 'xml>(node: roxmltree::Node<'a, 'xml>, name: &str) -> Option<roxmltree::Node<'a, 'xml>> {
+    node.descendants().find(|node| node.has_tag_name(name))
 }
 
 pub fn write_gdal_metadata(Affine([[a, b, c], [d, e, f]]): Affine, crs: &Crs) -> String {
@@ -54,8 +77,8 @@ mod tests {
             for text in [world_file.replace('\n', "\r\n"), world_file.replace('.', ","), format!(" {world_file}\n")] {
                 assert_eq!(read_world_file(&text), Ok(transform));
             }
-            let (read, crs) = read_gdal_metadata(&write_gdal_metadata(transform, &Crs::unknown("a <b> & c"))).unwrap();
-            assert_eq!((read, crs.unwrap().name), (Some(transform), "a <b> & c".into()));
+            let read = read_gdal_metadata(&write_gdal_metadata(transform, &Crs::unknown("a <b> & c"))).unwrap();
+            assert_eq!((read.transform, read.system), (Some(transform), Some(r#"LOCAL_CS["a <b> & c"]"#.into())));
         }
         assert!(read_world_file("1\n0\n0\n-1\n5\n").is_err());
     }

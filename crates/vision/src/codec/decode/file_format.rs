@@ -8,7 +8,6 @@ use image::ImageFormat;
 use crate::error::{Code, Error, Result};
 
 const COPY_AGAIN: &str = "copy or download it again";
-const CONVERT: &str = "convert it first, as with `magick INPUT output.jpg`";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FileFormat {
@@ -44,10 +43,23 @@ impl FileFormat {
             _ if file.starts_with(b"II+\0") || file.starts_with(b"MM\0+") => Ok(Self::Tiff),
             Ok(ImageFormat::Tiff) => Ok(Self::Tiff),
             Ok(format) if format.reading_enabled() => Ok(Self::Common(format)),
-            Ok(format) => refuse(format!("{} is not supported; {CONVERT}", Self::Common(format))),
+            Ok(format) => {
+                let format = Self::Common(format);
+                refuse(format!("{format} is not supported; {}", format.advice()))
+            }
             Err(_) => {
                 refuse("this is not a supported picture; send JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP or GIF".into())
             }
+        }
+    }
+
+    /// How to convert a file that cannot be read. A TIFF may be a map, which would lose its place as a JPEG.
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Tiff => {
+                "convert it first, as with `magick INPUT output.jpg`, or a map with `gdal_translate -of COG INPUT output.tif`"
+            }
+            _ => "convert it first, as with `magick INPUT output.jpg`",
         }
     }
 
@@ -63,15 +75,16 @@ impl FileFormat {
     }
 
     pub fn unsupported(self, cause: impl Display) -> Error {
-        Code::UnsupportedPicture.because(format!("this kind of {self} is not supported ({cause}); {CONVERT}"))
+        Code::UnsupportedPicture.because(format!("this kind of {self} is not supported ({cause}); {}", self.advice()))
     }
 
     pub fn needs(self, software: &str) -> Error {
-        Code::UnsupportedPicture.because(format!("to read {self}, the server needs {software}; or {CONVERT}"))
+        Code::UnsupportedPicture.because(format!("to read {self}, the server needs {software}; or {}", self.advice()))
     }
 
     pub fn too_much_memory(self) -> Error {
-        Code::PictureTooLarge.because(format!("the {self} takes more memory than its size calls for; {CONVERT}"))
+        Code::PictureTooLarge
+            .because(format!("the {self} takes more memory than its size calls for; {}", self.advice()))
     }
 }
 
