@@ -34,6 +34,7 @@ mod lazy;
 mod links;
 mod machine;
 mod many_pictures;
+mod map_pixels;
 mod map_places;
 mod maps;
 mod options;

@@ -58,16 +58,17 @@ fn the_routes_and_the_command_give_the_same_geojson() {
     write_raster(&gateway.path("inputs/a.tif"), [960, 640], &[[0, 0]]);
     gateway.write("inputs/b.png", TEST_PNG);
     gateway.write("inputs/b.pgw", b"\xef\xbb\xbf2,5\r\n0\r\n0\r\n-2,5\r\n1001,25\r\n4998,75\r\n");
-    assert!(predict(gateway.path(""), &["inputs", "--format=geojson"]).0);
+    assert!(predict(gateway.path(""), &["inputs", "--format=geojson", "--tile=off"]).0);
     let [map, own, plain] = ["a.tif", "b.png", "test.png"].map(|name| {
-        let reply = gateway.get(&format!("/inference?file_id={name}&format=geojson"));
+        let reply = gateway.get(&format!("/inference?file_id={name}&format=geojson&tile=off"));
         assert_eq!(reply.warnings().len(), usize::from(name == "b.png"));
         let stored = gateway.path("outputs").join(name).with_extension("geojson");
         assert!(reply.ok("application/geo+json") == fs::read(stored).unwrap(), "{name}");
         features(&reply.body)
     });
     assert_eq!(names(&map), TEST_SHAPES);
-    assert!(features(&gateway.post("format=geojson", fs::read(gateway.path("inputs/a.tif")).unwrap()).body) == map);
+    let upload = fs::read(gateway.path("inputs/a.tif")).unwrap();
+    assert!(features(&gateway.post("format=geojson&tile=off", upload).body) == map);
     let area =
         gateway.get("/inference?file_id=a.tif&masks=rle").json()["detections"][0]["mask"]["area"].as_f64().unwrap();
     assert!(

@@ -45,7 +45,9 @@ UNCONVERTED = {"britain": "27700", "nad27": "26715"}
 def placing(name):
     crs, longitude, latitude, side, turn = PLACES[name]
     (x,), (y,) = transform("EPSG:4326", crs, [longitude], [latitude])
-    return {"crs": crs, "transform": Affine.translation(x, y) * Affine.rotation(turn) * Affine.scale(side, -side)}
+    # The pixels are square on the ground, so that the model sees each map as it sees the plain picture.
+    width = side / np.cos(np.radians(latitude)) if crs == "EPSG:4326" else side
+    return {"crs": crs, "transform": Affine.translation(x, y) * Affine.rotation(turn) * Affine.scale(width, -side)}
 
 
 def write(path, pixels, mask=None, tags=None, **profile):
@@ -118,7 +120,7 @@ class Maps(unittest.TestCase):
             (self.folder / f"world-{name}.prj").write_text(
                 CRS.from_user_input(PLACES[name][0]).to_wkt(version="WKT1_ESRI")
             )
-        lines = self.predict(".", "--format=geojson")
+        lines = self.predict(".", "--format=geojson", "--tile=off")
 
         plain = self.features("plain")
         self.assertEqual(sorted(feature["properties"]["class_name"] for feature in plain), SHAPES)
@@ -176,17 +178,16 @@ class Maps(unittest.TestCase):
         for flags in ["--max-megapixels=1"], []:
             lines = self.predict(".", "--format=geojson", *flags)
             self.assertEqual(len(lines), 8)
-            names = [name for name in lines if flags or name != "external"]
             found = {
                 name: [
                     self.in_pixels(feature, place)
                     for feature in self.features(name)
                     if feature["properties"]["confidence"] > 0.8
                 ]
-                for name in names
+                for name in lines
             }
             self.assertGreaterEqual(len(found["sparse"]), 4)
-            for name in names:
+            for name in lines:
                 covered = shapely.union_all(found[name])
                 self.assertTrue(shapely.box(899.9, 699.9, 1700.1, 1340.1).contains(covered), name)
                 self.assertGreater(

@@ -34,8 +34,8 @@ impl Subsample {
         let outer_rows = rows.clone().take(1).chain(rows.clone().next_back()).flat_map(|row| row.chunks_exact(count));
         let row_ends = rows.flat_map(|row| [&row[..count], &row[row.len() - count..]]);
         let is_grey = |pixel: &&[T]| pixel[..colours].iter().all(|&sample| sample.into() == pixel[0].into());
-        // In a photo or a scan, a border of pure black or white is the background.
-        let may_be_fill = |value: &f32| scale.is_map || !(0.0..=scale.white.unwrap_or(65_535.0)).contains(value);
+        // In a photo or a scan, a border of pure black or white is the background. Floats may overshoot white.
+        let may_be_fill = |value: &f32| scale.is_map || !(0.0..=scale.white.unwrap_or(2.0 * 65_535.0)).contains(value);
         let greys = outer_rows.chain(row_ends).filter(is_visible).filter(is_grey).map(|pixel| pixel[0].into());
         let border = greys.filter(is_measured).filter(may_be_fill).map(|value| Range { low: value, high: value });
         Self { values, border: border.reduce(Range::union) }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
+use std::sync::Arc;
 
 use image::{Rgb, RgbImage, imageops};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use tiff::tags::Tag;
 
-use crate::codec::{Header, Levels};
+use crate::Size;
+use crate::codec::{Header, Levels, WindowedTiff};
 use crate::error::{Code, Result};
 
 /// Unsigned samples and the way to store them.
@@ -233,6 +235,7 @@ fn what_cannot_be_read_rightly_is_refused_with_its_cause() {
         (&[(Tag::Compression, &[6])], "old-style JPEG"),
         (&[(Tag::Compression, &[34_712])], "JPEG 2000"),
         (&[(Tag::SampleFormat, &[6])], "complex"),
+        (&[(Tag::Compression, &[5]), (Tag::Predictor, &[3328])], "predictor 3328"),
         (&[(Tag::NewSubfileType, &[1]), (Tag::SubIfd, &[8])], "raw file"),
     ] {
         let error = Header::read(&Tiff::row(3, 8, &[1, 2, 3], tags).write()).unwrap_err();
@@ -257,6 +260,20 @@ fn a_chunk_that_reaches_past_the_files_end_is_truncated() {
         tiff.tags.push((Tag::StripOffsets, vec![0]));
         tiff.tags[0].1[0] = tiff.write().len() as u32 - 5;
         assert_eq!(decode(&tiff.write()).unwrap_err().code, Code::DamagedPicture);
+    }
+}
+
+#[test]
+fn a_raster_whose_last_chunk_is_cut_short_is_refused_when_it_is_opened() {
+    for compressed in [false, true] {
+        let mut tiff = Tiff { compressed, width: 50, height: 2, ..Tiff::row(1, 8, &[7; 100], &[]) };
+        let open = |tiff: &Tiff| {
+            let file: &'static [u8] = tiff.write().leak();
+            WindowedTiff::open(Arc::new(file), &Default::default(), Size::new(50, 1), 1, Levels::Full).err()
+        };
+        assert_eq!(open(&tiff), None);
+        tiff.tags.push((Tag::StripOffsets, vec![8, tiff.write().len() as u32 - 5]));
+        assert!(open(&tiff).unwrap().message.contains("is truncated;"));
     }
 }
 
