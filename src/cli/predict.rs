@@ -16,7 +16,7 @@ use super::locations::readable;
 use super::model_flags::DEMO_HIDES_NOTHING;
 use super::seconds::seconds;
 use super::terminal::{Terminal, exit_status};
-use crate::runs::predict::{self, Addresses, CocoMasks, LIVE_NEEDS_FOLDER, Shard};
+use crate::runs::predict::{self, Addresses, AreaFile, CocoMasks, LIVE_NEEDS_FOLDER, Shard};
 use crate::storage::Location;
 use crate::video::{Camera, StreamAddress};
 
@@ -30,6 +30,14 @@ pub struct Predict {
     /// Also take the videos that are found in folders
     #[arg(long, env = "SEGGATE_VIDEOS", value_parser = clap::builder::BoolishValueParser::new())]
     videos: bool,
+
+    /// Read all the georeferenced pictures as one raster, and write one GeoJSON layer that is named after their folder
+    #[arg(long, env = "SEGGATE_MOSAIC", value_parser = clap::builder::BoolishValueParser::new(), conflicts_with_all = ["shard", "coco", "dataset"])]
+    mosaic: bool,
+
+    /// A GeoJSON file of polygons: of each map, only what lies in them is read and reported
+    #[arg(long, env = "SEGGATE_AREA", value_name = "FILE", conflicts_with_all = ["coco", "dataset"])]
+    area: Option<PathBuf>,
 
     /// Leave out pictures whose results under --outputs were made by the same picture, model and options
     #[arg(long, env = "SEGGATE_SKIP_EXISTING", value_parser = clap::builder::BoolishValueParser::new())]
@@ -87,6 +95,7 @@ impl Predict {
             Location::parse(dataset)?
                 .require_disk("training reads a dataset from a disk, so --dataset must be a folder")?;
         }
+        let area = self.area.as_deref().map(AreaFile::read).transpose().context("cannot use the --area file")?;
         let paths = readable(self.paths).await?;
         let coco = self.coco.map(Location::parse).transpose()?;
         if let Some((file, folder)) = coco.as_ref().and_then(|file| Some((file, file.path().parent()?))) {
@@ -125,6 +134,8 @@ impl Predict {
             cameras: streams.into_iter().map(camera).collect(),
             tools,
             videos_in_folders: self.videos,
+            mosaic: self.mosaic,
+            area,
             shard: self.shard,
             outputs,
             skip_existing: self.skip_existing,

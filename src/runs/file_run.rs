@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use seggate_engine::options::{Format, Options};
 use seggate_engine::pipeline::{
-    Input, LongRunSlot, Needs, Outcome, Prepare, RasterFile, RasterJob, RetryPolicy, Runner, Source, VideoJob,
+    Input, LongRunSlot, Needs, Outcome, Prepare, RasterFiles, RasterJob, RetryPolicy, Runner, Source, VideoJob,
 };
 use seggate_vision::error::{Error, Result, unreadable};
 use seggate_vision::geo::Sidecars;
@@ -184,7 +184,7 @@ impl FileRun<'_> {
     async fn raster<O: Observer>(
         &self,
         source: &SourceFile,
-        raster: RasterFile,
+        raster: RasterFiles,
         slot: LongRunSlot,
         store: &mut ResultStore,
         observer: &mut O,

@@ -1,25 +1,21 @@
 //! A file that is about to be run, and whether it is a picture, a raster or a video.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use seggate_engine::models::Profile;
 use seggate_engine::options::Options;
-use seggate_engine::pipeline::{Extent, Limits, LongRunSlot, MIB, Planner, RasterFile, RetryPolicy, Segmenter};
-use seggate_engine::tasks::blocking;
-use seggate_vision::codec::Header;
-use seggate_vision::error::{Code, Result, unreadable};
-use seggate_vision::geo::{Georeference, PixelSidecars};
+use seggate_engine::pipeline::{Extent, Limits, LongRunSlot, MIB, Planner, RasterFiles, RetryPolicy, Segmenter};
+use seggate_vision::error::{Code, Result};
 
 use super::media::{Media, media_of};
-use super::raster::suits_rasters;
+use super::raster::{Opener, suits_rasters};
 use crate::formats;
 use crate::storage::{Location, Spooled, may_be_tiff};
 
 pub enum FileKind {
     Picture,
-    /// A TIFF that is past the limits of a picture, and is read window by window.
-    Raster(Box<RasterFile>),
+    /// A TIFF that is past the limits of a picture, a mosaic, or an area of a map. It is read window by window.
+    Raster(Box<RasterFiles>),
     Video,
 }
 
@@ -65,7 +61,8 @@ impl SourceFile {
         if !is_raster(&self.location, &segmenter.limits, options, &profile).await {
             return Ok(FileKind::Picture);
         }
-        Ok(FileKind::Raster(open_raster(&self.location).await?.into()))
+        let opener = Opener { limits: segmenter.limits, area: None };
+        Ok(FileKind::Raster(opener.file(&self.location, self.file_id.clone()).await?.into()))
     }
 }
 
@@ -85,21 +82,4 @@ pub async fn is_raster(file: &Location, limits: &Limits, options: &Options, prof
     }
     let extent = file.peek(true, |file| Extent::of_raster(&*file)).await;
     extent.is_some_and(|extent| Planner { limits, options }.is_past_limits(extent, formats::needs(options), profile))
-}
-
-/// Opens a TIFF of one page, with the files beside it that place it and mask it.
-pub async fn open_raster(location: &Location) -> Result<RasterFile> {
-    let file = location.open().await.map_err(unreadable)?;
-    let sidecars = location.sidecars().await.map_err(unreadable)?;
-    let read = move || {
-        let header = Header::of_raster(&*file).ok_or_else(|| Code::DamagedPicture.because("the TIFF has changed"))?;
-        let georeference = Georeference::read(&header.geo_tags(&*file)?, &sidecars)?;
-        Ok(RasterFile {
-            file: Arc::clone(&file),
-            sidecars: PixelSidecars::of(&sidecars),
-            size: header.size,
-            georeference,
-        })
-    };
-    blocking(read).await?
 }

@@ -77,6 +77,10 @@ impl Location {
         })
     }
 
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.0, Kind::Disk(_))
+    }
+
     /// The path for work that only a disk can do. `why` is the refusal for a bucket.
     pub fn require_disk(&self, why: &'static str) -> anyhow::Result<&Path> {
         match &self.0 {

@@ -45,6 +45,8 @@ pub(super) fn has_namesake(file: &Path) -> bool {
     match file.extension() {
         None => exists_with_any(file, usual()),
         Some(own) if usual().any(|usual| own == OsStr::new(&usual)) => exists_with_any(file, usual()),
+        // A VRT is often named after the folder of its files, which is no rival.
+        Some(own) if own.eq_ignore_ascii_case("vrt") => exists_with_any(file, usual()),
         Some(_) if has_picture_extension(file) => exists_with_any(file, EXTENSIONS.into_iter().flat_map(spellings)),
         // The results of a video have other names than those of a picture.
         Some(_) if has_video_extension(file) => exists_with_any(file, VIDEO_EXTENSIONS.into_iter().flat_map(spellings)),

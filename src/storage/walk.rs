@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use seggate_engine::tasks::blocking;
+use seggate_vision::error::{Error, Result, unreadable};
 use walkdir::WalkDir;
 
 use super::bucket::Object;
@@ -35,6 +36,14 @@ pub struct Download {
 impl FoundFile {
     pub fn new(location: Location, name: io::Result<RelativePath>, named: bool) -> Self {
         Self { location, name, named, download: None }
+    }
+
+    /// Its `name`, or why its place cannot be read.
+    pub fn place(&self) -> Result<RelativePath> {
+        let copy = |cause: &io::Error| {
+            Error::inside(cause).unwrap_or_else(|| unreadable(io::Error::new(cause.kind(), cause.to_string())))
+        };
+        self.name.as_ref().cloned().map_err(copy)
     }
 
     /// What its line calls it.

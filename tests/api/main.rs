@@ -37,6 +37,7 @@ mod many_pictures;
 mod map_pixels;
 mod map_places;
 mod maps;
+mod mosaics;
 mod options;
 mod outage;
 mod overload;

@@ -11,6 +11,7 @@ pub mod codec;
 pub mod digest;
 pub mod error;
 pub mod geo;
+pub mod mosaic;
 pub mod read_at;
 pub mod setting;
 pub mod tensor;

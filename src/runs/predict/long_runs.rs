@@ -1,7 +1,7 @@
 //! The rasters, videos and live streams of a run, which each have the model for long.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -16,14 +16,17 @@ use serde_json::{Map, json};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::area_file::AreaFile;
 use super::picture::Predictor;
+use super::rasters::FoundRaster;
 use crate::formats::geojson::GEOJSON_SUFFIX;
 use crate::formats::{COUNTS_SUFFIX, EVENTS_SUFFIX, TRACKS_SUFFIX, json_line, video_suffix};
 use crate::runs::file_run::{FileRun, Observer, Purpose, Summary, Workload};
 use crate::runs::journal::{Console, Entry, Journal};
-use crate::runs::source_file::{FileKind, SourceFile, open_raster};
+use crate::runs::raster::Opener;
+use crate::runs::source_file::{FileKind, SourceFile};
 use crate::runs::video::{CountLog, Footage, FrameSink, PaintedFrame, VideoSummary};
-use crate::storage::{FoundFile, Location, Mark, Outputs, PNG_SUFFIX};
+use crate::storage::{FoundFile, Location, Mark, Outputs, PNG_SUFFIX, RelativePath};
 use crate::video::Camera;
 
 pub const LIVE_NEEDS_FOLDER: &str = "a live stream is recorded as it comes, so --outputs must be a folder";
@@ -32,6 +35,7 @@ const SIGNAL_DELAY: Duration = Duration::from_millis(500);
 
 pub struct LongRuns<'a> {
     pub predictor: Arc<Predictor>,
+    pub area: Option<&'a AreaFile>,
     pub interrupted: &'a CancellationToken,
     pub journal: &'a Journal<'a>,
 }
@@ -48,16 +52,15 @@ impl LongRuns<'_> {
     /// The files go one by one, with all live streams beside them.
     pub async fn run(
         &self,
-        rasters: Vec<FoundFile>,
+        rasters: Vec<FoundRaster>,
         videos: Vec<FoundFile>,
         cameras: Vec<Camera>,
     ) -> anyhow::Result<()> {
         let one_by_one = async {
-            let files =
-                rasters.into_iter().map(|file| (file, true)).chain(videos.into_iter().map(|file| (file, false)));
-            for (found, is_raster) in files {
-                let file_id = found.file_id();
-                let result = self.interrupted.run_until_cancelled(self.file(found, is_raster)).await;
+            let rasters = rasters.into_iter().map(|raster| (raster.file_id(), self.raster(raster).boxed_local()));
+            let videos = videos.into_iter().map(|video| (video.file_id(), self.video(video).boxed_local()));
+            for (file_id, run) in rasters.chain(videos) {
+                let result = self.interrupted.run_until_cancelled(run).await;
                 let result = result.with_context(|| format!("interrupted; {file_id:?} has no result"))?;
                 self.journal.record_long_run(&file_id, result)?;
             }
@@ -71,20 +74,39 @@ impl LongRuns<'_> {
         streams.into_iter().chain([files]).collect()
     }
 
-    async fn file(&self, found: FoundFile, is_raster: bool) -> anyhow::Result<Entry> {
+    async fn raster(&self, found: FoundRaster) -> anyhow::Result<Entry> {
+        let Predictor { results, tools, profile, neighbours, .. } = &*self.predictor;
+        let opener = Opener { limits: tools.segmenter.limits, area: self.area.map(|area| &area.outlines) };
+        let (stem, raster) = found.open(opener).await?;
+        if let Some(neighbours) = neighbours {
+            neighbours.note(found.file_id(), raster.size, raster.georeference.as_ref());
+        }
+        let (fingerprint, raster) = blocking(move || (raster.fingerprint(), raster)).await?;
+        let inputs = fingerprint? + self.area.map_or("", |area| &area.digest);
+        let recipe = results.recipe_with_place(&inputs, raster.georeference.as_ref(), profile);
+        let overlay = (results.options.overlay == Delivery::File).then_some(PNG_SUFFIX);
+        let source = SourceFile::new(found.file_id(), found.location().clone(), Some(FileKind::Raster(raster.into())));
+        self.file(source, &stem, [Some(GEOJSON_SUFFIX), overlay], Ok(recipe)).await
+    }
+
+    async fn video(&self, found: FoundFile) -> anyhow::Result<Entry> {
+        let stem = found.place()?.result_stem(&found.location).await;
+        let suffixes = [self.video_suffix()?, self.predictor.results.options.counts().then_some(COUNTS_SUFFIX)];
+        let recipe = self.video_recipe(&found.location).await;
+        let source = SourceFile::new(found.file_id(), found.location.clone(), Some(FileKind::Video));
+        self.file(source, &stem, suffixes, recipe).await
+    }
+
+    /// The `suffixes` are of the result that the lines name, and of another that must be there too.
+    async fn file(
+        &self,
+        mut source: SourceFile,
+        stem: &RelativePath,
+        suffixes: [Option<&str>; 2],
+        recipe: Result<String>,
+    ) -> anyhow::Result<Entry> {
         let Predictor { results, skip_existing, tools, .. } = &*self.predictor;
-        let file_id = found.file_id();
-        let FoundFile { location, name, download: _copy, .. } = found;
-        let stem = name.map_err(unreadable)?.result_stem(&location).await;
-        // The result that the lines name, and another that must be there too.
-        let (kind, suffixes) = if is_raster {
-            let overlay = (results.options.overlay == Delivery::File).then_some(PNG_SUFFIX);
-            (FileKind::Raster(open_raster(&location).await?.into()), [Some(GEOJSON_SUFFIX), overlay])
-        } else {
-            (FileKind::Video, [self.video_suffix()?, results.options.counts().then_some(COUNTS_SUFFIX)])
-        };
-        let [output, other] = suffixes.map(|suffix| suffix.map(|suffix| results.location(&stem, suffix)));
-        let recipe = self.recipe(&location, &kind).await;
+        let [output, other] = suffixes.map(|suffix| suffix.map(|suffix| results.location(stem, suffix)));
         if let Some(output) = &output {
             // No result can be shown to match a file that cannot be read.
             results.withdraw_if_stale(output, recipe.as_deref().unwrap_or_default()).await?;
@@ -98,7 +120,7 @@ impl LongRuns<'_> {
         }
 
         let [output, other] = [output, other].map(|file| file.map(|file| file.to_string()));
-        let (mut source, mut store) = (SourceFile::new(file_id, location, Some(kind)), results.store(&stem, &recipe));
+        let mut store = results.store(stem, &recipe);
         let mut printing = Printing { console: self.journal.console, live_rows: None, has_progress: false };
         let slot = tools.segmenter.long_run_slot()?;
         let summary = self.file_run(output.clone()).run_file(&mut source, slot, &mut store, &mut printing).await?;
@@ -106,6 +128,9 @@ impl LongRuns<'_> {
         store.commit().await?;
         Ok(Entry::Done(match summary {
             Summary::Raster { report, features } => {
+                if let Some(missed) = report.warnings.iter().find(|warning| warning.code == "outside_area") {
+                    tracing::warn!("{:?}: {}", source.file_id, missed.message);
+                }
                 json_line(report, json!({"features": features, "output": output, "overlay": other}))?
             }
             Summary::Picture(report) => json_line(report, json!({"output": output}))?,
@@ -113,14 +138,10 @@ impl LongRuns<'_> {
         }))
     }
 
-    async fn recipe(&self, file: &Location, kind: &FileKind) -> Result<String> {
-        let (file, sidecars, place) = match kind {
-            FileKind::Raster(raster) => (raster.file.clone(), raster.sidecars.clone(), raster.georeference.as_ref()),
-            _ => (file.open().await.map_err(unreadable)?, Default::default(), None),
-        };
-        let fingerprints = blocking(move || io::Result::Ok(sidecars.fingerprint()? + &file.fingerprint()?));
-        let Predictor { results, profile, .. } = &*self.predictor;
-        Ok(results.recipe_with_place(&fingerprints.await?.map_err(unreadable)?, place, profile))
+    async fn video_recipe(&self, file: &Location) -> Result<String> {
+        let file = file.open().await.map_err(unreadable)?;
+        let fingerprint = blocking(move || file.fingerprint()).await?.map_err(unreadable)?;
+        Ok(self.predictor.results.recipe(&fingerprint, &self.predictor.profile))
     }
 
     /// A recording cannot be made again. So it is written under its own name from the start, and is never deleted.

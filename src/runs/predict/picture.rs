@@ -11,6 +11,7 @@ use serde_json::json;
 use tokio::task::block_in_place;
 
 use super::coco_dataset::{CocoMasks, DatasetEntry};
+use super::neighbours::Neighbours;
 use super::results::Results;
 use super::yolo_dataset::{Sample, YoloDataset};
 use crate::formats::{self, Written, json_line};
@@ -29,6 +30,8 @@ pub struct Predictor {
     /// The form of the masks, if there is a COCO dataset.
     pub coco_masks: Option<CocoMasks>,
     pub yolo_dataset: Option<YoloDataset>,
+    /// Only a run that writes a layer for each map looks out for them.
+    pub neighbours: Option<Neighbours>,
 }
 
 pub struct Predicted {
@@ -70,6 +73,9 @@ impl Prepare<PictureFile> for Predictor {
 
     async fn prepare(self: Arc<Self>, picture: Arc<PictureFile>, outcome: Outcome) -> Result<Predicted> {
         let identity = self.identify(&picture, &outcome.file, &outcome.segmentation.profile).await?;
+        if let Some(neighbours) = self.neighbours.as_ref().filter(|_| picture.page.is_none()) {
+            neighbours.note(picture.name(), outcome.segmentation.size, outcome.segmentation.georeference.as_ref());
+        }
         let coco = self.add_to_datasets(&picture, &identity, &outcome).await?;
         let entry = self.write(&picture, &identity, outcome).await?;
         Ok(Predicted { entry, coco })

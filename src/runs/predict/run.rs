@@ -8,15 +8,18 @@ use futures_util::future::{self, BoxFuture};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
-use seggate_engine::options::Options;
+use seggate_engine::options::{Format, Options};
 use seggate_engine::pipeline::{RetryPolicy, Runner, Sink, Source};
 use seggate_vision::error::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::addresses::Addresses;
+use super::area_file::AreaFile;
 use super::coco_dataset::{CocoDataset, CocoMasks};
 use super::long_runs::LongRuns;
+use super::neighbours::Neighbours;
 use super::picture::{Predicted, Predictor};
+use super::rasters::{FoundRaster, is_own_vrt};
 use super::results::Results;
 use super::search::{Find, Search};
 use super::shard::Shard;
@@ -24,6 +27,7 @@ use super::yolo_dataset::YoloDataset;
 use crate::formats;
 use crate::runs::journal::{Console, Journal, Tally};
 use crate::runs::picture_file::PictureFile;
+use crate::runs::raster::suits_rasters;
 use crate::runs::source_file::is_raster;
 use crate::runs::tools::Tools;
 use crate::storage::{FoundFile, Location, Outputs};
@@ -37,6 +41,9 @@ pub struct Predict {
     pub addresses: Addresses,
     pub cameras: Vec<Camera>,
     pub videos_in_folders: bool,
+    /// Whether all pictures are read as one raster.
+    pub mosaic: bool,
+    pub area: Option<AreaFile>,
     pub shard: Option<Shard>,
     pub outputs: Location,
     pub skip_existing: bool,
@@ -64,6 +71,10 @@ struct Others {
 impl Predict {
     /// Live streams run until they are `interrupted`, and anything else that is under way then has no result.
     pub async fn run(self, console: &dyn Console, interrupted: &CancellationToken) -> anyhow::Result<Tally> {
+        ensure!(
+            suits_rasters(&self.options) || !self.reads_all_as_rasters(),
+            "--mosaic and --area give a GeoJSON layer, and no other format, no zone and no hiding; give --format geojson"
+        );
         let journal = Journal::new(console);
         let pictures = interrupted.run_until_cancelled(self.run_pictures(&journal)).await;
         let (predictor, others) =
@@ -75,7 +86,12 @@ impl Predict {
         let has_work = others.pictures_found > 0 || !videos.is_empty() || !self.cameras.is_empty();
         ensure!(has_work, "there are no pictures in these folders");
         videos.retain(self.is_own());
-        LongRuns { predictor, interrupted, journal: &journal }.run(others.rasters, videos, self.cameras).await?;
+        let has_footage = !videos.is_empty() || !self.cameras.is_empty();
+        ensure!(!(has_footage && self.reads_all_as_rasters()), "--mosaic and --area are for maps, and not for videos");
+        let rasters = FoundRaster::list(others.rasters, self.mosaic, &self.paths);
+        LongRuns { predictor, area: self.area.as_ref(), interrupted, journal: &journal }
+            .run(rasters, videos, self.cameras)
+            .await?;
         Ok(journal.tally())
     }
 
@@ -115,11 +131,8 @@ impl Predict {
                 Find::Video(file) => others.lock().videos.push(file),
                 Find::Picture(file) => {
                     others.lock().pictures_found += 1;
-                    let (is_own, may_be_raster) = (is_own(&file), !predictor.has_dataset());
-                    if !(is_own
-                        && may_be_raster
-                        && is_raster(&file.location, limits, &self.options, &predictor.profile).await)
-                    {
+                    let is_own = is_own(&file);
+                    if !(is_own && self.is_raster(&file, predictor).await) {
                         return PictureFile::pages_of(file, *limits)
                             .await
                             .into_iter()
@@ -135,6 +148,19 @@ impl Predict {
         // Pictures are numbered before they are shared out, so that the shards' datasets have no id in common.
         let numbered = pages.zip(stream::iter(1..));
         numbered.filter_map(|((is_own, page), number)| future::ready(is_own.then(|| page.numbered(number)))).boxed()
+    }
+
+    async fn is_raster(&self, file: &FoundFile, predictor: &Predictor) -> bool {
+        let (limits, options) = (&self.tools.segmenter.limits, &self.options);
+        let may_be_raster = !predictor.has_dataset() && suits_rasters(options);
+        may_be_raster
+            && (self.reads_all_as_rasters()
+                || is_own_vrt(file)
+                || is_raster(&file.location, limits, options, &predictor.profile).await)
+    }
+
+    fn reads_all_as_rasters(&self) -> bool {
+        self.mosaic || self.area.is_some()
     }
 
     /// This takes a search of its own, and counts each address as one picture.
@@ -184,6 +210,7 @@ impl Predict {
         Ok(Predictor {
             profile,
             tools: self.tools.clone(),
+            neighbours: (options.format == Format::Geojson && !self.mosaic).then(Neighbours::new),
             results: Results { outputs, options, model: model.id(None).name },
             skip_existing: self.skip_existing,
             coco_masks: self.coco.as_ref().map(|(_, masks)| *masks),

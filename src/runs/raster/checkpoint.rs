@@ -70,7 +70,7 @@ impl Checkpoint {
         self.append(&line)
     }
 
-    pub fn remove(self) -> io::Result<()> {
+    pub fn remove(&self) -> io::Result<()> {
         std::fs::remove_file(&self.path)
     }
 

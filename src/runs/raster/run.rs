@@ -7,7 +7,7 @@ use std::time::Instant;
 use seggate_engine::options::{Delivery, Format, Masks, Options};
 use seggate_engine::pipeline::{BandSink, Findings, RasterJob, Segmentation, Timings};
 use seggate_vision::codec::{self, Encoding, Patch};
-use seggate_vision::error::Result;
+use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::warning::Warning;
 use seggate_vision::{Band, Instance, Joiner, MAX_MERGED, Overview, Render};
 use tokio::task::block_in_place;
@@ -78,7 +78,12 @@ impl Raster<'_> {
             advance,
         };
         let recalled = joining.recall(&bands).await?;
-        job.segment(&bands[recalled..], &mut joining).await?;
+        let segmented = job.segment(&bands[recalled..], &mut joining).await;
+        // A file that seems damaged may only have been written to, which is then the cause to report.
+        if segmented.as_ref().err().is_none_or(|error| error.code == Code::DamagedPicture) {
+            job.check_unchanged().await.inspect_err(|error| joining.forget_if_changed(error))?;
+        }
+        segmented?;
 
         let Joining { geojson, overview, mut boxes, timings, .. } = joining;
         let features = geojson.count;
@@ -110,6 +115,13 @@ impl<W: Write, F: FnMut()> Joining<'_, W, F> {
         Ok(bands.len())
     }
 
+    /// What was found in a mix of two files must not be recalled, even if the first file is put back.
+    fn forget_if_changed(&self, error: &Error) {
+        if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| error.code == Code::DamagedPicture) {
+            _ = checkpoint.remove();
+        }
+    }
+
     async fn join(&mut self, band: Band, findings: Vec<Findings>, reduced: Option<Arc<Patch>>) -> Result<()> {
         if let Some((overview, rows)) = self.overview.as_mut().zip(reduced) {
             block_in_place(|| overview.add_rows(self.job.pyramid.reduced(band.first).y, &rows.picture));
@@ -124,7 +136,8 @@ impl<W: Write, F: FnMut()> Joining<'_, W, F> {
         let frontier = self.frontiers.next().unwrap_or(u32::MAX);
         block_in_place(|| {
             let objects = self.joiner.take_final(frontier, &|| Ok(()))?;
-            objects.into_iter().try_for_each(|object| self.add(object))
+            let job = self.job;
+            objects.into_iter().filter_map(|object| job.confine(object)).try_for_each(|object| self.add(object))
         })?;
         (self.advance)();
         Ok(())

@@ -9,7 +9,10 @@ mod rewrite;
 mod tiff_writer;
 
 pub use colour_space::IccProfile;
-pub use decode::{Decoded, Header, Levels, MAX_SIDE, Patch, WindowedTiff, count_pages, looks_like_picture};
+pub use decode::{
+    Decoded, Header, Levels, MAX_SIDE, Member, MemberFile, OpenFiles, Patch, RasterReader, ReadSettings, ReducedRows,
+    count_pages, looks_like_picture,
+};
 pub use encode::{Encoding, encode};
 pub use rewrite::Redacted;
 pub use tiff_writer::{TiffPage, TiffWriter};

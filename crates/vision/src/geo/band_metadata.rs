@@ -12,6 +12,8 @@ const FILLER_WORDS: [&str; 6] = ["", "b", "band", "nm", "reflectance", "sr"];
 #[derive(Clone, Default)]
 pub struct BandMetadata {
     no_data: BTreeMap<usize, String>,
+    /// A VRT's no-data value for all bands, which wins over theirs.
+    pub(crate) no_data_of_all: Option<f32>,
     /// GDAL's colour interpretations.
     colours: BTreeMap<usize, String>,
     descriptions: BTreeMap<usize, String>,
@@ -33,7 +35,12 @@ impl BandMetadata {
                 .filter_map(entry)
                 .collect()
         };
-        Self { no_data: texts("NoDataValue"), colours: texts("ColorInterp"), descriptions: texts("Description") }
+        Self {
+            no_data: texts("NoDataValue"),
+            colours: texts("ColorInterp"),
+            descriptions: texts("Description"),
+            no_data_of_all: None,
+        }
     }
 
     /// Reads a TIFF's tag of GDAL metadata, whose items are like `<Item sample="2" role="description">Red</Item>`.
@@ -48,7 +55,7 @@ impl BandMetadata {
                 .filter_map(entry)
                 .collect()
         };
-        Self { no_data: BTreeMap::new(), colours: texts("colorinterp"), descriptions: texts("description") }
+        Self { colours: texts("colorinterp"), descriptions: texts("description"), ..Self::default() }
     }
 
     pub(super) fn has_no_data(&self) -> bool {
@@ -57,6 +64,9 @@ impl BandMetadata {
 
     /// The no-data value of these bands, if all of them that have one agree on it.
     pub(crate) fn no_data(&self, bands: impl IntoIterator<Item = usize>) -> Option<f32> {
+        if self.no_data_of_all.is_some() {
+            return self.no_data_of_all;
+        }
         let mut values = bands.into_iter().filter_map(|band| self.no_data.get(&band)?.parse::<f32>().ok());
         let first = values.next()?;
         values.all(|value| value.total_cmp(&first).is_eq()).then_some(first)
@@ -73,6 +83,7 @@ impl BandMetadata {
     /// A text that changes with all that decides the pixels. It is empty if nothing does.
     pub(super) fn fingerprint(&self) -> String {
         let no_data = self.no_data.iter().map(|entry| format!("{entry:?}"));
+        let no_data = no_data.chain(self.no_data_of_all.map(|value| format!("all {value}")));
         no_data.chain(self.rgb().map(|bands| format!("{bands:?}"))).collect()
     }
 }

@@ -44,7 +44,7 @@ impl Crs {
     }
 
     /// `text` is WKT of either version, ESRI's form of it, or a name such as `EPSG:32633`.
-    pub(super) fn from_text(text: &str, corner: [f64; 2]) -> Result<Self> {
+    pub(crate) fn from_text(text: &str, corner: [f64; 2]) -> Result<Self> {
         let text = text.trim();
         if let Some(code) = text.strip_prefix("EPSG:").and_then(|code| code.parse().ok()) {
             return Ok(Self::from_epsg(code, corner));
@@ -87,7 +87,7 @@ impl Crs {
     }
 
     /// Whether both systems are understood, and give the point the same longitude and latitude to a centimetre.
-    pub(super) fn agrees_with(&self, other: &Self, point: [f64; 2]) -> bool {
+    pub(crate) fn agrees_with(&self, other: &Self, point: [f64; 2]) -> bool {
         let places = self.to_degrees(point).zip(other.to_degrees(point));
         places.is_some_and(|(own, others)| metres_between(own, others) < 0.01)
     }

@@ -41,6 +41,11 @@ impl FileFormat {
             _ if has_brand(&[b"heic", b"heix", b"hevc", b"mif1", b"msf1"]) => Ok(Self::Heic),
             // This is BigTIFF, which `image` does not recognise.
             _ if file.starts_with(b"II+\0") || file.starts_with(b"MM\0+") => Ok(Self::Tiff),
+            _ if file.trim_ascii_start().starts_with(b"<VRTDataset") => refuse(
+                "a VRT names other files, so it is read only by `seggate predict`, from a .vrt on a disk or in a bucket, \
+                 with format=geojson"
+                    .into(),
+            ),
             Ok(ImageFormat::Tiff) => Ok(Self::Tiff),
             Ok(format) if format.reading_enabled() => Ok(Self::Common(format)),
             Ok(format) => {

@@ -12,15 +12,19 @@ mod heif;
 mod heif_boxes;
 mod jpeg;
 mod levels;
+mod patch;
 mod raster;
 #[cfg(test)]
 mod tests;
 mod tiff;
 mod used_range;
+mod windows;
 
 pub(super) use file_format::FileFormat;
 pub use file_format::looks_like_picture;
 pub use header::{Header, MAX_SIDE};
 pub use levels::Levels;
+pub use patch::{Patch, ReducedRows};
 pub use raster::Decoded;
-pub use tiff::{Patch, WindowedTiff, count_pages};
+pub use tiff::count_pages;
+pub use windows::{Member, MemberFile, OpenFiles, RasterReader, ReadSettings};

@@ -18,4 +18,4 @@ mod windowed;
 pub use pages::{MAX_PAGES, count_pages, pages};
 pub use tags::Tags;
 pub use whole::{measure, read, read_mask_file};
-pub use windowed::{Patch, WindowedTiff};
+pub use windowed::{SAMPLED_CHUNKS, SAMPLED_VALUES, WindowedTiff};

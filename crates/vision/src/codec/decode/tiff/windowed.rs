@@ -2,34 +2,28 @@
 
 use std::sync::{Arc, OnceLock};
 
-use image::{GenericImage, RgbImage, imageops};
-
 use super::chunk_cache::CachedMosaic;
 use super::mosaic::Mosaic;
 use super::pages::{companions, first_page};
 use super::tags::Tags;
 use super::whole::of_mask_file;
+use crate::codec::decode::colour::Alpha;
 use crate::codec::decode::file_format::{FileFormat, catch_panic};
 use crate::codec::decode::levels::{Levels, Range};
+use crate::codec::decode::patch::{Patch, ReducedRows, SLICE};
 use crate::codec::decode::used_range::Subsample;
 use crate::error::Result;
 use crate::geo::PixelSidecars;
 use crate::read_at::{Reader, StoredFile};
-use crate::warning::Warning;
-use crate::{Mask, Picture, Size, Window};
+use crate::{Size, Window};
 
-/// Reduced rows are made in slices of this size, so that little of the full detail is in memory at once.
-const SLICE: Size = Size::new(256, 32);
 /// The range of values in a picture of over 8 bits is judged on so many of its chunks, and so many values of each.
-const SAMPLED_CHUNKS: usize = 128;
-const SAMPLED_VALUES: usize = 4096;
+pub const SAMPLED_CHUNKS: usize = 128;
+pub const SAMPLED_VALUES: usize = 4096;
 /// GDAL makes one overview for each halving.
 const MAX_COMPANIONS: usize = 64;
 
 pub struct WindowedTiff {
-    pub size: Size,
-    /// The downscale factor from the full picture to the reduced one.
-    reduction: u32,
     full: Level,
     /// The smallest overview that has as much detail as the reduced picture.
     overview: Option<Level>,
@@ -41,14 +35,6 @@ pub struct WindowedTiff {
 struct Level {
     picture: CachedMosaic,
     mask: Option<CachedMosaic>,
-}
-
-/// A part of the picture. Its pixels with no data are black.
-pub struct Patch {
-    pub picture: Picture,
-    /// The pixels that have data, in the coordinates of the whole picture at its full size.
-    pub data_area: Mask,
-    pub warnings: Vec<Warning>,
 }
 
 impl WindowedTiff {
@@ -93,14 +79,7 @@ impl WindowedTiff {
             let mask = mask.map(|(mask, file)| CachedMosaic::new(mask, file, reach));
             Level { picture: CachedMosaic::new(picture, Arc::clone(&file), reach), mask }
         };
-        Ok(Self {
-            size,
-            reduction,
-            full: level(full),
-            overview: overview.map(level),
-            levels,
-            used_range: OnceLock::new(),
-        })
+        Ok(Self { full: level(full), overview: overview.map(level), levels, used_range: OnceLock::new() })
     }
 
     /// The most memory that the chunk caches keep between reads.
@@ -128,38 +107,27 @@ impl WindowedTiff {
         self.read_level(&self.full, window)
     }
 
-    /// These rows of the reduced picture, over its whole width.
-    pub fn read_reduced(&self, rows: std::ops::Range<u32>) -> Result<Patch> {
+    pub fn read_reduced(&self, rows: &ReducedRows) -> Result<Patch> {
         let level = self.overview.as_ref().unwrap_or(&self.full);
-        let width = self.size.width.div_ceil(self.reduction);
-        let mut picture = RgbImage::new(width, rows.len() as u32);
-        let mut data_areas = Vec::new();
-        for y in rows.clone().step_by(SLICE.height as usize) {
-            for x in (0..width).step_by(SLICE.width as usize) {
-                let slice =
-                    Window { x, y, size: Size::new(SLICE.width.min(width - x), SLICE.height.min(rows.end - y)) };
-                let Some(patch) = self.read_level(level, self.source_of(slice, level))? else { continue };
-                let reduced = imageops::thumbnail(&patch.picture.0, slice.size.width, slice.size.height);
-                picture.copy_from(&reduced, x, y - rows.start).map_err(|cause| FileFormat::Tiff.damaged(cause))?;
-                data_areas.push(patch.data_area);
-            }
-        }
-        let data_area = Mask::union(&data_areas).resized(level.size(), self.size);
-        Ok(Patch { picture: Picture(picture), data_area, warnings: Vec::new() })
+        rows.read_from(level.size(), |window| self.read_level(level, window))
     }
 
-    /// The part of a level that shows this slice of the reduced picture.
-    fn source_of(&self, slice: Window, level: &Level) -> Window {
-        let axis = |start: u32, length: u32, full: u32, own: u32| {
-            let in_level = |reduced: u32| {
-                (u64::from((reduced * self.reduction).min(full)) * u64::from(own) / u64::from(full)) as u32
-            };
-            let first = in_level(start).min(own - 1);
-            (first, (in_level(start + length) - first).max(1))
-        };
-        let (x, width) = axis(slice.x, slice.size.width, self.size.width, level.size().width);
-        let (y, height) = axis(slice.y, slice.size.height, self.size.height, level.size().height);
-        Window { x, y, size: Size::new(width, height) }
+    /// The TIFF as one file of a mosaic, whose `used_range` of values it shares. Its alpha marks the edge of its data,
+    /// and its overviews are not read.
+    pub fn into_member(mut self, used_range: Option<Range>) -> Self {
+        let alpha = &mut self.full.picture.mosaic.channels.alpha;
+        *alpha = alpha.map(|_| Alpha::NoData);
+        Self { overview: None, used_range: Ok(used_range).into(), ..self }
+    }
+
+    /// The bits of each sample.
+    pub fn bits(&self) -> u8 {
+        self.full.picture.mosaic.storage.bits
+    }
+
+    /// Adds values from about so many `chunks` to a subsample, unless they have 8 bits.
+    pub fn sample_into(&self, subsample: &mut Subsample, chunks: usize) -> Result<()> {
+        catch_panic(FileFormat::Tiff, || self.full.sample_into(subsample, chunks))
     }
 
     /// The patch's data area is in the level's own coordinates.
@@ -194,9 +162,14 @@ impl Level {
     /// The range of values in the whole picture, from a sample of its chunks. All windows must be scaled to 8 bits
     /// alike, or an empty field would be stretched to look like rubble.
     fn used_range(&self) -> Result<Option<Range>> {
+        let mut subsample = Subsample::default();
+        self.sample_into(&mut subsample, SAMPLED_CHUNKS).map(|()| subsample.used_range())
+    }
+
+    fn sample_into(&self, subsample: &mut Subsample, chunks: usize) -> Result<()> {
         let storage = &self.picture.mosaic.storage;
         if storage.bits <= 8 && storage.sample_format == tiff::tags::SampleFormat::Uint {
-            return Ok(None);
+            return Ok(());
         }
         let stored: Vec<usize> = (0..storage.chunks_per_plane()).filter(|&index| !storage.is_missing(index)).collect();
         // Chunks with no data are alike, and compress to the shortest length.
@@ -204,11 +177,10 @@ impl Level {
         let longer: Vec<usize> =
             stored.iter().copied().filter(|&index| Some(storage.chunks[index].length) > shortest).collect();
         let candidates = if longer.is_empty() { stored } else { longer };
-        let mut subsample = Subsample::default();
-        for &index in candidates.iter().step_by(candidates.len().div_ceil(SAMPLED_CHUNKS).max(1)) {
+        for &index in candidates.iter().step_by(candidates.len().div_ceil(chunks).max(1)) {
             subsample.add(&self.picture.read(storage.window_of(index))?.subsample(), SAMPLED_VALUES);
         }
-        Ok(subsample.used_range())
+        Ok(())
     }
 }
 
