@@ -8,8 +8,9 @@ use image::{Rgb, RgbImage, imageops};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use tiff::tags::Tag;
 
+use super::WindowedTiff;
 use crate::Size;
-use crate::codec::{Header, Levels, WindowedTiff};
+use crate::codec::{Header, Levels};
 use crate::error::{Code, Result};
 
 /// Unsigned samples and the way to store them.
