@@ -8,6 +8,7 @@
 
 mod cli;
 mod evaluation;
+mod events;
 mod fetch;
 mod formats;
 mod http;

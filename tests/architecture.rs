@@ -10,7 +10,16 @@ use syn::visit::{self, Visit};
 const CRATES: [(&str, &[&[&str]]); 3] = [
     (
         "src",
-        &[&["cli"], &["http"], &["runs"], &["formats"], &["package", "evaluation"], &["video", "fetch"], &["storage"]],
+        &[
+            &["cli"],
+            &["http"],
+            &["runs"],
+            &["events"],
+            &["formats"],
+            &["package", "evaluation"],
+            &["video", "fetch"],
+            &["storage"],
+        ],
     ),
     ("crates/engine/src", &[&["pipeline"], &["models"], &["options"], &["backend"], &["onnx"], &["tasks", "wire"]]),
     ("crates/vision/src", &[]),

@@ -3,6 +3,7 @@
 mod access_flags;
 mod backend_flags;
 mod eval;
+mod event_flags;
 mod flags;
 mod health;
 mod help;

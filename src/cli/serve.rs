@@ -12,10 +12,12 @@ use seggate_engine::Mode;
 use seggate_engine::pipeline::{MIB, Pool};
 
 use super::access_flags::AccessFlags;
+use super::event_flags::EventFlags;
 use super::flags::ServingFlags;
 use super::help::common;
 use super::interruption;
 use super::seconds::{lifetime, seconds};
+use crate::events::Events;
 use crate::http::{self, Metrics, Service, StoreWaits, Transfers};
 use crate::runs::Tools;
 use crate::runs::jobs::{JobLimits, Jobs, Workshop};
@@ -82,6 +84,9 @@ pub struct Serve {
 
     #[command(flatten)]
     access: AccessFlags,
+
+    #[command(flatten)]
+    events: EventFlags,
 }
 
 impl Serve {
@@ -99,6 +104,7 @@ impl Serve {
         let to_sweep = outputs.clone();
         std::thread::spawn(move || to_sweep.sweep(usize::MAX));
         let outputs = Outputs::new(outputs);
+        let events = Events::open(&outputs, self.events.settings()).await?;
         let expiring = ExpiringResults::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
         let expiring = Arc::new(expiring);
         expiring.keep_expiring();
@@ -135,11 +141,13 @@ impl Serve {
             video_spool: Pool::new(max_video_bytes * u64::from(self.max_videos)),
             stopping,
             jobs: Arc::clone(&jobs),
+            events: Arc::clone(&events),
         };
         let server = http::server(listener, service, access)?;
         tracing::info!("listening on http://{address}");
         server.await?;
         jobs.finish().await;
+        events.close().await;
         segmenter.close().await;
         tracing::info!("stopped");
         Ok(ExitCode::SUCCESS)

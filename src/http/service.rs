@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::body::transfer::Transfers;
 use super::metrics::Metrics;
 use super::store_wait::StoreWaits;
+use crate::events::Events;
 use crate::fetch::{Downloads, LabelStudioFiles};
 use crate::runs::Tools;
 use crate::runs::jobs::Jobs;
@@ -20,6 +21,8 @@ pub struct Service {
     pub tools: Tools,
     pub folders: Folders,
     pub jobs: Arc<Jobs>,
+    #[allow(dead_code, reason = "its routes are not wired yet")]
+    pub events: Arc<Events>,
     pub downloads: Arc<Downloads>,
     pub label_studio: LabelStudioFiles,
     pub metrics: Arc<Metrics>,
