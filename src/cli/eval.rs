@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Args;
-use seggate_engine::Mode;
 use seggate_engine::options::{Group, Options, Setting};
 
 use super::flags::{FontFlag, SegmenterFlags};
@@ -97,7 +96,7 @@ impl Eval {
         let fonts = self.font.fonts()?;
         let mut flags = self.segmenter;
         flags.models.allow_namesakes();
-        let segmenter = flags.open(Mode::Batch, 1, Vec::new()).await?;
+        let segmenter = flags.open(1, Vec::new()).await?;
 
         let mut models = Vec::new();
         for model in segmenter.catalog.models() {

@@ -110,14 +110,25 @@ pub struct VideoFlags {
 }
 
 impl<Set: OptionSet> SegmenterFlags<Set> {
-    /// `videos` is how many videos, rasters and live streams may run at once.
-    pub async fn open(&self, mode: Mode, videos: usize, passthrough: Vec<String>) -> anyhow::Result<Arc<Segmenter>> {
+    /// For a command. `videos` is how many videos, rasters and live streams may run at once.
+    pub async fn open(&self, videos: usize, passthrough: Vec<String>) -> anyhow::Result<Arc<Segmenter>> {
+        self.open_in(Mode::Batch, videos, 0, passthrough).await
+    }
+
+    pub async fn open_in(
+        &self,
+        mode: Mode,
+        videos: usize,
+        cameras: usize,
+        passthrough: Vec<String>,
+    ) -> anyhow::Result<Arc<Segmenter>> {
         let max_videos = videos.try_into().context("there are too many streams")?;
+        let cameras = cameras.try_into().context("there are too many cameras")?;
         let settings = Settings {
             defaults: self.options.defaults()?,
             backend: self.backend.clone().into(),
             passthrough,
-            limits: LimitSettings { mode, max_videos, ..self.limits.settings() },
+            limits: LimitSettings { mode, max_videos, cameras, ..self.limits.settings() },
             ..self.models.settings()
         };
         Segmenter::open(settings).await

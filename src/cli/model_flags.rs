@@ -25,7 +25,7 @@ pub struct ModelFlags {
 
     /// A TOML file of models, each with its own backend, labels and defaults
     #[arg(long, env = "SEGGATE_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
 
     #[command(flatten)]
     shared: SharedFlags,

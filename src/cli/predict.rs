@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use seggate_engine::Mode;
 use seggate_vision::text::{lines, read_text};
 
 use super::flags::ServingFlags;
@@ -103,7 +102,7 @@ impl Predict {
         }
         outputs.check_writable().await?;
         let fonts = font.fonts()?;
-        let segmenter = flags.open(Mode::Batch, streams.len() + 1, passthrough).await?;
+        let segmenter = flags.open(streams.len() + 1, passthrough).await?;
         let options = segmenter.catalog.defaults.for_command(&flags.options.command_line)?;
         ensure!(
             !(options.hides() && segmenter.catalog.find(None)?.is_demo),

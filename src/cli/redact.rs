@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use seggate_engine::Mode;
 use seggate_engine::options::{Defaults, Format, Group, Options, Setting};
 use seggate_vision::Fonts;
 
@@ -92,7 +91,7 @@ impl Redact {
         flags.options.command_line.remove("classes");
         flags.options.command_line.remove("class_conf");
         flags.models.allow_namesakes();
-        let segmenter = flags.open(Mode::Batch, 1, Vec::new()).await?;
+        let segmenter = flags.open(1, Vec::new()).await?;
         let interrupted = interruption::catch()?;
         let run = redact::Redact {
             tools: video.tools(&segmenter, Fonts::new(None)?.into()),

@@ -100,7 +100,7 @@ impl Serve {
         inputs.check_readable().await?;
         outputs.check_writable().await?;
         let mode = Mode::Server { max_queue: self.max_queue };
-        let segmenter = flags.open(mode, self.max_videos.into(), passthrough).await?;
+        let segmenter = flags.open_in(mode, self.max_videos.into(), 0, passthrough).await?;
         let to_sweep = outputs.clone();
         std::thread::spawn(move || to_sweep.sweep(usize::MAX));
         let outputs = Outputs::new(outputs);

@@ -15,7 +15,9 @@ pub fn status(code: Code) -> StatusCode {
         Code::BadOption | Code::BadRequest | Code::ModelRefused => StatusCode::BAD_REQUEST,
         Code::Unauthorized => StatusCode::UNAUTHORIZED,
         Code::UrlNotAllowed => StatusCode::FORBIDDEN,
-        Code::FileNotFound | Code::ModelNotFound | Code::JobNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
+        Code::FileNotFound | Code::ModelNotFound | Code::JobNotFound | Code::CameraNotFound | Code::RouteNotFound => {
+            StatusCode::NOT_FOUND
+        }
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Code::ClientTooSlow => StatusCode::REQUEST_TIMEOUT,
         Code::BodyTooLarge | Code::PictureTooLarge | Code::TooManyTiles | Code::VideoTooLong | Code::MemoryExceeded => {
@@ -29,7 +31,9 @@ pub fn status(code: Code) -> StatusCode {
         Code::Internal | Code::ModelFailed => StatusCode::INTERNAL_SERVER_ERROR,
         Code::FfmpegMissing => StatusCode::NOT_IMPLEMENTED,
         Code::UnsupportedModel | Code::BadBackendReply => StatusCode::BAD_GATEWAY,
-        Code::BackendUnavailable | Code::TooManyOpenFiles | Code::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
+        Code::BackendUnavailable | Code::CameraDown | Code::TooManyOpenFiles | Code::ShuttingDown => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
         Code::StorageFailed => StatusCode::INSUFFICIENT_STORAGE,
     }

@@ -131,6 +131,8 @@ fn with_fixed_format(inference: &Value, format: Format) -> Value {
 fn can_occur(code: Code, path: &str) -> bool {
     match code {
         Code::JobNotFound
+        | Code::CameraNotFound
+        | Code::CameraDown
         | Code::RouteNotFound
         | Code::MethodNotAllowed
         | Code::ModelRefused

@@ -15,6 +15,8 @@ pub enum Code {
     FileNotFound,
     ModelNotFound,
     JobNotFound,
+    CameraNotFound,
+    CameraDown,
     RouteNotFound,
     MethodNotAllowed,
     ClientTooSlow,

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::pixel_aspect::PixelAspect;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size {
     pub width: u32,
@@ -197,10 +195,9 @@ impl Placement {
         Self { x: axis(window.x, source.width, input.width), y: axis(window.y, source.height, input.height) }
     }
 
-    /// As [`Self::new`], but a letterbox keeps the window's shape on the ground, and not its shape in pixels.
-    pub fn with_aspect(window: Window, aspect: PixelAspect, input: Size, resize: Resize) -> Self {
-        let Self { x, y } = Self::new(Window { size: aspect.to_square(window.size), ..window }, input, resize);
-        Self { x: Axis { source: window.size.width, ..x }, y: Axis { source: window.size.height, ..y } }
+    /// The same place in the input, for a window of another size whose pixels are stretched to fill it.
+    pub(crate) fn for_source(self, source: Size) -> Self {
+        Self { x: Axis { source: source.width, ..self.x }, y: Axis { source: source.height, ..self.y } }
     }
 
     /// The same picture in the smallest input whose sides are multiples of `stride`. No side grows.

@@ -1,6 +1,6 @@
 //! Pixels that are not square on the ground, as those of a map in degrees.
 
-use crate::geometry::Size;
+use crate::geometry::{Placement, Resize, Size, Window};
 
 /// Ordinary projections distort by a few percent. A model does not notice that, and resampling would only blur.
 const SQUARE_TOLERANCE: f64 = 1.05;
@@ -37,6 +37,13 @@ impl PixelAspect {
     /// The size in source pixels of so many square pixels.
     pub(crate) fn to_source(self, square: Size) -> Size {
         scaled(square, self.across, self.down)
+    }
+}
+
+impl Placement {
+    /// As [`Self::new`], but a letterbox keeps the window's shape on the ground, and not its shape in pixels.
+    pub fn with_aspect(window: Window, aspect: PixelAspect, input: Size, resize: Resize) -> Self {
+        Self::new(Window { size: aspect.to_square(window.size), ..window }, input, resize).for_source(window.size)
     }
 }
 

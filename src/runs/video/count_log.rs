@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use seggate_vision::error::Result;
 use seggate_vision::{Counts, Event, Progress, TrackRecord};
 
-use crate::formats::{COUNTS_SUFFIX, EVENTS_SUFFIX, Legend, TRACKS_SUFFIX, json_line};
+use crate::formats::{COUNTS_SUFFIX, EVENTS_SUFFIX, EventReport, Legend, TRACKS_SUFFIX, json_line};
 use crate::storage::{Claim, Draft, Location, NewFile, Outputs, Role};
 
 pub enum CountLog {
@@ -17,6 +17,12 @@ pub enum CountLog {
     Kept { events: Vec<Event>, tracks: Vec<TrackRecord> },
     /// A live stream's are written as they come, so that they are there however the run ends.
     Live(LiveFiles),
+    /// Nothing is written. Each event is only in its frame's line.
+    #[allow(dead_code)]
+    Nowhere,
+    /// Each event is handed to this function, which must not block.
+    #[allow(dead_code)]
+    Sent(Box<dyn Fn(EventReport) + Send>),
 }
 
 pub struct LiveFiles {
@@ -45,6 +51,11 @@ impl CountLog {
                 Ok(())
             }
             Self::Live(files) => files.add(progress, counts, legend),
+            Self::Nowhere => Ok(()),
+            Self::Sent(send) => {
+                progress.events.iter().for_each(|event| send(legend.event(event)));
+                Ok(())
+            }
         }
     }
 

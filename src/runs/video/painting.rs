@@ -6,7 +6,7 @@ use seggate_engine::options::{Delivery, Format};
 use seggate_engine::pipeline::{Permit, TrackedFrame, VideoJob, timed};
 use seggate_vision::codec::Encoding;
 use seggate_vision::error::Result;
-use seggate_vision::{Fonts, FramePixels};
+use seggate_vision::{Fonts, FramePixels, Instance};
 use serde_json::{Map, Value};
 
 use super::covering::CoveredFrame;
@@ -26,6 +26,9 @@ pub struct PaintedFrame {
     /// Its pixels have been drawn on, if there is a result video.
     pub tracked: TrackedFrame,
     pub line: Option<Vec<u8>>,
+    /// With a hiding render, what is to be painted over in place of the frame's own instances.
+    #[allow(dead_code)]
+    pub cover: Option<Vec<Instance>>,
     /// Whether something is hidden in it that the model saw only in other frames.
     pub has_gaps: bool,
 }
@@ -66,6 +69,6 @@ impl Painter {
         }
         let line = |fields| frame_line(&tracked, &events, inline_png, &self.file_id, fields, options, permit);
         let line = self.line_fields.clone().map(line).transpose()?;
-        Ok(PaintedFrame { tracked, line, has_gaps })
+        Ok(PaintedFrame { tracked, line, cover, has_gaps })
     }
 }

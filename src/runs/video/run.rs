@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
-use seggate_engine::options::{Format, Options};
+use seggate_engine::options::{Delivery, Format, Options};
 use seggate_engine::pipeline::{TrackMemory, VideoJob};
 use seggate_engine::tasks::stopped;
 use seggate_vision::Fonts;
@@ -92,8 +92,10 @@ impl Video {
         };
         let for_model = excerpt.of(for_model);
         let (tracked, painted_at_once) = job.run(for_model.stream).await?;
+        // A live frame may also be drawn later, as for a snapshot.
+        let may_be_drawn = painter.draws() || (clip.is_none() && job.options.overlay != Delivery::None);
         let mut frames = match &clip {
-            _ if !(job.options.hides() && painter.draws()) => {
+            _ if !(job.options.hides() && may_be_drawn) => {
                 tracked.map_ok(|tracked| CoveredFrame::new(tracked, None)).boxed()
             }
             None => covered_live(tracked, job.track_memory()),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 use seggate_vision::text::read_text;
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use toml::{Table, Value};
 
 use super::config::{ModelConfig, ModelSettings, Origin};
@@ -17,7 +18,11 @@ use crate::options::{Defaults, as_query_text};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
+    #[serde(default)]
     models: Vec<ModelEntry>,
+    /// These two are the server's, which reads them itself.
+    cameras: Option<IgnoredAny>,
+    notify: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -47,9 +52,20 @@ struct ModelEntry {
     defaults: Table,
 }
 
+/// An error has the number of its line but not the line's text, nor any address, since those may hold a password.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    let text = read_text(path)?;
+    toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let is_address = |part: &str| part.contains(":/") || part.contains('@');
+        let parts = error.message().split('"').map(|part| if is_address(part) { "..." } else { part });
+        anyhow!("line {}: {}", before.matches('\n').count() + 1, parts.collect::<Vec<_>>().join("\""))
+    })
+}
+
 pub fn read(path: &Path, flags: &ModelSettings, defaults: &Defaults) -> anyhow::Result<Vec<ModelConfig>> {
-    let File { models } = toml::from_str(&read_text(path)?)?;
-    ensure!(!models.is_empty(), "it lists no model");
+    let File { models, cameras, notify } = read_toml(path)?;
+    ensure!(!models.is_empty() || cameras.or(notify).is_some(), "it lists no model");
     let folder = path.parent().unwrap_or(Path::new(""));
     let config = |entry: ModelEntry| {
         let about = format!("model {:?}", entry.name);

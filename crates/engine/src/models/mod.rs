@@ -25,6 +25,7 @@ mod trial;
 pub use catalog::{Catalog, demo_note};
 pub use classes::Classes;
 pub use config::{EngineChoice, ModelSettings};
+pub use config_file::read_toml;
 pub use groups::Grouping;
 pub use location::ModelLocation;
 pub use metadata::LAYOUT_KEY;

@@ -63,10 +63,18 @@ pub struct Turn {
     _job_share: Option<OwnedSemaphorePermit>,
 }
 
-/// The place of a video, a raster or a job among the `max_videos` that are worked on at once.
-pub struct LongRunSlot {
-    _permit: OwnedSemaphorePermit,
-    job_slot: Option<OwnedSemaphorePermit>,
+/// The place of a video, a raster or a job among the `max_videos` that are worked on at once, or that of a camera.
+pub struct LongRunSlot(Occupant);
+
+enum Occupant {
+    Client {
+        _permit: OwnedSemaphorePermit,
+    },
+    Job {
+        _permits: [OwnedSemaphorePermit; 2],
+    },
+    /// Each of a server's cameras has a place of its own for life.
+    Camera,
 }
 
 /// Counts a file as it arrives, against the limits on size and on memory.
@@ -88,9 +96,16 @@ impl From<OwnedSemaphorePermit> for Turn {
 }
 
 impl LongRunSlot {
+    /// For one of the `cameras` that the limits count.
+    pub const CAMERA: Self = Self(Occupant::Camera);
+
     /// Whether no client waits for the work, so that the work can wait for other clients as long as it must.
     pub(super) fn is_job(&self) -> bool {
-        self.job_slot.is_some()
+        !matches!(self.0, Occupant::Client { .. })
+    }
+
+    pub(super) fn is_camera(&self) -> bool {
+        matches!(self.0, Occupant::Camera)
     }
 }
 
@@ -142,14 +157,14 @@ impl Admission {
         let permit = permit.map_err(|_| {
             busy(&format!("it is working on {} videos ({})", self.limits.videos, Setting("max_videos")))
         })?;
-        Ok(LongRunSlot { _permit: permit, job_slot: None })
+        Ok(LongRunSlot(Occupant::Client { _permit: permit }))
     }
 
     /// For a video that has been uploaded, and would be costly to send again.
     pub async fn wait_for_long_run_slot(&self) -> Result<LongRunSlot> {
         let slot = Arc::clone(self.slots_for_clients()).acquire_owned();
         match timeout_at(Instant::now() + self.limits.deadline, slot).await {
-            Ok(Ok(permit)) => Ok(LongRunSlot { _permit: permit, job_slot: None }),
+            Ok(Ok(permit)) => Ok(LongRunSlot(Occupant::Client { _permit: permit })),
             _ => self.long_run_slot(),
         }
     }
@@ -160,8 +175,8 @@ impl Admission {
 
     /// For a job, which waits as long as it must.
     pub async fn background_slot(&self) -> Result<LongRunSlot> {
-        let job_slot = Some(acquire(&self.job_slots).await?);
-        Ok(LongRunSlot { _permit: acquire(&self.long_run_slots).await?, job_slot })
+        let permits = [acquire(&self.job_slots).await?, acquire(&self.long_run_slots).await?];
+        Ok(LongRunSlot(Occupant::Job { _permits: permits }))
     }
 
     /// Waits without limit for a run permit, in line with the requests. While there are any, jobs get only their share.
@@ -275,6 +290,7 @@ mod tests {
             running: 1,
             mode,
             videos: 1,
+            cameras: 0,
             backend_wait: deadline,
         }
     }

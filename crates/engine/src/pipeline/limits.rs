@@ -39,6 +39,8 @@ pub struct Limits {
     pub mode: Mode,
     /// How many videos are worked on at once.
     pub videos: usize,
+    /// How many cameras a server runs beside those videos.
+    pub cameras: usize,
     /// How long a batch or a video waits for a backend that is away.
     pub backend_wait: Duration,
 }
@@ -75,7 +77,7 @@ impl Limits {
     /// How many frames all videos together have under way. Only a batch's lone video gets every turn: with live
     /// streams, more frames in flight would only make each frame's result later.
     pub(super) fn frames_in_flight(&self) -> usize {
-        if self.videos == 1 { self.pictures_in_flight() } else { self.running.div_ceil(2) }
+        if self.long_runs() == 1 { self.pictures_in_flight() } else { self.running.div_ceil(2) }
     }
 
     /// The memory for pixels, tensors and replies. The other quarter is for files.
@@ -85,7 +87,16 @@ impl Limits {
 
     /// The memory for the frames that one video holds. Half is left to work on those frames, and on pictures.
     pub(super) fn video_share(&self) -> u64 {
-        self.work_bytes() / 2 / self.videos as u64
+        self.work_bytes() / 2 / self.long_runs()
+    }
+
+    /// The memory for one video, raster or camera and for the work on it, whatever the others hold.
+    pub(super) fn room_for_long_run(&self) -> u64 {
+        self.work_bytes() - (self.long_runs() - 1) * self.video_share()
+    }
+
+    fn long_runs(&self) -> u64 {
+        (self.videos + self.cameras) as u64
     }
 
     /// The most pixels in a frame for which a video's share of memory still holds the fewest frames that it needs.

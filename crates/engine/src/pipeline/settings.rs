@@ -75,6 +75,8 @@ pub struct LimitSettings {
     pub max_running: Option<u16>,
     /// How many videos and rasters are worked on at once; 1 by default.
     pub max_videos: u16,
+    /// How many live cameras run beside those; none by default.
+    pub cameras: u16,
     /// How long one picture may take. By default it fails only after 30 seconds in which no picture made progress.
     pub deadline: Option<Duration>,
     /// How long to wait for a backend that is away; a minute by default. This one may be zero.
@@ -129,6 +131,7 @@ impl Default for LimitSettings {
             max_memory_mib: None,
             max_running: None,
             max_videos: 1,
+            cameras: 0,
             deadline: None,
             backend_wait: Duration::from_secs(60),
             mode: Mode::Batch,
@@ -161,16 +164,19 @@ impl LimitSettings {
     /// Fills in the limits that follow from the machine.
     pub(super) fn resolve(&self, gpus: usize, memory: MemoryBounds) -> Limits {
         let running = self.max_running.map_or_else(|| default_running(gpus), usize::from);
+        // A camera's 1080p frames take as much of the budget as two pictures.
+        let default_budget = || memory.budget_for(running + 2 * usize::from(self.cameras));
         Limits {
             body_bytes: u64::from(self.max_body_mib) * MIB,
             megapixels: self.max_megapixels,
             tiles: self.max_tiles.into(),
             deadline: self.deadline.unwrap_or(DEFAULT_DEADLINE),
             is_deadline_firm: self.deadline.is_some(),
-            memory_bytes: self.max_memory_mib.map_or_else(|| memory.budget_for(running), |mib| u64::from(mib) * MIB),
+            memory_bytes: self.max_memory_mib.map_or_else(default_budget, |mib| u64::from(mib) * MIB),
             running,
             mode: self.mode,
             videos: self.max_videos.into(),
+            cameras: self.cameras.into(),
             backend_wait: self.backend_wait,
         }
     }

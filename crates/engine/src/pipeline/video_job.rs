@@ -40,7 +40,7 @@ pub struct VideoJob {
     follower: Arc<Follower>,
     /// Finds what is hidden, if the video is counted too. The counts are then exactly those of a run with an overlay.
     hider: Option<Arc<Follower>>,
-    _slot: LongRunSlot,
+    slot: LongRunSlot,
 }
 
 /// How many frames a video has at its stages, and the memory for all that it holds.
@@ -91,7 +91,7 @@ impl VideoJob {
         let needs_hider = options.counted_as.is_some() && options.overlay != Delivery::None;
         let hider = needs_hider.then(|| open(&options)).transpose()?;
         let (segmenter, runner) = (Arc::clone(segmenter), Arc::clone(&follower.runner));
-        Ok(Arc::new(Self { options, segmenter, runner, follower, hider, _slot: slot }))
+        Ok(Arc::new(Self { options, segmenter, runner, follower, hider, slot }))
     }
 
     /// The frames in their order, each with what is in it. An error is the last item. The number says how many of
@@ -148,11 +148,13 @@ impl VideoJob {
             work_bytes = work_bytes.max(self.runner.retry.retry(|| request.frame_bytes(size, self.needs())).await?);
         }
         let limits = &self.segmenter.limits;
-        let available = limits.work_bytes() - (limits.videos as u64 - 1) * limits.video_share();
+        let available = limits.room_for_long_run();
         let share = limits.video_share().min(available.saturating_sub(work_bytes));
         let frame_bytes = 3 * size.pixels();
         let affordable = (share / frame_bytes).saturating_sub(OTHER_FRAMES);
-        let in_flight = affordable.min(limits.frames_in_flight() as u64);
+        // A camera's frames only grow stale while they wait for the other cameras' turns.
+        let sharing = if self.slot.is_camera() { limits.cameras.max(1) } else { 1 };
+        let in_flight = affordable.min(limits.frames_in_flight().div_ceil(sharing) as u64);
         if in_flight == 0 {
             let needed = ((OTHER_FRAMES + 1) * frame_bytes + work_bytes).div_ceil(MIB);
             let available = available / MIB;

@@ -28,7 +28,7 @@ pub struct Fitted {
 impl Budget {
     pub fn new(pyramid: Pyramid, profile: &Profile, limits: &Limits) -> Self {
         let one_call = memory::plan(pyramid.coarse.window(0, 0).size, 0, profile, NEEDS, 0, limits).bytes;
-        let room = limits.work_bytes() - (limits.videos as u64 - 1) * limits.video_share();
+        let room = limits.room_for_long_run();
         let available_bytes = limits.video_share().min(room.saturating_sub(one_call));
         Self { pyramid, most_in_flight: limits.pictures_in_flight(), available_bytes }
     }

@@ -11,6 +11,7 @@ use crate::pipeline::{Input, Limits, MIB, Mode};
 
 const LIMITS: Limits = Limits {
     videos: 1,
+    cameras: 0,
     backend_wait: Duration::ZERO,
     body_bytes: MIB,
     megapixels: 1,
