@@ -165,6 +165,7 @@ def user_defined_cases(folder):
     for label, keys, place in [
         ("a state plane's projection code", {2048: 4269, 3074: 10131, 3076: 9001}, (200_000, 200_000)),
         ("a UTM zone's code and no unit", {2048: 4326, 3074: 16033}, (500_000, 5_500_000)),
+        ("a UTM zone's code and no datum", {3074: 16034, 3076: 9001}, (500_000, 5_500_000)),
     ]:
         entries = sorted({1024: 1, 3072: 32767, **keys}.items())
         directory = (1, 1, 0, len(entries), *(number for key, value in entries for number in (key, 0, 1, value)))

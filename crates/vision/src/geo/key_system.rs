@@ -1,5 +1,6 @@
 //! The coordinate system in a GeoTIFF's keys. One that has no EPSG code is written out as WKT, as GDAL would.
 
+use proj_core::datum::WGS84;
 use proj_core::{Datum, lookup_datum_epsg, lookup_ellipsoid_code_for_datum};
 
 use super::crs::{Crs, indescribable, registered};
@@ -21,6 +22,8 @@ const PRIME_MERIDIAN_LONGITUDE: u16 = 2061;
 const TO_WGS84: u16 = 2062;
 const GEOGRAPHIC_MODEL: u16 = 2;
 const GREENWICH: u16 = 8901;
+/// GDAL may work a system out from a citation that has one of these words.
+const ZONE_WORDS: [&str; 3] = ["UTM", "State Plane", "StatePlane"];
 const DEGREES: [u16; 2] = [9102, 9122];
 
 impl GeoTags {
@@ -38,9 +41,12 @@ impl GeoTags {
         let definition = match (code, esri) {
             (Some(code), _) => return self.coded_crs(code.into(), corner).map(Some),
             (_, Some(wkt)) => wkt.into(),
-            _ if !has_datum && !is_projected => return Ok(None),
-            _ if is_geographic => self.geographic_wkt()?,
-            _ => self.projected_definition()?,
+            _ if is_geographic && (has_datum || self.code(MODEL_TYPE).is_some()) => self.geographic_wkt()?,
+            _ if is_projected && !is_geographic => self.projected_definition()?,
+            _ if ZONE_WORDS.iter().any(|word| self.text.contains(word)) => {
+                return Err(indescribable("only a citation names its projection"));
+            }
+            _ => return Ok(None),
         };
         Crs::from_text(&definition, corner).map(Some)
     }
@@ -104,7 +110,7 @@ impl GeoTags {
             (None, Some(code)) => return Err(indescribable(&format!("its prime meridian is EPSG:{code}"))),
         };
         let [radius, inverse_flattening] =
-            self.ellipsoid(datum.as_ref()).ok_or_else(|| indescribable("it states no ellipsoid"))?;
+            self.ellipsoid(datum.as_ref()).ok_or_else(|| indescribable("its ellipsoid is not known"))?;
         let shift = self
             .doubles_of(TO_WGS84)
             .filter(|_| datum.is_none())
@@ -140,6 +146,8 @@ impl GeoTags {
             let user = (6000..7000).find(|&datum| lookup_ellipsoid_code_for_datum(datum) == Some(code))?;
             lookup_datum_epsg(user).as_ref().map(of_datum)
         };
-        datum.map(of_datum).or_else(stated).or_else(by_code)
+        // As in GDAL, keys that say nothing of the ellipsoid mean that of WGS 84.
+        let is_unstated = self.code(ELLIPSOID).is_none() && self.entry(SEMI_MAJOR_AXIS).is_none();
+        datum.map(of_datum).or_else(stated).or_else(by_code).or_else(|| is_unstated.then(|| of_datum(&WGS84)))
     }
 }
