@@ -36,7 +36,7 @@ NUMBERS = itertools.count()
 FORMS = ["tags", "WKT1_ESRI", "WKT1_GDAL"]
 # Each of these must be converted in every form. Most were once misplaced, or left in their own coordinates.
 CONVERTED = [4326, 3857, 32633, 2263, 3031, 2154, 9377, 9794, 2180, 5179, 3826, 3414, 3794, 3059, 3346, 3301]
-ALWAYS_TRIED = [*CONVERTED, 6990, 6991, 27700, 2056, 2053, 27572, 4807, 5514]
+ALWAYS_TRIED = [*CONVERTED, 6990, 6991, 27700, 2056, 2053, 27572, 4807, 5514, 4266, 9311, 26632, 26692]
 TMERC = "+proj=tmerc +lat_0=40 +lon_0=14 +k=0.9999 +x_0=1000 +y_0=2000"
 # Systems with no EPSG code. All are tried at 15 E, 50 N.
 USER_DEFINED = [
@@ -107,7 +107,9 @@ def write_case(folder, label, crs, form, to_map, text=None):
         with rasterio.open(path, "w", **profile) as raster:
             raster.write(np.full((1, SIDE, SIDE), 99, np.uint8))
         with rasterio.open(path) as raster:
-            return Case(f"{label} as tags", path, raster.crs, corners)
+            # rasterio passes a system on as WKT 1, which loses a part of a few, so a code that GDAL has read counts.
+            has_code = raster.crs.to_wkt().endswith(f'AUTHORITY["EPSG","{label.removeprefix("EPSG:")}"]]')
+            return Case(f"{label} as tags", path, crs if has_code else raster.crs, corners)
     try:
         text = text or crs.to_wkt(version=form)
     except CRSError:
