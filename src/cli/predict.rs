@@ -123,7 +123,7 @@ impl Predict {
         let camera = |address| Camera {
             ffmpeg: tools.ffmpeg.clone(),
             address,
-            longest_outage: self.stream_wait,
+            longest_outage: Some(self.stream_wait),
             is_trusted: self.trust_cameras,
         };
         let run = predict::Predict {
@@ -154,13 +154,21 @@ fn take_streams(paths: &mut Vec<PathBuf>, file: Option<&Path>) -> anyhow::Result
     paths.retain(|path| as_stream(path).is_none());
     if let Some(file) = file {
         let text = read_text(file).context("cannot read --streams-file")?;
-        let listed = lines(&text).filter(|line| !line.starts_with('#')).map(StreamAddress::recognise);
+        let listed = lines(&text).filter(|line| !line.starts_with('#')).map(without_comment);
         // A line is not quoted, since it may hold a password.
-        let listed: Vec<_> =
-            listed.collect::<Option<_>>().context("each line of --streams-file must start with rtsp:// or rtsps://")?;
+        let listed = listed.zip(1..).map(|(line, number)| {
+            StreamAddress::for_camera(line).with_context(|| format!("cannot use address {number} of --streams-file"))
+        });
+        let listed = listed.collect::<anyhow::Result<Vec<_>>>()?;
         ensure!(!listed.is_empty(), "--streams-file lists no stream");
         streams.extend(listed);
     }
     StreamAddress::tell_apart(&mut streams);
     Ok(streams)
+}
+
+/// A comment begins with a `#` after a space or a tab. Any other `#` is a part of the address.
+fn without_comment(line: &str) -> &str {
+    let mut signs = line.match_indices('#').map(|(at, _)| &line[..at]);
+    signs.find(|before| before.ends_with(char::is_whitespace)).unwrap_or(line)
 }

@@ -94,6 +94,7 @@ impl Legend<'_> {
             EventKind::ToLeft => (&lines[figure].name, "to_left", None),
             EventKind::Entry => (&zones[figure].name, "entry", None),
             EventKind::Exit(seconds) => (&zones[figure].name, "exit", Some(rounded(seconds))),
+            EventKind::Dwell(seconds) => (&zones[figure].name, "dwell", Some(rounded(seconds))),
         };
         let class = self.class(class_id);
         EventReport { time: rounded(time), frame, name: name.clone(), event, track: track_id, class, seconds_inside }

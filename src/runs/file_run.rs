@@ -1,7 +1,6 @@
 //! The one way from a file to its results: as a picture, as a raster or as a video, into one store.
 
 use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -107,22 +106,19 @@ impl FileRun<'_> {
         Ok(summary)
     }
 
-    /// The wiring of a file's or a camera's frames. The result video, if there is to be one, is written to `target`.
+    /// The wiring of a file's or a camera's frames. The result video, if there is to be one, is written by the `encoder`.
     pub(super) fn wire(
         &self,
         file_id: &str,
         footage: Footage,
         slot: LongRunSlot,
-        target: Option<&Path>,
+        encoder: Option<Encoder>,
         count_log: CountLog,
     ) -> Result<Video> {
         let Tools { segmenter, fonts, ffmpeg, meter } = self.tools;
-        let clip = if let Footage::File(clip) = &footage { Some(Clip::clone(clip)) } else { None };
-        let encoder =
-            |recording| target.map(|target| Encoder::new(ffmpeg, recording, target.into()).muted(self.options.mute));
-        let (encoder, other_models, count_log) = match (&self.purpose, clip) {
-            (&Purpose::Redact { other_models }, Some(clip)) => (encoder(Recording::Like(clip)), other_models, None),
-            (_, clip) => (encoder(Recording::ForBrowsers(clip)), &[][..], Some(count_log)),
+        let (other_models, count_log) = match self.purpose {
+            Purpose::Redact { other_models } => (other_models, None),
+            _ => (&[][..], Some(count_log)),
         };
         let line_fields = match &self.purpose {
             Purpose::Predict { line_fields, .. } => Some(line_fields.clone()),
@@ -167,7 +163,12 @@ impl FileRun<'_> {
             Some(suffix) => Some(store.draft(Role::Overlay, suffix).await?),
             None => None,
         };
-        let video = self.wire(&source.file_id, Footage::File(clip.into()), slot, target.as_deref(), CountLog::KEPT)?;
+        let recording = match self.purpose {
+            Purpose::Redact { .. } => Recording::Like(clip.clone()),
+            _ => Recording::ForBrowsers(Some(clip.clone())),
+        };
+        let encoder = target.map(|target| Encoder::new(&self.tools.ffmpeg, recording, target).muted(self.options.mute));
+        let video = self.wire(&source.file_id, Footage::File(clip.into()), slot, encoder, CountLog::KEPT)?;
         let mut summary = video.run(&mut Storing { store, observer }).await?;
         for (role, suffix, bytes) in summary.counted.iter_mut().flat_map(|counted| counted.files.drain(..)) {
             store.add(role, suffix, bytes)?;

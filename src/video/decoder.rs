@@ -72,6 +72,8 @@ pub(super) struct Decoder {
     canvas: Option<Size>,
     frame_rate: f64,
     time: Option<f64>,
+    /// The latest frame's own timestamp in seconds, which may lie before that of an earlier frame.
+    pub stamp: Option<f64>,
     pub frames: u64,
     /// This is set once a frame was larger than the canvas.
     pub shrunk: Option<Warning>,
@@ -87,7 +89,7 @@ impl Decoder {
         let pixels = run.process.stdout.take().ok_or_else(|| process::pipe_error("no pipe"))?;
         process::enlarge_pipe(&pixels);
         let (ffmpeg, format) = (ffmpeg.clone(), Arc::new(format));
-        Ok(Self { ffmpeg, run, pixels, format, canvas, frame_rate, time: None, frames: 0, shrunk: None })
+        Ok(Self { ffmpeg, run, pixels, format, canvas, frame_rate, time: None, stamp: None, frames: 0, shrunk: None })
     }
 
     /// Gives `None` once ffmpeg has stopped. [`Self::finish`] then says why.
@@ -118,10 +120,11 @@ impl Decoder {
         let pixels = pixels.ok_or_else(|| Code::DamagedVideo.because(format!("a frame is {}", info.size)))?;
 
         let guess = || self.time.map_or(0.0, |previous| previous + 1.0 / self.frame_rate);
-        let time = info.time.map_or_else(guess, |micros| micros as f64 / 1e6).max(self.time.unwrap_or(0.0));
+        self.stamp = info.time.map(|micros| micros as f64 / 1e6);
+        let time = self.stamp.unwrap_or_else(guess).max(self.time.unwrap_or(0.0));
         self.time = Some(time);
         self.frames += 1;
-        Ok(Some(Frame { index: self.frames - 1, time, pixels: pixels.into() }))
+        Ok(Some(Frame { index: self.frames - 1, time, outages: 0, pixels: pixels.into() }))
     }
 
     async fn read_pixels(&mut self, info: &FrameInfo) -> Option<Vec<u8>> {

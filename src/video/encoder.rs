@@ -1,7 +1,7 @@
 //! Frames to a video file, with their own times and the source's sound.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use seggate_engine::tasks::stopped;
 use seggate_vision::error::{Code, Error, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, Command};
+use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -20,6 +21,7 @@ use super::ffmpeg::Ffmpeg;
 use super::frames::Tones;
 use super::log::{self, FfmpegErrors};
 use super::recording::Recording;
+use super::segments::Segments;
 use super::{process, sound};
 
 /// At the end, ffmpeg copies the whole file once, to put its index first.
@@ -28,11 +30,16 @@ const FINISH_TIMEOUT: Duration = Duration::from_secs(1800);
 pub struct Encoder {
     ffmpeg: Ffmpeg,
     recording: Recording,
-    target: PathBuf,
+    target: Target,
     is_muted: bool,
     excerpt: Excerpt,
     /// The ffmpeg process starts with the first frame, which gives the size.
     running: Option<Running>,
+}
+
+enum Target {
+    File(PathBuf),
+    Segments(Segments),
 }
 
 struct Running {
@@ -44,9 +51,25 @@ struct Running {
 }
 
 impl Encoder {
-    /// For a live stream, `target` must be new. Any other is overwritten, and is a video only after [`Self::finish`].
+    /// The `target` is overwritten, and is a video only after [`Self::finish`].
     pub fn new(ffmpeg: &Ffmpeg, recording: Recording, target: PathBuf) -> Self {
+        Self::with_target(ffmpeg, recording, Target::File(target))
+    }
+
+    /// Records a live stream in segments named `{camera_stem}-{UNIXTIME}{suffix}`, each of which starts at time 0. A
+    /// segment ends after ten minutes, and with the first frame after an outage.
+    pub fn live(ffmpeg: &Ffmpeg, folder: &Path, camera_stem: &str, suffix: &'static str) -> Self {
+        let segments = Segments::new(folder, camera_stem, suffix);
+        Self::with_target(ffmpeg, Recording::ForBrowsers(None), Target::Segments(segments))
+    }
+
+    fn with_target(ffmpeg: &Ffmpeg, recording: Recording, target: Target) -> Self {
         Self { ffmpeg: ffmpeg.clone(), recording, target, is_muted: false, excerpt: Excerpt::WHOLE, running: None }
+    }
+
+    /// For a live stream, the path of the segment that has the latest frame.
+    pub fn segment(&self) -> Option<watch::Receiver<PathBuf>> {
+        if let Target::Segments(segments) = &self.target { Some(segments.path.subscribe()) } else { None }
     }
 
     /// A muted result has no sound track.
@@ -67,6 +90,10 @@ impl Encoder {
     /// Bare frames have no times, so they are sent as IVF, which puts a length and a time before each. After an error
     /// this method must not be called again, since it would start the file anew.
     pub async fn write(&mut self, frame: &Frame) -> Result<()> {
+        let is_due = matches!(&self.target, Target::Segments(segments) if segments.ends_before(frame));
+        if let Some(running) = self.running.take_if(|_| is_due) {
+            self.close(running).await?;
+        }
         let mut header = Vec::new();
         let mut running = match self.running.take() {
             Some(running) => running,
@@ -86,14 +113,26 @@ impl Encoder {
             running.input.write_all(rgb).await
         };
         if let Err(cause) = self.ffmpeg.in_time(write).await? {
-            return running.finish().await.and(Err(process::pipe_error(cause)));
+            return self.close(running).await.and(Err(process::pipe_error(cause)));
         }
         self.running = Some(running);
         Ok(())
     }
 
-    pub async fn finish(self) -> Result<()> {
-        self.running.ok_or_else(|| write_error("it has no frames"))?.finish().await
+    pub async fn finish(mut self) -> Result<()> {
+        match self.running.take() {
+            Some(running) => self.close(running).await,
+            None if self.recording.is_live() => Ok(()),
+            None => Err(write_error("it has no frames")),
+        }
+    }
+
+    async fn close(&mut self, running: Running) -> Result<()> {
+        let finished = running.finish().await;
+        if let Target::Segments(segments) = &mut self.target {
+            segments.end();
+        }
+        finished
     }
 
     fn file_header(&self, first: &Frame) -> Result<Vec<u8>> {
@@ -111,23 +150,28 @@ impl Encoder {
         Ok(fields.concat())
     }
 
-    async fn start(&self, first: &Frame) -> Result<Running> {
-        let Self { ffmpeg, recording, target, .. } = self;
+    async fn start(&mut self, first: &Frame) -> Result<Running> {
+        let Self { ffmpeg, recording, .. } = &*self;
         let version = match recording.source() {
             Some(clip) => clip.version,
             None => ffmpeg.version().await?,
         };
         let mut command = ffmpeg.ffmpeg();
         command.args(["-f", "ivf", "-c:v", "rawvideo", "-probesize", "32"]);
-        // ffmpeg moves each input's start to 0, and the offset moves it back.
-        command.args(["-itsoffset", &format!("{:.6}", (first.time - self.excerpt.start).max(0.0)), "-i", "pipe:0"]);
+        // ffmpeg moves each input's start to 0, and the offset moves a file's start back.
+        let offset = if recording.is_live() { 0.0 } else { (first.time - self.excerpt.start).max(0.0) };
+        command.args(["-itsoffset", &format!("{offset:.6}"), "-i", "pipe:0"]);
         self.map_tracks(&mut command)?;
         recording.add_output(&mut command, version);
-        let file = if recording.is_live() { File::create_new(target) } else { File::create(target) };
-        let address = file.and_then(|file| process::file_address(&mut command, file, target));
+        let is_live = recording.is_live();
+        let file = match &mut self.target {
+            Target::File(path) => File::create(&path).map(|file| (file, path.clone())),
+            Target::Segments(segments) => segments.begin(first),
+        };
+        let address = file.and_then(|(file, path)| process::file_address(&mut command, file, &path));
         command.arg("-y").arg(address.map_err(write_error)?).stdin(Stdio::piped()).stdout(Stdio::null());
 
-        let mut process = if recording.is_live() { process::start_unbound(command) } else { process::start(command) }?;
+        let mut process = if is_live { process::start_unbound(command) } else { process::start(command) }?;
         let (input, log) =
             process.stdin.take().zip(process.stderr.take()).ok_or_else(|| process::pipe_error("no pipe"))?;
         process::enlarge_pipe(&input);

@@ -7,7 +7,8 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use seggate_vision::error::{Code, Result};
 
-const SCHEMES: [&str; 2] = ["rtsp://", "rtsps://"];
+const RTSP_SCHEMES: [&str; 2] = ["rtsp://", "rtsps://"];
+const MJPEG_SCHEMES: [&str; 2] = ["http://", "https://"];
 /// The parameters with which cameras and recorders choose a stream. Any other may be a secret.
 const PUBLIC_PARAMETERS: [&str; 15] = [
     "cam",
@@ -44,11 +45,26 @@ pub struct StreamAddress {
 }
 
 impl StreamAddress {
-    /// Gives `None` for text that is no such address. It is not parsed as a URL, because a parser takes a part of a
-    /// password with `#` or `/` in it for the host.
+    /// Gives `None` for text that is no RTSP address. An HTTP address may just as well name a file.
     pub fn recognise(text: &str) -> Option<Self> {
+        Self::with_scheme(RTSP_SCHEMES, text)
+    }
+
+    /// For text that is known to mean a camera, so that an HTTP address names an MJPEG stream. A refusal never shows the
+    /// text.
+    pub fn for_camera(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let address = Self::recognise(text).or_else(|| Self::with_scheme(MJPEG_SCHEMES, text));
+        let address = address.filter(|address| !address.place.is_empty() && !address.place.starts_with('/'));
+        let malformed = "a camera's address must start with rtsp://, rtsps://, http:// or https://, and name a host";
+        let address = address.ok_or_else(|| Code::StreamFailed.because(malformed))?;
+        address.with_secrets().map(|_| address)
+    }
+
+    /// The text is not parsed as a URL, because a parser takes a part of a password with `#` or `/` in it for the host.
+    fn with_scheme(schemes: [&'static str; 2], text: &str) -> Option<Self> {
         let has = |scheme: &&str| text.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme));
-        let scheme = SCHEMES.into_iter().find(has)?;
+        let scheme = schemes.into_iter().find(has)?;
         let rest = &text[scheme.len()..];
         let (login, place) = rest.split_at(rest.rfind('@').map_or(0, |at| at + 1));
         Some(Self { scheme, login: login.into(), place: place.into(), number: None })
@@ -66,7 +82,11 @@ impl StreamAddress {
     }
 
     pub(super) fn uses_tls(&self) -> bool {
-        self.scheme == "rtsps://"
+        self.scheme.ends_with("s://")
+    }
+
+    pub(super) fn is_mjpeg(&self) -> bool {
+        MJPEG_SCHEMES.contains(&self.scheme)
     }
 
     pub(super) fn with_secrets(&self) -> Result<String> {

@@ -44,7 +44,9 @@ mod yuv;
 
 pub use camera::{CameraMotion, FigurePose, Point, Similarity, Steadier};
 pub use column_mask::ColumnMask;
-pub use counting::{CountedFrame, Counter, Counts, Event, EventKind, Line, Observation, Progress, TrackRecord, Zone};
+pub use counting::{
+    CountedFrame, Counter, Counts, Dwell, Event, EventKind, Line, Observation, Progress, TrackRecord, Zone,
+};
 pub use frame_pixels::FramePixels;
 pub use geometry::{Placement, Rect, Resize, Size, Window};
 pub use groups::Groups;

@@ -1,37 +1,29 @@
 //! The rasters, videos and live streams of a run, which each have the model for long.
 
-use std::fs::File;
-use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Context;
+use futures_util::FutureExt;
 use futures_util::future::{self, join_all};
-use futures_util::{FutureExt, StreamExt};
-use seggate_engine::options::{Delivery, Format};
+use seggate_engine::options::Delivery;
 use seggate_engine::tasks::blocking;
-use seggate_vision::error::{Code, Error, Result, unreadable};
+use seggate_vision::error::{Code, Result, unreadable};
 use serde_json::{Map, json};
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::area_file::AreaFile;
+use super::live_stream::LiveStream;
 use super::picture::Predictor;
 use super::rasters::FoundRaster;
 use crate::formats::geojson::GEOJSON_SUFFIX;
-use crate::formats::{COUNTS_SUFFIX, EVENTS_SUFFIX, TRACKS_SUFFIX, json_line, video_suffix};
+use crate::formats::{COUNTS_SUFFIX, json_line, video_suffix};
 use crate::runs::file_run::{FileRun, Observer, Purpose, Summary, Workload};
 use crate::runs::journal::{Console, Entry, Journal};
 use crate::runs::raster::Opener;
 use crate::runs::source_file::{FileKind, SourceFile};
-use crate::runs::video::{CountLog, Footage, FrameSink, PaintedFrame, VideoSummary};
-use crate::storage::{FoundFile, Location, Mark, Outputs, PNG_SUFFIX, RelativePath};
+use crate::runs::video::{FrameSink, PaintedFrame, VideoSummary};
+use crate::storage::{FoundFile, Location, PNG_SUFFIX, RelativePath};
 use crate::video::Camera;
-
-pub const LIVE_NEEDS_FOLDER: &str = "a live stream is recorded as it comes, so --outputs must be a folder";
-/// systemd signals seggate and its ffmpeg together, and ffmpeg's end may be noticed this much sooner than the signal.
-const SIGNAL_DELAY: Duration = Duration::from_millis(500);
 
 pub struct LongRuns<'a> {
     pub predictor: Arc<Predictor>,
@@ -43,8 +35,6 @@ pub struct LongRuns<'a> {
 /// Prints each frame's line, and shows a raster's progress.
 struct Printing<'a> {
     console: &'a dyn Console,
-    /// A live stream's rows of `format=mot` are appended to this file.
-    live_rows: Option<&'a Path>,
     has_progress: bool,
 }
 
@@ -121,7 +111,7 @@ impl LongRuns<'_> {
 
         let [output, other] = [output, other].map(|file| file.map(|file| file.to_string()));
         let mut store = results.store(stem, &recipe);
-        let mut printing = Printing { console: self.journal.console, live_rows: None, has_progress: false };
+        let mut printing = Printing { console: self.journal.console, has_progress: false };
         let slot = tools.segmenter.long_run_slot()?;
         let summary = self.file_run(output.clone()).run_file(&mut source, slot, &mut store, &mut printing).await?;
         drop(printing);
@@ -144,32 +134,10 @@ impl LongRuns<'_> {
         Ok(self.predictor.results.recipe(&fingerprint, &self.predictor.profile))
     }
 
-    /// A recording cannot be made again. So it is written under its own name from the start, and is never deleted.
     async fn stream(&self, camera: Camera, file_id: &str) -> anyhow::Result<Entry> {
-        let Predictor { results, tools, .. } = &*self.predictor;
-        let folder = results.outputs.folder().require_disk(LIVE_NEEDS_FOLDER)?;
-        let suffix = self.video_suffix()?;
-        if suffix.is_some() || results.options.counts() {
-            std::fs::create_dir_all(folder).map_err(Outputs::unwritable)?;
-        }
-        let stem = free_stem(folder, &camera.address.stem(), suffix)?;
-        let output = suffix.map(|suffix| folder.join(format!("{stem}{suffix}")));
-        let is_mot = results.options.format == Format::Mot;
-        let [recording, live_rows] = [!is_mot, is_mot].map(|is_wanted| output.as_deref().filter(|_| is_wanted));
-
-        let mut frames = camera.frames();
-        frames.stream = frames.stream.take_until(self.interrupted.clone().cancelled_owned()).boxed();
-        let run = self.file_run(output.as_ref().map(|path| path.display().to_string()));
-        let count_log = CountLog::live(&folder.join(stem));
-        let video = run.wire(file_id, Footage::Live(frames), tools.segmenter.long_run_slot()?, recording, count_log)?;
-        let mut printing = Printing { console: self.journal.console, live_rows, has_progress: false };
-        let ended = video.run(&mut printing).await.and_then(|summary| log_counts(file_id, &summary));
-        if let Some(output) = &output {
-            _ = Mark::put_on_recording(output);
-        }
-        let was_stopped =
-            ended.as_ref().is_err_and(is_internal) && timeout(SIGNAL_DELAY, self.interrupted.cancelled()).await.is_ok();
-        if was_stopped { Ok(()) } else { ended }.map(|()| Entry::Done(Vec::new()))
+        let (predictor, console, interrupted) = (&*self.predictor, self.journal.console, self.interrupted);
+        let stream = LiveStream { predictor, console, interrupted, file_id, suffix: self.video_suffix()? };
+        log_counts(file_id, &stream.run(camera).await?).map(|()| Entry::Done(Vec::new()))
     }
 
     /// Gives `None` if the options store no video and no text.
@@ -189,16 +157,6 @@ impl LongRuns<'_> {
     }
 }
 
-/// A recording is named by the time, or by the next second for which the folder has no file yet.
-fn free_stem(folder: &Path, camera: &str, suffix: Option<&str>) -> anyhow::Result<String> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
-    let is_free = |stem: &String| {
-        let mut suffixes = suffix.into_iter().chain([COUNTS_SUFFIX, EVENTS_SUFFIX, TRACKS_SUFFIX]);
-        suffixes.all(|suffix| folder.join(format!("{stem}{suffix}")).symlink_metadata().is_err())
-    };
-    (now..).map(|time| format!("{camera}-{time}")).find(is_free).context("no name is free")
-}
-
 fn log_counts(file_id: &str, video: &VideoSummary) -> anyhow::Result<()> {
     if let Some(counted) = &video.counted {
         tracing::info!("{file_id:?} has the counts {}", serde_json::to_string(&counted.counts)?);
@@ -206,20 +164,11 @@ fn log_counts(file_id: &str, video: &VideoSummary) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn is_internal(cause: &anyhow::Error) -> bool {
-    cause.downcast_ref::<Error>().is_some_and(|error| error.code == Code::Internal)
-}
-
 impl FrameSink for Printing<'_> {
     type Error = anyhow::Error;
 
     async fn frame(&mut self, frame: PaintedFrame) -> anyhow::Result<()> {
         self.console.print(&frame.line.unwrap_or_default())
-    }
-
-    async fn mot_rows(&mut self, rows: String) -> anyhow::Result<()> {
-        let append = |path| File::options().create(true).append(true).open(path)?.write_all(rows.as_bytes());
-        Ok(self.live_rows.map_or(Ok(()), append).map_err(Outputs::unwritable)?)
     }
 }
 

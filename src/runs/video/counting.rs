@@ -39,7 +39,7 @@ pub struct Counted {
 
 impl Counting {
     pub fn new(job: &Arc<VideoJob>, log: CountLog) -> Arc<Self> {
-        let counter = Counter::new(job.options.line.clone(), job.options.zone.clone());
+        let counter = Counter::new(job.options.line.clone(), job.options.zone.clone(), &job.options.dwell);
         let state = Mutex::new(State { counter, log, classes: None });
         Arc::new(Self { job: Arc::clone(job), memory: job.track_memory(), state })
     }
@@ -67,6 +67,7 @@ impl Counting {
         let frame = CountedFrame {
             index: frame.index,
             time: frame.time,
+            outages: frame.outages,
             size: segmentation.size,
             figures: segmentation.figures(),
         };

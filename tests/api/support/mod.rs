@@ -11,6 +11,7 @@ mod process;
 pub mod shapes;
 pub mod store;
 pub mod store_proxy;
+pub mod streams;
 mod triton;
 pub mod web;
 

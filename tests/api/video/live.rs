@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::net::TcpStream;
-use std::path::Path;
 use std::process::{Child, Command};
 use std::time::Duration;
 
@@ -13,38 +11,10 @@ use tempfile::TempDir;
 use crate::predict::folder;
 use crate::redact::is_black;
 use crate::support::clips::{drifting, frame_times, frames, json_lines, probe};
+use crate::support::streams::{PASSWORD, camera, rtsp_server};
 use crate::support::{
-    NAMED_DEMO, Process, children, files_under, free_port, in_repo, is_alive, output_of, seggate, signal, wait_until,
+    NAMED_DEMO, Process, children, files_under, free_port, is_alive, output_of, seggate, signal, wait_until,
 };
-
-const PASSWORD: &str = "open-sesame";
-
-fn rtsp_server(port: u16, more_settings: &str) -> Process {
-    let settings = format!(
-        "rtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\nrtmp: false\nhls: false\nwebrtc: false\nsrt: false\n\
-        authInternalUsers: [{{user: camera, pass: {PASSWORD}, permissions: [{{action: publish}}, {{action: read}}]}}]\n\
-        paths: {{all_others: }}\n{more_settings}"
-    );
-    let command = |folder: &Path| {
-        fs::write(folder.join("mediamtx.yml"), settings).unwrap();
-        let mut command = Command::new(in_repo(".venv/mediamtx/bin/mediamtx"));
-        command.current_dir(folder).arg("mediamtx.yml");
-        command
-    };
-    Process::start(command, || TcpStream::connect(("127.0.0.1", port)).is_ok())
-}
-
-fn camera(clip: &Path, address: &str, server: &Process) -> Process {
-    let publishers = || fs::read_to_string(server.path("log")).unwrap().matches("is publishing").count();
-    let before = publishers();
-    let command = |_: &Path| {
-        let mut command = Command::new("ffmpeg");
-        command.args(["-nostdin", "-re", "-stream_loop", "-1", "-i"]).arg(clip);
-        command.args(["-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp", address]);
-        command
-    };
-    Process::start(command, || publishers() > before)
-}
 
 #[test]
 #[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
@@ -78,9 +48,15 @@ fn a_stream_that_stops_is_taken_up_again_and_its_password_is_never_shown_with_ff
     assert!(
         lines.is_sorted_by(|a, b| a["time"].as_f64() < b["time"].as_f64() && a["frame"].as_u64() < b["frame"].as_u64())
     );
-    let [recording] = &files_under(&path("outputs"))[..] else { panic!("{}", read("log")) };
-    assert_eq!(frame_times(&probe(&path("outputs").join(recording))).len(), lines.len());
-    assert!(![read("lines"), read("log"), recording.clone()].concat().contains(PASSWORD));
+    let recordings = files_under(&path("outputs"));
+    assert!(recordings.len() >= 2, "{}", read("log"));
+    let segments: Vec<_> = lines.chunk_by(|one, other| one["output"] == other["output"]).collect();
+    assert_eq!(segments.len(), recordings.len());
+    for lines in segments {
+        let times = frame_times(&probe(&path(lines[0]["output"].as_str().unwrap())));
+        assert_eq!((times[0], times.len()), (0.0, lines.len()));
+    }
+    assert!(![read("lines"), read("log"), recordings.concat()].concat().contains(PASSWORD));
 }
 
 /// A camera that is on the air, in a folder with its clip.

@@ -1,4 +1,4 @@
-//! The options whose values have names: `line`, `zone` and `group`.
+//! The options whose values have names: `line`, `zone`, `dwell` and `group`.
 //!
 //! Each may be repeated. A list in JSON or TOML, or a variable, joins its values with commas, so one text may hold
 //! several. A table gives `name:` where a query has `name=`.
@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use seggate_vision::{Line, Point, Zone};
+use seggate_vision::{Dwell, Line, Point, Zone};
 use serde_json::Value;
 
 use super::kinds::{Kind, MAX_LIST_BYTES, text_schema};
@@ -156,6 +156,24 @@ impl Named for Zone {
     }
 }
 
+impl Named for Dwell {
+    const EXAMPLE: &str = "queue=30";
+    const UNNAMED: Option<&str> = Zone::UNNAMED;
+
+    fn is_item(text: &str) -> bool {
+        coordinate(text).is_some()
+    }
+
+    fn new(zone: String, items: &[&str]) -> Result<Self, String> {
+        let seconds = if let [only] = items { only.parse().ok().filter(|&seconds| seconds > 0.0) } else { None };
+        Ok(Self { zone, seconds: seconds.ok_or("needs one number of seconds above 0")? })
+    }
+
+    fn name(&self) -> &str {
+        &self.zone
+    }
+}
+
 impl Named for ClassGroup {
     const EXAMPLE: &str = "vehicle=car,truck,bus";
     const UNNAMED: Option<&str> = None;
@@ -226,6 +244,9 @@ mod tests {
             (read::<Zone>(&["a=0,0,9,9"]), "3 to 256 corners"),
             (read::<Zone>(&["a=0,0,9,0,0,5,9,9"]), "in their order"),
             (read::<Zone>(&["a=0,0,5,5,9,9"]), "around an area"),
+            (read::<Dwell>(&["a=0"]), "seconds above 0"),
+            (read::<Dwell>(&["a=1,2"]), "one number"),
+            (read::<Dwell>(&["a=30s"]), "must be like queue=30"),
             (read::<ClassGroup>(&["car,bus"]), "must be like vehicle="),
             (read::<ClassGroup>(&["vehicle="]), "must be like vehicle="),
         ] {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use seggate_vision::codec::Levels;
 use seggate_vision::error::{Code, Result};
-use seggate_vision::{CameraMotion, ColorBy, Line, Point, Render, Resize, Size, Tile, Zone};
+use seggate_vision::{CameraMotion, ColorBy, Dwell, Line, Point, Render, Resize, Size, Tile, Zone};
 use serde_json::Value;
 
 use super::kinds::{
@@ -85,6 +85,8 @@ options! {
     line: Vec<Line> = { default: Vec::new(), kind: NamedList, group: Counting }
     /// Counts and times what is in this polygon, such as queue=0,0,300,0,300,200,0,200, and with a hiding render hides all of it; it may be repeated
     zone: Vec<Zone> = { default: Vec::new(), kind: NamedList, group: Counting }
+    /// Gives a dwell event when a track has stayed in this zone for so many seconds, such as queue=30; it may be repeated
+    dwell: Vec<Dwell> = { default: Vec::new(), kind: NamedList, group: Counting }
     /// The camera's motion that lines and zones follow: shake is small motion about the first view, pan is all motion, and none keeps them fixed in the frame
     camera_motion: CameraMotion = { default: CameraMotion::Shake, kind: Choice, group: Counting }
     /// Whether a hiding render paints over each zone; with false, a zone only counts
@@ -166,12 +168,17 @@ impl Options {
             given.entry(name).or_default().push(value);
         }
         let mut options = self.clone();
+        let inherits_dwell = !given.contains_key("dwell");
         for (name, values) in given {
             let Some(setting) = SETTINGS.iter().find(|setting| setting.name == name) else {
                 let known = SETTINGS.iter().map(|setting| setting.name).collect::<Vec<_>>().join(", ");
                 return Err(Code::BadOption.because(format!("unknown option {name:?}; the options are {known}")));
             };
             (setting.write)(&mut options, &values).map_err(|why| Code::BadOption.because(format!("{name} {why}")))?;
+        }
+        if inherits_dwell {
+            // New zones replace the inherited ones, and a zone that has gone takes its dwell time with it.
+            options.dwell.retain(|dwell| options.zone.iter().any(|zone| zone.name == dwell.zone));
         }
         options.check().map(|()| options)
     }
@@ -227,7 +234,14 @@ impl Options {
 
     /// These options for a way in that has no place for counts, and needs the model's own classes.
     pub fn without_counting(&self) -> Self {
-        Self { line: Vec::new(), zone: Vec::new(), group: Vec::new(), counted_as: None, ..self.clone() }
+        Self {
+            line: Vec::new(),
+            zone: Vec::new(),
+            dwell: Vec::new(),
+            group: Vec::new(),
+            counted_as: None,
+            ..self.clone()
+        }
     }
 
     /// Refuses a zone, or in a video a line, that does not lie in a picture of this size. It was drawn for another.
@@ -266,6 +280,9 @@ impl Options {
         if self.end.is_some_and(|end| end <= self.start.unwrap_or(0.0)) {
             return Err(Code::BadOption.because("end must be later than start"));
         }
+        if let Some(dwell) = self.dwell.iter().find(|dwell| self.zone.iter().all(|zone| zone.name != dwell.zone)) {
+            return Err(Code::BadOption.because(format!("dwell names {:?}, but no zone has that name", dwell.zone)));
+        }
         Ok(())
     }
 }
@@ -276,6 +293,14 @@ mod tests {
 
     fn parse(query: &str) -> Result<Options> {
         Options::default().with(url::form_urlencoded::parse(query.as_bytes()).into_owned())
+    }
+
+    #[test]
+    fn a_dwell_time_needs_its_zone_and_goes_with_it() {
+        assert!(parse("zone=a=0,0,9,0,9,9&dwell=b=3").is_err_and(|error| error.message.contains("no zone")));
+        let inherited = parse("zone=a=0,0,9,0,9,9&dwell=a=3").unwrap();
+        let dwells = |zone: &str| inherited.with([("zone".into(), zone.into())]).unwrap().dwell.len();
+        assert_eq!(["a=0,0,5,0,5,5", "b=0,0,5,0,5,5"].map(dwells), [1, 0]);
     }
 
     #[test]

@@ -94,6 +94,7 @@ impl Follower {
         let follows_all = follows_all_classes(&self.options);
         let is_strong = |one: &Instance| is_reported(one) || (follows_all && one.confidence > self.options.conf);
         let mut tracker = self.tracker.lock();
+        tracker.note_outages(frame.outages);
         let was_outrun = tracker.is_outrun();
         let check_cancelled = || permit.check_cancelled();
         let (tracks, tracking) =

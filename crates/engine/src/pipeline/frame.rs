@@ -16,6 +16,9 @@ pub struct Frame {
     pub index: u64,
     /// In seconds from the start of the video. It never decreases.
     pub time: f64,
+    /// How many outages a live stream has had before this frame; 0 in a file. No track lasts through an outage. It is a
+    /// count and not a flag, because the first frame after an outage may be dropped.
+    pub outages: u64,
     /// All frames of a video have one size.
     pub pixels: Arc<FramePixels>,
 }

@@ -1,7 +1,7 @@
 //! Takes a video's observations frame by frame, and gives its events and counts.
 
 use super::counts::Counts;
-use super::figures::{Line, Zone};
+use super::figures::{Dwell, Line, Zone};
 use super::observation::{CountedFrame, Observation};
 use super::progress::Progress;
 use super::tally::Tally;
@@ -23,8 +23,8 @@ struct Trial {
 }
 
 impl Counter {
-    pub fn new(lines: Vec<Line>, zones: Vec<Zone>) -> Self {
-        Self { tally: Tally::new(lines, zones), trial: None }
+    pub fn new(lines: Vec<Line>, zones: Vec<Zone>, dwells: &[Dwell]) -> Self {
+        Self { tally: Tally::new(lines, zones, dwells), trial: None }
     }
 
     /// Adds one frame's observations. Frames must come in order.

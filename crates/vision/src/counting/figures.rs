@@ -21,6 +21,14 @@ pub struct Zone {
     pub corners: Vec<Point>,
 }
 
+/// How long a track must stay in a zone for a dwell event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dwell {
+    /// The zone's name.
+    pub zone: String,
+    pub seconds: f64,
+}
+
 impl Line {
     /// How many pixels a point lies to the right of someone who walks along the line. To the left it is negative.
     pub(super) fn offset(&self, point: Point) -> f32 {
@@ -128,5 +136,11 @@ impl fmt::Display for Line {
 impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write_figure(f, &self.name, &self.corners)
+    }
+}
+
+impl fmt::Display for Dwell {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}={}", self.zone, self.seconds)
     }
 }

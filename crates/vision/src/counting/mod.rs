@@ -12,11 +12,13 @@ mod track;
 
 pub use counter::Counter;
 pub use counts::Counts;
-pub use figures::{Line, Zone, filled};
+pub use figures::{Dwell, Line, Zone, filled};
 pub use observation::{CountedFrame, Observation};
 pub use progress::{Event, EventKind, Progress, TrackRecord};
 
 #[cfg(test)]
 mod edge_tests;
+#[cfg(test)]
+mod stay_tests;
 #[cfg(test)]
 mod tests;

@@ -11,6 +11,8 @@ pub struct CountedFrame {
     pub index: u64,
     /// In seconds.
     pub time: f64,
+    /// How many outages a live stream has had before this frame. No track lasts through one.
+    pub outages: u64,
     pub size: Size,
     pub figures: FigurePose,
 }

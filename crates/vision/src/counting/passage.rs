@@ -12,8 +12,8 @@ use crate::camera::Point;
 
 /// A track is clearly on one side when it is this share of its box's height from the border.
 const CLEARANCE: f32 = 0.1;
-/// A track must stay clear of the border for `DWELL` seconds, unless it gets `BEYOND_DOUBT` of its box's height away.
-const DWELL: f64 = 0.3;
+/// A track must stay clear of the border for `SETTLING` seconds, unless it gets `BEYOND_DOUBT` of its box's height away.
+const SETTLING: f64 = 0.3;
 const BEYOND_DOUBT: f32 = 0.5;
 /// A track that ends at the frame's edge was leaving if it had come nearer by this share of its box's height.
 const APPROACH: f32 = 0.25;
@@ -64,7 +64,7 @@ impl LinePassage {
             self.clear_since = None;
             return None;
         }
-        let is_sure = now.moment.time - since >= DWELL || past > BEYOND_DOUBT * now.height;
+        let is_sure = now.moment.time - since >= SETTLING || past > BEYOND_DOUBT * now.height;
         is_sure.then(|| self.settle(line, now.foot))?
     }
 
@@ -98,6 +98,8 @@ pub struct ZonePassage {
     pub entered: Option<Moment>,
     /// When the track first stood outside, if it has not been back since.
     crossed: Option<Moment>,
+    /// Whether the present stay has had its dwell event.
+    has_dwelt: bool,
 }
 
 pub enum ZoneEvent {
@@ -119,11 +121,19 @@ impl ZonePassage {
         };
         let crossed = *self.crossed.get_or_insert(now.moment);
         let outside = zone.distance(now.foot) / now.height;
-        let has_left = outside > BEYOND_DOUBT || (outside > CLEARANCE && now.moment.time - crossed.time >= DWELL);
+        let has_left = outside > BEYOND_DOUBT || (outside > CLEARANCE && now.moment.time - crossed.time >= SETTLING);
         has_left.then(|| {
             *self = Self::default();
             ZoneEvent::Exit(crossed, crossed.time - entered.time)
         })
+    }
+
+    /// Gives the length of the present stay once: in the first frame that shows the track inside after `dwell_time`.
+    pub fn dwell(&mut self, dwell_time: f64, now: Moment) -> Option<f64> {
+        let seconds = now.time - self.entered?.time;
+        let is_due = !self.has_dwelt && self.crossed.is_none() && seconds >= dwell_time - 1e-6;
+        self.has_dwelt |= is_due;
+        is_due.then_some(seconds)
     }
 
     /// A track that ends in a zone leaves it where it was last seen. One that is in sight when the video ends has left
@@ -133,7 +143,7 @@ impl ZonePassage {
         if is_in_sight && !is_outside {
             return None;
         }
-        let Self { entered, crossed } = std::mem::take(self);
+        let Self { entered, crossed, .. } = std::mem::take(self);
         let left = crossed.unwrap_or(last.moment);
         entered.map(|entered| ZoneEvent::Exit(left, left.time - entered.time))
     }

@@ -7,6 +7,8 @@ pub enum EventKind {
     Entry,
     /// The track left a zone, after a stay of this many seconds.
     Exit(f64),
+    /// The track's stay in a zone has reached the zone's dwell time, and has lasted this many seconds so far.
+    Dwell(f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::counts::{Counts, ZoneCounts};
-use super::figures::{Line, Zone};
+use super::figures::{Dwell, Line, Zone};
 use super::ground_point::{GroundPoint, Moment};
 use super::observation::{CountedFrame, Observation};
 use super::progress::Progress;
-use super::track::Track;
+use super::track::{Ending, Track};
 use crate::camera::Similarity;
 
 #[derive(Clone)]
 pub struct Tally {
     lines: Vec<Line>,
     zones: Vec<Zone>,
+    /// For each zone, the seconds after which a stay gives a dwell event.
+    dwell_times: Vec<Option<f64>>,
     /// The tracks by their serial numbers. Only tracks that may be seen again are kept, so memory does not grow with
     /// time.
     tracks: BTreeMap<u64, Track>,
@@ -25,21 +27,25 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(lines: Vec<Line>, zones: Vec<Zone>) -> Self {
+    pub fn new(lines: Vec<Line>, zones: Vec<Zone>, dwells: &[Dwell]) -> Self {
+        let dwell_time = |zone: &Zone| dwells.iter().find(|dwell| dwell.zone == zone.name).map(|dwell| dwell.seconds);
+        let dwell_times = zones.iter().map(dwell_time).collect();
         let settled =
             Counts { lines: vec![BTreeMap::new(); lines.len()], zones: vec![ZoneCounts::default(); zones.len()] };
-        Self { lines, zones, tracks: BTreeMap::new(), settled, latest: None }
+        Self { lines, zones, dwell_times, tracks: BTreeMap::new(), settled, latest: None }
     }
 
     /// `camera` maps scene space to this frame.
     pub fn add(&mut self, frame: CountedFrame, camera: Similarity, observations: &[Observation]) -> Progress {
-        let is_first_frame = self.latest.replace((frame, camera)).is_none();
+        // The first frame after an outage is like a video's first: what it shows has not just come into view.
+        let is_first_frame = self.latest.is_none_or(|(latest, _)| latest.outages != frame.outages);
+        let mut progress = if is_first_frame { self.end_tracks(Ending::Outage) } else { Progress::default() };
+        self.latest = Some((frame, camera));
         let (moment, to_scene) = (Moment { frame: frame.index, time: frame.time }, camera.change_to(Similarity::STILL));
-        let mut progress = Progress::default();
         self.settled.zones.iter_mut().for_each(|zone| zone.inside = 0);
         for observation in observations {
             let ground_point = GroundPoint::of(observation.rect, frame.size, to_scene, moment);
-            let new = || Track::new(ground_point, is_first_frame, &self.lines, self.zones.len());
+            let new = || Track::new(ground_point, is_first_frame, &self.lines, &self.dwell_times);
             let track = self.tracks.entry(observation.track.serial).or_insert_with(new);
             track.vote(observation, ground_point);
             track.step(ground_point, &self.lines, &self.zones);
@@ -50,16 +56,22 @@ impl Tally {
             }
         }
         for (_, track) in self.tracks.extract_if(.., |_, track| track.is_over(frame.time)) {
-            track.end(frame.index, &self.lines, &self.zones, &mut self.settled, &mut progress);
+            track.end(Ending::Lost, &self.lines, &self.zones, &mut self.settled, &mut progress);
         }
         progress
     }
 
     pub fn finish(&mut self) -> Progress {
+        self.end_tracks(Ending::VideoEnds)
+    }
+
+    /// Ends all tracks. The `ending` is that of the tracks that the latest frame shows.
+    fn end_tracks(&mut self, ending: Ending) -> Progress {
         let mut progress = Progress::default();
         let last_frame = self.latest.map_or(0, |(frame, _)| frame.index);
         for track in std::mem::take(&mut self.tracks).into_values() {
-            track.end(last_frame, &self.lines, &self.zones, &mut self.settled, &mut progress);
+            let ending = if track.was_seen_in(last_frame) { ending } else { Ending::Lost };
+            track.end(ending, &self.lines, &self.zones, &mut self.settled, &mut progress);
         }
         progress
     }

@@ -4,16 +4,16 @@ use crate::{CameraMotion, FigurePose, Rect, Similarity, Size, Steadier, TrackRef
 pub const FRAME: Size = Size { width: 320, height: 240 };
 
 /// A frame of a fixed camera, at ten frames a second.
-fn frame_at(index: u64) -> CountedFrame {
-    CountedFrame { index, time: index as f64 / 10.0, size: FRAME, figures: FigurePose::default() }
+pub fn frame_at(index: u64) -> CountedFrame {
+    CountedFrame { index, time: index as f64 / 10.0, outages: 0, size: FRAME, figures: FigurePose::default() }
 }
 
 /// Someone who walks down this line has the left of the picture on their right.
-fn door() -> Line {
+pub fn door() -> Line {
     Line { name: "door".into(), ends: [[100.0, 0.0], [100.0, 200.0]] }
 }
 
-fn square() -> Zone {
+pub fn square() -> Zone {
     Zone { name: "square".into(), corners: vec![[50.0, 50.0], [150.0, 50.0], [150.0, 150.0], [50.0, 150.0]] }
 }
 
@@ -31,7 +31,7 @@ pub fn count_with(
     zones: Vec<Zone>,
     frames: impl IntoIterator<Item = Vec<Observation>>,
 ) -> (Counts, Progress) {
-    let mut counter = Counter::new(lines, zones);
+    let mut counter = Counter::new(lines, zones, &[]);
     let mut steps: Vec<Progress> =
         (0..).zip(frames).map(|(index, observations)| counter.add(frame_at(index), &observations)).collect();
     steps.push(counter.finish());
@@ -86,7 +86,7 @@ fn one_that_crosses_while_it_is_hidden_counts_and_a_false_track_does_not() {
 #[test]
 fn a_fast_object_counts_though_it_is_in_view_only_briefly() {
     for (frames, step) in [(8, 40.0), (6, 20.0), (4, 60.0)] {
-        let mut counter = Counter::new(vec![door()], Vec::new());
+        let mut counter = Counter::new(vec![door()], Vec::new(), &[]);
         for index in 0..frames {
             let frame = CountedFrame { time: index as f64 / 30.0, ..frame_at(index) };
             counter.add(frame, &[observation(1, [50.0 + step * index as f32, 100.0])]);
@@ -133,7 +133,7 @@ fn a_track_has_the_class_of_its_whole_life_and_one_that_is_hardly_ever_wanted_do
 
 /// The events and the crossings of an object that lies still in a view which shifts along x, as `shift` says.
 fn crossings_in_moving_view(shift: impl Fn(f32) -> f32) -> (usize, [u64; 2]) {
-    let (mut counter, mut steadier) = (Counter::new(vec![door()], Vec::new()), Steadier::new(CameraMotion::Shake));
+    let (mut counter, mut steadier) = (Counter::new(vec![door()], Vec::new(), &[]), Steadier::new(CameraMotion::Shake));
     let mut events = 0;
     for index in 0..100 {
         let (frame, shift) = (frame_at(index), shift(index as f32));
@@ -158,7 +158,7 @@ fn an_object_that_a_belt_carries_over_a_line_as_it_starts_counts_once() {
 
 #[test]
 fn memory_stays_flat_however_many_have_passed() {
-    let mut counter = Counter::new(vec![door()], vec![square()]);
+    let mut counter = Counter::new(vec![door()], vec![square()], &[]);
     let mut most = [0; 2];
     for frame in 0..20_000 {
         counter.add(frame_at(frame), &[observation(frame / 20, [10.0 * (frame % 20) as f32, 100.0])]);

@@ -52,10 +52,24 @@ struct Stays {
     entries: u64,
     /// The total length of the stays that are over.
     seconds: f64,
+    /// The seconds after which a stay gives a dwell event.
+    dwell_time: Option<f64>,
+}
+
+/// Why a track ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    /// The object has gone out of sight.
+    Lost,
+    /// The object was in sight when a live stream broke off. Its stay ends, but it is not taken to have gone on.
+    Outage,
+    /// The object is in sight in the video's last frame.
+    VideoEnds,
 }
 
 impl Track {
-    pub fn new(first: GroundPoint, is_first_frame: bool, lines: &[Line], zones: usize) -> Self {
+    pub fn new(first: GroundPoint, is_first_frame: bool, lines: &[Line], dwell_times: &[Option<f64>]) -> Self {
+        let zone = |&dwell_time| (ZonePassage::default(), Stays { dwell_time, ..Stays::default() });
         Self {
             id: None,
             first_time: first.moment.time,
@@ -69,7 +83,7 @@ impl Track {
             has_released: false,
             held: Vec::new(),
             lines: lines.iter().map(|line| (LinePassage::new(line, first, is_first_frame), [0; 2])).collect(),
-            zones: vec![Default::default(); zones],
+            zones: dwell_times.iter().map(zone).collect(),
         }
     }
 
@@ -109,6 +123,10 @@ impl Track {
         for (index, zone) in zones.iter().enumerate() {
             let event = self.zones[index].0.step(zone, now);
             self.note_zone_event(index, event);
+            let (passage, stays) = &mut self.zones[index];
+            if let Some(seconds) = stays.dwell_time.and_then(|dwell_time| passage.dwell(dwell_time, now.moment)) {
+                self.hold(now.moment, EventKind::Dwell(seconds), index);
+            }
         }
     }
 
@@ -166,15 +184,17 @@ impl Track {
             + 2 * size_of_val(&self.held[..])
     }
 
-    /// Ends the track in the frame with this index. The track is still in sight there only if the video ends.
-    pub fn end(mut self, frame: u64, lines: &[Line], zones: &[Zone], counts: &mut Counts, progress: &mut Progress) {
-        let is_in_sight = self.last.moment.frame == frame;
+    pub fn was_seen_in(&self, frame: u64) -> bool {
+        self.last.moment.frame == frame
+    }
+
+    pub fn end(mut self, ending: Ending, lines: &[Line], zones: &[Zone], counts: &mut Counts, progress: &mut Progress) {
         for (index, line) in lines.iter().enumerate() {
-            let crossing = self.lines[index].0.end(line, self.last, is_in_sight);
+            let crossing = self.lines[index].0.end(line, self.last, ending != Ending::Lost);
             self.note_crossing(index, crossing);
         }
         for (index, zone) in zones.iter().enumerate() {
-            let event = self.zones[index].0.end(zone, self.last, is_in_sight);
+            let event = self.zones[index].0.end(zone, self.last, ending == Ending::VideoEnds);
             self.note_zone_event(index, event);
         }
         progress.events.extend(self.release());

@@ -68,6 +68,16 @@ fn a_newcomer_is_confirmed_in_its_second_frame_and_a_weak_detection_starts_nothi
 }
 
 #[test]
+fn a_track_lasts_through_a_long_step_between_frames_but_not_through_an_outage() {
+    let mut tracker = Tracker::default();
+    let mut id_at = |time, outages| {
+        tracker.note_outages(outages);
+        ids(&mut tracker, time, &[(50.0, RED, 0.9)])[0]
+    };
+    assert_eq!([id_at(0.0, 0), id_at(6.0, 0), id_at(12.0, 1), id_at(18.0, 1)], [1, 1, 2, 2].map(Some));
+}
+
+#[test]
 fn a_track_takes_the_serial_of_the_weak_detections_that_led_to_it() {
     let mut tracker = Tracker::default();
     let mut serials = |time: f64, walkers: &[Walker]| -> Vec<u64> {

@@ -29,6 +29,10 @@ pub struct Tracker {
     tracks: Vec<Track>,
     /// The time of the latest frame.
     time: Option<f64>,
+    /// How many outages a live stream had had by the latest frame.
+    outages: u64,
+    /// Whether the next frame is the first after an outage.
+    follows_outage: bool,
     lighting: Lighting,
     odometer: Odometer,
     /// From scene space to the latest frame.
@@ -61,6 +65,20 @@ impl Tracker {
         Self { trusts_all: true, ..Self::default() }
     }
 
+    /// Takes the number of outages that a live stream has had before the next frame. Anything may have happened during
+    /// an outage, so a new one ends all tracks.
+    pub fn note_outages(&mut self, outages: u64) {
+        if std::mem::replace(&mut self.outages, outages) != outages {
+            self.follows_outage = true;
+            self.end_tracks();
+        }
+    }
+
+    fn end_tracks(&mut self) {
+        self.tracks.clear();
+        self.traces.clear();
+    }
+
     /// Gives each instance's track. A weak instance can only continue a track, and otherwise gets no id.
     /// The [`Looks`] must be those of the same instances.
     /// Once `check_cancelled` has failed, the tracker is of no more use.
@@ -72,7 +90,7 @@ impl Tracker {
         is_strong: impl Fn(&Instance) -> bool,
         check_cancelled: &dyn Fn() -> Result<()>,
     ) -> Result<Vec<TrackRef>> {
-        let is_first_frame = self.time.is_none();
+        let is_first_frame = std::mem::take(&mut self.follows_outage) || self.time.is_none();
         let seconds = time - self.time.replace(time).unwrap_or(time);
         let is_cut = self.lighting.is_cut(seconds as f32, &scene, &thumbnail);
         let change = self.follow_camera(time, thumbnail, instances, is_cut);
@@ -142,8 +160,7 @@ impl Tracker {
     /// Gives how the view has moved since the last frame. A cut between scenes ends all tracks.
     fn follow_camera(&mut self, time: f64, thumbnail: Thumbnail, instances: &[Instance], is_cut: bool) -> Similarity {
         if is_cut {
-            self.tracks.clear();
-            self.traces.clear();
+            self.end_tracks();
         }
         let objects: Vec<Rect> = instances.iter().map(|instance| instance.rect).collect();
         let camera = self.odometer.follow(time, thumbnail, &objects, is_cut);
