@@ -11,7 +11,7 @@ use seggate_vision::text::{lines, read_text};
 use super::flags::ServingFlags;
 use super::help::common;
 use super::interruption;
-use super::locations::readable;
+use super::locations::{may_be_secret_address, readable};
 use super::model_flags::DEMO_HIDES_NOTHING;
 use super::seconds::seconds;
 use super::terminal::{Terminal, exit_status};
@@ -62,7 +62,7 @@ pub struct Predict {
     #[arg(long, env = "SEGGATE_STREAMS_FILE", value_name = "FILE", help_heading = "Video")]
     streams_file: Option<PathBuf>,
 
-    /// Accept any certificate from an rtsps:// camera
+    /// Accept any certificate from an rtsps:// or https:// camera
     #[arg(long, env = "SEGGATE_TRUST_CAMERAS", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Video")]
     trust_cameras: bool,
 
@@ -84,8 +84,10 @@ enum MaskForm {
 impl Predict {
     pub async fn run(mut self) -> anyhow::Result<ExitCode> {
         let ServingFlags { outputs, segmenter: flags, passthrough, font, video } = self.serving;
-        let streams = take_streams(&mut self.paths, self.streams_file.as_deref())?;
-        let addresses = Addresses::take(&mut self.paths)?;
+        let mut streams = take_streams(&mut self.paths, self.streams_file.as_deref())?;
+        let mut addresses = Addresses::take(&mut self.paths)?;
+        streams.extend(addresses.take_streams().await?);
+        StreamAddress::tell_apart(&mut streams);
         let outputs = Location::parse(outputs)?;
         if !streams.is_empty() {
             outputs.require_disk(LIVE_NEEDS_FOLDER)?;
@@ -147,12 +149,13 @@ impl Predict {
     }
 }
 
-/// The live streams among the `paths`, and those that the `file` lists.
+/// The RTSP streams among the `paths`, and those that the `file` lists.
 fn take_streams(paths: &mut Vec<PathBuf>, file: Option<&Path>) -> anyhow::Result<Vec<StreamAddress>> {
     let as_stream = |path: &PathBuf| StreamAddress::recognise(&path.to_string_lossy());
     let mut streams: Vec<StreamAddress> = paths.iter().filter_map(as_stream).collect();
     paths.retain(|path| as_stream(path).is_none());
     if let Some(file) = file {
+        ensure!(!may_be_secret_address(file), "--streams-file takes a file that lists addresses, and not an address");
         let text = read_text(file).context("cannot read --streams-file")?;
         let listed = lines(&text).filter(|line| !line.starts_with('#')).map(without_comment);
         // A line is not quoted, since it may hold a password.
@@ -163,7 +166,6 @@ fn take_streams(paths: &mut Vec<PathBuf>, file: Option<&Path>) -> anyhow::Result
         ensure!(!listed.is_empty(), "--streams-file lists no stream");
         streams.extend(listed);
     }
-    StreamAddress::tell_apart(&mut streams);
     Ok(streams)
 }
 

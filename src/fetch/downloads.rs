@@ -55,7 +55,7 @@ impl Downloads {
         mut admit: impl FnMut(u64) -> Result<()>,
     ) -> Result<Vec<u8>> {
         let download = async {
-            let mut response = self.follow(url, credential).await?;
+            let mut response = self.open_file(url, credential).await?;
             let mut file = Vec::new();
             admit(response.content_length().unwrap_or(0))?;
             while let Some(chunk) = response.chunk().await.map_err(explain)? {
@@ -77,7 +77,7 @@ impl Downloads {
     pub async fn fetch_to_disk(&self, url: Url, mut admit: impl FnMut(u64) -> Result<()>) -> Result<Spooled> {
         let late =
             |_| Code::UrlFailed.because(format!("the download has stalled for {:?} (--url-timeout)", self.timeout));
-        let response = timeout(self.timeout, self.follow(url, None)).await.map_err(late)??;
+        let response = timeout(self.timeout, self.open_file(url, None)).await.map_err(late)??;
         admit(response.content_length().unwrap_or(0))?;
         let pieces = stream::try_unfold(response, |mut response| async move {
             let piece = timeout(self.timeout, next_piece(&mut response)).await.map_err(late)??;
@@ -89,6 +89,11 @@ impl Downloads {
             admit(received).and(piece).map(Bytes::from)
         };
         Spooled::of(pieces.map(admitted)).await
+    }
+
+    /// Whether the address answers with a camera's endless series of pictures. Only the reply's head is read.
+    pub async fn is_mjpeg_stream(&self, url: Url) -> bool {
+        matches!(timeout(self.timeout, self.follow(url, None)).await, Ok(Ok(response)) if is_endless(&response))
     }
 
     /// Posts a little JSON, and gives the start of the answer. It follows no redirect.
@@ -110,6 +115,15 @@ impl Downloads {
             (Some((_, public)), Some(Reach::Public)) => Ok(public),
             _ => Err(not_allowed(&origin_of(url))),
         }
+    }
+
+    async fn open_file(&self, url: Url, credential: Option<&Credential>) -> Result<Response> {
+        let response = self.follow(url, credential).await?;
+        if is_endless(&response) {
+            let why = "the address is a camera's MJPEG stream and no file; `seggate predict --streams-file` reads it";
+            return Err(Code::UrlFailed.because(why));
+        }
+        Ok(response)
     }
 
     /// Follows redirects itself, so that each step meets the rules anew.
@@ -145,6 +159,11 @@ impl Resolve for Reach {
             Ok(Box::new(allowed.into_iter()) as _)
         })
     }
+}
+
+fn is_endless(response: &Response) -> bool {
+    let content_type = response.headers().get(CONTENT_TYPE);
+    content_type.is_some_and(|value| value.as_bytes().to_ascii_lowercase().starts_with(b"multipart/x-mixed-replace"))
 }
 
 /// The next piece of the body, which is shorter than [`PACE_BYTES`] only at the end.

@@ -4,10 +4,12 @@ use std::collections::VecDeque;
 
 /// A pause of up to so many seconds is no outage. The tracker looks for a lost object for as long.
 const MAX_PAUSE: f64 = 2.5;
-/// Nor is a pause of up to so many times the longest recent step, so that a slow camera or model keeps its tracks.
+/// Nor is a pause of up to so many usual steps, so that a slow camera or model keeps its tracks.
 const MAX_PAUSE_IN_STEPS: f64 = 2.0;
-/// How many of the latest steps are recent.
-const RECENT_STEPS: usize = 32;
+/// A step is usual if [`USUAL_COUNT`] of the latest [`RECENT_STEPS`] were as long. A median would not do, because a model
+/// that takes frames in batches makes one long step for each batch.
+const USUAL_COUNT: usize = 3;
+const RECENT_STEPS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Pauses {
@@ -15,8 +17,6 @@ pub(super) struct Pauses {
     latest: Option<(f64, u64)>,
     /// The seconds between the recent frames that were taken.
     steps: VecDeque<f64>,
-    /// The length of the latest step, if that was an outage.
-    latest_pause: Option<f64>,
     outages: u64,
 }
 
@@ -25,20 +25,17 @@ impl Pauses {
     pub fn outages_before(&mut self, time: f64, broken_connections: u64) -> u64 {
         let Some((earlier_time, broken_earlier)) = self.latest.replace((time, broken_connections)) else { return 0 };
         let step = time - earlier_time;
-        if broken_connections != broken_earlier {
-            self.outages += 1;
-            return self.outages;
-        }
-        // One pause must not make the next seem usual, unless they come in a row, as they do when the rate has fallen.
-        let usual = self.steps.iter().copied().chain(self.latest_pause.take()).reduce(f64::max);
-        if usual.is_some_and(|usual| step > MAX_PAUSE.max(MAX_PAUSE_IN_STEPS * usual)) {
-            self.outages += 1;
-            self.latest_pause = Some(step);
-        } else {
-            self.steps.truncate(RECENT_STEPS - 1);
-            self.steps.push_front(step);
-        }
+        let is_long = step > MAX_PAUSE && self.usual_step().is_some_and(|usual| step > MAX_PAUSE_IN_STEPS * usual);
+        self.outages += u64::from(is_long || broken_connections != broken_earlier);
+        self.steps.truncate(RECENT_STEPS - 1);
+        self.steps.push_front(step);
         self.outages
+    }
+
+    fn usual_step(&self) -> Option<f64> {
+        let mut longest_first = Vec::from(self.steps.clone());
+        longest_first.sort_by(|one, other| other.total_cmp(one));
+        longest_first.into_iter().take(USUAL_COUNT).next_back()
     }
 }
 
@@ -59,7 +56,11 @@ mod tests {
     #[test]
     fn a_low_frame_rate_is_no_outage() {
         assert_eq!(outages([0.0, 4.0, 8.0, 13.0]), [0; 4]);
-        assert_eq!(outages([0.0, 0.1, 4.0, 8.0, 12.0, 16.0]), [0, 0, 1, 1, 1, 1]);
+    }
+
+    #[test]
+    fn pauses_that_keep_coming_are_the_new_rate() {
+        assert_eq!(outages([0.0, 0.1, 4.0, 4.1, 8.0, 8.1, 12.0, 12.1, 16.0, 20.0]), [0, 0, 1, 1, 2, 2, 3, 3, 3, 3]);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::join_all;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use percent_encoding::percent_decode_str;
 use seggate_vision::digest::sha256;
@@ -15,11 +16,16 @@ use url::Url;
 
 use crate::fetch::{Downloads, UrlRules, parse_url, shown};
 use crate::storage::{Download, FoundFile, Location, RelativePath, Spooled};
+use crate::video::StreamAddress;
 
 /// A download fails once 64 KiB take so long.
 const PATIENCE: Duration = Duration::from_secs(60);
 const DOWNLOADS_AT_ONCE: usize = 4;
 const MAX_BYTES: u64 = 256 << 30;
+/// An address with one of these extensions may be a camera's, which only an extra request can tell.
+const STREAM_EXTENSIONS: [&str; 4] = ["", "cgi", "mjpeg", "mjpg"];
+/// A longer list of such addresses is taken to name files, so that the work need not wait for a request to each.
+const MAX_POSSIBLE_STREAMS: usize = 64;
 
 pub struct Addresses {
     urls: Vec<Url>,
@@ -43,6 +49,23 @@ impl Addresses {
         let hosts = urls.iter().filter_map(|url| url.host_str()?.parse().ok()).collect();
         let downloads = Downloads::new(UrlRules { hosts, public: !urls.is_empty() }, PATIENCE)?;
         Ok(Self { has_own_names: paths.is_empty() && stems.len() == urls.len(), urls, downloads })
+    }
+
+    /// Takes out the addresses that answer with an MJPEG stream.
+    pub async fn take_streams(&mut self) -> Result<Vec<StreamAddress>> {
+        let may_be_stream = |url: &&Url| {
+            let extension = file_name(url).extension().unwrap_or_default().to_ascii_lowercase();
+            STREAM_EXTENSIONS.iter().any(|possible| extension == *possible)
+        };
+        let possible: Vec<&Url> = self.urls.iter().filter(may_be_stream).collect();
+        if possible.len() > MAX_POSSIBLE_STREAMS {
+            return Ok(Vec::new());
+        }
+        let if_stream = async |url: &Url| self.downloads.is_mjpeg_stream(url.clone()).await.then(|| url.clone());
+        let streams = join_all(possible.into_iter().map(if_stream)).await;
+        let streams: Vec<Url> = streams.into_iter().flatten().collect();
+        self.urls.retain(|url| !streams.contains(url));
+        streams.iter().map(|url| StreamAddress::for_camera(url.as_str())).collect()
     }
 
     pub fn len(&self) -> usize {

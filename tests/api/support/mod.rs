@@ -1,3 +1,4 @@
+pub mod cameras;
 mod certificates;
 pub mod clips;
 pub mod entry;

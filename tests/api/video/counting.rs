@@ -147,6 +147,7 @@ fn a_figure_outside_the_frame_is_refused_before_any_work_with_ffmpeg() {
         ("zone=a=-1,0,9,0,9,9", "outside the frame of 480x320"),
         ("line=door=1,2,3", "two different points"),
         ("line=door=0.5,0,0.5,1", "points are in pixels"),
+        ("dwell=queue=30", "no zone has that name"),
         ("camera_motion=tilt", "one of shake, pan, none"),
         ("group=a=circle,cow", "no class \"cow\""),
         ("start=2&end=1", "end must be later"),
@@ -212,4 +213,21 @@ fn a_group_is_reported_and_chosen_by_its_name() {
     assert_eq!(class_names(&report), vec!["round"; round]);
     gateway.get("/inference?group=a=circle&group=b=circle,ring").is_error(400, "bad_option", "in two groups");
     gateway.get("/inference?group=star=circle,ring").is_error(400, "bad_option", "name of another class");
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn a_long_stay_gives_one_dwell_event_by_every_way_in_with_ffmpeg() {
+    let gateway = Gateway::start(&["--classes=circle"]);
+    let clip = gateway.path("inputs/clip.mp4");
+    rolling_disc(&clip, |_| [0, 0]);
+    let served = lines(&gateway.get(&format!("/video?file_id=clip.mp4&zone={MIDDLE}&dwell=middle=1.5")));
+    let folder = folder(&[]);
+    let (_, printed) =
+        predict(&folder, &[clip.to_str().unwrap(), "--classes=circle", "--zone", MIDDLE, "--dwell=middle=1.5"]);
+    for lines in [served, printed] {
+        assert_eq!(events(&lines), ["middle entry", "middle dwell", "middle exit"]);
+    }
+    let rows = table(&fs::read_to_string(folder.path().join("outputs/clip-events.csv")).unwrap());
+    assert_eq!([&rows[2][3], &rows[2][6]], ["dwell", "1.5"]);
 }

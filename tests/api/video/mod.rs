@@ -5,6 +5,7 @@ mod camera_motion;
 mod colours;
 pub mod counting;
 mod endings;
+mod faulty_cameras;
 mod files;
 mod live;
 pub mod route;
