@@ -36,6 +36,10 @@ pub struct ServingFlags {
 
     #[command(flatten)]
     pub video: VideoFlags,
+
+    /// Accept any certificate from an rtsps:// or https:// camera
+    #[arg(long, env = "SEGGATE_TRUST_CAMERAS", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Video")]
+    pub trust_cameras: bool,
 }
 
 #[derive(Args)]

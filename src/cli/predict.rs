@@ -62,10 +62,6 @@ pub struct Predict {
     #[arg(long, env = "SEGGATE_STREAMS_FILE", value_name = "FILE", help_heading = "Video")]
     streams_file: Option<PathBuf>,
 
-    /// Accept any certificate from an rtsps:// or https:// camera
-    #[arg(long, env = "SEGGATE_TRUST_CAMERAS", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Video")]
-    trust_cameras: bool,
-
     /// How long to go on reconnecting to a live stream that has stopped
     #[arg(long, env = "SEGGATE_STREAM_WAIT", value_name = "SECONDS", default_value = "3600", value_parser = seconds, help_heading = "Video")]
     stream_wait: Duration,
@@ -83,7 +79,7 @@ enum MaskForm {
 
 impl Predict {
     pub async fn run(mut self) -> anyhow::Result<ExitCode> {
-        let ServingFlags { outputs, segmenter: flags, passthrough, font, video } = self.serving;
+        let ServingFlags { outputs, segmenter: flags, passthrough, font, video, trust_cameras } = self.serving;
         let mut streams = take_streams(&mut self.paths, self.streams_file.as_deref())?;
         let mut addresses = Addresses::take(&mut self.paths)?;
         streams.extend(addresses.take_streams().await?);
@@ -126,7 +122,7 @@ impl Predict {
             ffmpeg: tools.ffmpeg.clone(),
             address,
             longest_outage: Some(self.stream_wait),
-            is_trusted: self.trust_cameras,
+            is_trusted: trust_cameras,
         };
         let run = predict::Predict {
             options,

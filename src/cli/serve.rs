@@ -20,6 +20,7 @@ use super::seconds::{lifetime, seconds};
 use crate::events::Events;
 use crate::http::{self, Metrics, Service, StoreWaits, Transfers};
 use crate::runs::Tools;
+use crate::runs::cameras::{Cameras, Shared, SiteFile};
 use crate::runs::jobs::{JobLimits, Jobs, Workshop};
 use crate::storage::{ExpiringResults, Folders, Inputs, Location, Outputs};
 
@@ -94,17 +95,21 @@ impl Serve {
         let access = self.access.access()?;
         let downloads = Arc::new(self.access.downloads()?);
         let label_studio = self.access.label_studio()?;
-        let ServingFlags { outputs, segmenter: flags, passthrough, font, video } = self.serving;
+        let ServingFlags { outputs, segmenter: flags, passthrough, font, video, trust_cameras } = self.serving;
         let fonts = font.fonts()?;
         let (inputs, outputs) = (Location::parse(self.inputs)?, Location::parse(outputs)?);
         inputs.check_readable().await?;
         outputs.check_writable().await?;
+        let site = flags.models.config.as_deref().map(SiteFile::read).transpose()?.unwrap_or_default();
         let mode = Mode::Server { max_queue: self.max_queue };
-        let segmenter = flags.open_in(mode, self.max_videos.into(), 0, passthrough).await?;
+        let segmenter = flags.open_in(mode, self.max_videos.into(), site.cameras.len(), passthrough).await?;
         let to_sweep = outputs.clone();
         std::thread::spawn(move || to_sweep.sweep(usize::MAX));
         let outputs = Outputs::new(outputs);
-        let events = Events::open(&outputs, self.events.settings()).await?;
+        let mut settings = self.events.settings();
+        settings.notify.extend(site.notify);
+        settings.cameras.extend(site.cameras.iter().map(|camera| camera.name.clone()));
+        let events = Events::open(&outputs, settings).await?;
         let expiring = ExpiringResults::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
         let expiring = Arc::new(expiring);
         expiring.keep_expiring();
@@ -121,6 +126,14 @@ impl Serve {
         let [incoming, outgoing] = segmenter.pool_sizes().map(|bytes| Transfers::new(bytes, self.client_timeout));
         let max_video_bytes = u64::from(self.max_video_mib) * MIB;
         let tools = Tools { meter: Some(Arc::clone(&metrics) as _), ..video.tools(&segmenter, fonts) };
+        let shared = Shared {
+            tools: tools.clone(),
+            outputs: folders.outputs.clone(),
+            events: Arc::clone(&events),
+            trusts_cameras: trust_cameras,
+            stopping: stopping.clone(),
+        };
+        let cameras = Arc::new(Cameras::start(site.cameras, &shared)?);
         let inputs = folders.inputs.clone();
         let workshop = Workshop { tools: tools.clone(), inputs, downloads: Arc::clone(&downloads), max_video_bytes };
         let max_bytes = self.max_jobs_mib.map_or(8 * max_video_bytes, |mib| u64::from(mib) * MIB);
@@ -141,12 +154,13 @@ impl Serve {
             video_spool: Pool::new(max_video_bytes * u64::from(self.max_videos)),
             stopping,
             jobs: Arc::clone(&jobs),
+            cameras: Arc::clone(&cameras),
             events: Arc::clone(&events),
         };
         let server = http::server(listener, service, access)?;
         tracing::info!("listening on http://{address}");
         server.await?;
-        jobs.finish().await;
+        tokio::join!(jobs.finish(), cameras.finish());
         events.close().await;
         segmenter.close().await;
         tracing::info!("stopped");

@@ -45,7 +45,7 @@ struct ZoneReport {
 /// A row of the events' CSV, and an entry of a frame's `events`.
 #[derive(Serialize)]
 pub struct EventReport {
-    time: f64,
+    pub time: f64,
     frame: u64,
     name: String,
     event: &'static str,

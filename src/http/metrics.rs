@@ -1,5 +1,6 @@
 //! What `/metrics` gives. Every label's values come from seggate, its operator or a backend, never from a request.
 
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
@@ -11,6 +12,7 @@ use seggate_engine::pipeline::{Segmentation, Segmenter, Timings};
 use seggate_vision::error::{Code, Result};
 
 use crate::runs::Meter;
+use crate::runs::cameras::{CameraState, Cameras};
 use crate::runs::jobs::{Jobs, State};
 
 type Labels = Vec<(&'static str, String)>;
@@ -28,6 +30,9 @@ pub struct Metrics {
     model_ready: Family<Labels, Gauge>,
     jobs: Family<Labels, Gauge>,
     job_outcomes: Family<Labels, Counter>,
+    camera_up: Family<Labels, Gauge>,
+    camera_too_slow: Family<Labels, Gauge>,
+    camera_fps: Family<Labels, Gauge<f64, AtomicU64>>,
     queue_depth: Gauge,
     running: Gauge,
     reserved_bytes: Gauge,
@@ -72,6 +77,14 @@ impl Metrics {
             model_ready: add(to, "model_ready", "Whether a model can serve", Family::default()),
             jobs: add(to, "open_jobs", "Jobs that wait or run on this gateway", Family::default()),
             job_outcomes: add(to, "jobs", "Jobs that have ended here, or were handed back", Family::default()),
+            camera_up: add(to, "camera_up", "Whether a camera is live", Family::default()),
+            camera_too_slow: add(
+                to,
+                "camera_too_slow",
+                "Whether a camera's rate is too low to count",
+                Family::default(),
+            ),
+            camera_fps: add(to, "camera_fps", "A camera's frames a second, seen or dropped", Family::default()),
             queue_depth: add(to, "queue_depth", "Pictures waiting for their turn", Gauge::default()),
             running: add(to, "running", "Pictures that have a turn", Gauge::default()),
             reserved_bytes: add(
@@ -99,6 +112,17 @@ impl Metrics {
         self.request_seconds.get_or_create(&labels([route])).observe(time.as_secs_f64());
         if let Some((model, code)) = model.zip(error).filter(|(_, code)| BACKEND_CODES.contains(code)) {
             self.backend_errors(model, code).inc();
+        }
+    }
+
+    pub fn observe_cameras(&self, cameras: &Cameras) {
+        for report in cameras.all.iter().map(|camera| camera.report()) {
+            let camera = ("camera", report.name.as_str());
+            self.camera_up.get_or_create(&labels([camera])).set((report.state == CameraState::Live).into());
+            self.camera_too_slow.get_or_create(&labels([camera])).set(report.is_too_slow.into());
+            for (frames, rate) in [("seen", report.fps), ("dropped", report.dropped_fps)] {
+                self.camera_fps.get_or_create(&labels([camera, ("frames", frames)])).set(rate);
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use super::access::{self, Access};
 use super::body::unread;
 use super::integrations::v2::routes as v2;
 use super::integrations::{cvat, label_studio, roboflow};
-use super::routes::{batch, inference, jobs, outputs, page, status, swagger, video};
+use super::routes::{batch, cameras, inference, jobs, outputs, page, status, swagger, video};
 use super::service::Service;
 use super::{error, prefix, spec, trace};
 
@@ -74,6 +74,9 @@ fn routes(app: &mut web::ServiceConfig) {
         .service(guarded(web::resource("/video").get(video::by_file_id).post(video::by_upload)))
         .service(guarded(web::resource("/jobs").get(jobs::list).post(jobs::submit)))
         .service(guarded(readable("/jobs/{id}", jobs::status).delete(jobs::delete)))
+        .service(guarded(readable("/cameras", cameras::list)))
+        .service(guarded(readable("/cameras/{name}", cameras::state)))
+        .service(guarded(readable("/cameras/{name}/snapshot.jpg", cameras::snapshot)))
         .service(guarded(readable("/outputs/{name:.*}", outputs::stored)))
         .service(guarded(readable("/models", status::models)))
         .service(guarded(readable("/metrics", status::metrics)))

@@ -13,6 +13,7 @@ use super::store_wait::StoreWaits;
 use crate::events::Events;
 use crate::fetch::{Downloads, LabelStudioFiles};
 use crate::runs::Tools;
+use crate::runs::cameras::Cameras;
 use crate::runs::jobs::Jobs;
 use crate::storage::Folders;
 
@@ -21,6 +22,7 @@ pub struct Service {
     pub tools: Tools,
     pub folders: Folders,
     pub jobs: Arc<Jobs>,
+    pub cameras: Arc<Cameras>,
     #[allow(dead_code, reason = "its routes are not wired yet")]
     pub events: Arc<Events>,
     pub downloads: Arc<Downloads>,

@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use utoipa::OpenApi;
 
 use super::integrations::v2;
-use super::routes::{batch, inference, jobs, outputs, status, video};
+use super::routes::{batch, cameras, inference, jobs, outputs, status, video};
 use super::trace::Trace;
 use super::{error, prefix};
 use crate::formats::ErrorBody;
@@ -29,6 +29,9 @@ const MULTIPART: &str = "multipart/form-data";
         jobs::list,
         jobs::status,
         jobs::delete,
+        cameras::list,
+        cameras::state,
+        cameras::snapshot,
         outputs::stored,
         status::models,
         status::alive,
@@ -80,6 +83,9 @@ pub fn spec(needs_key: bool) -> Spec {
     }
     let codes = [Code::BadOption, Code::Unauthorized, Code::JobNotFound, Code::RouteNotFound, Code::StorageFailed];
     add_errors(&mut spec["paths"]["/jobs"]["get"], codes);
+    add_errors(&mut spec["paths"]["/cameras/{name}"]["get"], [Code::CameraNotFound]);
+    let codes = [Code::CameraNotFound, Code::TooManyObjects, Code::CameraDown];
+    add_errors(&mut spec["paths"]["/cameras/{name}/snapshot.jpg"]["get"], codes);
     add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
     if needs_key {
         spec["components"]["securitySchemes"] = json!({
@@ -90,7 +96,9 @@ pub fn spec(needs_key: bool) -> Spec {
         for probe in ["/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"] {
             spec["paths"][probe]["get"]["security"] = json!([]);
         }
-        for guarded in ["/outputs/{name}", "/models", "/metrics"] {
+        for guarded in
+            ["/outputs/{name}", "/models", "/metrics", "/cameras", "/cameras/{name}", "/cameras/{name}/snapshot.jpg"]
+        {
             add_errors(&mut spec["paths"][guarded]["get"], [Code::Unauthorized]);
         }
     }

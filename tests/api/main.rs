@@ -6,6 +6,7 @@ mod access;
 mod backend_faults;
 mod browser;
 mod buckets;
+mod cameras;
 mod class_names;
 mod clients;
 mod colours;

@@ -20,6 +20,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'seggate_model_ready{model="m"}', values: 0x30}
+      - {series: 'seggate_camera_up{camera="a"}', values: 0x30}
+      - {series: 'seggate_camera_too_slow{camera="b"}', values: 1x30}
       - {series: 'seggate_requests_total{route="/inference",model="m",status="200"}', values: 0+100x30}
       - {series: 'seggate_requests_total{route="/inference",model="m",status="503"}', values: 0+10x30}
       - {series: 'seggate_requests_total{route="/v2/models/{name}/infer",model="m",status="429"}', values: 0+5x30}
@@ -31,6 +33,8 @@ tests:
         exp_samples:
           - {labels: '{alertname="SeggateModelNotReady"}', value: 1}
           - {labels: '{alertname="SeggateFailing"}', value: 1}
+          - {labels: '{alertname="SeggateCameraDown"}', value: 1}
+          - {labels: '{alertname="SeggateCameraTooSlow"}', value: 1}
           - {labels: '{alertname="SeggateOverloaded"}', value: 1}
           - {labels: '{alertname="TritonQueueing"}', value: 1}
 

@@ -23,6 +23,12 @@ def queries():
     return [query for query in shown if "nv_gpu" not in query] + [scaled_by]
 
 
+def absent_camera(folder):
+    path = Path(folder, "cameras.toml")
+    path.write_text(f'[[cameras]]\nname = "door"\nurl = "rtsp://127.0.0.1:{harness.free_port()}/door"')
+    return path
+
+
 class Monitoring(unittest.TestCase):
     def test_alerts(self):
         run("promtool", "test", "rules", "tests/deploy/alerts.yml")
@@ -32,7 +38,7 @@ class Monitoring(unittest.TestCase):
         with (
             tempfile.TemporaryDirectory() as folder,
             harness.triton(grpc_port, f"yolo={ROOT / 'models/demo.onnx'}", f"--metrics-port={metrics_port}"),
-            harness.gateway(grpc_port, "--model=yolo") as gateway,
+            harness.gateway(grpc_port, "--model=yolo", f"--config={absent_camera(folder)}") as gateway,
         ):
             settings = (ROOT / "deploy/compose/prometheus.yml").read_text()
             settings = settings.replace("gateway:8080", f"127.0.0.1:{gateway.port}")

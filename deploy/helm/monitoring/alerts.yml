@@ -29,6 +29,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 1% of requests are turned away. Add gateways if their CPU is full, and else Tritons.
+      - alert: SeggateCameraDown
+        expr: max by (camera) (seggate_camera_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Camera {{ $labels.camera }} is not being counted; /cameras gives the reason.
+      - alert: SeggateCameraTooSlow
+        expr: max by (camera) (seggate_camera_too_slow) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Too few frames of camera {{ $labels.camera }} reach the model, so its counts are unreliable.
       - alert: TritonQueueing
         expr: >-
           sum by (model) (rate(nv_inference_queue_duration_us[5m]))

@@ -2,6 +2,7 @@
 
 mod answer;
 pub mod batch;
+pub mod cameras;
 pub mod inference;
 pub mod jobs;
 pub mod outputs;

@@ -132,6 +132,7 @@ pub async fn ready(service: Data<Service>) -> Result<Json<Health>, ApiError> {
     )),
 ))]
 pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, ApiError> {
+    service.metrics.observe_cameras(&service.cameras);
     let text = service.metrics.text(&service.segmenter, &service.jobs)?;
     Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

@@ -21,7 +21,6 @@ pub enum CountLog {
     #[allow(dead_code)]
     Nowhere,
     /// Each event is handed to this function, which must not block.
-    #[allow(dead_code)]
     Sent(Box<dyn Fn(EventReport) + Send>),
 }
 

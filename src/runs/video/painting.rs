@@ -27,7 +27,6 @@ pub struct PaintedFrame {
     pub tracked: TrackedFrame,
     pub line: Option<Vec<u8>>,
     /// With a hiding render, what is to be painted over in place of the frame's own instances.
-    #[allow(dead_code)]
     pub cover: Option<Vec<Instance>>,
     /// Whether something is hidden in it that the model saw only in other frames.
     pub has_gaps: bool,

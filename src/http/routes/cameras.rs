@@ -1,0 +1,50 @@
+//! `/cameras`: the state and the latest frame of each camera that the server runs.
+
+use actix_web::HttpResponse;
+use actix_web::web::{Data, Json, Path};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::http::body::reply::{reply_body, result_head};
+use crate::http::error::ApiError;
+use crate::http::service::Service;
+use crate::runs::cameras::CameraReport;
+
+#[derive(Serialize, ToSchema)]
+pub struct CameraList {
+    /// In the order of the TOML file.
+    cameras: Vec<CameraReport>,
+}
+
+/// List the cameras of the TOML file
+#[utoipa::path(get, path = "/cameras", tag = "cameras", operation_id = "list_cameras",
+    responses((status = OK, description = "Every camera", body = CameraList)),
+)]
+pub async fn list(service: Data<Service>) -> Json<CameraList> {
+    Json(CameraList { cameras: service.cameras.all.iter().map(|camera| camera.report()).collect() })
+}
+
+/// A camera's state, today's counts, and who is inside each zone
+#[utoipa::path(get, path = "/cameras/{name}", tag = "cameras", operation_id = "camera", params(("name" = String, Path)),
+    responses((status = OK, description = "The camera", body = CameraReport)),
+)]
+pub async fn state(name: Path<String>, service: Data<Service>) -> Result<Json<CameraReport>, ApiError> {
+    Ok(Json(service.cameras.find(&name)?.report()))
+}
+
+/// A camera's latest frame, drawn with its render
+#[utoipa::path(get, path = "/cameras/{name}/snapshot.jpg", tag = "cameras", params(("name" = String, Path)),
+    responses((status = OK, description = "The frame", content(
+        // Generated clients know only the second.
+        (inline(Jpeg) = "image/jpeg"), (inline(Jpeg) = "application/octet-stream"),
+    ))),
+)]
+pub async fn snapshot(name: Path<String>, service: Data<Service>) -> Result<HttpResponse, ApiError> {
+    let camera = service.cameras.find(&name)?;
+    Ok(result_head("image/jpeg", &[]).body(reply_body(camera.snapshot().await?.into(), &service.outgoing)))
+}
+
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+#[expect(dead_code, reason = "it only describes the reply in OpenAPI")]
+struct Jpeg(Vec<u8>);

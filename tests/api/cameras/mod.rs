@@ -1,0 +1,3 @@
+//! The cameras that a server runs.
+
+mod setup;
