@@ -87,6 +87,7 @@ ingress:
   tlsSecret: ""
   # If your controller limits a request's body, raise that limit here, to 4100 MiB for the largest video.
   # For ingress-nginx, whose limit is 1 MB: {nginx.ingress.kubernetes.io/proxy-body-size: 4100m}
+  # /live and the page's camera need a controller that passes WebSockets and the Host header on, as ingress-nginx does.
   annotations: {}
 
 monitoring:

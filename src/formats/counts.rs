@@ -36,6 +36,10 @@ struct Crossings {
 struct ZoneReport {
     /// In a still picture, how many objects stand in it.
     entered: u64,
+    /// How many are in it now. Only the lines of `/live` have this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    inside: Option<u64>,
     most_at_once: u64,
     mean_seconds: f64,
     /// The entries of each class.
@@ -81,8 +85,17 @@ impl Legend<'_> {
             let mean_seconds = rounded(counts.seconds / entered.max(1) as f64);
             report.zones.insert(
                 zone.name.clone(),
-                ZoneReport { entered, most_at_once: counts.most_at_once, mean_seconds, classes },
+                ZoneReport { entered, inside: None, most_at_once: counts.most_at_once, mean_seconds, classes },
             );
+        }
+        report
+    }
+
+    /// The counts of a video that goes on, with who is inside each zone.
+    pub fn counts_so_far(self, counts: &Counts) -> CountsReport {
+        let mut report = self.counts(counts);
+        for (zone, counts) in self.options.zone.iter().zip(&counts.zones) {
+            report.zones.entry(zone.name.clone()).and_modify(|zone| zone.inside = Some(counts.inside));
         }
         report
     }

@@ -3,12 +3,13 @@
 use actix_cors::Cors;
 use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header::{AUTHORIZATION, HeaderMap, RETRY_AFTER};
+use actix_web::http::header::{AUTHORIZATION, HeaderMap, ORIGIN, RETRY_AFTER};
 use actix_web::middleware::{Condition, Next};
-use actix_web::web;
+use actix_web::{HttpRequest, web};
 use seggate_engine::backend::message::JSON_LENGTH;
 use seggate_vision::error::{Code, Result};
 use subtle::ConstantTimeEq;
+use url::Url;
 
 use super::body::base64;
 use super::body::reply::WARNING;
@@ -53,10 +54,26 @@ impl Access {
             .map(|key| &**key)
     }
 
+    /// A browser lets any site's page open a WebSocket, whatever CORS says. So the server must refuse those pages.
+    pub(super) fn check_origin(&self, request: &HttpRequest) -> Result<()> {
+        let Some(origin) = request.headers().get(ORIGIN) else { return Ok(()) };
+        let is_own = |page: Url| {
+            let own = Url::parse(&format!("{}://{}", page.scheme(), request.connection_info().host()));
+            own.is_ok_and(|own| own.origin() == page.origin())
+        };
+        let page = origin.to_str().ok().and_then(|origin| Url::parse(origin).ok());
+        if page.is_some_and(is_own) || is_listed(&self.origins, origin.as_bytes()) {
+            return Ok(());
+        }
+        let advice =
+            "allow it with --cors-origin, or if it is the gateway's own, have the proxy pass the Host header on";
+        Err(Code::BadRequest.because(format!("the request comes from a page of another origin; {advice}")))
+    }
+
     pub(super) fn cors(&self) -> Condition<Cors> {
         let origins = self.origins.clone();
         let cors = Cors::default()
-            .allowed_origin_fn(move |origin, _| origins.iter().any(|allowed| allowed == "*" || allowed == origin))
+            .allowed_origin_fn(move |origin, _| is_listed(&origins, origin.as_bytes()))
             .allowed_methods(["GET", "HEAD", "POST", "DELETE"])
             .allow_any_header()
             .expose_headers([
@@ -71,6 +88,10 @@ impl Access {
             .max_age(600);
         Condition::new(!self.origins.is_empty(), cors)
     }
+}
+
+fn is_listed(origins: &[String], origin: &[u8]) -> bool {
+    origins.iter().any(|allowed| allowed == "*" || allowed.as_bytes() == origin)
 }
 
 pub async fn require_key(

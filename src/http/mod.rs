@@ -11,6 +11,7 @@ mod query;
 mod routes;
 mod server;
 mod service;
+mod socket;
 mod source;
 mod spec;
 mod store_wait;

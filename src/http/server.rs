@@ -11,7 +11,7 @@ use super::access::{self, Access};
 use super::body::unread;
 use super::integrations::v2::routes as v2;
 use super::integrations::{cvat, label_studio, roboflow};
-use super::routes::{batch, cameras, inference, jobs, outputs, page, status, swagger, video};
+use super::routes::{batch, cameras, inference, jobs, live, outputs, page, status, swagger, video};
 use super::service::Service;
 use super::{error, prefix, spec, trace};
 
@@ -72,6 +72,8 @@ fn routes(app: &mut web::ServiceConfig) {
     app.service(guarded(web::resource("/inference").get(inference::by_file_id).post(inference::by_upload)))
         .service(guarded(web::resource("/inference/batch").post(batch::batch)))
         .service(guarded(web::resource("/video").get(video::by_file_id).post(video::by_upload)))
+        // A WebSocket has another place for its key, so its handler checks that.
+        .service(web::resource("/live").get(live::open))
         .service(guarded(web::resource("/jobs").get(jobs::list).post(jobs::submit)))
         .service(guarded(readable("/jobs/{id}", jobs::status).delete(jobs::delete)))
         .service(guarded(readable("/cameras", cameras::list)))

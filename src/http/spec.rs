@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use utoipa::OpenApi;
 
 use super::integrations::v2;
-use super::routes::{batch, cameras, inference, jobs, outputs, status, video};
+use super::routes::{batch, cameras, inference, jobs, live, outputs, status, video};
 use super::trace::Trace;
 use super::{error, prefix};
 use crate::formats::ErrorBody;
@@ -25,6 +25,7 @@ const MULTIPART: &str = "multipart/form-data";
         batch::batch,
         video::by_file_id,
         video::by_upload,
+        live::open,
         jobs::submit,
         jobs::list,
         jobs::status,
@@ -53,6 +54,7 @@ pub fn spec(needs_key: bool) -> Spec {
         ("/inference/batch", "post"),
         ("/video", "get"),
         ("/video", "post"),
+        ("/live", "get"),
         ("/jobs", "post"),
     ];
     for (path, method) in routes {

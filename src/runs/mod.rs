@@ -10,12 +10,14 @@ mod picture_file;
 pub mod predict;
 mod raster;
 pub mod redact;
+mod sent_frames;
 mod source_file;
 mod tools;
 mod video;
 
 pub use file_run::{FileRun, Observer, Purpose, Summary, Workload};
 pub use journal::{Console, Tally};
+pub use sent_frames::{SentFrames, SentPicture};
 pub use source_file::{FileKind, SourceFile, check_length};
 pub use tools::{Meter, Tools};
 pub use video::{FrameSink, PaintedFrame};

@@ -33,6 +33,7 @@ mod killed;
 mod kserve;
 mod lazy;
 mod links;
+mod live;
 mod machine;
 mod many_pictures;
 mod map_pixels;

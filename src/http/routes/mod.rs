@@ -5,6 +5,7 @@ pub mod batch;
 pub mod cameras;
 pub mod inference;
 pub mod jobs;
+pub mod live;
 pub mod outputs;
 pub mod page;
 pub mod status;

@@ -11,7 +11,7 @@ use seggate_engine::options::{Format, Options};
 use seggate_engine::pipeline::LongRunSlot;
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::warning::{self, Warning};
-use serde_json::{Map, json};
+use serde_json::Map;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
@@ -233,18 +233,9 @@ impl Streaming {
         self.head.lock().warnings = summary.warnings().into();
         let (Summary::Video(video), false) = (summary, options.format == Format::Mot) else { return Ok(Vec::new()) };
 
-        let mut last = json!({"done": true, "frames": video.frames, "overlay_url": null});
-        if let Some(counted) = video.counted {
-            last["counts"] = json!(counted.counts);
-            if !counted.last_events.is_empty() {
-                last["events"] = json!(counted.last_events);
-            }
-        }
+        let mut last = video.last_line();
         for (field, name) in files.iter().filter_map(|(role, name)| Some((role.url_field()?, name))) {
             last[field] = outputs::url(&self.prefix, name).into();
-        }
-        if !video.warnings.is_empty() {
-            last["warnings"] = json!(video.warnings);
         }
         json_line(last, ())
     }

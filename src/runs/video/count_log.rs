@@ -18,7 +18,6 @@ pub enum CountLog {
     /// A live stream's are written as they come, so that they are there however the run ends.
     Live(LiveFiles),
     /// Nothing is written. Each event is only in its frame's line.
-    #[allow(dead_code)]
     Nowhere,
     /// Each event is handed to this function, which must not block.
     Sent(Box<dyn Fn(EventReport) + Send>),

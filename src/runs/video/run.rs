@@ -11,7 +11,7 @@ use seggate_vision::Fonts;
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::warning::{self, Warning};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::task::block_in_place;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -65,6 +65,23 @@ pub struct VideoSummary {
     pub warnings: Vec<Warning>,
     #[serde(skip)]
     pub counted: Option<Counted>,
+}
+
+impl VideoSummary {
+    /// What a client gets after the frames' lines, before the links to stored results are filled in.
+    pub fn last_line(self) -> Value {
+        let mut last = json!({"done": true, "frames": self.frames, "overlay_url": null});
+        if let Some(counted) = self.counted {
+            last["counts"] = json!(counted.counts);
+            if !counted.last_events.is_empty() {
+                last["events"] = json!(counted.last_events);
+            }
+        }
+        if !self.warnings.is_empty() {
+            last["warnings"] = json!(self.warnings);
+        }
+        last
+    }
 }
 
 /// Where the painted frames go.

@@ -10,6 +10,7 @@ pub mod masks;
 pub mod onnx;
 mod process;
 pub mod shapes;
+pub mod socket;
 pub mod store;
 pub mod store_proxy;
 pub mod streams;
