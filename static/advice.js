@@ -16,6 +16,7 @@ const ADVICE = {
   cut_off: "The answer was cut off on its way here. Try again.",
   proxy_failed: "A proxy in front of seggate gave up on this request. Try again, or have its time limit raised.",
   proxy_too_large: "A proxy in front of seggate refuses files of this size. Have its limit raised, such as nginx's client_max_body_size.",
+  no_websocket: "The camera needs a WebSocket. Have the proxy in front of seggate pass WebSockets on, with their Host header.",
   signed_out: "A sign-in page answered in place of seggate. Load this page anew to sign in.",
   unauthorized: "This server needs an API key. Enter it at the top of this page.",
   camera_paused: "The camera is off. It starts again only if you ask for that.",

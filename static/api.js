@@ -19,16 +19,19 @@ const KEY = "seggate-api-key";
 /** The key lasts as long as the tab. @type {(key: string) => void} */
 export const useKey = (key) => sessionStorage.setItem(KEY, key);
 export const hasKey = () => KEY in sessionStorage;
+/** A WebSocket takes no headers from a page, so the key goes as a subprotocol, in hexadecimal. */
+export const keyProtocols = () => (hasKey() ? [`seggate.key.${sessionStorage.getItem(KEY).replace(/./g, (letter) => letter.charCodeAt(0).toString(16))}`] : []);
 
 /** `code` is the gateway's, or one of the page's own. @type {(code: string, message: string) => Error} */
 export const failure = (code, message) => Object.assign(new Error(message), { code });
+export const unreachable = () => failure("unreachable", "The gateway cannot be reached.");
 
 /** Fails with the server's own message and code. @type {(path: string, init?: RequestInit) => Promise<Response>} */
 export async function call(path, init = {}) {
   const headers = hasKey() ? { "X-API-Key": sessionStorage.getItem(KEY) } : {};
   const response = await fetch(path, { ...init, headers, redirect: "manual" }).catch((cause) => {
     if (cause.name === "TimeoutError") throw failure("silent", "The gateway has stopped answering.");
-    throw failure("unreachable", "The gateway cannot be reached.");
+    throw unreachable();
   });
   const isPage = response.headers.get("Content-Type")?.startsWith("text/html");
   if (response.type === "opaqueredirect" || (response.ok && isPage)) throw failure("signed_out", "");

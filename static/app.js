@@ -3,6 +3,7 @@
 import { adviceFor, isPassing } from "./advice.js";
 import { failure } from "./api.js";
 import { Camera } from "./camera.js";
+import { cameraList, keepListingCameras } from "./cameras.js";
 import { byId, save, say } from "./dom.js";
 import { clearFigures, figures, startFigure } from "./figures.js";
 import { adoptModel, filters, showAllClasses, showControls } from "./filters.js";
@@ -10,13 +11,14 @@ import { enter, warnOfDemo } from "./findings.js";
 import { offerSamples, onFile } from "./intake.js";
 import { gateway, keepRefreshing, refreshModels } from "./models.js";
 import { Picture } from "./picture.js";
+import { Snapshot } from "./snapshot.js";
 import { Video } from "./video.js";
 import { zoomBy } from "./zoom.js";
 
 /** A slider that is being dragged asks only once it has rested for this long. */
 const REST_MILLISECONDS = 250;
 
-/** @typedef {Picture | Video | Camera} Source */
+/** @typedef {Picture | Video | Camera | Snapshot} Source */
 
 /** What the user chose last. It has its `source` once that is open. @type {{open: () => Promise<Source>, source?: Source} | undefined} */
 let choice;
@@ -156,6 +158,11 @@ for (const controls of [filters, figures]) controls.addEventListener("change", (
 
 const started = keepRefreshing();
 onFile(choose);
+keepListingCameras();
+cameraList.addEventListener("choose", ({ detail: camera }) => {
+  choose(camera.name, async () => new Snapshot(camera));
+  byId("choose").focus();
+});
 const earlier = Video.fromEarlierVisit();
 if (earlier) choose(earlier.name, async () => earlier);
 earlier?.restoreSettings();

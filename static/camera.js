@@ -1,26 +1,24 @@
-// A live camera. One frame at a time goes to the gateway, and is shown together with its own answer.
+// The browser's camera. One frame at a time goes to the gateway's /live, and is shown together with its own answer.
 
-import { asJson, failure, upload } from "./api.js";
+import { failure } from "./api.js";
 import { byId, element, showBlob } from "./dom.js";
-import { drawnFigures, figureOptions, showCounts } from "./figures.js";
-import { countable, hides, hidesZones, offerClasses, options, render } from "./filters.js";
+import { clearFigures, drawnFigures, figureOptions, showCounts } from "./figures.js";
+import { hides, offerClasses, options, render, switchOptions } from "./filters.js";
 import { enter, showCount, showHint } from "./findings.js";
-import { LostObjects } from "./lost.js";
+import { CountHistory } from "./history.js";
+import { LiveSession } from "./live.js";
 import { drawScene } from "./scene.js";
-import { Tally } from "./tally.js";
 
 const JPEG_QUALITY = 0.85;
-/** After a frame that a busy gateway has refused. */
-const PAUSE_MILLISECONDS = 300;
+/** After a busy gateway has refused the camera. */
+const PAUSE_MILLISECONDS = 1000;
 
 export class Camera {
   kind = "camera";
   name = "camera";
   /** The latest frame. @type {File | undefined} */
   frame;
-  #lost = new LostObjects();
-  #tally = new Tally([]);
-  #since = performance.now();
+  #history = new CountHistory([]);
   /** @type {import("./api.js").Size | undefined} */
   #size;
 
@@ -33,7 +31,7 @@ export class Camera {
       signal.throwIfAborted();
       const video = Object.assign(element("video", {}), { srcObject: stream, muted: true, playsInline: true });
       await video.play();
-      while (stream.active) await this.#showFrame(video, signal).catch(skipIfBusy);
+      while (stream.active) await this.#runSession(video, signal).catch((error) => waitIfPassing(error, signal));
       throw failure("camera", "The camera has stopped.");
     } finally {
       stop();
@@ -54,51 +52,77 @@ export class Camera {
 
   /** @param {{result: string}} wanted */
   async download({ result }) {
-    return { blob: result === "events" ? this.#tally.eventsCsv() : this.#tally.tracksCsv() };
+    return { blob: result === "events" ? this.#history.eventsCsv() : this.#history.tracksCsv() };
   }
 
-  /** @type {(video: HTMLVideoElement, signal: AbortSignal) => Promise<void>} */
-  async #showFrame(video, signal) {
-    const started = performance.now();
-    const frame = await grab(video);
-    const shown = render();
-    const { zone = [] } = hidesZones() ? figureOptions() : {};
-    const wanted = { masks: "polygon", simplify: 1, format: "json", render: shown, overlay: shown === "overlay" ? "none" : "inline", zone };
-    /** @type {import("./api.js").Report} */
-    const report = await asJson(await upload("inference", frame, options(wanted), signal));
-    const backdrop = report.overlay_base64 ? fromBase64(report.overlay_base64) : frame;
-    const covered = hides(shown) ? await this.#lost.cover(backdrop, report.detections, shown) : backdrop;
-    // A frame that was under way when the user chose to hide must not show.
-    if (shown !== render()) return;
-    await showBlob(byId("picture"), covered, signal);
+  /**
+   * A session has one set of options and one size of frame, so it lasts until either changes.
+   * @type {(video: HTMLVideoElement, signal: AbortSignal) => Promise<void>}
+   */
+  async #runSession(video, signal) {
+    // A phone that is turned shows another view, in which the figures have no place.
+    if (this.#size && JSON.stringify(this.#size) !== JSON.stringify(sizeOf(video))) clearFigures();
+    this.#size &&= sizeOf(video);
+    // Counting begins anew with each change of the figures.
+    if (this.#history.figures !== drawnFigures()) this.#history = new CountHistory(drawnFigures());
+    const settings = () => JSON.stringify([wantedNow(), sizeOf(video)]);
+    const [own, shown] = [settings(), render()];
+    const session = await LiveSession.open(wantedNow(), signal);
+    this.#history.beginSession();
+    while (video.srcObject.active && settings() === own) {
+      const started = performance.now();
+      const frame = await grab(video);
+      const line = await session.ask(frame);
+      this.#count(line);
+      // A frame that was under way when the user chose to hide must not show.
+      if (shown !== render()) break;
+      await this.#present(frame, line, shown, signal);
+      byId("caption").textContent = `Live · ${(1000 / (performance.now() - started)).toFixed(0)} frames a second`;
+      // A tab that nobody looks at gets no next frame, and so sends none.
+      await new Promise(requestAnimationFrame);
+    }
+    this.#count(await session.ask("end"));
+  }
+
+  /** @type {(frame: File, line: import("./live.js").Line, shown: string, signal: AbortSignal) => Promise<void>} */
+  async #present(frame, line, shown, signal) {
+    await showBlob(byId("picture"), shown === "overlay" ? frame : fromBase64(line.overlay_base64), signal);
     this.frame = frame;
-    this.#size = report.image;
-    this.#count(countable(report.detections));
+    this.#size = { width: line.image.width, height: line.image.height };
     enter("done");
-    drawScene(report.image, report.detections, shown);
+    drawScene(line.image, line.detections, shown);
     this.refilter();
-    offerClasses(report.detections);
-    showCount(report.detections.length, "detection");
-    showHint({ ...report, count: report.detections.length });
-    byId("caption").textContent = `Live · ${(1000 / (performance.now() - started)).toFixed(0)} frames a second`;
-    // A tab that nobody looks at gets no next frame, and so sends none.
-    await new Promise(requestAnimationFrame);
+    offerClasses(line.detections);
+    showCount(line.detections.length, "detection");
+    showHint({ ...line, count: line.detections.length });
   }
 
-  /** Counting begins anew with each change of the figures. @param {import("./api.js").Detection[]} detections */
-  #count(detections) {
-    if (this.#tally.figures !== drawnFigures()) [this.#tally, this.#since] = [new Tally(drawnFigures()), performance.now()];
-    if (drawnFigures().length === 0) return;
-    this.#tally.add(detections, (performance.now() - this.#since) / 1000, this.#size.height);
-    showCounts(this.#tally.counts);
+  /** @param {import("./live.js").Line} line */
+  #count(line) {
+    this.#history.add(line);
+    if (line.counts && this.#history.figures === drawnFigures()) showCounts(this.#history.counts);
   }
 }
 
-/** @param {Error & {code?: string}} error */
-async function skipIfBusy(error) {
+/** The page draws the overlay itself, and the gateway draws every other render. */
+function wantedNow() {
+  const [drawn, overlay] = [figureOptions(), render() === "overlay" ? "none" : "inline"];
+  return options({ masks: "polygon", simplify: 1, format: "json", render: render(), overlay, ...drawn, ...switchOptions("zone" in drawn) });
+}
+
+/** The gateway closes the session of a tab that has been out of view. @type {(error: Error & {code?: string}, signal: AbortSignal) => Promise<void>} */
+async function waitIfPassing(error, signal) {
+  signal.throwIfAborted();
+  if (error.code === "client_too_slow") return;
   if (error.code !== "overloaded") throw error;
+  enter("working");
+  byId("working").textContent = "Waiting for its turn…";
   await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
+  signal.throwIfAborted();
 }
+
+/** @type {(video: HTMLVideoElement) => import("./api.js").Size} */
+const sizeOf = (video) => ({ width: video.videoWidth, height: video.videoHeight });
 
 /** @type {(png: string) => Blob} */
 const fromBase64 = (png) => new Blob([Uint8Array.from(atob(png), (letter) => letter.charCodeAt(0))], { type: "image/png" });
@@ -111,7 +135,7 @@ async function open() {
 
 /** @type {(video: HTMLVideoElement) => Promise<File>} */
 async function grab(video) {
-  const canvas = element("canvas", { width: video.videoWidth, height: video.videoHeight });
+  const canvas = element("canvas", sizeOf(video));
   canvas.getContext("2d").drawImage(video, 0, 0);
   const blob = await new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", JPEG_QUALITY));
   return new File([blob], "camera.jpg", { type: "image/jpeg" });

@@ -29,6 +29,16 @@ export function say(id, text) {
   byId(id).hidden = !text;
 }
 
+/** Makes a button copy the text of another element. @type {(buttonId: string, textId: string) => void} */
+export function copyOnClick(buttonId, textId) {
+  byId(buttonId).addEventListener("click", async () => {
+    // Plain HTTP from another machine has no clipboard; the text is then left selected.
+    getSelection().selectAllChildren(byId(textId));
+    const copied = await navigator.clipboard?.writeText(byId(textId).textContent).then(() => true, () => false);
+    byId(buttonId).textContent = copied ? "Copied" : "Selected";
+  });
+}
+
 /** @type {(blob: Blob, name: string) => void} */
 export function save(blob, name) {
   const href = URL.createObjectURL(blob);

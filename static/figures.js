@@ -6,7 +6,7 @@ import { byId, element, say } from "./dom.js";
  * @typedef {[number, number]} Point in the frame's pixels
  * @typedef {{kind: "line" | "zone", name: string, points: Point[]}} Figure
  * @typedef {{lines: Record<string, {to_right: number, to_left: number}>,
- *   zones: Record<string, {entered: number, most_at_once: number, mean_seconds: number}>}} Counts
+ *   zones: Record<string, {entered: number, inside?: number, most_at_once?: number, mean_seconds: number}>}} Counts
  */
 
 /** It has `change` whenever a figure is finished, or all are removed. */
@@ -32,13 +32,30 @@ export function figureOptions() {
   return Object.fromEntries(["line", "zone"].map((kind) => [kind, texts(kind)]).filter(([, list]) => list.length > 0));
 }
 
-/** The page's picture shows a frame of this size. @type {(kind: "line" | "zone", frame: import("./api.js").Size) => void} */
-export function startFigure(kind, frame) {
+/** The figures that these options stand for. @type {(options: {line?: string[], zone?: string[]}) => Figure[]} */
+export function figuresOf(options) {
+  const parse = (kind, text) => {
+    const equals = text.lastIndexOf("=");
+    const numbers = text.slice(equals + 1).split(",").map(Number);
+    return { kind, name: text.slice(0, equals), points: numbers.flatMap((x, index) => (index % 2 === 0 ? [[x, numbers[index + 1]]] : [])) };
+  };
+  return ["line", "zone"].flatMap((kind) => (options[kind] ?? []).map((text) => parse(kind, text)));
+}
+
+/** The page's picture shows a frame of this size. @param {import("./api.js").Size} frame */
+export function fitFigures(frame) {
   size = frame;
-  draft = { kind, name: `${kind} ${finished.filter((figure) => figure.kind === kind).length + 1}`, points: [] };
   byId("frame").style.setProperty("--aspect", size.width / size.height);
   byId("figures").setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
   redraw();
+}
+
+/** @type {(kind: "line" | "zone", frame: import("./api.js").Size) => void} */
+export function startFigure(kind, frame) {
+  let number = 1;
+  while (finished.some(({ name }) => name === `${kind} ${number}`)) number++;
+  draft = { kind, name: `${kind} ${number}`, points: [] };
+  fitFigures(frame);
 }
 
 /** @param {Figure[]} saved */
@@ -53,12 +70,18 @@ export function clearFigures() {
   showCounts();
 }
 
+/** The children of a `dl` that lists the counts. @param {Counts} [counts] */
+export function countRows(counts) {
+  const lines = Object.entries(counts?.lines ?? {}).map(([name, line]) => [name, `${line.to_right} with the arrow, ${line.to_left} against`]);
+  const stays = ({ entered, inside, most_at_once: most, mean_seconds: seconds }) =>
+    [`${entered} entered`, most !== undefined && `${most} at most`, `${(seconds ?? 0).toFixed(1)} s each`, inside !== undefined && `${inside} inside`];
+  const zones = Object.entries(counts?.zones ?? {}).map(([name, zone]) => [name, stays(zone).filter(Boolean).join(", ")]);
+  return [...lines, ...zones].flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]);
+}
+
 /** @param {Counts} [counts] */
 export function showCounts(counts) {
-  const lines = Object.entries(counts?.lines ?? {}).map(([name, line]) => [name, `${line.to_right} with the arrow, ${line.to_left} against`]);
-  const stays = ({ entered, most_at_once: most, mean_seconds: seconds }) => `${entered} entered, ${most} at most, ${(seconds ?? 0).toFixed(1)} s each`;
-  const zones = Object.entries(counts?.zones ?? {}).map(([name, zone]) => [name, stays(zone)]);
-  byId("counts").replaceChildren(...[...lines, ...zones].flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]));
+  byId("counts").replaceChildren(...countRows(counts));
   document.body.classList.toggle("counted", counts !== undefined);
 }
 

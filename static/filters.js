@@ -27,7 +27,7 @@ export const hides = (name = render()) => ["blur", "pixelate", "fill"].includes(
 const isMoving = () => ["video", "camera"].includes(document.body.dataset.kind);
 const defaults = (isHiding = hides()) => chosenModel()?.[isHiding ? "hiding_defaults" : "defaults"] ?? {};
 export const conf = (isHiding = hides()) => own(isHiding).conf ?? defaults(isHiding).conf ?? 0.25;
-export const hidesZones = () => hides() && (switched.hide_zones ?? defaults().hide_zones ?? true);
+const hidesZones = () => hides() && (switched.hide_zones ?? defaults().hide_zones ?? true);
 export const isMuted = () => switched.mute ?? defaults().mute ?? false;
 export const lowestConf = () => Math.min(LOWEST_CONF, defaults().conf ?? 1, conf());
 /** The options for the chosen render as a picture. JPEG keeps neither transparency nor ids. */
@@ -46,22 +46,6 @@ function own(isHiding = hides()) {
 export function switchOptions(hasZones) {
   const { hide_zones: hideZones, ...others } = switched;
   return { ...others, ...(hideZones !== undefined && hasZones && hides() && { hide_zones: hideZones }) };
-}
-
-/**
- * Hiding finds more than is counted. As at the gateway, what counts is what an overlay finds at the request's own
- * confidence, or else at the thresholds for serving. The best detection comes first.
- * @param {import("./api.js").Detection[]} detections
- */
-export function countable(detections) {
-  if (!hides()) return detections;
-  const serving = defaults(false);
-  const [least, classConf] = conf() === defaults().conf ? [serving.conf, serving.class_conf] : [conf(), defaults().class_conf];
-  const thresholds = new Map([...(classConf ?? "").toLowerCase().matchAll(/ *([^,]+):([^,:]+)/g)].map(([, name, value]) => [name, Number(value)]));
-  const isSure = (found) => found.confidence > (thresholds.get(found.class_name.toLowerCase()) ?? thresholds.get(String(found.class_id)) ?? least);
-  const boxes = detections.map(({ box }) => JSON.stringify(box));
-  const isBestClassOfBox = (index) => boxes.indexOf(boxes[index]) === index;
-  return detections.filter((found, index) => isSure(found) && (serving.multi_label || isBestClassOfBox(index)));
 }
 
 /** All that the user has set, as JSON can hold it. */

@@ -1,7 +1,7 @@
 // The request and its reply, written out: the curl command, the JSON and the timings.
 
 import { hasKey, pathOf } from "./api.js";
-import { byId, element } from "./dom.js";
+import { byId, copyOnClick, element } from "./dom.js";
 
 /** @type {import("./api.js").Report | undefined} */
 let shownReport;
@@ -41,9 +41,4 @@ export function showTimings(timings) {
 }
 
 byId("reply").addEventListener("toggle", () => shownReport && showJson(shownReport));
-byId("copy").addEventListener("click", async () => {
-  // Plain HTTP from another machine has no clipboard; the text is then left selected.
-  getSelection().selectAllChildren(byId("curl"));
-  const copied = await navigator.clipboard?.writeText(byId("curl").textContent).then(() => true, () => false);
-  byId("copy").textContent = copied ? "Copied" : "Selected";
-});
+copyOnClick("copy", "curl");

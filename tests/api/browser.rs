@@ -7,11 +7,12 @@ use crate::support::{in_repo, output_of};
 /// This one needs the real data, and is run with those tests.
 pub const STREET_CLIP: &str = "a street clip";
 
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     ("page.test.js", include_str!("../browser/page.test.js")),
     ("moving.test.js", include_str!("../browser/moving.test.js")),
     ("faults.test.js", include_str!("../browser/faults.test.js")),
     ("hiding.test.js", include_str!("../browser/hiding.test.js")),
+    ("cameras.test.js", include_str!("../browser/cameras.test.js")),
 ];
 
 /// Runs the one test whose title starts with these words.
@@ -65,7 +66,6 @@ browser_tests! {
     zone_only_counts_with_ffmpeg: "a zone can count",
     mute_with_ffmpeg: "the sound can be left",
     counts_under_blur_with_ffmpeg: "counts under Blur",
-    camera_counts_under_blur: "the camera counts under",
     demo_warning_for_pictures: "hiding a picture with",
     demo_warning_with_ffmpeg: "hiding a video or",
     turned_webp: "a turned WebP",
@@ -73,18 +73,17 @@ browser_tests! {
     filters_keyboard_and_phone: "filters outlast",
     render_in_place: "a render is shown",
     video_with_ffmpeg: "a video shows",
-    camera: "the camera is shown",
     hiding_defaults: "hiding has the gateway",
     video_stays_and_counts_with_ffmpeg: "a finished video stays",
     video_is_cancelled_with_ffmpeg: "a running video",
-    camera_needs_a_press: "the camera starts only",
-    camera_tally: "the camera's tally",
-    camera_tally_at_the_bottom: "a box that the frame cuts",
     arrow_and_camera_motion_with_ffmpeg: "a line on the frame",
     proxies: "a proxy's refusals",
     tap_and_zoom: "on a phone a tap",
     command_and_downloads: "the command follows",
     twos: "two files, two EXIF",
     own_port: "with a prefix",
-    camera_hides_lost_objects: "the camera keeps hiding",
+    behind_nginx_the_camera: "the camera is shown",
+    camera_needs_a_press: "the camera starts only",
+    camera_counts: "the camera's counts",
+    listed_cameras_with_ffmpeg: "the server's cameras",
 }

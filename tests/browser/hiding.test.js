@@ -124,20 +124,6 @@ test("counts under Blur equal those under Overlay", async (t) => {
   assert.deepEqual(await counts(), underOverlay);
 });
 
-test("the camera counts under Blur only what an overlay would find", async (t) => {
-  const { page } = await open(t, { flags: ["--class-conf=star:0.9"] });
-  const box = (x1) => ({ x1, y1: 100, x2: x1 + 50, y2: 200 });
-  const found = [["star", 0.8, 100], ["ring", 0.7, 200], ["circle", 0.4, 200], ["circle", 0.1, 300]];
-  const detections = found.map(([name, confidence, x1], id) => ({ class_id: id, class_name: name, confidence, box: box(x1) }));
-  await page.route(/\/inference/, (route) => route.fulfill({ json: { image: { width: 640, height: 480 }, detections } }));
-  await show(page, "blur");
-  await button(page, "Live camera").click();
-  await heading(page, "4 detections");
-  await draw(page, "zone", [[0.05, 0.05], [0.95, 0.05], [0.95, 0.9], [0.05, 0.9]]);
-  const counts = page.getByText(/^[1-9]\d* entered/);
-  assert.match(await counts.textContent(), /^1 entered, 1 at most/);
-});
-
 test("hiding a picture with the demo is warned of, on screen and at a download", async (t) => {
   const { page } = await open(t);
   await page.getByAltText("Sample: shapes").click();

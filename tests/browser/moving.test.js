@@ -1,10 +1,9 @@
-// Videos and the camera.
+// Videos.
 
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { button, download, draw, heading, inRepo, open, rolling, settled, upload } from "./support.js";
 
 /** Gives a function that says how many have been sent so far. */
@@ -50,68 +49,6 @@ test("a running video can be cancelled, and one that hit its cap says so", async
   execSync(`ffmpeg -v error -loop 1 -i "${inRepo("inputs/test.png")}" -t 0.2 -s 480x320 six.mp4`, { cwd: folder });
   await upload(page, join(folder, "six.mp4"));
   await page.getByText("raise max_det").waitFor();
-});
-
-test("the camera starts only on a press, skips a refused frame, and hides at once", async (t) => {
-  const { page, stop, start } = await open(t);
-  await page.evaluate(() => {
-    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-    globalThis.starts = 0;
-    navigator.mediaDevices.getUserMedia = (wanted) => ++globalThis.starts && open(wanted);
-  });
-  const starts = () => page.evaluate(() => globalThis.starts);
-  await page.route(/\/inference/, (route) => route.fulfill({ status: 429, json: { error: "busy", code: "overloaded" } }), { times: 2 });
-  await button(page, "Live camera").click();
-  await settled(page);
-
-  const isVeiled = await page.locator("#render").evaluate((select) => {
-    Object.assign(select, { value: "fill" }).dispatchEvent(new Event("change"));
-    return getComputedStyle(document.getElementById("picture")).visibility === "hidden";
-  });
-  assert.ok(isVeiled);
-  await page.locator('#frame[data-render="fill"]:not(.veiled)').waitFor();
-  for (let frame = 0; frame < 3; frame++) assert.match((await page.waitForRequest(/\/inference/)).url(), /overlay=inline/);
-
-  await stop();
-  await page.getByText("The camera is off").waitFor();
-  await start([]);
-  await page.waitForResponse(/\/models/);
-  await sleep(500);
-  assert.ok((await starts()) === 1 && (await button(page, "Stop the camera").isVisible()));
-  await button(page, "Try again").click();
-  await settled(page);
-  await draw(page, "line", [[0.5, 0.1], [0.5, 0.9]]);
-  await page.getByText(/\d+ with the arrow/).waitFor();
-  assert.match((await download(page, "Events CSV")).toString(), /^"time","frame"/);
-  await button(page, "Stop the camera").dblclick();
-  await page.getByText(/camera.jpg · \d+/).waitFor();
-  assert.equal(await starts(), 2);
-});
-
-test("the camera's tally counts a crossing once, however the box jitters", async (t) => {
-  const { page } = await open(t);
-  const [counts, events] = await page.evaluate(async () => {
-    const { Tally } = await import("./static/tally.js");
-    const zone = { kind: "zone", name: "yard", points: [[130, 0], [300, 0], [300, 200], [130, 200]] };
-    const tally = new Tally([{ kind: "line", name: "door", points: [[100, 0], [100, 200]] }, zone]);
-    const walk = [60, 80, 98, 103, 97, 102, 120, 140, 160];
-    walk.forEach((x, time) => tally.add([{ class_name: "=1+1", box: { x1: x - 30, y1: 0, x2: x + 30, y2: 100 } }], time, 200));
-    tally.add([], 20, 200);
-    return [tally.counts, await tally.eventsCsv().text()];
-  });
-  assert.deepEqual(counts, { lines: { door: { to_right: 0, to_left: 1 } }, zones: { yard: { entered: 1, most_at_once: 1, mean_seconds: 1 } } });
-  assert.match(events, /\n6,6,"door","to_left",1,"'=1\+1",""\n7,7,"yard","entry".*\n8,9,"yard","exit",1,"'=1\+1",1\n$/);
-});
-
-test("a box that the frame cuts is in a zone of the camera that ends on the last row", async (t) => {
-  const { page } = await open(t);
-  const entered = await page.evaluate(async () => {
-    const { Tally } = await import("./static/tally.js");
-    const tally = new Tally([{ kind: "zone", name: "yard", points: [[0, 100], [300, 100], [300, 199], [0, 199]] }]);
-    for (const time of [0, 1]) tally.add([{ class_name: "a", box: { x1: 50, y1: 150, x2: 90, y2: 200 } }], time, 200);
-    return tally.counts.zones.yard.entered;
-  });
-  assert.equal(entered, 1);
 });
 
 test("a line on the frame's edge shows its whole arrow, and the camera's motion goes with the job", async (t) => {

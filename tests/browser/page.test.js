@@ -311,20 +311,6 @@ test("a video shows its progress, and its result plays", async (t) => {
   assert.equal((await download(page, "Video")).toString("latin1", 4, 8), "ftyp");
 });
 
-test("the camera is shown live until it is stopped", async (t) => {
-  const { page } = await open(t);
-  await page.evaluate(() => {
-    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-    navigator.mediaDevices.getUserMedia = async (wanted) => (globalThis.camera = await open(wanted));
-  });
-  await page.getByRole("button", { name: "Live camera" }).click();
-  for (let frame = 0; frame < 3; frame++) assert.equal((await page.waitForResponse(/\/inference/)).status(), 200);
-  await page.getByText(/Live · \d+ frames a second/).waitFor();
-  await page.getByRole("button", { name: "Stop the camera" }).click();
-  await page.getByText(/camera.jpg · \d+ × \d+/).waitFor();
-  assert.equal(await page.evaluate(() => globalThis.camera.active), false);
-});
-
 test("hiding has the gateway's own defaults, however the picture was being looked at", async (t) => {
   const { page } = await open(t, { flags: ["--mask-threshold=0.9", "--class-conf=star:0.999"] });
   await upload(page, "shapes.png", testPng);
@@ -340,24 +326,6 @@ test("hiding has the gateway's own defaults, however the picture was being looke
   assert.equal(await page.locator("#threshold").textContent(), "0.05");
   assert.ok((await names(page)).includes("star") && (await page.getByText("check the result").isVisible()));
   assert.ok(expected.equals(await download(page, "Filled")));
-});
-
-test("the camera keeps hiding where an object was", async (t) => {
-  const { page } = await open(t);
-  const shown = await page.evaluate(async () => {
-    const { LostObjects } = await import("./static/lost.js");
-    const canvas = Object.assign(new OffscreenCanvas(100, 100).getContext("2d"), { fillStyle: "white" });
-    canvas.fillRect(0, 0, 100, 100);
-    const [white, lost] = [await canvas.canvas.convertToBlob(), new LostObjects()];
-    const isBlackAfter = async (milliseconds, detections) => {
-      await new Promise((resolve) => setTimeout(resolve, milliseconds));
-      canvas.drawImage(await createImageBitmap(await lost.cover(white, detections, "fill")), 0, 0);
-      return canvas.getImageData(30, 30, 1, 1).data[0] < 20;
-    };
-    const found = [{ box: { x1: 20, y1: 20, x2: 40, y2: 40 } }];
-    return [await isBlackAfter(0, found), await isBlackAfter(0, []), await isBlackAfter(2100, [])];
-  });
-  assert.deepEqual(shown, [false, true, false]);
 });
 
 test("a street clip comes out with everybody blurred", async (t) => {

@@ -24,12 +24,17 @@ async function startGateway(folder, address, flags) {
   return gateway;
 }
 
-/** A real nginx that offers the gateway under /seg/. Gives its address. */
-async function startProxy(t, folder, gateway) {
+async function freePort() {
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const { port } = probe.address();
   await once(probe.close(), "close");
+  return port;
+}
+
+/** A real nginx that offers the gateway under /seg/. Gives its address. */
+async function startProxy(t, folder, gateway) {
+  const port = await freePort();
   const settings = await readFile(inRepo("tests/clients/prefix.conf"), "utf8");
   await writeFile(join(folder, "nginx.conf"), settings.replace("PORT", port).replace("GATEWAY", gateway.url));
   const nginx = spawn("nginx", ["-e", "stderr", "-c", "nginx.conf", "-p", folder], { stdio: "ignore" });
@@ -64,7 +69,8 @@ export async function open(t, { flags = [], files = {}, path = "/", behindProxy 
   const signal = (name) => gateway.kill(name);
   const stop = () => Promise.all([once(gateway, "exit"), signal("SIGKILL")]);
   const start = async (newFlags) => (gateway = await startGateway(folder, new URL(gateway.url).host, newFlags));
-  return { page, folder, signal, stop, start };
+  const write = (name, content) => writeFile(join(folder, name), content);
+  return { page, folder, write, signal, stop, start };
 }
 
 export async function upload(page, name, buffer, mimeType = "image/png") {
@@ -97,6 +103,22 @@ export function rolling(folder, seconds) {
   const graph = `color=0xdddddd:s=480x320:r=10[ground];[0]crop=240:240:240:340,scale=120:120[ring];[ground][ring]overlay=20+320*t/${seconds}:100`;
   execSync(`ffmpeg -v error -loop 1 -i "${inRepo("inputs/test.png")}" -filter_complex "${graph}" -t ${seconds} -pix_fmt yuv420p clip.mp4`, { cwd: folder });
   return join(folder, "clip.mp4");
+}
+
+/** A real RTSP server. A shape rolls again and again at its address `live`, and nothing is sent to `dead`. */
+export async function startStream(t) {
+  const [folder, port] = [await mkdtemp(join(tmpdir(), "seggate-stream-")), await freePort()];
+  const others = ["rtmp", "hls", "webrtc", "srt"].map((protocol) => `${protocol}: false\n`).join("");
+  await writeFile(join(folder, "mediamtx.yml"), `rtspAddress: 127.0.0.1:${port}\nrtspTransports: [tcp]\n${others}paths: {all_others: }\n`);
+  const server = spawn(inRepo(".venv/mediamtx/bin/mediamtx"), ["mediamtx.yml"], { cwd: folder });
+  t.after(() => server.kill("SIGKILL") && rm(folder, { recursive: true }));
+  for await (const line of createInterface(server.stdout)) if (line.includes("[RTSP]")) break;
+  server.stdout.resume();
+  const [live, dead] = ["live", "dead"].map((path) => `rtsp://127.0.0.1:${port}/${path}`);
+  const coding = ["-c:v", "libx264", "-preset", "ultrafast", "-g", "5", "-f", "rtsp", "-rtsp_transport", "tcp"];
+  const camera = spawn("ffmpeg", ["-re", "-stream_loop", "-1", "-i", rolling(folder, 4), ...coding, live], { stdio: "ignore" });
+  t.after(() => camera.kill("SIGKILL"));
+  return { live, dead };
 }
 
 export async function draw(page, kind, points) {

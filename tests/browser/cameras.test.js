@@ -1,0 +1,136 @@
+// The browser's camera, whose frames go through /live, and the list of the server's cameras.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { button, download, draw, heading, open, settled, shownColour, startStream, testPng } from "./support.js";
+
+/** Makes the camera show one of the sample's circles on grey. Gives a function that moves the circle's left side to `x`, and waits for two frames. */
+async function filmCircle(page) {
+  await page.evaluate(async (bytes) => {
+    const sample = await createImageBitmap(new Blob([new Uint8Array(bytes)]));
+    const canvas = Object.assign(document.createElement("canvas"), { width: 480, height: 320 });
+    const context = Object.assign(canvas.getContext("2d"), { fillStyle: "#ddd" });
+    globalThis.circleLeft = 20;
+    setInterval(() => {
+      context.fillRect(0, 0, 480, 320);
+      context.drawImage(sample, 240, 340, 240, 240, globalThis.circleLeft, 100, 120, 120);
+    }, 30);
+    navigator.mediaDevices.getUserMedia = async () => canvas.captureStream();
+  }, [...testPng]);
+  return (x) =>
+    page.evaluate(async (x) => {
+      globalThis.circleLeft = x;
+      const nextFrame = () => new Promise((resolve) => document.getElementById("picture").addEventListener("load", resolve, { once: true }));
+      await nextFrame().then(nextFrame);
+    }, x);
+}
+
+test("the camera is shown live until it is stopped, with a key and behind nginx", async (t) => {
+  const { page } = await open(t, { flags: ["--api-keys=a/b="], behindProxy: true, path: "/seg/" });
+  await page.evaluate(() => {
+    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+    navigator.mediaDevices.getUserMedia = async (wanted) => (globalThis.camera = await open(wanted));
+  });
+  await button(page, "Live camera").click();
+  await page.getByText("Enter it at the top").or(page.getByText("The camera is off")).waitFor();
+  await page.locator("#key").fill("a/b=");
+  await button(page, "Use key").click();
+  await page.locator("#key-form").waitFor({ state: "hidden" });
+  const [socket] = await Promise.all([page.waitForEvent("websocket"), button(page, "Try again").click()]);
+  assert.match(socket.url(), /\/seg\/live\?masks=polygon&simplify=1&overlay=none$/);
+  await page.getByText(/Live · \d+ frames a second/).waitFor();
+  await Promise.all([socket.waitForEvent("close"), button(page, "Stop the camera").click()]);
+  await page.getByText(/camera.jpg · \d+ × \d+/).waitFor();
+  assert.equal(await page.evaluate(() => globalThis.camera.active), false);
+  assert.ok(await page.locator("#cameras").isHidden());
+});
+
+test("the camera starts only on a press, waits for its turn, and hides at once", async (t) => {
+  const { page, stop, start } = await open(t, { flags: ["--max-videos=1", "--client-timeout=600"] });
+  await page.evaluate(async () => {
+    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+    globalThis.starts = 0;
+    navigator.mediaDevices.getUserMedia = (wanted) => ++globalThis.starts && open(wanted);
+    globalThis.other = new WebSocket(`ws://${location.host}/live`);
+    await new Promise((resolve) => globalThis.other.addEventListener("open", resolve));
+  });
+  const starts = () => page.evaluate(() => globalThis.starts);
+  await button(page, "Live camera").click();
+  await page.getByText("Waiting for its turn").waitFor();
+  await page.evaluate(() => globalThis.other.close());
+  await settled(page);
+
+  const isVeiled = await page.locator("#render").evaluate((select) => {
+    Object.assign(select, { value: "fill" }).dispatchEvent(new Event("change"));
+    return getComputedStyle(document.getElementById("picture")).visibility === "hidden";
+  });
+  assert.ok(isVeiled);
+  await page.locator('#frame[data-render="fill"]:not(.veiled)').waitFor();
+
+  await stop();
+  await page.getByText("The camera is off").waitFor();
+  await start([]);
+  await page.waitForResponse(/\/models/);
+  await sleep(500);
+  assert.ok((await starts()) === 1 && (await button(page, "Stop the camera").isVisible()));
+  await button(page, "Try again").click();
+  await settled(page);
+  await button(page, "Stop the camera").dblclick();
+  await page.getByText(/camera.jpg · \d+/).waitFor();
+  assert.equal(await starts(), 2);
+});
+
+test("the camera's counts and tables go on through a change to Fill, which hides its zone", async (t) => {
+  const { page } = await open(t, { flags: ["--conf=0.6"] });
+  const moveCircle = await filmCircle(page);
+  await button(page, "Live camera").click();
+  await heading(page, "1 detection");
+  await draw(page, "line", [[0.3, 0.02], [0.3, 0.98]]);
+  await draw(page, "zone", [[0.45, 0.05], [0.95, 0.05], [0.95, 0.95], [0.45, 0.95]]);
+  await page.getByText("0 entered").waitFor();
+  for (let x = 20; x <= 220; x += 25) await moveCircle(x);
+  await page.getByText("0 with the arrow, 1 against").waitFor();
+  await page.getByText(/1 entered, 1 at most, .* 1 inside/).waitFor();
+
+  await page.locator("#render").selectOption("fill");
+  await page.locator('#frame[data-render="fill"]:not(.veiled)').waitFor();
+  // The picture has no pixels for the moment in which the next frame is decoded.
+  while ((await shownColour(page, 0.1, 0.1))[0] < 200) await sleep(20);
+  assert.deepEqual(await shownColour(page, 0.9, 0.1), [0, 0, 0]);
+  for (let x = 220; x >= 20; x -= 25) await moveCircle(x);
+  await page.getByText("1 with the arrow, 1 against").waitFor();
+  assert.match((await download(page, "Events CSV")).toString(), /^"time","frame".*"line 1","to_left",1,"circle".*"line 1","to_right",2,"circle"/s);
+  assert.match((await download(page, "Tracks CSV")).toString(), /"seconds_in_zone 1"\n1,"circle",[\d.]+,[\d.]+,(?!0\n)[\d.]+\n2,"circle"/);
+});
+
+test("the server's cameras are listed, and what is drawn on one is TOML that the server takes", async (t) => {
+  const { live, dead } = await startStream(t);
+  const entry = (name, url, options = "") => `[[cameras]]\nname = "${name}"\nurl = "${url}"\n${options}\n`;
+  const settings = (options) => entry("door", live, options) + entry("yard", dead);
+  const flags = ["--config=cameras.toml", "--conf=0.6", "--api-keys=secret"];
+  const files = { "cameras.toml": settings(`options = { line = ['<i>"in"=240,0,240,320'] }`) };
+  const { page, write, stop, start } = await open(t, { flags, files });
+  await page.locator("#key").fill("secret");
+  await button(page, "Use key").click();
+  const [door, yard] = [0, 1].map((index) => page.locator("#camera-list li").nth(index));
+  await door.scrollIntoViewIfNeeded();
+  await door.getByText(/^live · /).waitFor();
+  await door.getByText(/[1-9]\d* against/).waitFor();
+  await door.getByText('<i>"in"').waitFor();
+  await yard.getByText("down", { exact: true }).waitFor();
+  assert.ok(await yard.getByRole("button").isDisabled());
+
+  await door.getByRole("button").click();
+  await page.getByText("door · 480 × 320").waitFor();
+  await draw(page, "zone", [[0.25, 0.25], [0.75, 0.25], [0.75, 0.75]]);
+  const toml = await page.locator("#toml").textContent();
+  assert.match(toml, /^options = { line = \["<i>\\"in\\"=240,0,240,320"\], zone = \["zone 1=1\d\d,\d\d,3\d\d,\d\d,3\d\d,2\d\d"\] }$/);
+  await page.locator("#copy-toml").click();
+  await page.locator("#copy-toml").getByText(/Copied|Selected/).waitFor();
+
+  await stop();
+  await write("cameras.toml", settings(toml));
+  await start(flags);
+  await door.getByText("zone 1").waitFor();
+});
