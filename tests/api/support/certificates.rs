@@ -8,6 +8,10 @@ pub struct Certificates(TempDir);
 
 impl Certificates {
     pub fn create() -> Self {
+        Self::create_for("model.test")
+    }
+
+    pub fn create_for(host: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let write = |name: String, pem: String| std::fs::write(folder.path().join(name), pem).unwrap();
         let mut params = CertificateParams::default();
@@ -16,7 +20,7 @@ impl Certificates {
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
         write("ca.pem".into(), authority.pem());
         for role in ["server", "client"] {
-            let (params, key) = (CertificateParams::new(["model.test".into()]).unwrap(), KeyPair::generate().unwrap());
+            let (params, key) = (CertificateParams::new([host.into()]).unwrap(), KeyPair::generate().unwrap());
             write(format!("{role}.pem"), params.signed_by(&key, &authority).unwrap().pem());
             write(format!("{role}.key"), key.serialize_pem());
         }

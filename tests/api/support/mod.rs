@@ -9,6 +9,7 @@ pub mod gpu;
 pub mod masks;
 pub mod onnx;
 mod process;
+pub mod receivers;
 pub mod shapes;
 pub mod socket;
 pub mod store;
