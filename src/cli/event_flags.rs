@@ -23,6 +23,6 @@ pub struct EventFlags {
 impl EventFlags {
     pub fn settings(self) -> EventSettings {
         let notify = self.notify.into_iter().filter(|address| !address.is_empty()).collect();
-        EventSettings { notify, max_age: self.event_ttl, cameras: Vec::new() }
+        EventSettings { notify, max_age: self.event_ttl, has_cameras: false }
     }
 }

@@ -108,7 +108,7 @@ impl Serve {
         let outputs = Outputs::new(outputs);
         let mut settings = self.events.settings();
         settings.notify.extend(site.notify);
-        settings.cameras.extend(site.cameras.iter().map(|camera| camera.name.clone()));
+        settings.has_cameras = !site.cameras.is_empty();
         let events = Events::open(&outputs, settings).await?;
         let expiring = ExpiringResults::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
         let expiring = Arc::new(expiring);
@@ -118,7 +118,7 @@ impl Serve {
         }
         let stopping = interruption::catch()?;
         let folders = Folders { inputs: Inputs::new(inputs), outputs, expiring };
-        let metrics = Arc::new(Metrics::new(&segmenter));
+        let metrics = Arc::new(Metrics::new(&segmenter, &events));
 
         let listener = TcpListener::bind(&self.listen);
         let listener = listener.with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
@@ -138,7 +138,7 @@ impl Serve {
         let workshop = Workshop { tools: tools.clone(), inputs, downloads: Arc::clone(&downloads), max_video_bytes };
         let max_bytes = self.max_jobs_mib.map_or(8 * max_video_bytes, |mib| u64::from(mib) * MIB);
         let limits = JobLimits { max_age: self.job_ttl, max_bytes };
-        let jobs = Jobs::start(workshop, folders.outputs.clone(), limits, stopping.clone());
+        let jobs = Jobs::start(workshop, folders.outputs.clone(), Arc::clone(&events), limits, stopping.clone());
         let service = Service {
             segmenter: Arc::clone(&segmenter),
             folders,

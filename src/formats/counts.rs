@@ -157,11 +157,11 @@ fn rounded(seconds: f64) -> f64 {
 }
 
 /// A spreadsheet would run a name that starts like a formula. After an apostrophe it is text.
-fn as_text(name: String) -> String {
+pub fn as_text(name: String) -> String {
     if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name }
 }
 
-fn csv(rows: impl IntoIterator<Item: IntoIterator<Item: AsRef<[u8]>>>) -> Result<Vec<u8>> {
+pub fn csv(rows: impl IntoIterator<Item: IntoIterator<Item: AsRef<[u8]>>>) -> Result<Vec<u8>> {
     // Every text is quoted, so that a spreadsheet which splits at semicolons cannot cut a formula out of a name.
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
     let written = rows.into_iter().try_for_each(|row| writer.write_record(row));

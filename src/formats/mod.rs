@@ -13,7 +13,7 @@ mod result;
 pub mod yolo;
 
 pub use coco::{CocoResult, Shape};
-pub use counts::{COUNTS_SUFFIX, CountsReport, EVENTS_SUFFIX, EventReport, Legend, TRACKS_SUFFIX};
+pub use counts::{COUNTS_SUFFIX, CountsReport, EVENTS_SUFFIX, EventReport, Legend, TRACKS_SUFFIX, as_text, csv};
 pub use frame::{frame_line, recording_suffix, video_suffix};
 pub use json::{AtMost, ErrorBody, JSON, WarningSchema, from_json, json_line, to_json};
 pub use mot::Mot;

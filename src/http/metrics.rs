@@ -1,5 +1,6 @@
 //! What `/metrics` gives. Every label's values come from seggate, its operator or a backend, never from a request.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
@@ -11,6 +12,8 @@ use prometheus_client::registry::{Metric, Registry};
 use seggate_engine::pipeline::{Segmentation, Segmenter, Timings};
 use seggate_vision::error::{Code, Result};
 
+use super::event_metrics::EventMetrics;
+use crate::events::Events;
 use crate::runs::Meter;
 use crate::runs::cameras::{CameraState, Cameras};
 use crate::runs::jobs::{Jobs, State};
@@ -47,7 +50,7 @@ const BACKEND_CODES: [Code; 5] = [
 ];
 
 impl Metrics {
-    pub fn new(segmenter: &Segmenter) -> Self {
+    pub fn new(segmenter: &Segmenter, events: &Arc<Events>) -> Self {
         fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
             registry.register(name, help, metric.clone());
             metric
@@ -55,6 +58,7 @@ impl Metrics {
         // From half a millisecond to 33 seconds.
         let seconds = || Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.0005, 2.0, 17)));
         let mut registry = Registry::with_prefix("seggate");
+        registry.register_collector(Box::new(EventMetrics(Arc::clone(events))));
         let to = &mut registry;
         let metrics = Self {
             requests: add(to, "requests", "Requests answered, or with status 499 abandoned", Family::default()),

@@ -3,6 +3,7 @@
 mod access;
 mod body;
 mod error;
+mod event_metrics;
 mod integrations;
 mod large_file;
 mod metrics;

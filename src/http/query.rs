@@ -20,3 +20,11 @@ pub fn take(pairs: &mut Pairs, wanted: &str) -> Result<Option<String>> {
         _ => Err(Code::BadOption.because(format!("{wanted} is given twice; send one request for each picture"))),
     }
 }
+
+/// Refuses what is left once a route has taken its own parameters, which `known` lists.
+pub fn refuse_others(pairs: &Pairs, known: &str) -> Result<()> {
+    match pairs.first() {
+        Some((name, _)) => Err(Code::BadOption.because(format!("{name:?} is unknown; this route takes {known}"))),
+        None => Ok(()),
+    }
+}

@@ -11,7 +11,7 @@ use super::access::{self, Access};
 use super::body::unread;
 use super::integrations::v2::routes as v2;
 use super::integrations::{cvat, label_studio, roboflow};
-use super::routes::{batch, cameras, inference, jobs, live, outputs, page, status, swagger, video};
+use super::routes::{batch, cameras, events, inference, jobs, live, outputs, page, status, swagger, totals, video};
 use super::service::Service;
 use super::{error, prefix, spec, trace};
 
@@ -79,6 +79,8 @@ fn routes(app: &mut web::ServiceConfig) {
         .service(guarded(readable("/cameras", cameras::list)))
         .service(guarded(readable("/cameras/{name}", cameras::state)))
         .service(guarded(readable("/cameras/{name}/snapshot.jpg", cameras::snapshot)))
+        .service(guarded(web::resource("/events").get(events::follow)))
+        .service(guarded(readable("/cameras/{name}/counts", totals::counts)))
         .service(guarded(readable("/outputs/{name:.*}", outputs::stored)))
         .service(guarded(readable("/models", status::models)))
         .service(guarded(readable("/metrics", status::metrics)))

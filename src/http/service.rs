@@ -23,7 +23,6 @@ pub struct Service {
     pub folders: Folders,
     pub jobs: Arc<Jobs>,
     pub cameras: Arc<Cameras>,
-    #[allow(dead_code, reason = "its routes are not wired yet")]
     pub events: Arc<Events>,
     pub downloads: Arc<Downloads>,
     pub label_studio: LabelStudioFiles,

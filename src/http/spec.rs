@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use utoipa::OpenApi;
 
 use super::integrations::v2;
-use super::routes::{batch, cameras, inference, jobs, live, outputs, status, video};
+use super::routes::{batch, cameras, events, inference, jobs, live, outputs, status, totals, video};
 use super::trace::Trace;
 use super::{error, prefix};
 use crate::formats::ErrorBody;
@@ -34,6 +34,8 @@ const MULTIPART: &str = "multipart/form-data";
         cameras::state,
         cameras::snapshot,
         outputs::stored,
+        events::follow,
+        totals::counts,
         status::models,
         status::alive,
         status::ready,
@@ -89,6 +91,10 @@ pub fn spec(needs_key: bool) -> Spec {
     let codes = [Code::CameraNotFound, Code::TooManyObjects, Code::CameraDown];
     add_errors(&mut spec["paths"]["/cameras/{name}/snapshot.jpg"]["get"], codes);
     add_errors(&mut spec["paths"]["/readyz"]["get"], [Code::BackendUnavailable]);
+    let codes = [Code::BadOption, Code::BadRequest, Code::Unauthorized, Code::JobNotFound, Code::Overloaded];
+    add_errors(&mut spec["paths"]["/events"]["get"], codes);
+    let codes = [Code::BadOption, Code::Unauthorized, Code::CameraNotFound, Code::StorageFailed];
+    add_errors(&mut spec["paths"]["/cameras/{name}/counts"]["get"], codes);
     if needs_key {
         spec["components"]["securitySchemes"] = json!({
             "bearer": {"type": "http", "scheme": "bearer"},

@@ -21,6 +21,7 @@ mod errors;
 mod eval;
 mod eval_diagnosis;
 mod eval_labels;
+mod events;
 mod exports;
 mod file_id;
 mod gpu;

@@ -13,6 +13,9 @@ tests:
       - {series: 'seggate_requests_total{route="/readyz",status="503"}', values: 0+500x30}
       - {series: 'nv_inference_request_success{model="m"}', values: 0+1000x30}
       - {series: 'nv_inference_queue_duration_us{model="m"}', values: 0+100000000x30}
+      - {series: 'seggate_notify_backlog{receiver="r"}', values: 0x12 3 1 0 2 2 0 1 1 0x10}
+      - {series: 'seggate_notify_lost_events_total{receiver="r"}', values: 0x30}
+      - {series: seggate_unstored_events, values: 0x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
 
@@ -27,6 +30,9 @@ tests:
       - {series: 'seggate_requests_total{route="/v2/models/{name}/infer",model="m",status="429"}', values: 0+5x30}
       - {series: 'nv_inference_request_success{model="m"}', values: 0+100x30}
       - {series: 'nv_inference_queue_duration_us{model="m"}', values: 0+100000000x30}
+      - {series: 'seggate_notify_backlog{receiver="r"}', values: 1x30}
+      - {series: 'seggate_notify_lost_events_total{receiver="r"}', values: 0x5 1x25}
+      - {series: seggate_unstored_events, values: 0+5x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -36,6 +42,9 @@ tests:
           - {labels: '{alertname="SeggateCameraDown"}', value: 1}
           - {labels: '{alertname="SeggateCameraTooSlow"}', value: 1}
           - {labels: '{alertname="SeggateOverloaded"}', value: 1}
+          - {labels: '{alertname="SeggateReceiverBehind"}', value: 1}
+          - {labels: '{alertname="SeggateEventsLost"}', value: 1}
+          - {labels: '{alertname="SeggateEventsNotStored"}', value: 1}
           - {labels: '{alertname="TritonQueueing"}', value: 1}
 
   - name: so does the lack of any gateway, after a while

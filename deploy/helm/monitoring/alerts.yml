@@ -41,6 +41,23 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Too few frames of camera {{ $labels.camera }} reach the model, so its counts are unreliable.
+      - alert: SeggateReceiverBehind
+        expr: max by (receiver) (min_over_time(seggate_notify_backlog[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Events wait for {{ $labels.receiver }}, which is away or too slow; the gateway's log has the reason.
+      - alert: SeggateEventsLost
+        expr: sum by (receiver) (increase(seggate_notify_lost_events_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Events were refused by {{ $labels.receiver }}, or expired before it took them.
+      - alert: SeggateEventsNotStored
+        expr: max(seggate_unstored_events) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The outputs folder does not take events, so a restart would lose them.
       - alert: TritonQueueing
         expr: >-
           sum by (model) (rate(nv_inference_queue_duration_us[5m]))

@@ -163,11 +163,11 @@ pub async fn delete(id: web::Path<String>, service: web::Data<Service>) -> Resul
     Ok(HttpResponse::NoContent().finish())
 }
 
-fn owner(request: &HttpRequest, access: &Access) -> Option<Owner> {
+pub(super) fn owner(request: &HttpRequest, access: &Access) -> Option<Owner> {
     access.key_in(request.headers(), None).map(Owner::of_key)
 }
 
-fn parse_id(text: &str) -> Result<Uuid> {
+pub(super) fn parse_id(text: &str) -> Result<Uuid> {
     Uuid::try_parse(text).map_err(|_| Code::JobNotFound.because("there is no such job; POST /jobs gives its id"))
 }
 

@@ -3,6 +3,7 @@
 mod answer;
 pub mod batch;
 pub mod cameras;
+pub mod events;
 pub mod inference;
 pub mod jobs;
 pub mod live;
@@ -10,4 +11,5 @@ pub mod outputs;
 pub mod page;
 pub mod status;
 pub mod swagger;
+pub mod totals;
 pub mod video;

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use seggate_engine::tasks;
 use seggate_vision::error::{Code, Result};
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -18,6 +20,7 @@ use super::record::{Progress, Record, State};
 use super::room::Room;
 use super::store::JobStore;
 use super::work::Workshop;
+use crate::events::{Events, Subject};
 
 /// The pause between two writes of one file. Some stores allow no more than one a second.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -40,6 +43,7 @@ pub struct Attempt {
 pub struct Site {
     pub workshop: Workshop,
     pub store: JobStore,
+    pub events: Arc<Events>,
     pub room: Room,
     pub stopping: CancellationToken,
 }
@@ -63,11 +67,17 @@ impl Attempt {
     /// The lease must be in the store.
     pub async fn run(&self, site: &Arc<Site>) {
         self.has_begun.store(true, Ordering::Release);
+        // A stop between the end's record and its event would lose the event, so a stop waits a moment for both.
+        let ending = Mutex::new(());
+        let stop = async {
+            site.stopping.cancelled().await;
+            _ = timeout(PAUSE, ending.lock()).await;
+        };
         let is_stopping = tokio::select! {
             biased;
             () = self.lost.cancelled() => false,
-            () = site.stopping.cancelled() => true,
-            () = self.work_and_end(site) => false,
+            () = stop => true,
+            () = self.work_and_end(site, &ending) => false,
             never = self.keep_lease(site) => match never {},
         };
         if is_stopping && let Err(why) = self.hand_back(site).await {
@@ -78,8 +88,9 @@ impl Attempt {
         }
     }
 
-    async fn work_and_end(&self, site: &Arc<Site>) {
+    async fn work_and_end(&self, site: &Arc<Site>, ending: &Mutex<()>) {
         let worked = self.work(site).await;
+        let _is_ending = ending.lock().await;
         let record = self.progress.now();
         let (record, outcome) = match &worked {
             Ok(()) => (Record { state: State::Done, total: Some(record.done), ..record }, "done"),
@@ -101,6 +112,16 @@ impl Attempt {
         let code = worked.err().map(|why| <&str>::from(why.code));
         tracing::info!(request_id = self.order.request_id, code, "job ended");
         site.workshop.count_job(outcome);
+        self.announce(site, outcome, code);
+    }
+
+    /// The event has no more than the log line, since a job's file name and its error may hold an address with a secret.
+    fn announce(&self, site: &Site, outcome: &str, code: Option<&str>) {
+        let kind = format!("job_{outcome}");
+        let fields = [("event", Some(&*kind)), ("request_id", Some(&*self.order.request_id)), ("code", code)];
+        let fields = fields.into_iter().filter_map(|(name, text)| Some((name.into(), text?.into()))).collect();
+        let job = Subject::Job { id: self.id, owner: self.order.ticket.owner.clone().map(String::from) };
+        site.events.publish(job, Timestamp::now(), fields);
     }
 
     async fn work(&self, site: &Arc<Site>) -> Result<()> {

@@ -51,6 +51,12 @@ impl Owner {
     }
 }
 
+impl From<Owner> for String {
+    fn from(owner: Owner) -> Self {
+        owner.0
+    }
+}
+
 impl Order {
     /// Fails if the options are wrong for their model, as far as that can be told without the input.
     pub async fn new(

@@ -22,6 +22,7 @@ use super::record::{Record, State};
 use super::room::Room;
 use super::store::{JobStore, OpenJob};
 use super::work::Workshop;
+use crate::events::Events;
 use crate::storage::{Draft, Outputs, Spooled};
 
 /// So often the store is asked which gateway has which job.
@@ -47,10 +48,16 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub fn start(workshop: Workshop, outputs: Outputs, limits: JobLimits, stopping: CancellationToken) -> Arc<Self> {
+    pub fn start(
+        workshop: Workshop,
+        outputs: Outputs,
+        events: Arc<Events>,
+        limits: JobLimits,
+        stopping: CancellationToken,
+    ) -> Arc<Self> {
         let store = JobStore { outputs, max_age: limits.max_age };
         let jobs = Arc::new(Self {
-            site: Arc::new(Site { workshop, store, room: Room::new(limits.max_bytes), stopping }),
+            site: Arc::new(Site { workshop, store, events, room: Room::new(limits.max_bytes), stopping }),
             holder: Uuid::new_v4(),
             held: Mutex::default(),
             vigil: Mutex::default(),

@@ -1,7 +1,5 @@
 //! The receivers of events: a real mosquitto, and a webhook. Both want a password, and can speak TLS.
 
-#![allow(dead_code, reason = "the tests of events are not written yet")]
-
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -9,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rumqttc::tokio_rustls::rustls::crypto::ring;
+use rumqttc::tokio_rustls::rustls::crypto::CryptoProvider;
 use rumqttc::tokio_rustls::rustls::pki_types::pem::PemObject;
 use rumqttc::tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rumqttc::tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned};
@@ -123,7 +121,8 @@ impl Webhook {
     pub fn start_with_tls(certificates: &Certificates) -> Self {
         let certificate = CertificateDer::from_pem_file(certificates.path("server.pem")).unwrap();
         let key = PrivateKeyDer::from_pem_file(certificates.path("server.key")).unwrap();
-        let tls = ServerConfig::builder_with_provider(ring::default_provider().into());
+        seggate_engine::backend::install_tls_provider();
+        let tls = ServerConfig::builder_with_provider(Arc::clone(CryptoProvider::get_default().unwrap()));
         let tls = tls
             .with_safe_default_protocol_versions()
             .unwrap()
