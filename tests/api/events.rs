@@ -284,9 +284,9 @@ fn an_unknown_authority_or_a_wrong_password_is_reported_and_loses_nothing_with_m
     let job = run_job(&first);
     wait_until("each fails", || first.log().matches("cannot be delivered").count() == 3);
     let log = first.log();
-    assert!(
-        log.contains("NotAuthorized") && log.matches("invalid peer certificate").count() == 2 && !log.contains(SECRET)
-    );
+    let warnings: String = log.lines().filter(|line| line.contains("cannot be delivered")).collect();
+    assert_eq!(["NotAuthorized", "invalid peer certificate"].map(|cause| warnings.matches(cause).count()), [1, 2]);
+    assert!(!log.contains(SECRET));
     drop(first);
 
     let _second = start(&[broker.url(), webhook.url()], broker.certificates.path("ca.pem"));

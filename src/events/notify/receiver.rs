@@ -30,7 +30,7 @@ impl Receiver {
     pub fn all(texts: &[String]) -> anyhow::Result<Vec<Arc<Self>>> {
         let (mut addresses, mut receivers) = (Vec::new(), Vec::new());
         for (index, text) in texts.iter().enumerate() {
-            let context = || format!("address {} of --notify cannot be used", index + 1);
+            let context = || format!("address {} of --notify and the TOML file's notify cannot be used", index + 1);
             let address = Address::parse(text).with_context(context)?;
             if !addresses.contains(&address) {
                 receivers.push(Arc::new(Self::new(&address, &addresses).with_context(context)?));
