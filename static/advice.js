@@ -27,4 +27,4 @@ const ADVICE = {
 export const adviceFor = (error) => ADVICE[error.code] ?? "";
 
 /** Whether it may well pass by itself. @type {(error: Error & {code?: string}) => boolean} */
-export const isPassing = (error) => ["unreachable", "silent", "unauthorized", "backend_unavailable"].includes(error.code);
+export const isPassing = (error) => ["unreachable", "silent", "unauthorized", "backend_unavailable", "shutting_down"].includes(error.code);

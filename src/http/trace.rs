@@ -20,7 +20,16 @@ pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 pub const VIDEO_DURATION: HeaderName = HeaderName::from_static("x-video-duration");
 /// What proxies log for a client that left before its answer.
 const CLIENT_GONE: u16 = 499;
-const POLLED_ROUTES: [&str; 6] = ["/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/metrics", "/models"];
+const POLLED_ROUTES: [&str; 8] = [
+    "/cameras",
+    "/cameras/{name}/snapshot.jpg",
+    "/healthz",
+    "/readyz",
+    "/v2/health/live",
+    "/v2/health/ready",
+    "/metrics",
+    "/models",
+];
 
 /// A handler's view of its request's record.
 #[derive(Clone)]
