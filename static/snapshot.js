@@ -34,7 +34,8 @@ export class Snapshot {
 
   refilter() {
     const { line = [], zone = [] } = figureOptions();
-    byId("toml").textContent = `options = { line = ${tomlList(line)}, zone = ${tomlList(zone)} }`;
+    // A whole `options` table would be pasted over the camera's own, and so over a render that hides.
+    byId("toml").textContent = `line = ${tomlList(line)}, zone = ${tomlList(zone)}`;
     byId("copy-toml").textContent = "Copy";
     return true;
   }

@@ -125,12 +125,12 @@ test("the server's cameras are listed, and what is drawn on one is TOML that the
   await page.getByText("door · 480 × 320").waitFor();
   await draw(page, "zone", [[0.25, 0.25], [0.75, 0.25], [0.75, 0.75]]);
   const toml = await page.locator("#toml").textContent();
-  assert.match(toml, /^options = { line = \["<i>\\"in\\"=240,0,240,320"\], zone = \["zone 1=1\d\d,\d\d,3\d\d,\d\d,3\d\d,2\d\d"\] }$/);
+  assert.match(toml, /^line = \["<i>\\"in\\"=240,0,240,320"\], zone = \["zone 1=1\d\d,\d\d,3\d\d,\d\d,3\d\d,2\d\d"\]$/);
   await page.locator("#copy-toml").click();
   await page.locator("#copy-toml").getByText(/Copied|Selected/).waitFor();
 
   await stop();
-  await write("cameras.toml", settings(toml));
+  await write("cameras.toml", settings(`options = { ${toml} }`));
   await start(flags);
   await door.getByText("zone 1").waitFor();
 });
