@@ -1,3 +1,4 @@
 //! The cameras that a server runs.
 
+mod live;
 mod setup;
