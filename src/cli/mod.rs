@@ -1,6 +1,7 @@
 //! The command line: flags, and a file for each command.
 
 mod access_flags;
+mod allocator;
 mod backend_flags;
 mod eval;
 mod event_flags;
@@ -8,6 +9,7 @@ mod flags;
 mod health;
 mod help;
 mod interruption;
+pub mod keywords;
 mod locations;
 mod logging;
 mod model_flags;
@@ -19,6 +21,7 @@ mod seconds;
 mod serve;
 mod terminal;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue};
@@ -62,10 +65,11 @@ enum Command {
     Health(health::Health),
 }
 
-/// Runs the `seggate` command with this process's arguments.
-pub fn run() -> ExitCode {
+/// Runs the `seggate` command with these arguments, of which the first is its name. The process must have no other thread.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    allocator::reuse_large_buffers();
     seggate_vision::setting::spell_as_flags();
-    let cli = Cli::try_parse().unwrap_or_else(|error| with_advice(error).exit());
+    let cli = Cli::try_parse_from(arguments).unwrap_or_else(|error| with_advice(error).exit());
     let command = cli.command.unwrap_or(Command::Serve(cli.serve.into()));
     let log = logging::start(match &command {
         Command::Serve(serve) => serve.serving.segmenter.log_format,

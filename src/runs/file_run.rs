@@ -132,6 +132,7 @@ impl FileRun<'_> {
             meter: meter.clone(),
             footage,
             encoder,
+            is_drawn_later: false,
             file_id: file_id.into(),
             line_fields,
             count_log,

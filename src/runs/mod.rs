@@ -1,6 +1,7 @@
 //! What the commands and the jobs do. Start with `file_run.rs`, which is every way in's path from a file to its results.
 
 pub mod cameras;
+pub mod embedded;
 pub mod eval;
 mod file_run;
 pub mod jobs;

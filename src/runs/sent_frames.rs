@@ -1,6 +1,5 @@
 //! A live video whose frames a client sends one by one, as pictures. It stores nothing.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,15 +11,12 @@ use seggate_vision::codec::{Header, Levels, MAX_SIDE};
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::geo::PixelSidecars;
 use seggate_vision::{FramePixels, Picture, Size};
-use serde_json::json;
-use serde_json::value::RawValue;
 use tokio::sync::mpsc;
-use tokio::task::block_in_place;
 
 use super::file_run::{FileRun, Purpose};
 use super::tools::Tools;
 use super::video::{CountLog, Footage, FrameSink, PaintedFrame};
-use crate::formats::{Legend, from_json, json_line};
+use crate::formats::json_line;
 use crate::video::Frames;
 
 pub struct SentPicture {
@@ -112,14 +108,8 @@ struct LinesWithCounts<'a> {
 impl FrameSink for LinesWithCounts<'_> {
     type Error = Error;
 
-    async fn frame(&mut self, PaintedFrame { tracked, line, .. }: PaintedFrame) -> Result<()> {
-        let mut line = line.unwrap_or_default();
-        if let Some(counts) = &tracked.segmentation.counts {
-            let counts = Legend { options: self.options, classes: tracked.segmentation.names() }.counts_so_far(counts);
-            line = block_in_place(|| {
-                json_line(from_json::<BTreeMap<&str, &RawValue>>(&line)?, json!({"counts": counts}))
-            })?;
-        }
+    async fn frame(&mut self, frame: PaintedFrame) -> Result<()> {
+        let line = frame.line_with_counts(self.options)?;
         // A reader that has gone ends this run too.
         _ = self.lines.send(line).await;
         Ok(())

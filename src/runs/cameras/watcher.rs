@@ -108,6 +108,7 @@ impl Watcher {
             meter: meter.clone(),
             footage: Footage::Live(frames),
             encoder: None,
+            is_drawn_later: true,
             file_id: status.name.clone(),
             line_fields: None,
             count_log: Some(CountLog::Sent(Box::new(publisher(Arc::clone(status), link.clone())))),

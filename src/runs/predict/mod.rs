@@ -21,4 +21,5 @@ pub use area_file::AreaFile;
 pub use coco_dataset::CocoMasks;
 pub use live_stream::LIVE_NEEDS_FOLDER;
 pub use run::Predict;
+pub use search::{Find, Search};
 pub use shard::Shard;

@@ -1,16 +1,19 @@
 //! The work on one frame after its tracks are known: drawing it, and writing its JSON line.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use seggate_engine::options::{Delivery, Format};
+use seggate_engine::options::{Delivery, Format, Options};
 use seggate_engine::pipeline::{Permit, TrackedFrame, VideoJob, timed};
 use seggate_vision::codec::Encoding;
 use seggate_vision::error::Result;
 use seggate_vision::{Fonts, FramePixels, Instance};
-use serde_json::{Map, Value};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+use tokio::task::block_in_place;
 
 use super::covering::CoveredFrame;
-use crate::formats::{frame_line, picture};
+use crate::formats::{Legend, frame_line, from_json, json_line, picture};
 
 /// What is the same for all frames.
 pub struct Painter {
@@ -30,6 +33,16 @@ pub struct PaintedFrame {
     pub cover: Option<Vec<Instance>>,
     /// Whether something is hidden in it that the model saw only in other frames.
     pub has_gaps: bool,
+}
+
+impl PaintedFrame {
+    /// The frame's line, with the counts so far added.
+    pub fn line_with_counts(&self, options: &Options) -> Result<Vec<u8>> {
+        let (line, found) = (self.line.as_deref().unwrap_or_default(), &self.tracked.segmentation);
+        let Some(counts) = &found.counts else { return Ok(line.into()) };
+        let counts = Legend { options, classes: found.names() }.counts_so_far(counts);
+        block_in_place(|| json_line(from_json::<BTreeMap<&str, &RawValue>>(line)?, json!({"counts": counts})))
+    }
 }
 
 impl Painter {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
-use seggate_engine::options::{Delivery, Format, Options};
+use seggate_engine::options::{Format, Options};
 use seggate_engine::pipeline::{TrackMemory, VideoJob};
 use seggate_engine::tasks::stopped;
 use seggate_vision::Fonts;
@@ -31,6 +31,8 @@ pub struct Video {
     pub footage: Footage,
     /// This writes the result video, if there is to be one.
     pub encoder: Option<Encoder>,
+    /// Whether the sink may draw a frame later, as for a snapshot, and so needs to know what to hide in it.
+    pub is_drawn_later: bool,
     pub file_id: String,
     /// What each frame's line has besides its report; `None` if no lines are wanted.
     pub line_fields: Option<Map<String, Value>>,
@@ -98,7 +100,8 @@ impl Video {
     /// The result video is whole if this succeeds. That of a live stream is also completed after an error, because it
     /// cannot be made again.
     pub async fn run<K: FrameSink>(self, sink: &mut K) -> Result<VideoSummary, K::Error> {
-        let Self { job, ffmpeg, fonts, meter, footage, encoder, file_id, line_fields, count_log } = self;
+        let Self { job, ffmpeg, fonts, meter, footage, encoder, is_drawn_later, file_id, line_fields, count_log } =
+            self;
         let Options { start, end, every, .. } = job.options;
         let excerpt = Excerpt { start: start.unwrap_or(0.0), end, every: every as u64 };
         let encoder = encoder.map(|encoder| encoder.of_excerpt(excerpt));
@@ -109,10 +112,8 @@ impl Video {
         };
         let for_model = excerpt.of(for_model);
         let (tracked, painted_at_once) = job.run(for_model.stream).await?;
-        // A live frame may also be drawn later, as for a snapshot.
-        let may_be_drawn = painter.draws() || (clip.is_none() && job.options.overlay != Delivery::None);
         let mut frames = match &clip {
-            _ if !(job.options.hides() && may_be_drawn) => {
+            _ if !(job.options.hides() && (painter.draws() || is_drawn_later)) => {
                 tracked.map_ok(|tracked| CoveredFrame::new(tracked, None)).boxed()
             }
             None => covered_live(tracked, job.track_memory()),

@@ -45,3 +45,8 @@ pub fn plan(
     let windows_in_flight = (affordable as usize).clamp(1, limits.pictures_in_flight()).min(tiles + 1);
     Plan { bytes: window.saturating_mul(windows_in_flight as u64).saturating_add(fixed), windows_in_flight }
 }
+
+/// The memory to draw on a picture or a frame that has been decoded already.
+pub fn drawing_bytes(picture: Size) -> u64 {
+    picture.pixels() * DRAWING_BYTES_PER_PIXEL + MASK_ALLOWANCE
+}

@@ -6,17 +6,18 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
-use seggate_vision::Instance;
 use seggate_vision::codec::Header;
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::geo::Sidecars;
 use seggate_vision::warning::{self, Warning};
+use seggate_vision::{Instance, Size};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::QueueSlot;
 use super::input::{Extent, Input, Kind, Loaded};
-use super::memory::Needs;
+use super::memory::{Needs, drawing_bytes};
 use super::outcome::Outcome;
+use super::permit::Permit;
 use super::request::ModelRequest;
 use super::retry::RetryPolicy;
 use super::segmenter::Segmenter;
@@ -178,6 +179,11 @@ impl Runner {
         prepare: Arc<P>,
     ) -> Result<P::Output> {
         self.retry.retry(|| self.attempt(&source, &prepare)).await
+    }
+
+    /// A permit to draw on a picture of this size, which has given its own permit back.
+    pub async fn drawing_permit(&self, size: Size) -> Result<Arc<Permit>> {
+        self.retry.retry(|| self.request.admit(drawing_bytes(size))).await
     }
 
     /// The first warning of each kind that its pictures have had, for a result with no place for each picture's own.

@@ -16,7 +16,7 @@ use super::admission::LongRunSlot;
 use super::follower::{Follower, Sighting};
 use super::frame::{Frame, FrameSource, TrackedFrame};
 use super::limits::{MIB, OTHER_FRAMES};
-use super::memory::{DRAWING_BYTES_PER_PIXEL, MASK_ALLOWANCE, Needs};
+use super::memory::{Needs, drawing_bytes};
 use super::outcome::Outcome;
 use super::permit::Permit;
 use super::pool::Reservation;
@@ -133,7 +133,7 @@ impl VideoJob {
 
     /// A permit to draw on one frame of this size.
     pub async fn drawing_permit(&self, size: Size) -> Result<Arc<Permit>> {
-        self.permit(drawing_bytes(size)).await
+        self.runner.drawing_permit(size).await
     }
 
     async fn permit(&self, bytes: u64) -> Result<Arc<Permit>> {
@@ -169,10 +169,6 @@ impl VideoJob {
             bytes: (in_flight + more_painted + OTHER_FRAMES) * frame_bytes,
         })
     }
-}
-
-fn drawing_bytes(frame: Size) -> u64 {
-    frame.pixels() * DRAWING_BYTES_PER_PIXEL + MASK_ALLOWANCE
 }
 
 impl Prepare<FrameSource> for VideoJob {

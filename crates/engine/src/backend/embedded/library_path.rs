@@ -3,15 +3,22 @@
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::cuda_libraries;
+
+static SITE_PACKAGES: OnceLock<PathBuf> = OnceLock::new();
+
+/// Names the folder in which the Python that runs seggate has the package `onnxruntime`. Only the first call counts.
+pub fn use_site_packages(folder: PathBuf) {
+    _ = SITE_PACKAGES.set(folder);
+}
 
 /// The library in seggate's own Python environment, or else the place where `scripts/install-onnxruntime` puts it.
 pub fn usual() -> Option<PathBuf> {
     let installed =
         || Some(dirs::data_local_dir()?.join("seggate").join(format!("{DLL_PREFIX}onnxruntime{DLL_SUFFIX}")));
-    let program = std::env::current_exe().and_then(fs::canonicalize).ok();
-    program.and_then(|program| beside_wheel(&program)).or_else(installed)
+    SITE_PACKAGES.get().and_then(|folder| in_site_packages(folder)).or_else(installed)
 }
 
 /// Loads the CUDA and cuDNN libraries that were installed with this library of ONNX Runtime, so that its CUDA provider
@@ -24,15 +31,8 @@ pub fn preload_cuda(onnxruntime_library: &Path) {
     }
 }
 
-/// A wheel's program is in `bin`, and the packages are in `lib/python3.X/site-packages` or the like. Only a folder
-/// that lists seggate counts, so that a copy from cargo never takes another project's library.
-fn beside_wheel(program: &Path) -> Option<PathBuf> {
-    let environment = program.parent()?.parent()?;
-    let pythons = ["lib", "lib64"].into_iter().flat_map(|lib| entries(&environment.join(lib), "python"));
-    let folders = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
-    let mut ours = folders.filter(|folder| entries(folder, "seggate-").next().is_some());
-    let any_library = |folder: &Path| entries(&folder.join("onnxruntime/capi"), "libonnxruntime.").next();
-    ours.find_map(|folder| gpu_library(&folder).or_else(|| any_library(&folder)))
+fn in_site_packages(folder: &Path) -> Option<PathBuf> {
+    gpu_library(folder).or_else(|| entries(&folder.join("onnxruntime/capi"), "libonnxruntime.").next())
 }
 
 /// The library of onnxruntime-gpu, which also runs on a CPU.
@@ -72,10 +72,10 @@ mod tests {
     const GPU_BUILD: &str = "for a GPU";
 
     /// The contents of the library that is chosen among these, by version, when onnxruntime-gpu 1.30.0 is installed.
-    fn chosen(package: &str, libraries: &[(&str, &str)]) -> Option<String> {
+    fn chosen(libraries: &[(&str, &str)]) -> Option<String> {
         let environment = tempfile::tempdir().unwrap();
         let site_packages = environment.path().join("lib/python3.12/site-packages");
-        for folder in [package, "onnxruntime_gpu-1.30.0.dist-info", "onnxruntime/capi"] {
+        for folder in ["onnxruntime_gpu-1.30.0.dist-info", "onnxruntime/capi"] {
             fs::create_dir_all(site_packages.join(folder)).unwrap();
         }
         let record = format!("a.py,,\r\nonnxruntime/capi/libonnxruntime.so.1.30.0,sha256=x,{}\r\n", GPU_BUILD.len());
@@ -83,22 +83,17 @@ mod tests {
         for (version, contents) in libraries {
             fs::write(site_packages.join(format!("onnxruntime/capi/libonnxruntime.so.{version}")), contents).unwrap();
         }
-        beside_wheel(&environment.path().join("bin/seggate")).map(|library| fs::read_to_string(library).unwrap())
+        in_site_packages(&site_packages).map(|library| fs::read_to_string(library).unwrap())
     }
 
     #[test]
     fn the_gpus_library_wins_over_older_and_newer_ones() {
         let libraries = [("1.20.0", "a"), ("1.24.4", "b"), ("1.30.0", GPU_BUILD), ("1.31.0", "c"), ("1.32.0", "d")];
-        assert_eq!(chosen("seggate-1.dist-info", &libraries).unwrap(), GPU_BUILD);
+        assert_eq!(chosen(&libraries).unwrap(), GPU_BUILD);
     }
 
     #[test]
     fn the_cpus_library_serves_when_the_gpus_is_gone() {
-        assert_eq!(chosen("seggate-1.dist-info", &[("1.32.0", "for a CPU only")]).unwrap(), "for a CPU only");
-    }
-
-    #[test]
-    fn another_projects_environment_is_not_searched() {
-        assert_eq!(chosen("other-1.dist-info", &[("1.30.0", GPU_BUILD)]), None);
+        assert_eq!(chosen(&[("1.32.0", "for a CPU only")]).unwrap(), "for a CPU only");
     }
 }

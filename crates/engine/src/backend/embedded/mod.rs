@@ -17,4 +17,5 @@ mod session;
 
 pub use engine::Engine;
 pub use hardware::{Device, Hardware};
+pub use library_path::use_site_packages;
 pub use session::ModelFile;

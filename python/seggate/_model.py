@@ -1,0 +1,143 @@
+"""A model, and the ways to call it."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import json
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from seggate import _native
+from seggate._result import Result
+from seggate._sources import Channels, Source, check_channels, is_one_picture, to_native
+
+_setting_names = functools.cache(_native.setting_names)
+_option_names = functools.cache(_native.option_names)
+
+
+class Model:
+    """An ONNX file, its URL or an official name; or with `backend`, the name of a model on that server.
+
+    The other keywords are the flags of `seggate predict`, with underscores. Those that are options, such as `conf`, become
+    the defaults of every call. `channels` is the order of colours in arrays. Any number of threads may share a model.
+    """
+
+    def __init__(
+        self, model: str | os.PathLike[str] | None = None, *, channels: Channels | None = None, **settings: Any
+    ) -> None:
+        self._channels = check_channels(channels)
+        text = _as_json({"model": model, **settings}, _setting_names())
+        # A copy in another process may have another working folder.
+        self._settings: dict[str, Any] = json.loads(text)
+        if model is not None and self._settings.get("backend") is None and os.path.exists(model):
+            self._settings["model"] = os.path.abspath(model)
+        self._open: _native.Engine | None = _native.Engine(text)
+
+    @property
+    def class_names(self) -> list[str]:
+        """The name of each class id."""
+        return self._engine.class_names()
+
+    def __call__(self, source: Source, *, channels: Channels | None = None, **options: Any) -> Result:
+        """Segments a path, a file's bytes, a PIL image or an array. The keywords are the options of a request."""
+        pending = self._engine.submit(*to_native(source, self._order(channels)), self._options(options))
+        return Result(pending.result())
+
+    def stream(
+        self, source: Source | Iterable[Source], *, channels: Channels | None = None, **options: Any
+    ) -> Iterator[Result]:
+        """Segments an iterable of pictures, a folder, a video or a live stream, in order and with several in flight.
+
+        The frames of a video or a live stream are also tracked and counted. The first failure ends the stream.
+        """
+        checked, channels = self._options(options), self._order(channels)
+        if isinstance(source, str | os.PathLike):
+            return _results(self._engine.stream(os.fsdecode(source), checked))
+        sources: Any = [source] if is_one_picture(source) else source
+        return _results(self._in_flight(iter(sources), channels, checked))
+
+    def close(self) -> None:
+        """Frees the model once its results and streams are gone, and gives back its shared memory at once."""
+        if self._open is not None:
+            self._open.close()
+            self._open = None
+
+    def __enter__(self) -> Model:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Callable[[], Model], tuple[()]]:
+        return functools.partial(type(self), channels=self._channels, **self._settings), ()
+
+    @property
+    def _engine(self) -> _native.Engine:
+        if self._open is None:
+            raise ValueError("the model has been closed")
+        return self._open
+
+    def _order(self, channels: Channels | None) -> Channels | None:
+        return check_channels(channels) or self._channels
+
+    def _options(self, options: Mapping[str, Any]) -> _native.Options:
+        return self._engine.options(_as_json(options, _option_names()))
+
+    def _in_flight(
+        self, sources: Iterator[Source], channels: Channels | None, options: _native.Options
+    ) -> Iterator[_native.Found]:
+        pending: deque[_native.Pending] = deque()
+        limit = self._engine.pictures_in_flight()
+        try:
+            while True:
+                try:
+                    pending.append(self._engine.submit(*to_native(next(sources), channels), options))
+                except StopIteration:
+                    break
+                except Exception:
+                    # A failure comes in its own place, after the results of the pictures before it.
+                    while pending:
+                        yield pending.popleft().result()
+                    raise
+                while pending and (len(pending) >= limit or pending[0].is_done()):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pending.clear()
+
+
+def _results(found: Iterator[_native.Found]) -> Iterator[Result]:
+    try:
+        for one in found:
+            yield Result(one)
+    finally:
+        # A traceback keeps this frame alive, and with it a video's ffmpeg.
+        del found
+
+
+def _as_json(keywords: Mapping[str, Any], names: Sequence[str]) -> str:
+    """Checks the keywords' names and types. Their values are checked by the engine's one table of options."""
+    fields = []
+    for name, value in keywords.items():
+        if name not in names:
+            advice = [f"did you mean {close!r}?" for close in difflib.get_close_matches(name, names, 1)]
+            raise TypeError(f"unknown keyword {name!r}; {advice[0] if advice else 'there are ' + ', '.join(names)}")
+        try:
+            fields.append(f'"{name}":{json.dumps(value, default=_plain, allow_nan=False)}')
+        except (TypeError, ValueError) as cause:
+            raise type(cause)(f"{name} cannot be {value!r}") from None
+    return "{" + ",".join(fields) + "}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, set | frozenset | range):
+        return list(value)
+    raise TypeError
