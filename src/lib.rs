@@ -24,5 +24,6 @@ pub use cli::run;
 #[doc(hidden)]
 pub mod embedding {
     pub use crate::cli::keywords::{keyword_names, open_model};
+    pub use crate::cli::run_with;
     pub use crate::runs::embedded::{Embedded, Found, StillSource};
 }

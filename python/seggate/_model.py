@@ -21,8 +21,8 @@ _option_names = functools.cache(_native.option_names)
 class Model:
     """An ONNX file, its URL or an official name; or with `backend`, the name of a model on that server.
 
-    The other keywords are the flags of `seggate predict`, with underscores. Those that are options, such as `conf`, become
-    the defaults of every call. `channels` is the order of colours in arrays. Any number of threads may share a model.
+    The other keywords are the flags of `seggate predict`, with underscores. Those that are options, such as `conf`,
+    become the defaults of every call. `channels` is the order of colours in arrays. Threads may share a model.
     """
 
     def __init__(
@@ -43,8 +43,8 @@ class Model:
 
     def __call__(self, source: Source, *, channels: Channels | None = None, **options: Any) -> Result:
         """Segments a path, a file's bytes, a PIL image or an array. The keywords are the options of a request."""
-        pending = self._engine.submit(*to_native(source, self._order(channels)), self._options(options))
-        return Result(pending.result())
+        checked = self._options(options)
+        return Result(self._engine.submit(*to_native(source, self._order(channels)), checked).result())
 
     def stream(
         self, source: Source | Iterable[Source], *, channels: Channels | None = None, **options: Any

@@ -10,7 +10,7 @@ pub fn reuse_large_buffers() {
     for (setting, value) in
         [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 128 << 20), (libc::M_ARENA_MAX, arenas as i32)]
     {
-        // SAFETY: it takes two numbers, and no other thread exists yet that could be allocating.
+        // SAFETY: it takes two numbers, and locks the allocator while it sets them.
         unsafe { libc::mallopt(setting, value) };
     }
 }

@@ -65,8 +65,13 @@ enum Command {
     Health(health::Health),
 }
 
-/// Runs the `seggate` command with these arguments, of which the first is its name. The process must have no other thread.
-pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+/// Runs the `seggate` command with this process's arguments.
+pub fn run() -> ExitCode {
+    run_with(std::env::args_os())
+}
+
+/// The first of the `arguments` is the command's name.
+pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     allocator::reuse_large_buffers();
     seggate_vision::setting::spell_as_flags();
     let cli = Cli::try_parse_from(arguments).unwrap_or_else(|error| with_advice(error).exit());

@@ -46,7 +46,7 @@ mod _native {
     /// Runs the `seggate` command, and gives its exit status. The process must have no other thread yet.
     #[pyfunction]
     fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-        let status = py.detach(|| seggate::run(arguments));
+        let status = py.detach(|| seggate::embedding::run_with(arguments));
         (0..=u8::MAX).find(|&code| ExitCode::from(code) == status).unwrap_or(1)
     }
 }

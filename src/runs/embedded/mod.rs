@@ -75,7 +75,7 @@ impl Embedded {
             let Find::Picture(file) = find else { return std::future::ready(None) };
             let (model, options) = (self.clone(), Arc::clone(&options));
             let segment = async move {
-                file.place()?;
+                file.place().map_err(|why| why.code.because(format!("{}: {why}", file.location)))?;
                 model.segment(StillSource::at(file.location), options).await
             };
             // As a task of its own, a picture goes on while the caller works on an earlier result.
