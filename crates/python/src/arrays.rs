@@ -3,13 +3,13 @@
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ExtendedColorType, ImageEncoder};
 use ndarray::{ArrayView3, Axis};
-use seggate::embedding::StillSource;
+use seggate::embedding::{Embedded, StillSource};
 use seggate_vision::error::{Code, Result};
 use seggate_vision::{Picture, Size};
 
 /// Each array is (height, width, channels), with any strides. `is_bgr` is the order of its first three channels.
-pub fn from_bytes(array: ArrayView3<u8>, is_bgr: bool) -> Result<StillSource> {
-    let size = size_of(&array)?;
+pub fn from_bytes(array: ArrayView3<u8>, is_bgr: bool, model: &Embedded) -> Result<StillSource> {
+    let size = checked_size(&array, model)?;
     let rgb = match array.dim().2 {
         1 => array.iter().flat_map(|&grey| [grey; 3]).collect(),
         3 => packed_rgb(array, is_bgr),
@@ -18,8 +18,8 @@ pub fn from_bytes(array: ArrayView3<u8>, is_bgr: bool) -> Result<StillSource> {
     Picture::from_rgb(size, rgb).map(StillSource::pixels).ok_or_else(|| misfit(&array))
 }
 
-pub fn from_words(array: ArrayView3<u16>, is_bgr: bool) -> Result<StillSource> {
-    let size = size_of(&array)?;
+pub fn from_words(array: ArrayView3<u16>, is_bgr: bool, model: &Embedded) -> Result<StillSource> {
+    let size = checked_size(&array, model)?;
     let colour = match array.dim().2 {
         1 => ExtendedColorType::L16,
         3 => ExtendedColorType::Rgb16,
@@ -29,11 +29,13 @@ pub fn from_words(array: ArrayView3<u16>, is_bgr: bool) -> Result<StillSource> {
     as_png(&bytes, size, colour)
 }
 
-fn size_of<T>(array: &ArrayView3<T>) -> Result<Size> {
+/// A view or a memory map may be far larger than the memory, so the limit is checked before anything is copied.
+fn checked_size<T>(array: &ArrayView3<T>, model: &Embedded) -> Result<Size> {
     let (height, width, channels) = array.dim();
     let sides = u32::try_from(width).ok().zip(u32::try_from(height).ok());
     let sides = sides.filter(|_| !array.is_empty() && [1, 3, 4].contains(&channels));
-    sides.map(|(width, height)| Size::new(width, height)).ok_or_else(|| misfit(array))
+    let size = sides.map(|(width, height)| Size::new(width, height)).ok_or_else(|| misfit(array))?;
+    model.check_size(size).map(|()| size)
 }
 
 fn misfit<T>(array: &ArrayView3<T>) -> seggate_vision::error::Error {

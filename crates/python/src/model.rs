@@ -75,11 +75,11 @@ impl Engine {
         let source = match source {
             Source::Bytes(array) => {
                 let array = array.as_array();
-                py.detach(|| arrays::from_bytes(array, is_bgr))
+                py.detach(|| arrays::from_bytes(array, is_bgr, &model))
             }
             Source::Words(array) => {
                 let array = array.as_array();
-                py.detach(|| arrays::from_words(array, is_bgr))
+                py.detach(|| arrays::from_words(array, is_bgr, &model))
             }
             Source::File(file) => Ok(StillSource::bytes(file.to_vec())),
             Source::Path(path) => StillSource::path(path),

@@ -14,6 +14,7 @@ pub use pictures::StillSource;
 use seggate_engine::options::{Delivery, Format, Options};
 use seggate_engine::pipeline::RetryPolicy;
 use seggate_engine::tasks::stopped;
+use seggate_vision::Size;
 use seggate_vision::error::Result;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -38,6 +39,11 @@ impl Embedded {
     pub fn options(&self, pairs: Vec<(String, String)>) -> Result<Arc<Options>> {
         let options = self.tools.segmenter.catalog.options(pairs)?;
         Ok(Arc::new(Options { format: Format::Json, overlay: Delivery::File, ..options }))
+    }
+
+    /// For a caller that is about to copy a picture of this size.
+    pub fn check_size(&self, size: Size) -> Result<()> {
+        self.tools.segmenter.limits.check_pixels(size)
     }
 
     /// How many pictures keep the model busy.

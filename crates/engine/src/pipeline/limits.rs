@@ -121,7 +121,7 @@ impl Limits {
         }
     }
 
-    pub(super) fn check_pixels(&self, size: Size) -> Result<()> {
+    pub fn check_pixels(&self, size: Size) -> Result<()> {
         let Size { width, height } = size;
         let limit = self.megapixels;
         if size.pixels() <= u64::from(limit) * 1_000_000 {
