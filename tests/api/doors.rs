@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use tonic::Status;
 
 use crate::jobs::{fetch, once, submit};
+use crate::python::with_package;
 use crate::support::clips::{ffmpeg, json_lines};
 use crate::support::fake::{self, Backend};
-use crate::support::{Gateway, Reply, corners, files_under, pixels, png, seggate};
+use crate::support::{Gateway, Reply, corners, files_under, output_of, pixels, png, seggate};
 
 /// The threshold drops the second row, and the tiles earn a warning.
 const OPTIONS: [&str; 4] = ["--model=fake", "--conf=0.5", "--tile=320", "--tile-overlap=0"];
@@ -50,11 +51,14 @@ const PATIENT_DOORS: [(&str, Door); 7] = [
     ("job of a video", |site| site.job_lines("a.mp4")),
 ];
 /// These are patient too, and run in a process of their own.
-const COMMANDS: [(&str, Door); 4] = [
+const COMMANDS: [(&str, Door); 7] = [
     ("predict", |site| of_report(&site.command(&["predict", "inputs/a.png"]).0)),
     ("predict of a video", |site| of_report(&site.command(&["predict", "inputs/a.mp4"]).0)),
     ("redact", Site::redact),
     ("eval", Site::eval),
+    ("Python", |site| site.python("model('inputs/a.png')")),
+    ("Python's array", |site| site.python("model(numpy.full((640, 640, 3), 255, 'uint8'), channels='bgr')")),
+    ("Python's stream of a video", |site| site.python("next(model.stream('inputs/a.mp4'))")),
 ];
 
 #[test]
@@ -202,6 +206,18 @@ impl Site {
         let log = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.success(), "{log}");
         (json_lines(&String::from_utf8(output.stdout).unwrap()).remove(0), log)
+    }
+
+    /// `result` is an expression in which `model` has the options as its keywords.
+    fn python(&self, result: &str) -> Seen {
+        let script = format!(
+            "import json, sys, numpy, seggate
+model = seggate.Model(**dict(flag[2:].replace('-', '_').split('=') for flag in sys.argv[2:]), backend=sys.argv[1])
+print(json.dumps({result}.to_dict()))"
+        );
+        let mut command = with_package();
+        command.current_dir(self.gateway.path("")).args(["-c", &script, &self.backend]).args(OPTIONS);
+        of_report(&json_lines(&output_of(&mut command))[0])
     }
 
     /// The job's state once it is done.

@@ -52,6 +52,7 @@ mod picture_writers;
 mod pictures;
 mod predict;
 mod predict_faults;
+mod python;
 mod real_data;
 mod recipes;
 mod redact;
