@@ -9,9 +9,10 @@ WORKDIR /src
 # The dependencies alone first, so that their layer outlives changes to the source.
 COPY Cargo.toml Cargo.lock ./
 COPY crates/engine/Cargo.toml crates/engine/
+COPY crates/python/Cargo.toml crates/python/
 COPY crates/vision/Cargo.toml crates/vision/
-RUN mkdir src benches crates/engine/src crates/vision/src crates/vision/benches \
-    && touch src/lib.rs crates/engine/src/lib.rs crates/vision/src/lib.rs \
+RUN mkdir src benches crates/engine/src crates/python/src crates/vision/src crates/vision/benches \
+    && touch src/lib.rs crates/engine/src/lib.rs crates/python/src/lib.rs crates/vision/src/lib.rs \
     && echo 'fn main() {}' | tee src/main.rs benches/floor.rs crates/engine/build.rs crates/vision/benches/stages.rs \
     && cargo build --release --locked
 COPY . .

@@ -113,6 +113,7 @@ jobs:
         run: |
           pip install dist/*.whl
           seggate predict inputs/test.png --engine onnxruntime | grep -q star
+          python -c 'import seggate; assert "star" in seggate.Model(engine="onnxruntime")("inputs/test.png").class_names'
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}
