@@ -3,19 +3,20 @@
 use std::io::{self, Write};
 
 use geojson::{Feature, GeometryValue, JsonObject};
+use seggate_engine::options::Options;
 use seggate_engine::pipeline::{Permit, Segmentation};
 use seggate_vision::error::Result;
 use seggate_vision::geo::Georeference;
-use seggate_vision::{Instance, Rect, signed_area, valid_polygons};
+use seggate_vision::{Instance, Measurement, Rect, signed_area, valid_polygons};
 use serde_json::json;
 
 use super::json::to_json;
+use super::rounding::{COORDINATE_DECIMALS, rounded};
+use super::size::ObjectSize;
 use crate::storage::Outputs;
 
 pub const GEOJSON: &str = "application/geo+json";
 pub const GEOJSON_SUFFIX: &str = ".geojson";
-/// In degrees this is a hundredth of a millimetre.
-const DECIMALS: i32 = 10;
 
 type Ring = Vec<[f64; 2]>;
 
@@ -52,11 +53,11 @@ impl<W: Write> FeatureCollection<W> {
     }
 }
 
-pub(super) fn document(found: &Segmentation, tolerance: f32, permit: &Permit) -> Result<Vec<u8>> {
+pub(super) fn document(found: &Segmentation, options: &Options, permit: &Permit) -> Result<Vec<u8>> {
     let mut collection =
         FeatureCollection::begin(Vec::new(), found.georeference.as_ref()).map_err(Outputs::unwritable)?;
     for instance in &found.instances {
-        let feature = feature(instance, found, tolerance)?;
+        let feature = feature(instance, found.measure(instance, options), found, options.simplify)?;
         permit.count_mask(2 * feature.len() as u64)?;
         collection.add(&feature).map_err(Outputs::unwritable)?;
     }
@@ -65,7 +66,12 @@ pub(super) fn document(found: &Segmentation, tolerance: f32, permit: &Permit) ->
 
 /// `tolerance` is how many pixels the feature's outline may stray from the mask. The area is always that of the mask
 /// itself.
-pub fn feature(instance: &Instance, found: &Segmentation, tolerance: f32) -> Result<Vec<u8>> {
+pub fn feature(
+    instance: &Instance,
+    size: Option<Measurement>,
+    found: &Segmentation,
+    tolerance: f32,
+) -> Result<Vec<u8>> {
     let place = found.georeference.as_ref();
     let exact = outline(instance, 0.0);
     let mut properties = JsonObject::from_iter([
@@ -75,6 +81,9 @@ pub fn feature(instance: &Instance, found: &Segmentation, tolerance: f32) -> Res
     ]);
     let area: Option<f64> = place.and_then(|place| exact.iter().flatten().map(|ring| place.ground_area(ring)).sum());
     properties.extend(area.map(|area| ("area_m2".into(), rounded(area, 8).into())));
+    if let Some(size) = size {
+        properties.extend(ObjectSize::from(size).properties(place)?.map(|(name, value)| (name.into(), value)));
+    }
 
     let mut parts = if tolerance > 0.0 { outline(instance, tolerance) } else { exact };
     for rings in &mut parts {
@@ -86,7 +95,7 @@ pub fn feature(instance: &Instance, found: &Segmentation, tolerance: f32) -> Res
             if (signed_area(ring) > 0.0) != (index == 0) {
                 ring.reverse();
             }
-            ring.as_flattened_mut().iter_mut().for_each(|value| *value = rounded(*value, DECIMALS));
+            ring.as_flattened_mut().iter_mut().for_each(|value| *value = rounded(*value, COORDINATE_DECIMALS));
         }
     }
     if place.is_some_and(|place| place.crs.converts_to_wgs84()) {
@@ -118,8 +127,4 @@ fn outline(instance: &Instance, tolerance: f32) -> Vec<Vec<Ring>> {
     };
     let as_floats = |ring: &Vec<[u32; 2]>| ring.iter().map(|point| point.map(f64::from)).collect();
     valid_polygons(mask, tolerance).iter().map(|rings| rings.iter().map(as_floats).collect()).collect()
-}
-
-fn rounded(value: f64, decimals: i32) -> f64 {
-    (value * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
 }

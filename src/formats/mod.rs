@@ -10,6 +10,8 @@ mod mot;
 pub mod picture;
 mod report;
 mod result;
+mod rounding;
+mod size;
 pub mod yolo;
 
 pub use coco::{CocoResult, Shape};

@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 use super::counts::{CountsReport, Legend};
 use super::json::WarningSchema;
 use super::masks::{self, Rle};
+use super::size::ObjectSize;
 
 #[derive(Serialize, ToSchema)]
 pub struct Report {
@@ -81,6 +82,10 @@ pub struct Detection {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     mask: Option<Mask>,
+    /// With `measure` or `pixel_size`, unless the model only detects or the mask is empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub size: Option<ObjectSize>,
 }
 
 /// In pixels of the upright original picture.
@@ -176,6 +181,7 @@ pub fn detections(found: &Segmentation, options: &Options, permit: &Permit) -> R
             r#box: Corners { x1, y1, x2, y2 },
             track_id: found.tracks().map(|tracks| tracks.get(index).and_then(|track| track.id)),
             mask,
+            size: found.measure(instance, options).map(ObjectSize::from),
         })
     };
     found.instances.iter().enumerate().map(detection).collect()

@@ -20,7 +20,7 @@ use crate::storage::{BOXES_SUFFIX, NewFile, PNG_SUFFIX, ResultStore, Role};
 pub fn needs(options: &Options) -> Needs {
     let pixels = picture::encoding(options).is_some();
     let is_label_file = matches!(options.format, Format::Yolo | Format::Coco | Format::Geojson);
-    Needs { masks: pixels || is_label_file || options.masks != Masks::None, pixels }
+    Needs { masks: pixels || is_label_file || options.masks != Masks::None || options.measures(), pixels }
 }
 
 pub fn check_for_pictures(options: &Options) -> Result<()> {
@@ -149,7 +149,7 @@ impl ResultWriter {
                 let lines = yolo::outline_lines(found, self.options.simplify, permit)?;
                 Some(document("text/plain; charset=utf-8", lines.into_bytes()))
             }
-            Format::Geojson => Some(document(GEOJSON, geojson::document(found, self.options.simplify, permit)?)),
+            Format::Geojson => Some(document(GEOJSON, geojson::document(found, &self.options, permit)?)),
             Format::Mot => check_for_pictures(&self.options).map(|()| None)?,
             Format::Coco => {
                 let image_id = self.options.image_id.unwrap_or_else(|| coco::image_id_of(&self.file_id));

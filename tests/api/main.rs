@@ -65,6 +65,7 @@ mod schema;
 mod servers;
 mod shared_memory;
 mod sharing;
+mod sizes;
 mod slow_clients;
 mod start_up;
 mod starvation;

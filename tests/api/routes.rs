@@ -21,7 +21,7 @@ fn models_lists_each_model_in_order() {
                 "resize": "letterbox", "levels": "adaptive", "masks": "none", "simplify": 0, "render": "overlay",
                 "boxes": true, "labels": true, "opacity": 0.45, "overlay": "file", "format": "json",
                 "tile": "off", "tile_overlap": 0.2, "margin": 0, "quality": 90, "multi_label": false, "refine": false,
-                "every": 1, "hide_zones": true, "mute": false, "camera_motion": "shake",
+                "every": 1, "hide_zones": true, "mute": false, "camera_motion": "shake", "measure": false,
             },
         });
         model["hiding_defaults"] = model["defaults"].clone();

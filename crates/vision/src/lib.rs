@@ -28,6 +28,7 @@ mod heads;
 mod instance;
 mod logits;
 mod mask;
+mod measure;
 mod mirror;
 mod picture;
 mod pixel_aspect;
@@ -56,6 +57,7 @@ pub use heads::{
 };
 pub use instance::{Detections, Instance};
 pub use mask::{Mask, Span};
+pub use measure::{Measurement, PixelSize};
 pub use picture::Picture;
 pub use pixel_aspect::PixelAspect;
 pub use polygon::{Polygon, joined, polygons};

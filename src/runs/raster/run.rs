@@ -9,7 +9,7 @@ use seggate_engine::pipeline::{BandSink, Findings, RasterJob, Segmentation, Timi
 use seggate_vision::codec::{self, Encoding, Patch};
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::warning::Warning;
-use seggate_vision::{Band, Instance, Joiner, MAX_MERGED, Overview, Render};
+use seggate_vision::{Band, Instance, Joiner, MAX_MERGED, Measurement, Overview, Render};
 use tokio::task::block_in_place;
 
 use super::checkpoint::Checkpoint;
@@ -27,7 +27,7 @@ pub struct Raster<'a> {
 }
 
 pub struct RasterResult {
-    /// It lists boxes only.
+    /// It lists boxes and sizes, but no masks.
     pub report: Report,
     pub features: u64,
     /// The overlay, and the files that place it.
@@ -46,7 +46,8 @@ struct Joining<'a, W: Write, F> {
     checkpoint: Option<&'a mut Checkpoint>,
     geojson: FeatureCollection<BufWriter<W>>,
     overview: Option<Overview>,
-    boxes: Vec<Instance>,
+    /// The objects for the report. Each was measured before its mask was dropped.
+    boxes: Vec<(Instance, Option<Measurement>)>,
     timings: Timings,
     advance: F,
 }
@@ -90,12 +91,14 @@ impl Raster<'_> {
         block_in_place(|| geojson.finish()).map_err(Outputs::unwritable)?;
         let overlay_files = block_in_place(|| overview.map(|overview| overlay_files(overview, &known)).transpose())?;
 
-        boxes.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+        boxes.sort_by(|(a, _), (b, _)| b.confidence.total_cmp(&a.confidence));
         let mut found = job.summary();
         found.warnings.extend(warnings(features, options));
-        found.instances = boxes;
+        let sizes: Vec<_>;
+        (found.instances, sizes) = boxes.into_iter().unzip();
         meter.inspect(|meter| meter.observe_picture(&found, timings));
-        let detections = formats::detections(&found, options, &*job.permit().await?)?;
+        let mut detections = formats::detections(&found, options, &*job.permit().await?)?;
+        detections.iter_mut().zip(sizes).for_each(|(detection, size)| detection.size = size.map(Into::into));
         let report = Report::new(file_id, &found, detections, timings).finish(None, started.elapsed());
         Ok(RasterResult { report, features, overlay_files: overlay_files.unwrap_or_default() })
     }
@@ -144,12 +147,13 @@ impl<W: Write, F: FnMut()> Joining<'_, W, F> {
     }
 
     fn add(&mut self, object: Instance) -> Result<()> {
-        self.geojson.add(&feature(&object, self.known, self.options.simplify)?).map_err(Outputs::unwritable)?;
+        let size = self.known.measure(&object, self.options);
+        self.geojson.add(&feature(&object, size, self.known, self.options.simplify)?).map_err(Outputs::unwritable)?;
         if let Some(overview) = &mut self.overview {
             overview.draw(&object, self.options.opacity);
         }
         if self.boxes.len() < MAX_MERGED {
-            self.boxes.push(Instance { mask: None, ..object });
+            self.boxes.push((Instance { mask: None, ..object }, size));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use seggate_vision::Tile;
+use seggate_vision::{PixelSize, Tile};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
@@ -164,6 +164,30 @@ impl Kind<Tile> for TileSide {
             [Tile::Off, Tile::Auto { warn: true }].into_iter().find(|tile| tile.to_string().eq_ignore_ascii_case(text));
         let side = text.parse().ok().filter(|side| (32..=65_535).contains(side));
         word.or(side.map(Tile::Side)).ok_or_else(|| "off, auto, or a side of 32 to 65535 pixels".into())
+    }
+}
+
+/// A number with its unit, such as `0.25mm`.
+pub struct Length;
+
+impl Length {
+    /// Keyboards give either the micro sign or the Greek letter, which look alike.
+    const UNITS: [&str; 11] = ["nm", "um", "\u{b5}m", "\u{3bc}m", "mm", "cm", "m", "km", "in", "ft", "px"];
+}
+
+impl Kind<Option<PixelSize>> for Length {
+    fn schema(&self, default: &Option<PixelSize>) -> Value {
+        text_schema(default.map(|PixelSize { side, unit }| format!("{side}{unit}")).unwrap_or_default())
+    }
+
+    fn parse(&self, text: &str) -> Result<Option<PixelSize>, String> {
+        let text = text.to_ascii_lowercase();
+        let with_unit = |unit| {
+            let side = text.strip_suffix(unit)?.trim_end().parse().ok()?;
+            (1e-12..=1e12).contains(&side).then_some(PixelSize { side, unit })
+        };
+        let expected = "a number above 0 and a unit, such as 0.25mm (nm, um, mm, cm, m, km, in, ft or px)";
+        Self::UNITS.into_iter().find_map(with_unit).map(Some).ok_or_else(|| expected.into())
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use seggate_vision::codec::Levels;
 use seggate_vision::error::{Code, Result};
-use seggate_vision::{CameraMotion, ColorBy, Dwell, Line, Point, Render, Resize, Size, Tile, Zone};
+use seggate_vision::{CameraMotion, ColorBy, Dwell, Line, PixelSize, Point, Render, Resize, Size, Tile, Zone};
 use serde_json::Value;
 
 use super::kinds::{
-    Choice, Count, FRACTION, Flag, Id, Kind, List, Number, OpenChoice, Seconds, Text, TileSide, as_query_text,
+    Choice, Count, FRACTION, Flag, Id, Kind, Length, List, Number, OpenChoice, Seconds, Text, TileSide, as_query_text,
 };
 use super::named::{ClassGroup, NamedList};
 use super::values::{ClassConf, Delivery, Format, Masks, MaxDet};
@@ -105,6 +105,10 @@ options! {
     masks: Masks = { default: Masks::None, kind: Choice, group: Output }
     /// How many pixels a polygon may stray from its mask; 0 is exact
     simplify: f32 = { default: 0.0, kind: Number { max: 1000.0 }, group: Output }
+    /// Adds each detection's size: its mask's area and centroid, and the length, width and angle of its smallest rectangle
+    measure: bool = { default: false, kind: Flag, group: Output }
+    /// Measures in this unit, given as the side of one pixel, such as 0.25mm; by default sizes are in pixels, or in metres on a map
+    pixel_size: Option<PixelSize> = { default: None, kind: Length, group: Output }
     /// What the result picture shows; blur, pixelate and fill bring defaults of their own, which hide more
     render: Render = { default: Render::Overlay, kind: Choice, group: Drawing }
     /// Grows what blur, pixelate, fill and cutout cover, by this share of each box's longer side
@@ -169,6 +173,8 @@ impl Options {
         }
         let mut options = self.clone();
         let inherits_dwell = !given.contains_key("dwell");
+        let gives = |name| given.get(name).is_some_and(|values| values.iter().any(|value| !value.trim().is_empty()));
+        let gives_measure_alone = gives("measure") && !gives("pixel_size");
         for (name, values) in given {
             let Some(setting) = SETTINGS.iter().find(|setting| setting.name == name) else {
                 let known = SETTINGS.iter().map(|setting| setting.name).collect::<Vec<_>>().join(", ");
@@ -179,6 +185,10 @@ impl Options {
         if inherits_dwell {
             // New zones replace the inherited ones, and a zone that has gone takes its dwell time with it.
             options.dwell.retain(|dwell| options.zone.iter().any(|zone| zone.name == dwell.zone));
+        }
+        if gives_measure_alone && !options.measure {
+            // An inherited `pixel_size` would go on measuring.
+            options.pixel_size = None;
         }
         options.check().map(|()| options)
     }
@@ -222,9 +232,14 @@ impl Options {
         self.render.hides_objects() && matches!(self.format, Format::Json | Format::Png | Format::Jpeg)
     }
 
-    /// Whether the result says where the picture lies on the earth.
+    /// Whether each detection gets its size.
+    pub fn measures(&self) -> bool {
+        self.measure || self.pixel_size.is_some()
+    }
+
+    /// Whether the result depends on where the picture lies on the earth.
     pub fn keeps_place(&self) -> bool {
-        self.format == Format::Geojson || self.render == Render::Mask
+        self.format == Format::Geojson || self.render == Render::Mask || (self.measure && self.pixel_size.is_none())
     }
 
     /// Whether a video's tracks are counted.
@@ -304,6 +319,14 @@ mod tests {
     }
 
     #[test]
+    fn a_pixel_size_measures_until_measure_is_turned_off() {
+        let inherited = parse("pixel_size=2.5e-1+mm").unwrap();
+        assert_eq!(inherited.pixel_size, Some(PixelSize { side: 0.25, unit: "mm" }));
+        let measures = |value: &str| inherited.with([("measure".into(), value.into())]).unwrap().measures();
+        assert_eq!(["", "true", "false"].map(measures), [true, true, false]);
+    }
+
+    #[test]
     fn options_are_read_as_people_type_them() {
         let options =
             parse("conf=1&iou=+0+&agnostic=True&resize=STRETCH&classes=a,+b,&classes=2&max_det=&iou=0").unwrap();
@@ -328,6 +351,11 @@ mod tests {
             (&format!("classes={0}&classes={0}", "0,".repeat(5001)), "classes takes at most 10000 items"),
             (&format!("class_conf={}:1", "a".repeat(300_000)), "class_conf takes at most 262144 bytes"),
             ("tile=8", "tile must be off, auto, or a side of 32 to 65535 pixels"),
+            ("pixel_size=0.25", "pixel_size must be a number above 0 and a unit, such as 0.25mm"),
+            ("pixel_size=0mm", "pixel_size must be"),
+            ("pixel_size=0,25mm", "pixel_size must be"),
+            ("pixel_size=1e300m", "pixel_size must be"),
+            ("pixel_size=300dpi", "pixel_size must be"),
             ("tile_overlap=20", "from 0 to 0.9"),
             ("conf=0.1&conf=0.2", "conf is given twice"),
             ("confidence=0.5", "unknown option \"confidence\""),

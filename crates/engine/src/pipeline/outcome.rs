@@ -5,12 +5,15 @@ use std::sync::Arc;
 use seggate_vision::codec::IccProfile;
 use seggate_vision::geo::Georeference;
 use seggate_vision::warning::{self, Warning};
-use seggate_vision::{Counts, FigurePose, Instance, MAX_CLASSES, Observation, Picture, Similarity, Size, TrackRef};
+use seggate_vision::{
+    Counts, FigurePose, Instance, MAX_CLASSES, Measurement, Observation, Picture, Similarity, Size, TrackRef,
+};
 
 use super::input::Loaded;
 use super::permit::Permit;
 use super::timings::Timings;
 use crate::models::Profile;
+use crate::options::Options;
 
 pub struct Outcome {
     pub segmentation: Arc<Segmentation>,
@@ -75,6 +78,12 @@ impl Segmentation {
         self.grouped_names.as_deref().unwrap_or(&self.profile.names)
     }
 
+    /// The size of an object in this picture, if `options` has `measure` or `pixel_size`, and the object has a mask.
+    pub fn measure(&self, instance: &Instance, options: &Options) -> Option<Measurement> {
+        let mask = instance.mask.as_ref().filter(|_| options.measures())?;
+        Measurement::of(mask, options.pixel_size, self.georeference.as_ref())
+    }
+
     /// In a video, the track of each instance.
     #[doc(hidden)]
     pub fn tracks(&self) -> Option<&[TrackRef]> {
@@ -124,4 +133,22 @@ impl Segmentation {
         self.truncated |= other.truncated;
         warning::add_new(&mut self.warnings, other.warnings);
     }
+}
+
+/// Says why sizes that were asked for are missing, or are in pixels on a map.
+pub(super) fn size_warning(
+    profile: &Profile,
+    place: Option<&Georeference>,
+    size: Size,
+    options: &Options,
+) -> Option<Warning> {
+    if options.measures() && !profile.has_masks() {
+        let message = "the model gives only boxes, so no detection has a size; measuring needs a model with masks";
+        return Some(Warning { code: "no_sizes", message: message.into() });
+    }
+    let place = place.filter(|_| options.measure && options.pixel_size.is_none())?;
+    let centre = place.pixel_to_map([size.width, size.height].map(|side| f64::from(side) / 2.0));
+    let message =
+        "the picture's coordinate system is not stated or not understood, so sizes are in pixels; give pixel_size";
+    place.crs.to_degrees(centre).is_none().then(|| Warning { code: "sizes_in_pixels", message: message.into() })
 }

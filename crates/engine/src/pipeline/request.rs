@@ -16,7 +16,7 @@ use super::admission::{QueueSlot, Turn};
 use super::input::{Extent, Kind, Loaded, Pixels, Upright};
 use super::limits::all_of;
 use super::memory::Needs;
-use super::outcome::{Outcome, Segmentation};
+use super::outcome::{Outcome, Segmentation, size_warning};
 use super::permit::Permit;
 use super::planner::Planner;
 use super::reading::Reading;
@@ -136,7 +136,9 @@ impl ModelRequest {
                 .as_ref()
                 .and_then(Georeference::warning)
                 .filter(|_| self.options.format == Format::Geojson);
-            let warnings = tiling.warning().into_iter().chain(file_warnings).chain(unplaced).collect();
+            let unmeasured = size_warning(&attempt.profile, georeference.as_ref(), size, &self.options);
+            let warnings =
+                tiling.warning().into_iter().chain(file_warnings).chain(unplaced).chain(unmeasured).collect();
 
             let Attempt { profile, permit, .. } = attempt;
             let model = self.model.name.clone();

@@ -94,6 +94,15 @@ impl Georeference {
         Some(signed_area(&flat).abs().copysign(signed_area(ring)))
     }
 
+    /// The metres east and north that lead from this point of the picture to the next column, and to the next row.
+    pub(crate) fn ground_steps(&self, [x, y]: [f64; 2]) -> Option<[[f64; 2]; 2]> {
+        let radians = |pixel| Some(self.crs.to_degrees(self.transform.apply(pixel))?.map(f64::to_radians));
+        let [longitude, latitude] = radians([x, y])?;
+        let on_ground = |pixel| radians(pixel).map(|[own, north]| on_tangent_plane([own - longitude, north], latitude));
+        let step = |from, to| on_ground(from).zip(on_ground(to)).map(|(from, to)| [to[0] - from[0], to[1] - from[1]]);
+        Some([step([x - 0.5, y], [x + 0.5, y])?, step([x, y - 0.5], [x, y + 0.5])?])
+    }
+
     /// The shape on the ground of the pixel at the centre of a picture of this size.
     pub fn pixel_aspect(&self, size: Size) -> PixelAspect {
         let [x, y] = [size.width, size.height].map(|side| f64::from(side) / 2.0);
@@ -138,6 +147,15 @@ impl Georeference {
     pub fn gdal_metadata(&self) -> String {
         write_gdal_metadata(self.transform, &self.crs)
     }
+}
+
+/// A longitude and latitude in radians as metres east and north, on the plane that touches WGS 84 at longitude 0 and
+/// `touching_latitude`. Only differences between such points have a meaning.
+fn on_tangent_plane([longitude, latitude]: [f64; 2], touching_latitude: f64) -> [f64; 2] {
+    let radius = WGS84.semi_major_axis() / (1.0 - WGS84.e2() * latitude.sin().powi(2)).sqrt();
+    let (from_axis, above_equator) = (radius * latitude.cos(), radius * (1.0 - WGS84.e2()) * latitude.sin());
+    let north = above_equator * touching_latitude.cos() - from_axis * longitude.cos() * touching_latitude.sin();
+    [from_axis * longitude.sin(), north]
 }
 
 /// A longitude and latitude in metres, on the cylindrical map of WGS 84 on which all areas are true.

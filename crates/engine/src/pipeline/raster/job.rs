@@ -18,7 +18,7 @@ use crate::options::Options;
 use crate::pipeline::admission::LongRunSlot;
 use crate::pipeline::limits::check_side;
 use crate::pipeline::memory::Needs;
-use crate::pipeline::outcome::{Outcome, Segmentation};
+use crate::pipeline::outcome::{Outcome, Segmentation, size_warning};
 use crate::pipeline::permit::Permit;
 use crate::pipeline::pool::Reservation;
 use crate::pipeline::retry::RetryPolicy;
@@ -64,6 +64,7 @@ impl RasterJob {
         let (budget, opened, levels) =
             (Budget::new(pyramid, &profile, &segmenter.limits), Arc::clone(&files), options.levels);
         let Fitted { reader, windows_in_flight, bytes } = blocking(move || budget.open(&opened, levels)).await??;
+        let unmeasured = size_warning(&profile, georeference.as_ref(), size, options);
         let summary = Segmentation {
             model: model.name.clone(),
             version: String::new(),
@@ -76,7 +77,7 @@ impl RasterJob {
             counts: None,
             grouped_names: Grouping::new(&profile.names, &options.group)?.names(),
             truncated: false,
-            warnings: tiles.warning().into_iter().chain(files.warnings()).collect(),
+            warnings: tiles.warning().into_iter().chain(files.warnings()).chain(unmeasured).collect(),
             georeference,
         };
         let memory = retry.retry(|| segmenter.admission.reserve_work(bytes, Instant::now())).await?;
