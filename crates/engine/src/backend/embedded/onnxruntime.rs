@@ -47,7 +47,20 @@ struct OnnxSession {
 }
 
 impl Library {
+    /// A process can load only one ONNX Runtime, with one environment, which all its models therefore share.
     pub fn open(path: Option<&Path>) -> anyhow::Result<Self> {
+        static LOADED: Mutex<Option<Library>> = Mutex::new(None);
+        let mut loaded = LOADED.lock();
+        let library = match &*loaded {
+            Some(library) => library,
+            None => loaded.insert(Self::load(path)?),
+        };
+        let is_the_one_named = path.is_none_or(|path| path.canonicalize().ok() == library.path.canonicalize().ok());
+        ensure!(is_the_one_named, "this process has loaded {} already", library.path.display());
+        Ok(library.clone())
+    }
+
+    fn load(path: Option<&Path>) -> anyhow::Result<Self> {
         let path =
             path.map(Path::to_owned).or_else(library_path::usual).context("there is no home folder to look in")?;
         ensure!(path.is_file(), "there is no {}; scripts/install-onnxruntime installs it", path.display());
