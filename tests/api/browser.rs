@@ -72,7 +72,7 @@ browser_tests! {
     demo_and_labels: "the demo offers no photo",
     filters_keyboard_and_phone: "filters outlast",
     render_in_place: "a render is shown",
-    video_with_ffmpeg: "a video shows",
+    video_with_ffmpeg: "a video's result plays",
     hiding_defaults: "hiding has the gateway",
     video_stays_and_counts_with_ffmpeg: "a finished video stays",
     video_is_cancelled_with_ffmpeg: "a running video",

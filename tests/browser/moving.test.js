@@ -38,9 +38,12 @@ test("a finished video stays through a change of controls and a visit to the API
   assert.equal(uploads(), 2);
 });
 
-test("a running video can be cancelled, and one that hit its cap says so", async (t) => {
+test("a running video shows its progress and can be cancelled, and one that hit its cap says so", async (t) => {
   const { page, folder } = await open(t, { flags: ["--max-det=2"] });
-  const [submitted] = await Promise.all([page.waitForResponse(/\/jobs\?/), upload(page, rolling(folder, 100))]);
+  const clip = rolling(folder, 10);
+  // A fast machine finishes a short clip between two of the page's polls, so this one takes minutes anywhere.
+  execSync(`ffmpeg -v error -stream_loop 300 -i "${clip}" -c copy long.mp4`, { cwd: folder });
+  const [submitted] = await Promise.all([page.waitForResponse(/\/jobs\?/), upload(page, join(folder, "long.mp4"))]);
   await page.getByRole("progressbar").waitFor();
   await Promise.all([page.waitForResponse((reply) => reply.status() === 204), button(page, "Cancel").click()]);
   assert.equal((await fetch(new URL(submitted.headers().location, page.url()))).status, 404);

@@ -293,14 +293,13 @@ test("a render is shown in place", async (t) => {
   }
 });
 
-test("a video shows its progress, and its result plays", async (t) => {
+test("a video's result plays, with its sound", async (t) => {
   const { page, folder } = await open(t, { flags: ["--api-keys=secret", "--conf=0.6"] });
   await page.getByLabel("needs an API key").fill("secret");
   await page.keyboard.press("Enter");
   await page.getByText("This is the demo model").waitFor();
   execSync(`ffmpeg -v error -loop 1 -i "${inRepo("inputs/test.png")}" -f lavfi -i sine -t 3 -s 480x320 clip.mov`, { cwd: folder });
   await upload(page, join(folder, "clip.mov"));
-  await page.getByRole("progressbar").waitFor();
   await heading(page, "6 tracks");
   const played = await page.locator("#player").evaluate(async (player) => {
     await Object.assign(player, { muted: true }).play();
