@@ -1,62 +1,98 @@
-"""`seggate predict` against the ultralytics package: one folder, one ONNX file, overlays stored by both, in turns."""
+"""`seggate predict` against the ultralytics package, in float and in int8: speed with overlays stored, and mask AP."""
 
 import argparse
+import json
 import statistics
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import harness
 
-# It prints its own seconds, which leave out importing the package and loading the model.
-ULTRALYTICS = """
-import sys, time
-from ultralytics import YOLO
-model, folder, results = YOLO(sys.argv[1], task="segment"), sys.argv[2], sys.argv[3]
-next(model.predict(folder, stream=True))
-started = time.monotonic()
-for _ in model.predict(folder, stream=True, save=True, project=results, iou=0.45, retina_masks=sys.argv[4] == "full"):
-    pass
-print(time.monotonic() - started)
-"""
+
+@dataclass
+class Ultralytics:
+    python: str
+    model: str
+
+    def output(self, *arguments: str) -> str:
+        """The last line is the script's own, and any before it are the libraries'."""
+        command = [self.python, str(harness.ROOT / "benches/embedded_peer.py"), self.model, *arguments]
+        return harness.cost_of(command, harness.OFFLINE).output.splitlines()[-1]
+
+    def seconds(self, folder: str, outputs: str) -> float:
+        return float(self.output(folder, f"--outputs={outputs}"))
+
+    def replies(self, folder: str) -> str:
+        return self.output(folder)
+
+
+@dataclass
+class Seggate:
+    model: str
+    flags: tuple[str, ...] = ()
+
+    def predict(self, folder: str, *flags: str) -> harness.Cost:
+        command = [harness.binary(), "predict", folder, f"--model={self.model}", "--engine=onnxruntime", "--device=cpu"]
+        return harness.cost_of([*command, *self.flags, *flags])
+
+    def seconds(self, folder: str, outputs: str) -> float:
+        """They include starting up."""
+        return self.predict(folder, f"--outputs={outputs}", "--format=jpeg").seconds
+
+    def replies(self, folder: str) -> str:
+        """With the peer's thresholds. Its `predict` gives a box only its best class, as seggate's default does."""
+        lines = self.predict(folder, "--overlay=none", "--masks=rle", "--conf=0.001", "--iou=0.7").output.splitlines()
+        return json.dumps({Path(reply["request_info"]["file_id"]).name: reply for reply in map(json.loads, lines)})
+
+
+def mask_ap(python: str, labels: str, replies: str) -> float:
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.write(replies)
+        file.flush()
+        return float(harness.cost_of([python, str(harness.ROOT / "scripts/mask_ap.py"), labels, file.name]).output)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="an ONNX file from Ultralytics")
-    parser.add_argument("folder", help="pictures, and nothing else")
-    parser.add_argument("--python", required=True, help="a Python that has ultralytics and onnxruntime")
+    parser.add_argument("model", help="a float ONNX file from Ultralytics")
+    parser.add_argument("int8", help="what `seggate quantize` has made of it")
+    parser.add_argument("folder", help="the pictures to time, and nothing else")
+    parser.add_argument("--python", required=True, help="one with ultralytics, onnxruntime, openvino and pycocotools")
+    parser.add_argument("--openvino", nargs="+", required=True, help="folders that openvino_export.py has made")
+    parser.add_argument(
+        "--held-out",
+        nargs=2,
+        metavar=("FOLDER", "LABELS"),
+        help="pictures that calibrated nothing, and their COCO file",
+    )
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+
+    ways: dict[str, Ultralytics | Seggate] = {"ultralytics": Ultralytics(args.python, args.model)}
+    exports = {f"ultralytics, {Path(export).name}": Ultralytics(args.python, export) for export in args.openvino}
+    ways.update(exports)
+    for precision, model in [("float", args.model), ("int8", args.int8)]:
+        ways[f"seggate, {precision}"] = Seggate(model)
+        ways[f"seggate, {precision}, resize=rect"] = Seggate(model, ("--resize=rect",))
+
+    def seconds(way: Ultralytics | Seggate) -> float:
+        with tempfile.TemporaryDirectory() as outputs:
+            return way.seconds(args.folder, outputs)
+
+    rounds = [{name: seconds(way) for name, way in ways.items()} for _ in range(args.rounds)]
+    median = {name: statistics.median(times[name] for times in rounds) for name in ways}
+    fastest_export = min(exports, key=median.__getitem__)
     count = len(list(Path(args.folder).iterdir()))
-
-    def ultralytics(results: str, masks: str) -> float:
-        command = [args.python, "-c", ULTRALYTICS, args.model, args.folder, results, masks]
-        return float(harness.cost_of(command, harness.OFFLINE).output.split()[-1])
-
-    def seggate(results: str, *flags: str) -> float:
-        """Its seconds include starting up."""
-        command = [harness.binary(), "predict", args.folder, f"--model={args.model}", f"--outputs={results}"]
-        return harness.cost_of([*command, "--format=jpeg", *flags]).seconds
-
-    rounds = []
-    for _ in range(args.rounds):
-        with tempfile.TemporaryDirectory() as results:
-            rounds.append(
-                {
-                    "ultralytics": ultralytics(results, "coarse"),
-                    "ultralytics, full-size masks": ultralytics(results, "full"),
-                    "seggate": seggate(results, "--engine=onnxruntime"),
-                    "seggate, resize=rect": seggate(results, "--resize=rect"),
-                    "seggate, the whole graph": seggate(results, "--whole-graph"),
-                    "seggate, all cores for each picture": seggate(results, "--engine-threads=999"),
-                    "seggate on rten": seggate(results, "--engine=rten"),
-                }
-            )
-    for name in rounds[0]:
-        rate = count / statistics.median(seconds[name] for seconds in rounds)
+    table = [f"{'':44}{'pictures/s':>12}{'x ultralytics':>15}{'x best OpenVINO':>17}{'mask AP':>9}"]
+    for name, way in ways.items():
         # Each round's own ratio, so that a busy spell on the machine falls on both sides of it.
-        ratio = statistics.median(seconds["ultralytics"] / seconds[name] for seconds in rounds)
-        print(f"{name:40}{rate:6.1f} pictures a second{ratio:6.2f} times")
+        of_float, of_export = (
+            statistics.median(times[peer] / times[name] for times in rounds) for peer in ("ultralytics", fastest_export)
+        )
+        ap = f"{mask_ap(args.python, args.held_out[1], way.replies(args.held_out[0])):9.1f}" if args.held_out else ""
+        table.append(f"{name:44}{count / median[name]:12.1f}{of_float:15.2f}{of_export:17.2f}{ap}")
+    print("\n".join(table))
 
 
 if __name__ == "__main__":
