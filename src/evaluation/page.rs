@@ -6,7 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use seggate_vision::{Size, class_colour};
 use v_htmlescape::escape_fmt;
 
-use super::scores::{Comparison, Figures, LEGEND, Mistakes, Scores, Threshold, class_rows, diagnosis_rows};
+use super::scores::{
+    Comparison, Figures, LEGEND, Mistakes, Scores, TIME_LEGEND, Threshold, class_rows, diagnosis_rows, quoted,
+};
 use super::truth::Truth;
 
 const STYLE: &str = include_str!("page.css");
@@ -78,7 +80,7 @@ fn diagnosis(models: &[Scores]) -> String {
         models.iter().enumerate().map(|(index, model)| format!("<th>{}", keyed_title(index, model))).collect();
     let row = |(heading, cells): (String, Vec<String>)| format!("<tr><th>{heading}<td>{}", cells.join("<td>"));
     let rows: String = diagnosis_rows(models).into_iter().map(row).collect();
-    format!("<div class=wide><table><tr><th>{titles}{rows}</table></div><p>{LEGEND}")
+    format!("<div class=wide><table><tr><th>{titles}{rows}</table></div><p>{LEGEND} {TIME_LEGEND}")
 }
 
 fn keyed_title(index: usize, model: &Scores) -> String {
@@ -91,12 +93,17 @@ fn colour(model: usize) -> String {
 
 fn summary(index: usize, model: &Scores) -> String {
     let notes: Vec<String> = model.confusions_sentence().into_iter().chain(model.advice.map(Into::into)).collect();
+    let per_class = (!model.class_conf.is_empty()).then(|| {
+        let thresholds = quoted(&model.class_conf);
+        format!("Some classes have thresholds of their own: <code>--class-conf {}</code>", escape_fmt(&thresholds))
+    });
     format!(
-        "<p><b>{}</b> was scored on {} pictures. {} These flags give its precision and recall: <code>{}</code>",
+        "<p><b>{}</b> was scored on {} pictures. {} These flags give its precision and recall: <code>{}</code>{}",
         keyed_title(index, model),
         model.pictures,
         escape_fmt(&notes.join(" ")),
         escape_fmt(&model.quoted_flags().join(" ")),
+        per_class.unwrap_or_default(),
     )
 }
 

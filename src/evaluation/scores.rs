@@ -1,4 +1,4 @@
-//! What an evaluation has found. All figures go from 0 to 1.
+//! What an evaluation has found. All figures of quality go from 0 to 1.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -21,6 +21,8 @@ pub struct Scores {
     pub pictures: usize,
     #[serde(flatten)]
     pub overall: Figures,
+    /// The median time of a picture that runs alone, at the threshold that was chosen. It is null if such a run failed.
+    pub ms_per_picture: Option<f64>,
     /// The best thresholds of the classes that have enough labels to tell, as the option takes them.
     pub class_conf: String,
     /// The words of a command line that serves what was scored, at the threshold that was chosen.
@@ -149,6 +151,10 @@ impl Scores {
         (!pairs.is_empty()).then(|| format!("It most often takes {}.", pairs.join(", ")))
     }
 
+    pub(super) fn time_cell(&self) -> String {
+        self.ms_per_picture.map_or("-".into(), |ms| format!("{ms:.1}"))
+    }
+
     /// Each word that a shell would change is quoted.
     pub(super) fn quoted_flags(&self) -> Vec<String> {
         self.flags.iter().map(|word| quoted(word)).collect()
@@ -256,11 +262,14 @@ pub(super) fn diagnosis_rows(models: &[Scores]) -> Vec<(String, Vec<String>)> {
             |model: &Scores| format!("{} (-{})", model.errors[&kind].count, points(model.errors[&kind].ap50_lost));
         row(kind.to_string().to_lowercase(), &cell)
     });
-    overall.chain(sizes).chain(errors).collect()
+    overall.chain([row("ms for a picture".into(), &Scores::time_cell)]).chain(sizes).chain(errors).collect()
 }
 
 pub(super) const LEGEND: &str = "AP50, precision, recall and the errors are at an IoU of 0.5. Precision, recall and the counts of \
     errors are at conf. In brackets is the AP50 that each kind of error costs.";
+
+pub(super) const TIME_LEGEND: &str = "The time is the median for a picture that runs alone at conf, from reading its file \
+    to its last mask, with nothing drawn.";
 
 pub(super) fn quoted(word: &str) -> String {
     let is_plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.,:=/".contains(&byte));

@@ -51,6 +51,7 @@ impl Scoreboard<'_> {
             pictures: self.pictures.len(),
             class_conf: class_conf.join(","),
             flags: Vec::new(),
+            ms_per_picture: None,
             errors: self.errors(overall.best.conf),
             confusions: self.confusions(overall.best.conf),
             advice: advice_to_tile(&sizes).filter(|_| !is_tiled),

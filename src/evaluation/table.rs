@@ -1,49 +1,57 @@
-//! Scores as text for a terminal of 100 columns, with several models side by side.
+//! Scores as text for a terminal of 100 columns: one model in detail, or several in short.
 
-use super::scores::{Comparison, Figures, LEGEND, Scores, class_rows, diagnosis_rows, quoted};
+use super::scores::{Comparison, Figures, LEGEND, Scores, TIME_LEGEND, class_rows, diagnosis_rows, quoted};
 
 const WIDTH: usize = 100;
 const NAME_WIDTH: usize = 22;
 const MODEL_WIDTH: usize = 25;
-const MODELS_IN_A_ROW: usize = 3;
+const CELL_WIDTH: usize = 10;
+/// The longest title that leaves room for seven cells.
+const TITLE_WIDTH: usize = WIDTH - 7 * CELL_WIDTH;
 
+/// `comparisons` compares each later model with the first.
 pub fn table(models: &[Scores], comparisons: &[Comparison]) -> String {
-    let mut text = String::new();
-    for group in models.chunks(MODELS_IN_A_ROW) {
-        text += &classes(group);
-        let line = |heading: &str, cells: Vec<String>| {
-            row(heading, cells.iter().map(|cell| right_aligned(cell, MODEL_WIDTH)).collect())
-        };
-        text += &line("all classes", group.iter().map(Scores::title).collect());
-        text.extend(diagnosis_rows(group).into_iter().map(|(heading, cells)| line(&heading, cells)));
-        text += "\n";
+    match models {
+        [model] => in_detail(model),
+        _ => in_short(models, comparisons),
     }
-    text += &paragraph(LEGEND);
-    text.extend(comparisons.iter().map(|comparison| format!("\n{}", paragraph(&comparison.sentence()))));
-    text + &models.iter().map(advice).collect::<String>()
 }
 
-/// The more models stand side by side, the fewer figures each shows.
-fn classes(models: &[Scores]) -> String {
-    let ap = usize::from(models.iter().all(|model| model.overall.mask_ap.is_some()));
-    let (shown, width) = match models.len() {
-        1 => (vec![0, 1, 2, 3, 4, 5], 10),
-        2 => (vec![ap, 3, 4], 11),
-        _ => (vec![ap, 4], 11),
-    };
-    let cells = |all: [String; 6]| shown.iter().map(|&index| right_aligned(&all[index], width)).collect::<String>();
-    let line = |name: &str, labels: &str, groups: Vec<String>| row(name, format!("{labels:>7}{}", groups.join(" |")));
-    let mut text =
-        line("", "", models.iter().map(|model| right_aligned(&model.title(), width * shown.len())).collect());
-    text += &line("class", "labels", vec![cells(Figures::HEADINGS.map(Into::into)); models.len()]);
+fn in_detail(model: &Scores) -> String {
+    let models = std::slice::from_ref(model);
+    let mut text = row("class", format!("{:>7}{}", "labels", cells(&Figures::HEADINGS)));
     for (name, labels, figures) in class_rows(models) {
-        text += &line(
-            name,
-            &labels.to_string(),
-            figures.iter().map(|figures| cells(figures.map(Figures::cells).unwrap_or_default())).collect(),
-        );
+        let figures: String = figures.into_iter().flatten().map(|figures| cells(&figures.cells())).collect();
+        text += &row(name, format!("{labels:>7}{figures}"));
     }
-    text + "\n"
+    text += "\n";
+    text += &row("all classes", right_aligned(&model.title(), MODEL_WIDTH));
+    for (heading, cells) in diagnosis_rows(models) {
+        text += &row(&heading, right_aligned(&cells.concat(), MODEL_WIDTH));
+    }
+    text + "\n" + &paragraph(&format!("{LEGEND} {TIME_LEGEND}")) + &advice(model)
+}
+
+fn in_short(models: &[Scores], comparisons: &[Comparison]) -> String {
+    let line = |title: &str, figures: String, time: &str| {
+        format!("{:TITLE_WIDTH$}{figures}{time:>CELL_WIDTH$}\n", shortened(title, TITLE_WIDTH))
+    };
+    let pictures = models.first().map_or(0, |model| model.pictures);
+    let mut text = line(&format!("on {pictures} pictures"), cells(&Figures::HEADINGS), "ms");
+    text.extend(models.iter().map(|model| line(&model.title(), cells(&model.overall.cells()), &model.time_cell())));
+    text += "\n";
+    text.extend(comparisons.iter().map(|comparison| paragraph(&comparison.sentence())));
+    text += "\nThese flags give the precision and recall above:\n";
+    for model in models {
+        let words = [format!("{}:", model.title())].into_iter().chain(model.quoted_flags());
+        text += &command(wrapped(words, " ", WIDTH - 4));
+    }
+    let rest = "Each class, the sizes and the kinds of error are in --report and --json.";
+    text + "\n" + &paragraph(&format!("{TIME_LEGEND} {rest}"))
+}
+
+fn cells(texts: &[impl AsRef<str>]) -> String {
+    texts.iter().map(|text| right_aligned(text.as_ref(), CELL_WIDTH)).collect()
 }
 
 fn advice(model: &Scores) -> String {
@@ -84,12 +92,16 @@ fn row(name: &str, rest: String) -> String {
     format!("{:NAME_WIDTH$.NAME_WIDTH$}{rest}\n", printable(name))
 }
 
-/// What is too long loses its middle, since models differ in their folders or in their versions.
 fn right_aligned(text: &str, width: usize) -> String {
+    format!("{:>width$}", shortened(text, width))
+}
+
+/// What is too long loses its middle, since models differ in their folders or in their versions.
+fn shortened(text: &str, width: usize) -> String {
     let letters: Vec<char> = printable(text).chars().collect();
     let half = (width - 2) / 2;
     let ends = || letters[..half].iter().chain(&['…']).chain(&letters[letters.len() - half..]).collect();
-    format!("{:>width$}", if letters.len() < width { String::from_iter(&letters) } else { ends() })
+    if letters.len() < width { String::from_iter(&letters) } else { ends() }
 }
 
 /// A name from a file must not move the cursor.

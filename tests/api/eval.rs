@@ -75,7 +75,9 @@ fn classes_are_matched_by_name_and_the_printed_threshold_gives_the_printed_figur
     let scores = eval(folder.path(), &["truth.json", "--json", "--report=new/report.html"]).json();
     assert!(scores["box_ap"].as_f64() > Some(0.7) && scores["mask_ap"].as_f64() > Some(0.7), "{scores}");
     assert!(scores["pictures"] == 8 && scores["classes"][0]["name"] == "RING" && scores["recall"].as_f64() > Some(0.9));
-    assert!(fs::read_to_string(folder.path().join("new/report.html")).unwrap().contains("<polyline"));
+    let report = fs::read_to_string(folder.path().join("new/report.html")).unwrap();
+    assert!(report.contains("<polyline"));
+    assert!(report.contains(&format!("ms for a picture<td>{:.1}", scores["ms_per_picture"].as_f64().unwrap())));
 
     let table = eval(folder.path(), &["truth.json"]).printed;
     let pasted = table.lines().last().unwrap().split(" --class-conf").next().unwrap().split_whitespace();

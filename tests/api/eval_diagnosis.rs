@@ -1,8 +1,10 @@
 //! What `eval` says of why a model fails, of two models, and of how to serve them.
 
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
+use tonic::Status;
 
 use crate::eval::{eval, labelled, save};
 use crate::predict::folder;
@@ -122,6 +124,36 @@ fn two_models_are_compared_on_the_same_pictures_and_their_written_config_serves_
     save(&folder, &truth);
     let run = eval(folder.path(), &[&flags[..], &["--max-tiles=20"]].concat());
     run.failed_with("1 pictures failed");
-    assert_eq!(run.printed.matches("on 8 pictures").count(), 3);
+    assert!(run.printed.starts_with("on 8 pictures"), "{}", run.printed);
     assert!(run.printed.lines().all(|line| line.chars().count() <= 100), "{}", run.printed);
+}
+
+#[test]
+fn four_models_fit_on_one_screen_with_a_row_each_at_the_top() {
+    let (folder, _) = labelled();
+    let names = ["a", "b", "c", "d"];
+    let entry = |name| format!("[[models]]\nname = '{name}'\nfile = '{}'\n", in_repo("models/demo.onnx"));
+    fs::write(folder.path().join("models.toml"), names.map(entry).concat()).unwrap();
+    let printed = eval(folder.path(), &["truth.json", "--config=models.toml"]).printed;
+    let lines: Vec<&str> = printed.lines().collect();
+    assert!(lines.len() <= 24 && lines[0].ends_with(" ms"), "{printed}");
+    for (line, name) in lines[1..].iter().zip(names) {
+        let time: f64 = line.rsplit(' ').next().unwrap().parse().unwrap();
+        assert!(line.starts_with(name) && time > 0.0, "{printed}");
+    }
+}
+
+#[test]
+fn a_model_that_fails_while_it_is_timed_keeps_its_scores() {
+    let (folder, _) = labelled();
+    let calls = AtomicUsize::new(0);
+    let backend = fake::Backend::answering(move |_| match calls.fetch_add(1, Ordering::Relaxed) {
+        0..8 => Ok(fake::reply(&[[320.0, 320.0, 64.0, 64.0, 1.0, 0.9, 1.0]])),
+        _ => Err(Status::invalid_argument("no more")),
+    });
+    fs::write(folder.path().join("labels.txt"), "ring").unwrap();
+    let flags = ["truth.json", "--backend", &backend.start(), "--model=fake", "--labels=labels.txt", "--json"];
+    let run = eval(folder.path(), &flags);
+    assert!(run.json()["pictures"] == 8 && run.json()["ms_per_picture"].is_null(), "{}", run.printed);
+    assert!(run.log.contains("could not be timed"), "{}", run.log);
 }

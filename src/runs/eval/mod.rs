@@ -2,5 +2,6 @@
 
 mod run;
 mod scoring;
+mod timing;
 
 pub use run::{Eval, check, read_truth};

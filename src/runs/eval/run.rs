@@ -11,6 +11,7 @@ use seggate_vision::{Fonts, Tile};
 use serde_json::{Value, json};
 
 use super::scoring::{Pass, Scorer};
+use super::timing::add_times;
 use crate::evaluation::{self, Crowds, Goal, Matched, Overlays, Scoreboard, Scores, Threshold, Trial, Truth};
 use crate::formats::json_line;
 use crate::runs::journal::Console;
@@ -19,7 +20,7 @@ use crate::storage::{Claim, Draft};
 pub struct Eval {
     pub segmenter: Arc<Segmenter>,
     pub truth: Arc<Truth>,
-    /// Each names a model and a version, and gets a column of its own.
+    /// Each names a model and a version, and gets scores of its own.
     pub models: Vec<Options>,
     pub as_json: bool,
     /// This becomes the HTML page.
@@ -58,6 +59,7 @@ impl Eval {
             scores.push(self.scores(scorer, &board, version, &is_scored, console).await?);
             boards.push(board);
         }
+        add_times(&scorers, &mut scores, &is_scored, console).await;
         let against_first = |index| evaluation::compare((&boards[index], &scores[index]), (&boards[0], &scores[0]));
         let comparisons: Vec<_> = (1..scores.len()).map(against_first).collect();
         if self.as_json {

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::{FutureExt, stream};
 use seggate_engine::models::Profile;
@@ -49,6 +50,11 @@ struct Scoring<'a> {
 /// Makes a small overlay of a picture.
 struct Illustrator(Arc<Fonts>);
 
+/// Asks for all that the model finds, and makes nothing of it.
+struct Discard {
+    masks: bool,
+}
+
 impl Scorer {
     pub async fn new(segmenter: &Arc<Segmenter>, options: Options, truth: &Arc<Truth>) -> anyhow::Result<Arc<Self>> {
         let model = segmenter.catalog.find(options.model.as_deref())?;
@@ -78,6 +84,20 @@ impl Scorer {
         let Ok(()) = self.runner_at(conf)?.run_all(pictures, Arc::clone(self), &mut scoring).await;
         console.end_progress();
         Ok(scoring.pass)
+    }
+
+    /// How long each of these pictures takes alone at this threshold, from opening its file to its last mask.
+    pub async fn time(&self, pictures: &[usize], conf: f32) -> Result<Vec<Duration>> {
+        let runner = self.runner_at(conf)?;
+        let discard = Arc::new(Discard { masks: self.profile.has_masks() });
+        let mut times = Vec::new();
+        // One run more comes first and does not count, because the caches still hold another model.
+        for &picture in pictures.last().into_iter().chain(pictures) {
+            let started = Instant::now();
+            Arc::clone(&runner).run_one(self.picture(picture).into(), Arc::clone(&discard)).await?;
+            times.push(started.elapsed());
+        }
+        Ok(times.into_iter().skip(1).collect())
     }
 
     /// The options that serve what was scored, at this threshold.
@@ -144,6 +164,20 @@ impl Sink<Labelled, (Matched, String)> for Scoring<'_> {
             self.pass.version = version;
         }
         self.console.advance();
+        Ok(())
+    }
+}
+
+impl Prepare<Labelled> for Discard {
+    type Output = ();
+
+    const WARNS_OF_TRUNCATION: bool = false;
+
+    fn needs(&self) -> Needs {
+        Needs { masks: self.masks, pixels: false }
+    }
+
+    async fn prepare(self: Arc<Self>, _: Arc<Labelled>, _: Outcome) -> Result<()> {
         Ok(())
     }
 }
