@@ -16,10 +16,10 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 pub use repository::{RepositoryEntry, Version};
 use seggate_engine::backend::{Backend, Description, Engine, ModelFile, ModelId, Unavailable};
-use seggate_engine::models::{LAYOUT_KEY, Overrides, Profile, TrialRun};
+use seggate_engine::models::{LAYOUT_KEY, Overrides, Profile, ProfileError, TrialRun};
 use seggate_engine::onnx::{Compact, Onnx};
-use seggate_vision::Layout;
 use seggate_vision::error::Code;
+use seggate_vision::{Layout, has_lost_scores};
 
 pub struct Recipe {
     /// `None` leaves the graph as it is.
@@ -51,6 +51,10 @@ pub async fn prepare(path: &Path, recipe: &Recipe) -> anyhow::Result<Version> {
             if let Some(form) = compact {
                 make_compact(&mut model, &profile, form, engine).await?;
             }
+        }
+        // No client could use such a model, so it is not passed through either.
+        Err(why) if matches!(why.downcast_ref(), Some(ProfileError::Refused(refusal)) if has_lost_scores(refusal)) => {
+            return Err(why);
         }
         Err(why) if compact.is_none() && overrides.labels.is_none() => {
             tracing::warn!("seggate can only pass this model through: {why:#}")
@@ -109,8 +113,8 @@ async fn profile(
             let description = backend.describe(&id).await?;
             (backend, description)
         };
-    Ok(Profile::learn(&*backend, id, Description { metadata: model.metadata(), ..description }, overrides, trial_run)
-        .await?)
+    let description = Description { metadata: model.metadata(), table_step: Some(model.table_step()), ..description };
+    Ok(Profile::learn(&*backend, id, description, overrides, trial_run).await?)
 }
 
 /// A model may be a stranger's, so it cannot name a file in another folder.

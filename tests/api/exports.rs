@@ -19,12 +19,12 @@ const CORNERS: [f64; 4] = [440.0, 260.0, 840.0, 460.0];
 /// The same box in shares of a picture that has been stretched.
 const STRETCHED: [f32; 4] = [0.5, 0.5, 400.0 / 1280.0, 200.0 / 720.0];
 
-fn model() -> ConstantModel {
+pub fn model() -> ConstantModel {
     ConstantModel::taking(&INPUT)
 }
 
 /// The reply or else the log. `labels` is also there, as a file of that name.
-fn predict(model: ConstantModel, labels: &str, flags: &[&str]) -> Result<Value, String> {
+pub fn predict(model: ConstantModel, labels: &str, flags: &[&str]) -> Result<Value, String> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("m.onnx"), model.file()).unwrap();
     fs::write(folder.path().join("labels"), labels).unwrap();
@@ -268,6 +268,19 @@ fn other_kinds_of_model_are_refused_by_name_with_no_metadata() {
     for flags in [&[][..], &["--layout=yolov5"], &["--layout=yolov8"]] {
         assert_refused(model().rows("out", [8400, 8], &[&[0.0, 0.0, 1.83, 1.14, 0.9, 0.0, 1.0]]), flags, "YOLOX");
     }
+}
+
+#[test]
+fn d_fine_is_refused_by_name() {
+    let d_fine = model().also_taking("orig_target_sizes", &[1, 2]).rows("boxes", [300, 4], &[]);
+    assert_refused(d_fine, &[], "D-FINE");
+}
+
+#[test]
+fn a_class_map_is_refused_as_semantic_segmentation() {
+    let map = || model().output("out", &[1, 640, 640], |_| ());
+    assert_refused(map().in_bytes(), &[], "semantic segmentation");
+    assert_refused(map().with("task", "semantic"), &[], "semantic segmentation");
 }
 
 #[test]

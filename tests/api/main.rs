@@ -53,6 +53,7 @@ mod pictures;
 mod predict;
 mod predict_faults;
 mod python;
+mod quantised_scores;
 mod real_data;
 mod recipes;
 mod redact;

@@ -53,7 +53,7 @@ pub use geometry::{Placement, Rect, Resize, Size, Window};
 pub use groups::Groups;
 pub use heads::{
     COMPACT_CANDIDATES, COMPACT_SCORES, Decoding, Filter, Head, Hints, Layout, MAX_CLASSES, MAX_MERGED,
-    is_list_of_all_pictures, recognise, stride_of,
+    has_lost_scores, is_list_of_all_pictures, recognise, stride_of,
 };
 pub use instance::{Detections, Instance};
 pub use mask::{Mask, Span};

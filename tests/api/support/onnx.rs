@@ -6,6 +6,7 @@ use seggate_engine::wire::onnx as wire;
 use wire::value::{Axis, Shape, TensorType, Type};
 
 const FLOAT: i32 = 1;
+const UINT8: i32 = 2;
 
 pub struct ConstantModel {
     input: Vec<i64>,
@@ -58,6 +59,45 @@ impl ConstantModel {
         self.output(name, &[batch, channels, 8400], |table| {
             first.iter().enumerate().for_each(|(channel, &value)| table[[0, channel, 0]] = value);
         })
+    }
+
+    /// The latest output passes through UINT8 with this scale, as after a static quantisation.
+    pub fn rounded(self, step: f32) -> Self {
+        self.through(step, &["QuantizeLinear", "DequantizeLinear"])
+    }
+
+    /// The latest output becomes UINT8.
+    pub fn in_bytes(mut self) -> Self {
+        let output = self.graph.outputs.last_mut().unwrap();
+        output.r#type.as_mut().unwrap().tensor.as_mut().unwrap().element_type = UINT8;
+        self.through(1.0, &["QuantizeLinear"])
+    }
+
+    /// Puts operators that take a scale and a zero point before the latest output.
+    fn through(mut self, scale: f32, operators: &[&str]) -> Self {
+        let output = self.graph.outputs.last().unwrap().name.clone();
+        let [scale, zero] = [("scale", FLOAT, scale.to_le_bytes().to_vec()), ("zero point", UINT8, vec![0])].map(
+            |(role, element_type, raw)| {
+                let name = format!("{output} {role}");
+                let constant = wire::Constant { name, element_type, raw: raw.into(), ..Default::default() };
+                self.graph.constants.push(constant.encode_to_vec().into());
+                constant.name
+            },
+        );
+        for &operator in operators {
+            let between = format!("{output} before {operator}");
+            let maker = wire::Node::decode(self.graph.nodes.pop().unwrap()).unwrap();
+            let maker = wire::Node { outputs: vec![between.clone()], ..maker };
+            let (inputs, outputs) = (vec![between, scale.clone(), zero.clone()], vec![output.clone()]);
+            let node = wire::Node { operator: operator.into(), inputs, outputs, ..Default::default() };
+            self.graph.nodes.extend([maker, node].map(|node| node.encode_to_vec().into()));
+        }
+        self
+    }
+
+    pub fn also_taking(mut self, name: &str, shape: &[i64]) -> Self {
+        self.graph.inputs.push(value(name, shape));
+        self
     }
 
     pub fn with(mut self, key: &str, value: &str) -> Self {

@@ -54,6 +54,8 @@ pub struct Description {
     pub metadata: Option<String>,
     /// The SHA-256 of the model's file. A server does not give it.
     pub digest: Option<String>,
+    /// The step to which a quantised graph rounds its boxes and scores, or else 0. A server does not give it.
+    pub table_step: Option<f32>,
     /// Whether the model's table has only the rows that a call's [`Demand`] wants.
     pub omits_rows: bool,
     /// Whether the model also takes smaller inputs than it lists, in multiples of its stride.

@@ -87,6 +87,7 @@ impl ExportMetadata {
             Some("pose") => "pose",
             Some("keypoints") => "keypoints (it is a pose model)",
             Some("backbone") => "backbone (it gives only features)",
+            Some("semantic") => "semantic (semantic segmentation, with one map for the whole picture)",
             Some("obb") => "obb (rotated boxes)",
             Some("classify") => "classify (it is a classifier)",
             _ => return Ok(()),

@@ -34,4 +34,4 @@ pub use names::Labels;
 pub use overrides::{Overrides, parse_input_size, parse_layout, read_labels};
 pub use passthrough::Passthrough;
 pub use profile::Profile;
-pub use trial::TrialRun;
+pub use trial::{ProfileError, TrialRun};

@@ -54,6 +54,7 @@ impl Profile {
             layout: description.layout.or(overrides.layout).or(metadata.layout),
             end_to_end: metadata.end_to_end,
             class_count: overrides.labels.as_ref().map(|labels| labels.count(exported_count)).or(exported_count),
+            table_step: description.table_step,
         };
 
         let trial = Trial { backend, model, description: &description, run: trial_run };
@@ -216,6 +217,12 @@ fn inputs(
         let found = listed.iter().map(TensorSpec::to_string).collect::<Vec<_>>().join(", ");
         Code::UnsupportedModel.because(format!("the model does not fit: found {found}, but expected {expected}"))
     };
+    if listed.iter().any(|input| input.name == "orig_target_sizes") {
+        return Err(Code::UnsupportedModel.because(
+            "the model takes orig_target_sizes beside the picture, as D-FINE, DEIM and the original RT-DETR do; seggate \
+             does not serve those, but serves RT-DETR as Ultralytics exports it, and RF-DETR",
+        ));
+    }
     let input = at(asked.or(metadata.input_size)).ok_or_else(|| refuse(InputFormat::EXPECTED))?;
     let Some(asked) = asked else { return Ok((input, Vec::new())) };
     if input.size != asked {

@@ -7,6 +7,7 @@ mod compact;
 mod file;
 mod free_sides;
 mod half;
+mod rounding;
 mod wiring;
 
 pub use best_rows::{SHORTLIST, SHORTLIST_CONFIDENCES};

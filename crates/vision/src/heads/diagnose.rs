@@ -10,9 +10,12 @@ pub fn by_shape(outputs: &[TensorSpec]) -> Option<Error> {
     let shapes: Vec<Vec<usize>> =
         outputs.iter().map(|output| output.shape.iter().flatten().copied().collect()).collect();
     let shapes: Vec<&[usize]> = shapes.iter().map(Vec::as_slice).collect();
+    let semantic = || unsupported("it gives one map for the whole picture, as in semantic segmentation");
     match shapes[..] {
         [[1, _] | [1, _, 1, 1]] => Some(unsupported("it gives one score for each class, so this is a classifier")),
-        [[1, _, _, _]] => Some(unsupported("it gives one map for the whole picture, as in semantic segmentation")),
+        [[1, _, _, _]] => Some(semantic()),
+        // The map holds each pixel's class.
+        [[1, _, _]] if !outputs.iter().any(TensorSpec::is_float) => Some(semantic()),
         [&[1, 0..=MAX_KEPT_ROWS, 7]] => {
             Some(unsupported("each box has an angle, so this is a model of rotated boxes (OBB)"))
         }

@@ -5,9 +5,11 @@ use strum::VariantArray;
 
 use super::checks::unsupported;
 use super::filter::Filter;
-use super::head::{Head, Layout};
+use super::floats::Floats;
+use super::head::{Head, Layout, find_output};
 use super::prototypes::PrototypeOutput;
 use super::reader::{Reader, Signature};
+use super::rounding::{self, Rounding};
 use super::yolo::YoloHead;
 use super::{compact, diagnose, efficient_nms, end_to_end, rf_detr, rt_detr, yolov5, yolov7_end_to_end, yolov8};
 use crate::error::{Code, Error, Result};
@@ -24,6 +26,8 @@ pub struct Hints {
     pub end_to_end: Option<bool>,
     /// How many class names there are.
     pub class_count: Option<usize>,
+    /// The step to which the graph rounds its whole table, or 0 if it does not. A model server shows no graph.
+    pub table_step: Option<f32>,
 }
 
 /// The shapes are those of one picture's outputs. `trial` is the model's reply to any picture; without one, the
@@ -85,7 +89,7 @@ impl Model<'_> {
             let mut heads = Vec::new();
             for (rank, prototypes) in self.prototype_guesses().into_iter().enumerate() {
                 for head in group.iter().filter_map(|&layout| self.fit(layout, prototypes.clone())) {
-                    match self.check_values(&*head) {
+                    match self.check_rounding(&*head).and_then(|()| self.check_values(&*head)) {
                         Ok(()) => heads.push((rank, head)),
                         // Nearly any table has RT-DETR's shape, so its error is reported only if it was named.
                         Err(_) if head.layout() == Layout::RtDetr && self.hints.layout.is_none() => {}
@@ -110,7 +114,7 @@ impl Model<'_> {
 
     /// The head of this layout, if the shapes allow it.
     fn fit(&self, layout: Layout, prototypes: Option<PrototypeOutput>) -> Option<Box<dyn Head>> {
-        let Hints { layout: named, end_to_end, class_count } = self.hints;
+        let Hints { layout: named, end_to_end, class_count, .. } = self.hints;
         let forced = named.is_some() || (layout == Layout::EndToEnd && end_to_end == Some(true));
         let coefficients = prototypes.as_ref().map_or(0, |output| output.count);
         let signature = Signature { input: self.input, outputs: self.outputs, coefficients, forced };
@@ -131,6 +135,27 @@ impl Model<'_> {
         let ignores_prototypes = prototypes.is_none() && self.grids().iter().any(|grid| self.is_fine(grid));
         let is_confirmed = self.trial.is_some() || (class_count.is_some() && reader.class_count() == class_count);
         (!ignores_prototypes || is_confirmed).then(|| Box::new(YoloHead { layout, reader, prototypes }) as _)
+    }
+
+    /// Refuses a model whose scores were lost in quantisation.
+    fn check_rounding(&self, head: &dyn Head) -> Result<()> {
+        // Scores in an output of their own have a scale of their own.
+        let [output] = head.box_outputs() else { return Ok(()) };
+        if let Some(step) = self.hints.table_step {
+            return rounding::check_step(step);
+        }
+        let Some(reply) = self.trial.filter(|_| self.hints.layout.is_none()) else { return Ok(()) };
+        let table = match head.layout() {
+            Layout::YoloV5 => Floats::of(find_output(reply, output)?)?,
+            Layout::YoloV8 => Floats::of(find_output(reply, output)?)?.reversed_axes(),
+            _ => return Ok(()),
+        };
+        // A detector's reply can show no more than this, so the operator gets the last word.
+        let Some(Rounding::OnlyBoxes { step }) = Rounding::of(&table) else { return Ok(()) };
+        let named = Setting("layout").with(head.layout());
+        rounding::check_step(step).map_err(|why| {
+            why.code.because(format!("each score of a trial run is 0, so it seems that {why} ({named} overrules this)"))
+        })
     }
 
     fn check_values(&self, head: &dyn Head) -> Result<()> {

@@ -10,6 +10,7 @@ use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output, with_free_axes};
 use super::reader::{Reader, Signature};
+use super::rounding;
 use crate::error::Result;
 use crate::geometry::Rect;
 use crate::tensor::{Tensor, TensorSpec};
@@ -101,7 +102,9 @@ impl Reader for YoloV5 {
     }
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
-        let table = self.table(reply)?.slice(s![.., ..FIRST_CLASS + self.classes]);
+        let table = self.table(reply)?;
+        rounding::check_table(&table, FIRST_CLASS + self.classes)?;
+        let table = table.slice(s![.., ..FIRST_CLASS + self.classes]);
         let unit = BoxUnit::of(&table.slice(s![.., ..OBJECTNESS]));
         // Class scores are at most 1, so objectness alone rejects nearly every row, from one cache line.
         let objectness = table.slice(s![.., OBJECTNESS]).to_vec();

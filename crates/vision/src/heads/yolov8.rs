@@ -8,6 +8,7 @@ use super::filter::Filter;
 use super::floats::Floats;
 use super::head::{MAX_CLASSES, find_output, with_free_axes};
 use super::reader::{Reader, Signature};
+use super::rounding;
 use crate::error::Result;
 use crate::geometry::Rect;
 use crate::tensor::{Tensor, TensorSpec};
@@ -94,6 +95,7 @@ impl Reader for YoloV8 {
 
     fn candidates(&self, reply: &[Tensor], filter: &Filter) -> Result<Candidates> {
         let table = self.table(reply)?;
+        rounding::check_table(&table.reversed_axes(), FIRST_CLASS + self.classes)?;
         let lowest = filter.lowest_admitted();
         let highest = self.highest_scores(&table)?;
         let unit = BoxUnit::of(&table.slice(s![..FIRST_CLASS, ..]));

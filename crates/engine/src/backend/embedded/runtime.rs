@@ -8,6 +8,7 @@ use super::onnxruntime::Library;
 use super::queue::VERSION;
 use super::session::{Inputs, ModelFile, Session};
 use crate::backend::interface::Description;
+use crate::onnx::Onnx;
 
 #[derive(Clone)]
 pub enum Runtime {
@@ -50,6 +51,7 @@ pub fn describe(session: &dyn Session, file: &ModelFile) -> anyhow::Result<Descr
         platform: "onnx".into(),
         inputs,
         outputs,
+        table_step: Onnx::parse(file.read()?).ok().map(|model| model.table_step()),
         metadata: Some(session.metadata().into_iter().collect::<serde_json::Value>().to_string()),
         digest: Some(file.digest()?),
         ..Description::default()
