@@ -1,5 +1,6 @@
 //! What a request can ask for, whichever way it comes in.
 
+mod baseline;
 mod defaults;
 mod kinds;
 mod named;

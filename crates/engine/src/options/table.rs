@@ -151,7 +151,7 @@ pub struct Setting {
     /// Gives its JSON Schema, with its value in these options as the default.
     pub schema: fn(&Options) -> Value,
     /// Gives its value in these options as text, for comparing.
-    show: fn(&Options) -> String,
+    pub(super) show: fn(&Options) -> String,
     /// Sets it from each value that was given. The error's text is written to follow the option's name.
     pub write: fn(&mut Options, &[String]) -> Result<(), String>,
 }
@@ -197,15 +197,6 @@ impl Options {
     pub(crate) fn check_typed(&self) -> Result<()> {
         let as_text = |(setting, value): (&Setting, Value)| (setting.name.to_owned(), as_query_text(&value));
         self.with(self.detection_changes().into_iter().map(as_text)).map(drop)
-    }
-
-    /// The options that differ from seggate's own defaults, as text. A release that adds an option gives the same.
-    pub fn changes(&self) -> Vec<String> {
-        let defaults = Self::default();
-        let changed = SETTINGS.iter().filter(|setting| (setting.show)(self) != (setting.show)(&defaults));
-        let own = changed.map(|setting| format!("{}={}", setting.name, (setting.show)(self)));
-        let counted = self.counted_as.iter().flat_map(|options| options.changes());
-        own.chain(counted.map(|change| format!("counted_as.{change}"))).collect()
     }
 
     /// The options that decide what is detected, and differ from seggate's own defaults, each with its value.
