@@ -1,4 +1,4 @@
-// What the gateway serves. It is asked again and again, because it may be restarted with anything else.
+// What the gateway serves. It is asked again and again, because it may be restarted, or a model replaced.
 
 import { adviceFor } from "./advice.js";
 import { asJson, call, hasKey, useKey } from "./api.js";
@@ -50,8 +50,8 @@ function adoptChoice() {
   const unready = model ? `The model is not ready; this page keeps checking. The reason: ${model.note}` : "This server has no segmentation model.";
   say("unready", model?.ready ? "" : unready);
   byId("demo").hidden = !model?.demo;
-  // A backend that goes away changes no result that it has given.
-  const now = JSON.stringify([model, limits]);
+  // A backend that goes away changes no result that it has given, and nor does the note on a file that is refused.
+  const now = JSON.stringify([{ ...model, note: null }, limits]);
   if (now === known || (known && !model?.ready && model?.name === JSON.parse(known)[0]?.name)) return false;
   known = now;
   gateway.dispatchEvent(new Event("change"));

@@ -1,8 +1,8 @@
-//! Ctrl-C and SIGTERM, for the commands that have ffmpeg to stop and drafts to remove or finish.
+//! Ctrl-C and SIGTERM, for the commands that have ffmpeg to stop and drafts to remove or finish; and the server's SIGHUP.
 
 use std::time::{Duration, Instant};
 
-use futures_util::stream::{self, StreamExt};
+use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 /// From now on, those signals cancel the token instead of ending the process. A second one does end it.
@@ -32,4 +32,15 @@ pub fn catch() -> std::io::Result<CancellationToken> {
     };
     std::thread::Builder::new().name("signals".into()).spawn(move || runtime.block_on(watch))?;
     Ok(interrupted)
+}
+
+/// From now on, SIGHUP gives an item instead of ending the process.
+pub fn hangups() -> std::io::Result<BoxStream<'static, ()>> {
+    #[cfg(unix)]
+    {
+        let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+        Ok(stream::poll_fn(move |context| signal.poll_recv(context)).boxed())
+    }
+    #[cfg(windows)]
+    Ok(stream::empty().boxed())
 }

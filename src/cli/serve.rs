@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, value_parser};
+use futures_util::StreamExt;
 use seggate_engine::Mode;
 use seggate_engine::pipeline::{MIB, Pool};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::access_flags::AccessFlags;
 use super::event_flags::EventFlags;
@@ -92,6 +94,8 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
+        // SIGHUP must not end the process even while the models are first loaded.
+        let hangups = interruption::hangups()?;
         let access = self.access.access()?;
         let downloads = Arc::new(self.access.downloads()?);
         let label_studio = self.access.label_studio()?;
@@ -103,6 +107,12 @@ impl Serve {
         let site = flags.models.config.as_deref().map(SiteFile::read).transpose()?.unwrap_or_default();
         let mode = Mode::Server { max_queue: self.max_queue };
         let segmenter = flags.open_in(mode, self.max_videos.into(), site.cameras.len(), passthrough).await?;
+        let to_reload = Arc::clone(&segmenter);
+        let _reloading = AbortOnDropHandle::new(tokio::spawn(hangups.for_each(move |()| {
+            tracing::info!("SIGHUP: looking at the models' files");
+            let segmenter = Arc::clone(&to_reload);
+            async move { segmenter.catalog.look_at_files().await }
+        })));
         let to_sweep = outputs.clone();
         std::thread::spawn(move || to_sweep.sweep(usize::MAX));
         let outputs = Outputs::new(outputs);

@@ -47,7 +47,7 @@ pub fn frame_line(
     report.overlay_base64 = inline_png.map(|png| BASE64_STANDARD.encode(png));
     fields.insert("frame".into(), frame.index.into());
     fields.insert("time".into(), ((frame.time * 1e6).round() / 1e6).into());
-    let legend = Legend { options, classes: segmentation.names() };
+    let legend = Legend { options, classes: segmentation.counted_names() };
     let camera = segmentation.figures().drawn;
     let more = FrameFields {
         fields,

@@ -59,6 +59,8 @@ struct RequestInfo {
 struct ModelVersion {
     name: String,
     version: String,
+    /// The revision that has answered, as `/models` names it. The header `X-Seggate-Revision` has it too.
+    revision: String,
 }
 
 /// In pixels.
@@ -124,7 +126,11 @@ impl Report {
     pub fn new(file_id: String, found: &Segmentation, detections: Vec<Detection>, timings: Timings) -> Self {
         Self {
             request_info: RequestInfo { file_id, process_time: 0.0 },
-            model: ModelVersion { name: found.model.clone(), version: found.version.clone() },
+            model: ModelVersion {
+                name: found.model.clone(),
+                version: found.version.clone(),
+                revision: found.revision().into(),
+            },
             image: found.size.into(),
             tiles: (found.tiles > 0).then_some(found.tiles),
             detections,
@@ -148,6 +154,10 @@ impl Report {
         self.overlay_base64.is_some()
             || self.detections.len() > 300
             || self.detections.iter().any(|found| found.mask.is_some())
+    }
+
+    pub fn revision(&self) -> &str {
+        &self.model.revision
     }
 
     pub fn warn(&mut self, warning: Warning) {

@@ -14,7 +14,7 @@ use url::Url;
 use super::body::base64;
 use super::body::reply::WARNING;
 use super::error::ApiError;
-use super::trace::{REQUEST_ID, VIDEO_DURATION};
+use super::trace::{REQUEST_ID, REVISION, VIDEO_DURATION};
 
 /// It has no `Debug`, so that keys cannot reach a log.
 pub struct Access {
@@ -78,6 +78,7 @@ impl Access {
             .allow_any_header()
             .expose_headers([
                 REQUEST_ID.as_str(),
+                REVISION.as_str(),
                 WARNING,
                 VIDEO_DURATION.as_str(),
                 RETRY_AFTER.as_str(),

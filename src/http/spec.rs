@@ -64,6 +64,11 @@ pub fn spec(needs_key: bool) -> Spec {
         let own = operation["parameters"].as_array().cloned().unwrap_or_default();
         operation["parameters"] = own.into_iter().chain(SETTINGS.iter().map(parameter)).collect();
         add_errors(operation, Code::iter().filter(|&code| can_occur(code, path)));
+        if let Some(result) = operation["responses"].get_mut("200") {
+            let description = "The revision of the model that has answered, as `/models` names it";
+            result["headers"] =
+                json!({"X-Seggate-Revision": {"description": description, "schema": {"type": "string"}}});
+        }
         // Swagger UI offers the first kind of body, and this one has a button for the file.
         if let Some(bodies) = operation.pointer_mut("/requestBody/content").and_then(Value::as_object_mut)
             && let Some(form) = bodies.shift_remove(MULTIPART)

@@ -17,6 +17,7 @@ use super::prefix;
 use super::service::Service;
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+pub const REVISION: HeaderName = HeaderName::from_static("x-seggate-revision");
 pub const VIDEO_DURATION: HeaderName = HeaderName::from_static("x-video-duration");
 /// What proxies log for a client that left before its answer.
 const CLIENT_GONE: u16 = 499;
@@ -39,12 +40,18 @@ pub struct Trace {
     /// What a link to the gateway must start with; empty unless a proxy offers it under a path.
     pub prefix: String,
     model: Rc<OnceCell<String>>,
+    revision: Rc<OnceCell<String>>,
 }
 
 impl Trace {
     /// `name` becomes a label, so it is one of the served models' and never a client's text.
     pub fn set_model(&self, name: &str) {
         self.model.get_or_init(|| name.to_owned());
+    }
+
+    /// Names the model's revision that has answered, if one has, in the reply's head.
+    pub fn set_revision(&self, revision: Option<String>) {
+        _ = revision.map(|revision| self.revision.set(revision));
     }
 }
 
@@ -74,7 +81,7 @@ pub async fn record(
     let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(is_plain);
     let id = given.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), str::to_owned);
     let prefix = service.prefix.clone().or_else(|| prefix::forwarded(request.headers())).unwrap_or_default();
-    let trace = Trace { id, started: Instant::now(), prefix, model: Rc::default() };
+    let trace = Trace { id, started: Instant::now(), prefix, model: Rc::default(), revision: Rc::default() };
     request.extensions_mut().insert(trace.clone());
     // The route's pattern, never the path or the query: they hold unguessable names and signed URLs.
     let route = request.match_pattern().map_or("other".into(), |pattern| pattern.replace(":.*", ""));
@@ -86,6 +93,9 @@ pub async fn record(
     log.error = response.response().error().and_then(|error| error.as_error()).map(|ApiError(error)| error.clone());
     if let Ok(id) = HeaderValue::from_str(&log.trace.id) {
         response.headers_mut().insert(REQUEST_ID, id);
+    }
+    if let Some(Ok(revision)) = log.trace.revision.get().map(|revision| HeaderValue::from_str(revision)) {
+        response.headers_mut().insert(REVISION, revision);
     }
     Ok(response)
 }

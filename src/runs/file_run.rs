@@ -74,6 +74,14 @@ pub enum Summary {
 }
 
 impl Summary {
+    /// The revision of the model that has answered.
+    pub fn revision(&self) -> Option<&str> {
+        match self {
+            Self::Picture(report) | Self::Raster { report, .. } => Some(report.revision()),
+            Self::Video(video) => video.revision.as_deref(),
+        }
+    }
+
     pub fn warnings(&self) -> &[Warning] {
         match self {
             Self::Picture(report) | Self::Raster { report, .. } => &report.warnings,

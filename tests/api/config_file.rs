@@ -71,7 +71,8 @@ fn models_and_versions_on_several_backends_are_served_at_once() {
         [("", "yolo", "2"), ("version=1", "yolo", "1"), ("model=old", "old", "1"), ("model=here", "here", "1")]
     {
         let report = gateway.get(&format!("/inference?{query}")).json();
-        assert!(class_names(&report) == TEST_SHAPES && report["model"] == json!({"name": name, "version": version}));
+        assert!(class_names(&report) == TEST_SHAPES);
+        assert_eq!([&report["model"]["name"], &report["model"]["version"]], [name, version]);
     }
     let inputs = json!([{"name": "TEXT", "datatype": "BYTES", "shape": [1], "data": ["hi"]}]);
     let reply = gateway.infer("loud", json!({"inputs": inputs})).json();

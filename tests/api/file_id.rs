@@ -13,7 +13,8 @@ fn the_default_picture_gives_the_whole_reply_and_both_files() {
     let report = gateway.get("/inference").json();
     assert_eq!(report["request_info"]["file_id"], "test.png");
     assert!(report["request_info"]["process_time"].as_f64().unwrap() > 0.0);
-    assert_eq!(report["model"], json!({"name": "demo", "version": "1"}));
+    let revision = &gateway.get("/models").json()["models"][0]["revision"];
+    assert_eq!(report["model"], json!({"name": "demo", "version": "1", "revision": revision}));
     assert_eq!(report["image"], json!({"width": 960, "height": 640}));
     assert_eq!((&report["truncated"], &report["overlay_url"]), (&json!(false), &json!("/outputs/test-seg.png")));
     for stage in ["decode", "preprocess", "inference", "postprocess", "render"] {

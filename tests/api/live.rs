@@ -13,7 +13,7 @@ fn ground() -> RgbImage {
 }
 
 /// One of the sample's circles, in a square of 120 pixels whose left side is at `x`.
-fn circle_at(x: i64) -> Vec<u8> {
+pub fn circle_at(x: i64) -> Vec<u8> {
     let circle = crop_imm(&pixels(TEST_PNG), 240, 340, 240, 240).to_image();
     let mut frame = ground();
     replace(&mut frame, &resize(&circle, 120, 120, FilterType::Triangle), x, 100);

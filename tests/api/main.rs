@@ -59,6 +59,7 @@ mod recipes;
 mod redact;
 mod redact_folder;
 mod release;
+mod replaced_models;
 mod replicas;
 mod results;
 mod routes;

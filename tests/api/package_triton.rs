@@ -25,8 +25,8 @@ fn written(entry: &Entry, text: &str) -> String {
 fn an_export_with_nms_is_not_batched_and_says_so() {
     let nms = node("NonMaxSuppression", &["boxes", "scores"]);
     let mut branch = node("If", &["any"]);
-    let graph = Some(wire::node_outline::Graph { nodes: vec![nms.clone()] });
-    branch.attributes.push(wire::node_outline::Attribute { graph });
+    let graph = Some(wire::node_outline::Graph { nodes: vec![nms.clone()], ..Default::default() });
+    branch.attributes.push(wire::node_outline::Attribute { graph, ..Default::default() });
     for (export, batches) in [
         (dynamic().with_metadata("args", "{'batch': 1, 'nms': True, 'dynamic': True}"), false),
         (dynamic().with_node(&nms), false),

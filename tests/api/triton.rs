@@ -10,7 +10,7 @@ fn an_address_and_a_name_are_enough() {
     let gateway = triton.gateway(&["--model", "named", "--model", "bare", "--model", "absent"]);
 
     let (remote, embedded) = (gateway.get("/inference").json(), Gateway::start(&[]).get("/inference").json());
-    assert_eq!(remote["model"], serde_json::json!({"name": "named", "version": "1"}));
+    assert_eq!([&remote["model"]["name"], &remote["model"]["version"]], ["named", "1"]);
     assert_eq!(class_names(&remote), TEST_SHAPES);
     for (remote, embedded) in detections(&remote).iter().zip(detections(&embedded)) {
         assert!(corners(remote).iter().zip(corners(embedded)).all(|(a, b)| (a - b).abs() < 0.1));

@@ -94,5 +94,6 @@ pub async fn batch(
     let runner = service.retrying_runner(inference.options.clone(), &trace.id).await?;
     let mut list = JsonList::new(&service.segmenter, OnFailure::ListError)?;
     runner.run_all(stream::iter(pictures), inference, &mut list).await?;
+    trace.set_revision(runner.revision());
     Ok(json_reply(list.finish_as_results(), &[], &service.outgoing))
 }

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use crate::http::body::reply::{reply_body, result_head};
 use crate::http::error::ApiError;
 use crate::http::service::Service;
+use crate::http::trace::Trace;
 use crate::runs::cameras::CameraReport;
 
 #[derive(Serialize, ToSchema)]
@@ -39,9 +40,11 @@ pub async fn state(name: Path<String>, service: Data<Service>) -> Result<Json<Ca
         (inline(Jpeg) = "image/jpeg"), (inline(Jpeg) = "application/octet-stream"),
     ))),
 )]
-pub async fn snapshot(name: Path<String>, service: Data<Service>) -> Result<HttpResponse, ApiError> {
+pub async fn snapshot(name: Path<String>, trace: Trace, service: Data<Service>) -> Result<HttpResponse, ApiError> {
     let camera = service.cameras.find(&name)?;
-    Ok(result_head("image/jpeg", &[]).body(reply_body(camera.snapshot().await?.into(), &service.outgoing)))
+    let (jpeg, revision) = camera.snapshot().await?;
+    trace.set_revision(Some(revision));
+    Ok(result_head("image/jpeg", &[]).body(reply_body(jpeg.into(), &service.outgoing)))
 }
 
 #[derive(ToSchema)]

@@ -132,7 +132,8 @@ async fn answer(
     let (service, input) = (picture.service.clone(), picture.input());
     let run = async {
         let runner = Runner::open(&service.segmenter, inference.options.clone(), RetryPolicy::never(), &trace.id)?;
-        runner.run_one(picture.into(), Arc::clone(&inference)).await
+        let answer = Arc::clone(&runner).run_one(picture.into(), Arc::clone(&inference)).await;
+        answer.inspect(|_| trace.set_revision(runner.revision()))
     };
     let answered = run.await;
     if let (Err(_), Some(input)) = (&answered, &input) {

@@ -45,6 +45,8 @@ struct Status {
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the reply in OpenAPI")]
 struct Outcome {
+    /// The revision of the model that has done the job.
+    revision: Option<String>,
     /// A JSON line for each frame or for the picture; with `format=mot`, that text.
     lines_url: Option<String>,
     /// The result video or picture.

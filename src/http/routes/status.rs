@@ -5,7 +5,7 @@ use actix_web::web::{Data, Json};
 use seggate_engine::models::{Model, demo_note};
 use seggate_engine::options::{Options, SETTINGS, Setting};
 use seggate_vision::class_colour;
-use seggate_vision::error::{Code, Result};
+use seggate_vision::error::{Code, Error, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -31,7 +31,7 @@ struct UploadLimits {
 struct ModelInfo {
     name: String,
     versions: Vec<String>,
-    /// It changes with the weights and the class names. It is null until the model is ready.
+    /// It changes with the weights and the class names, and each reply names its own. It is null until the model is ready.
     #[schema(required)]
     revision: Option<String>,
     ready: bool,
@@ -48,7 +48,7 @@ struct ModelInfo {
     runs_on: String,
     /// Whether this is the built-in demo.
     demo: bool,
-    /// Why it is not ready, or what to know about the demo.
+    /// Why it is not ready, why its replaced file has not taken over, or what to know about the demo.
     #[schema(required)]
     note: Option<String>,
     /// What it takes for each request option that has a default.
@@ -67,7 +67,7 @@ impl From<&Model> for ModelInfo {
         Self {
             name: model.name.clone(),
             versions: profile.map(|profile| profile.description.versions.clone()).unwrap_or_default(),
-            revision: profile.map(|profile| profile.revision()),
+            revision: profile.map(|profile| profile.revision.clone()),
             ready: profile.is_some(),
             layout: profile.map(|profile| profile.head.name()),
             input_size: profile.map(|profile| profile.input.size.into()),
@@ -75,11 +75,16 @@ impl From<&Model> for ModelInfo {
             class_colors: (0..profile.map_or(0, |profile| profile.names.len())).map(css_colour).collect(),
             runs_on: model.runs_on(),
             demo: model.is_demo,
-            note: status.err().map(|why| why.message).or_else(|| model.is_demo.then(demo_note)),
+            note: note(model, status.err()),
             defaults: by_name(&model.defaults.serving),
             hiding_defaults: by_name(&model.defaults.hiding_on_server()),
         }
     }
+}
+
+fn note(model: &Model, unready: Option<Error>) -> Option<String> {
+    let notes = [unready.map(|why| why.message), model.refusal(), model.is_demo.then(demo_note)];
+    notes.into_iter().flatten().reduce(|first, next| format!("{first}; {next}"))
 }
 
 fn by_name(defaults: &Options) -> serde_json::Value {

@@ -48,7 +48,7 @@ pub struct VideoForm {
 /// Segment and track a video from the inputs folder
 ///
 /// Each line is the reply of `/inference` with `frame` and `time`, and a `track_id` in each detection.
-/// The last is `{"done": true, "frames", "overlay_url"}`, or an error. The result is stored as `<stem>-seg.mp4`,
+/// The last is `{"done": true, "frames", "revision", "overlay_url"}`, or an error. The result is stored as `<stem>-seg.mp4`,
 /// or with a hiding render as `<stem>-blur.mp4` and so on. With a `line` or a `zone`, frames gain `events`, and the last
 /// line gains `counts`, `counts_url`, `events_url` and `tracks_url`.
 #[utoipa::path(
@@ -133,8 +133,8 @@ async fn answer(
     let streaming = Streaming {
         service: service.clone().into_inner(),
         options,
-        prefix: trace.prefix,
-        request_id: trace.id,
+        prefix: trace.prefix.clone(),
+        request_id: trace.id.clone(),
         head: Arc::clone(&head),
         sender,
     };
@@ -149,6 +149,7 @@ async fn answer(
     } else {
         (first, result_head(NDJSON, &[]))
     };
+    trace.set_revision(head.lock().revision.clone());
     // This stops nginx from holding the lines back.
     response.insert_header(("X-Accel-Buffering", "no"));
     if let Some(seconds) = head.lock().seconds {
@@ -185,6 +186,7 @@ async fn gather(first: Bytes, pieces: &mut mpsc::Receiver<Result<Bytes>>, patien
 #[derive(Default)]
 struct Head {
     seconds: Option<f64>,
+    revision: Option<String>,
     /// The first of each kind so far.
     warnings: Vec<Warning>,
 }
@@ -262,6 +264,7 @@ impl FrameSink for Streaming {
     type Error = Error;
 
     async fn frame(&mut self, PaintedFrame { tracked, line, .. }: PaintedFrame) -> Result<()> {
+        self.head.lock().revision.get_or_insert_with(|| tracked.segmentation.revision().into());
         warning::add_new(&mut self.head.lock().warnings, tracked.segmentation.warnings.clone());
         self.send(line.unwrap_or_default()).await
     }

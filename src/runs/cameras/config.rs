@@ -79,7 +79,7 @@ impl CameraEntry {
         Ok(StreamAddress::for_camera(text.trim())?)
     }
 
-    /// The camera's options, over the defaults of its model.
+    /// The camera's options, over the defaults of its model. From now on, a file that replaces the model must suit them.
     pub(super) fn options(&self, catalog: &Catalog) -> anyhow::Result<Options> {
         if let Some(name) = FILE_OPTIONS.iter().find(|&&name| self.options.contains_key(name)) {
             bail!("the option `{name}` is for files; a camera has events, snapshots and `record`");
@@ -95,6 +95,7 @@ impl CameraEntry {
         if let Ok(profile) = model.status() {
             profile.filter(&options, false)?;
         }
+        model.require(format!("camera {:?}", self.name), options.clone());
         // The server's defaults for files must not end a camera's stream, or keep its frames from being hidden.
         Ok(Options { start: None, end: None, format: Format::Json, overlay: Delivery::File, ..options })
     }

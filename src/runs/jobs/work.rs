@@ -78,7 +78,7 @@ impl Workshop {
 
 /// What a finished job has to say besides its files.
 fn facts(summary: &Summary) -> Vec<(&'static str, Value)> {
-    let mut facts = Vec::new();
+    let mut facts = vec![("revision", json!(summary.revision()))];
     match summary {
         Summary::Picture(_) => {}
         Summary::Raster { features, .. } => facts.push(("features", json!(features))),

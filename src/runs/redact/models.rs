@@ -37,7 +37,7 @@ impl Models {
             tracing::info!("hiding {classes} of the model {:?}", options.model.as_deref().unwrap_or_default());
             // `mute` decides nothing that is found, and has a place of its own in a result's stored recipe.
             let changes = Options { mute: false, ..options.clone() }.changes();
-            facts.push(json!([profile.revision(), profile.to_string(), changes]));
+            facts.push(json!([profile.revision, profile.to_string(), changes]));
             all.push(options);
         }
         let margin = all.iter().map(|options| options.margin).fold(0.0, f32::max);

@@ -11,6 +11,7 @@ use seggate_vision::{CountedFrame, Counter};
 use tokio::task::block_in_place;
 
 use super::count_log::CountLog;
+use super::counted_classes::CountedClasses;
 use super::covering::CoveredFrame;
 use crate::formats::{CountsReport, EventReport, Legend};
 use crate::storage::NewFile;
@@ -24,8 +25,7 @@ pub struct Counting {
 struct State {
     counter: Counter,
     log: CountLog,
-    /// The class names, from the first frame on.
-    classes: Option<Vec<String>>,
+    classes: CountedClasses,
 }
 
 /// A whole video's counts.
@@ -40,7 +40,7 @@ pub struct Counted {
 impl Counting {
     pub fn new(job: &Arc<VideoJob>, log: CountLog) -> Arc<Self> {
         let counter = Counter::new(job.options.line.clone(), job.options.zone.clone(), &job.options.dwell);
-        let state = Mutex::new(State { counter, log, classes: None });
+        let state = Mutex::new(State { counter, log, classes: CountedClasses::default() });
         Arc::new(Self { job: Arc::clone(job), memory: job.track_memory(), state })
     }
 
@@ -63,7 +63,9 @@ impl Counting {
     fn add(&self, CoveredFrame { tracked, events, .. }: &mut CoveredFrame) -> Result<u64> {
         let State { counter, log, classes } = &mut *self.state.lock();
         let TrackedFrame { frame, segmentation, .. } = tracked;
-        let classes = classes.get_or_insert_with(|| segmentation.names().to_vec());
+        classes.follow(segmentation.revision(), segmentation.names());
+        let mut observations = segmentation.observations();
+        observations.iter_mut().for_each(|seen| seen.class_id = classes.counted_id(seen.class_id));
         let frame = CountedFrame {
             index: frame.index,
             time: frame.time,
@@ -71,18 +73,20 @@ impl Counting {
             size: segmentation.size,
             figures: segmentation.figures(),
         };
-        let progress = counter.add(frame, &segmentation.observations());
+        let progress = counter.add(frame, &observations);
         let counts = counter.counts();
-        log.add(&progress, &counts, Legend { options: &self.job.options, classes })?;
+        log.add(&progress, &counts, Legend { options: &self.job.options, classes: &classes.names })?;
         *events = progress.events;
-        Arc::make_mut(segmentation).counts = Some(counts);
+        let segmentation = Arc::make_mut(segmentation);
+        segmentation.counts = Some(counts);
+        segmentation.in_video.iter_mut().for_each(|frame| frame.counted_names = Some(Arc::clone(&classes.names)));
         Ok(counter.byte_size() + log.byte_size(self.job.options.zone.len()))
     }
 
     /// Ends the tracks that are left. This blocks.
     pub fn finish(&self) -> Result<Counted> {
         let State { counter, log, classes } = &mut *self.state.lock();
-        let legend = Legend { options: &self.job.options, classes: classes.as_deref().unwrap_or_default() };
+        let legend = Legend { options: &self.job.options, classes: &classes.names };
         let progress = counter.finish();
         let counts = counter.counts();
         log.add(&progress, &counts, legend)?;

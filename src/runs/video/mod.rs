@@ -1,6 +1,7 @@
 //! One video or live stream, from its frames to its lines, its tracks, its counts and its result video.
 
 mod count_log;
+mod counted_classes;
 mod counting;
 mod covering;
 mod painting;

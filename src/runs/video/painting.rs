@@ -40,7 +40,7 @@ impl PaintedFrame {
     pub fn line_with_counts(&self, options: &Options) -> Result<Vec<u8>> {
         let (line, found) = (self.line.as_deref().unwrap_or_default(), &self.tracked.segmentation);
         let Some(counts) = &found.counts else { return Ok(line.into()) };
-        let counts = Legend { options, classes: found.names() }.counts_so_far(counts);
+        let counts = Legend { options, classes: found.counted_names() }.counts_so_far(counts);
         block_in_place(|| json_line(from_json::<BTreeMap<&str, &RawValue>>(line)?, json!({"counts": counts})))
     }
 }

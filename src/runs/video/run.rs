@@ -62,6 +62,9 @@ pub struct VideoSummary {
     /// These are added up over the frames.
     pub detections: usize,
     pub frames: u64,
+    /// The revision that has answered the last frame.
+    #[serde(skip)]
+    pub revision: Option<String>,
     /// The first of each kind.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
@@ -72,7 +75,7 @@ pub struct VideoSummary {
 impl VideoSummary {
     /// What a client gets after the frames' lines, before the links to stored results are filled in.
     pub fn last_line(self) -> Value {
-        let mut last = json!({"done": true, "frames": self.frames, "overlay_url": null});
+        let mut last = json!({"done": true, "frames": self.frames, "revision": self.revision, "overlay_url": null});
         if let Some(counted) = self.counted {
             last["counts"] = json!(counted.counts);
             if !counted.last_events.is_empty() {
@@ -111,7 +114,7 @@ impl Video {
             Footage::Live(frames) => (frames, None),
         };
         let for_model = excerpt.of(for_model);
-        let (tracked, painted_at_once) = job.run(for_model.stream).await?;
+        let (tracked, painted_at_once) = job.run(for_model.stream, clip.is_none()).await?;
         let mut frames = match &clip {
             _ if !(job.options.hides() && (painter.draws() || is_drawn_later)) => {
                 tracked.map_ok(|tracked| CoveredFrame::new(tracked, None)).boxed()
@@ -172,6 +175,7 @@ impl<K: FrameSink> Destinations<'_, K> {
             }
             self.meter.iter().for_each(|meter| meter.observe_picture(&tracked.segmentation, tracked.timings));
             self.summary.frames += 1;
+            self.summary.revision = Some(tracked.segmentation.revision().into());
             self.summary.detections += tracked.segmentation.instances.len();
             warning::add_new(&mut self.summary.warnings, tracked.segmentation.warnings.clone());
             if let Some((mot, memory)) = &mut self.mot {

@@ -16,6 +16,7 @@ pub mod store;
 pub mod store_proxy;
 pub mod streams;
 mod triton;
+pub mod variants;
 pub mod web;
 
 use std::path::{Path, PathBuf};

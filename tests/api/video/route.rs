@@ -32,7 +32,11 @@ fn a_file_id_and_both_kinds_of_upload_give_the_same_lines_with_ffmpeg() {
     let gateway = Gateway::start(&[]);
     let video = clip(&gateway, 5);
     let stored = lines(&gateway.get("/video?file_id=clip.mp4"));
-    assert_eq!(stored[5], json!({"done": true, "frames": 5, "overlay_url": "/outputs/clip-seg.mp4"}));
+    let revision = &stored[0]["model"]["revision"];
+    assert_eq!(
+        stored[5],
+        json!({"done": true, "frames": 5, "revision": revision, "overlay_url": "/outputs/clip-seg.mp4"})
+    );
     gateway.get("/outputs/clip-seg.mp4").ok("video/mp4");
 
     let form = Form::new().file("file", gateway.path("inputs/clip.mp4")).unwrap().text("overlay", "none");

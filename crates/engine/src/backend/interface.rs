@@ -52,7 +52,7 @@ pub struct Description {
     pub outputs: Vec<TensorSpec>,
     /// What the exporter left with the model, as the text of a Python dictionary.
     pub metadata: Option<String>,
-    /// The SHA-256 of the model's file. A server does not give it.
+    /// The SHA-256 of the model's file, and of its weights in other files. A server does not give it.
     pub digest: Option<String>,
     /// The step to which a quantised graph rounds its boxes and scores, or else 0. A server does not give it.
     pub table_step: Option<f32>,

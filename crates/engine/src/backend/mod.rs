@@ -15,7 +15,7 @@ mod unavailable;
 pub mod versions;
 
 pub use connection::Purpose;
-pub use embedded::{Device, Engine, Hardware, ModelFile, use_site_packages};
+pub use embedded::{Device, Engine, Hardware, ModelFile, Snapshot, use_site_packages};
 pub use interface::{
     Backend, Call, Demand, Description, MAX_REPLY_BYTES, ModelId, Reply, RequestedOutput, TritonDocument,
 };

@@ -9,6 +9,7 @@ use seggate_vision::setting::Setting;
 
 use super::config::{ModelConfig, ModelSettings, Origin};
 use super::config_file;
+use super::file::Look;
 use super::loader::Loader;
 use super::model::Model;
 use super::passthrough::Passthrough;
@@ -52,7 +53,7 @@ impl Catalog {
             let named = loader.backend_for(&config).await?;
             match config.purpose {
                 Purpose::Tensors => models.push(Model::watch(config, named)),
-                Purpose::Passthrough => passthrough.push(Passthrough::watch(config, named.backend)),
+                Purpose::Passthrough => passthrough.push(Passthrough::watch(config, named)),
             }
         }
         let (models, passthrough) = tokio::join!(join_all(models), join_all(passthrough));
@@ -71,6 +72,12 @@ impl Catalog {
 
     pub async fn close(&self) {
         join_all(self.models.iter().map(|model| model.close())).await;
+    }
+
+    /// Reads each watched file again at once, whether or not it seems to have changed.
+    pub async fn look_at_files(&self) {
+        let own = join_all(self.models.iter().map(|model| model.look_at_file(Look::Now)));
+        tokio::join!(own, join_all(self.passthrough.iter().map(|model| model.look_at_file(Look::Now))));
     }
 
     pub fn models(&self) -> &[Arc<Model>] {
@@ -140,7 +147,8 @@ impl Catalog {
             overrides: Default::default(),
             defaults: Defaults::default(),
         };
-        let model = Model::watch(config, super::loader::NamedBackend { name: "a fake".into(), backend }).await;
+        let model =
+            Model::watch(config, super::loader::NamedBackend { name: "a fake".into(), backend, file: None }).await;
         Self { models: vec![model], passthrough: Vec::new(), defaults: Defaults::default(), gpu_count: 0 }
     }
 }

@@ -38,6 +38,8 @@ pub struct ModelSettings {
     pub hardware: Hardware,
     /// Whether files run as they are, and are not cut up to compute less.
     pub whole_graph: bool,
+    /// Whether a file that is replaced takes over.
+    pub watches_files: bool,
     /// Where the official files are, if not at their makers'.
     pub mirror: Option<url::Url>,
 }

@@ -18,6 +18,8 @@ pub struct NamedBackend {
     /// The name of the engine or of the protocol.
     pub name: String,
     pub backend: Arc<dyn Backend>,
+    /// The same backend, if it is a file.
+    pub file: Option<Arc<FileBackend>>,
 }
 
 pub struct Loader<'a> {
@@ -49,11 +51,16 @@ impl<'a> Loader<'a> {
             engine: if rewrites { engine.clone().rewriting_graphs() } else { engine.clone() },
             overrides: reads_replies.then(|| config.overrides.clone()),
         };
-        let backend = match location {
-            None => loader.load(ModelFile::InMemory(DEMO.into())).await?,
-            Some(location) => FileBackend::open(loader, location.clone()).await,
+        let name = engine.to_string();
+        let Some(location) = location else {
+            return Ok(NamedBackend {
+                name,
+                backend: loader.load(ModelFile::InMemory(DEMO.into())).await?,
+                file: None,
+            });
         };
-        Ok(NamedBackend { name: engine.to_string(), backend })
+        let file = FileBackend::open(loader, location.clone(), self.settings.watches_files).await;
+        Ok(NamedBackend { name, backend: Arc::clone(&file) as _, file: Some(file) })
     }
 
     /// How many GPUs the models so far have in this process.
@@ -66,7 +73,7 @@ impl<'a> Loader<'a> {
             return Ok(named.clone());
         }
         let ConnectedServer { protocol, backend } = server.connect(purpose).await?;
-        let named = NamedBackend { name: protocol, backend };
+        let named = NamedBackend { name: protocol, backend, file: None };
         self.connected.push((server.clone(), purpose, named.clone()));
         Ok(named)
     }

@@ -1,5 +1,7 @@
 //! A segmentation model on offer, and whether it can serve right now.
 
+mod replacement;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +13,12 @@ use seggate_vision::setting::Setting;
 
 use super::config::{ModelConfig, Origin};
 use super::config_writer::ModelSource;
+use super::file::{FileBackend, Look};
+use super::file_watch::LOOK_INTERVAL;
 use super::loader::NamedBackend;
 use super::profile::Profile;
 use super::profile_cache::ProfileCache;
+use super::revision::Revision;
 use super::status::{CHECK_INTERVAL, Status};
 use crate::backend::{Backend, Call, ModelId, Reply};
 use crate::options::{Defaults, Layer, Options};
@@ -33,11 +38,15 @@ pub struct Model {
     pub defaults: Defaults,
     backend_name: String,
     backend: Arc<dyn Backend>,
+    /// The same backend, if it is a file.
+    file: Option<Arc<FileBackend>>,
+    /// The options that a replaced file must suit besides the defaults, each with the name of its user.
+    standing_options: Mutex<Vec<(String, Options)>>,
     profiles: ProfileCache,
     /// The version in `defaults`, which is checked in the background.
-    default_version: Status<Arc<Profile>>,
+    default_version: Status<Revision>,
     /// The other versions that requests have named lately. They are checked as requests come.
-    other_versions: Mutex<HashMap<String, Arc<Status<Arc<Profile>>>>>,
+    other_versions: Mutex<HashMap<String, Arc<Status<Revision>>>>,
 }
 
 impl Model {
@@ -52,11 +61,16 @@ impl Model {
             profiles: ProfileCache::new(config.overrides),
             backend_kind: named.name,
             backend: named.backend,
+            file: named.file,
+            standing_options: Mutex::default(),
             default_version: Status::unknown(),
             other_versions: Mutex::default(),
         });
         model.check().await;
         tasks::repeat(&model, CHECK_INTERVAL, async |model| model.check().await);
+        if model.file.as_ref().is_some_and(|file| file.needs_looks()) {
+            tasks::repeat(&model, LOOK_INTERVAL, async |model| model.look_at_file(Look::IfDue).await);
+        }
         model
     }
 
@@ -67,38 +81,52 @@ impl Model {
 
     /// The default version as last seen, or the reason why it cannot serve.
     pub fn status(&self) -> Result<Arc<Profile>> {
+        self.latest().map(|revision| revision.profile)
+    }
+
+    /// As [`Self::status`], with what runs the model.
+    pub fn latest(&self) -> Result<Revision> {
         self.default_version.latest()
     }
 
+    /// Whether a revision goes on answering after another has taken over. A model server's does not.
+    pub fn keeps_revisions(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub async fn profile(&self, version: Option<&str>) -> Result<Arc<Profile>> {
+        self.revision(version).await.map(|revision| revision.profile)
+    }
+
+    pub async fn revision(&self, version: Option<&str>) -> Result<Revision> {
         match self.other_version(version) {
-            None => self.status(),
+            None => self.latest(),
             Some(_) => self.refresh(version, CHECK_INTERVAL).await,
         }
     }
 
-    /// Runs `attempt` with the version's profile, and once more if it fails because the backend has swapped the model
-    /// since it was last checked.
-    pub async fn with_profile<T, Attempt>(
+    /// Runs `attempt` with this revision of the version, and once more if it fails because a model server has swapped
+    /// the model since it was last checked.
+    pub async fn with_revision<T, Attempt>(
         &self,
         version: Option<&str>,
-        attempt: impl Fn(Arc<Profile>) -> Attempt,
+        revision: Revision,
+        attempt: impl Fn(Revision) -> Attempt,
     ) -> Result<T>
     where
         Attempt: Future<Output = Result<T>>,
     {
-        let profile = self.profile(version).await?;
-        let error = match attempt(Arc::clone(&profile)).await {
-            Ok(finished) => return Ok(finished),
-            Err(error) => error,
+        let error = match attempt(revision.clone()).await {
+            Err(error) if !self.keeps_revisions() => error,
+            finished => return finished,
         };
         let current = match error.code {
             Code::BadBackendReply | Code::ModelNotFound => self.refresh(version, Duration::ZERO).await?,
             // The last replica with the old model may have gone, leaving only replicas with the new one.
-            Code::BackendUnavailable => self.profile(version).await.unwrap_or_else(|_| Arc::clone(&profile)),
+            Code::BackendUnavailable => self.revision(version).await.unwrap_or_else(|_| revision.clone()),
             _ => return Err(error),
         };
-        if current.description == profile.description { Err(error) } else { attempt(current).await }
+        if current.profile.description == revision.profile.description { Err(error) } else { attempt(current).await }
     }
 
     /// The options of a request from another tool, which takes instances and never a hidden picture.
@@ -111,10 +139,10 @@ impl Model {
         ModelId { name: self.backend_name.clone(), version: version.map(Into::into) }
     }
 
-    pub async fn infer(&self, call: Call) -> Result<Reply> {
+    pub async fn infer(&self, revision: &Revision, call: Call) -> Result<Reply> {
         let mut pauses = RETRY_PAUSES.into_iter();
         loop {
-            match (self.backend.infer(call.clone()).await, pauses.next()) {
+            match (revision.backend.infer(call.clone()).await, pauses.next()) {
                 (Err(error), Some(pause)) if error.code == Code::BackendUnavailable => {
                     tokio::time::sleep(pause).await;
                     // Stop retrying once the background check has also found the backend gone.
@@ -139,12 +167,12 @@ impl Model {
         version.filter(|_| version != self.defaults.serving.version.as_deref())
     }
 
-    /// The version's profile. The backend is asked again unless a check began within `max_age`.
-    async fn refresh(&self, version: Option<&str>, max_age: Duration) -> Result<Arc<Profile>> {
+    /// The version's revision. The backend is asked again unless a check began within `max_age`.
+    async fn refresh(&self, version: Option<&str>, max_age: Duration) -> Result<Revision> {
         let Some(other) = self.other_version(version) else {
             let change = self.default_version.refresh(max_age, self.ask_for_default()).await;
             change.inspect(|change| self.log(change));
-            return self.status();
+            return self.latest();
         };
         let status = self.other_versions.lock().entry(other.into()).or_insert_with(|| Status::unknown().into()).clone();
         status.refresh(max_age, self.ask(version)).await;
@@ -152,17 +180,25 @@ impl Model {
         status.latest().inspect_err(|_| _ = self.other_versions.lock().remove(other))
     }
 
-    async fn ask(&self, version: Option<&str>) -> Result<Arc<Profile>> {
+    async fn ask(&self, version: Option<&str>) -> Result<Revision> {
+        let backend = self.file.as_ref().map_or_else(|| Ok(Arc::clone(&self.backend)), |file| file.loaded())?;
+        self.revision_on(backend, version).await
+    }
+
+    async fn revision_on(&self, backend: Arc<dyn Backend>, version: Option<&str>) -> Result<Revision> {
         let id = self.id(version);
-        let description = self.backend.describe(&id).await.map_err(as_bad_reply)?;
-        self.profiles.get(&*self.backend, id, description).await
+        let description = backend.describe(&id).await.map_err(as_bad_reply)?;
+        Ok(Revision { profile: self.profiles.get(&*backend, id, description).await?, backend })
     }
 
     /// Also checks the default options, so that a wrong class in them makes the model unready and fails no request.
-    async fn ask_for_default(&self) -> Result<Arc<Profile>> {
-        let profile = self.ask(self.defaults.serving.version.as_deref()).await?;
-        match profile.filter(&self.defaults.serving, false) {
-            Ok(_) => Ok(profile),
+    async fn ask_for_default(&self) -> Result<Revision> {
+        self.suiting_defaults(self.ask(self.defaults.serving.version.as_deref()).await?)
+    }
+
+    fn suiting_defaults(&self, revision: Revision) -> Result<Revision> {
+        match revision.profile.filter(&self.defaults.serving, false) {
+            Ok(_) => Ok(revision),
             Err(why) => Err(Code::UnsupportedModel.because(format!(
                 "the default for {why}; correct {}, {}, {} or the model's `defaults`",
                 Setting("classes"),
@@ -172,12 +208,19 @@ impl Model {
         }
     }
 
-    fn log(&self, change: &[Result<Arc<Profile>>; 2]) {
+    fn log(&self, change: &[Result<Revision>; 2]) {
         match change {
-            [Ok(before), Ok(after)] if Arc::ptr_eq(before, after) => {}
+            [Ok(before), Ok(after)] if Arc::ptr_eq(&before.profile, &after.profile) => {}
             [Err(before), Err(after)] if before == after => {}
             [_, Err(why)] => tracing::warn!("model {:?} is not ready: {why}", self.name),
-            [_, Ok(profile)] => tracing::info!("model {:?} is ready on {}: {profile}", self.name, self.runs_on()),
+            [_, Ok(Revision { profile, .. })] => {
+                tracing::info!(
+                    revision = profile.revision,
+                    "model {:?} is ready on {}: {profile}",
+                    self.name,
+                    self.runs_on()
+                );
+            }
         }
     }
 }

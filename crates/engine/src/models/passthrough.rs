@@ -7,6 +7,9 @@ use parking_lot::Mutex;
 use seggate_vision::error::{Code, Result};
 
 use super::config::ModelConfig;
+use super::file::{FileBackend, Look};
+use super::file_watch::LOOK_INTERVAL;
+use super::loader::NamedBackend;
 use super::status::{CHECK_INTERVAL, Status, busy_as_unavailable};
 use crate::backend::{Backend, Call, Description, ModelId, Reply, RequestedOutput, TritonDocument};
 use crate::tasks;
@@ -15,6 +18,7 @@ pub struct Passthrough {
     pub name: String,
     backend_name: String,
     backend: Arc<dyn Backend>,
+    file: Option<Arc<FileBackend>>,
     status: Status<Description>,
     /// The bytes in the model's longest recent reply, if it has given one.
     longest_reply: Mutex<Option<u64>>,
@@ -22,17 +26,21 @@ pub struct Passthrough {
 
 impl Passthrough {
     /// Checks the model once now, and then for as long as it is in use.
-    pub(super) async fn watch(config: ModelConfig, backend: Arc<dyn Backend>) -> Arc<Self> {
+    pub(super) async fn watch(config: ModelConfig, NamedBackend { backend, file, .. }: NamedBackend) -> Arc<Self> {
         let backend_name = config.backend_name().to_owned();
         let model = Arc::new(Self {
             name: config.name,
             backend_name,
             backend,
+            file,
             status: Status::unknown(),
             longest_reply: None.into(),
         });
         model.check().await;
         tasks::repeat(&model, CHECK_INTERVAL, async |model| model.check().await);
+        if model.file.as_ref().is_some_and(|file| file.needs_looks()) {
+            tasks::repeat(&model, LOOK_INTERVAL, async |model| model.look_at_file(Look::IfDue).await);
+        }
         model
     }
 
@@ -82,6 +90,16 @@ impl Passthrough {
 
     pub fn id(&self, version: Option<&str>) -> ModelId {
         ModelId { name: self.backend_name.clone(), version: version.map(Into::into) }
+    }
+
+    /// Only its clients know what the model takes, so a replacement gets no trial run.
+    pub(super) async fn look_at_file(&self, look: Look) {
+        if let Some(file) = &self.file
+            && file.look(look, |_| async { Ok(()) }).await
+        {
+            tracing::info!("model {:?} has loaded its file anew", self.name);
+            self.check().await;
+        }
     }
 
     async fn check(&self) {

@@ -29,6 +29,8 @@ const SMALL_INPUT: Size = Size::new(640, 640);
 #[derive(Debug)]
 pub struct Profile {
     pub description: Arc<Description>,
+    /// Eight digits that change with the weights, as far as the backend shows it, and with the class names.
+    pub revision: String,
     pub input: InputFormat,
     pub head: Box<dyn Head>,
     pub names: Classes,
@@ -89,7 +91,8 @@ impl Profile {
         }
         let stride = metadata.stride.unwrap_or_else(|| seggate_vision::stride_of(input.size, head.box_outputs()));
         let any_size_head = head.for_any_size();
-        Ok(Self { description, input, head, names, stride, any_size_head })
+        let revision = revision(&description, &names);
+        Ok(Self { description, revision, input, head, names, stride, any_size_head })
     }
 
     /// Whether the model can be served with `resize=rect`.
@@ -99,13 +102,6 @@ impl Profile {
 
     pub fn has_masks(&self) -> bool {
         self.head.mask_output().is_some()
-    }
-
-    /// Eight digits that change with the weights, as far as the backend shows it, and with the class names.
-    pub fn revision(&self) -> String {
-        let Description { digest, versions, metadata, .. } = &*self.description;
-        let facts = serde_json::json!([digest, versions, metadata, *self.names]);
-        format!("{:.8}", sha256(facts.to_string().as_bytes()).unwrap_or_default())
     }
 
     /// The outputs to fetch. If no masks are wanted, leaving the prototypes out saves a fifth of the reply.
@@ -202,6 +198,11 @@ impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}, {}, classes: {}", self.head.name(), self.input.size, self.names.len())
     }
+}
+
+fn revision(Description { digest, versions, metadata, .. }: &Description, names: &[String]) -> String {
+    let facts = serde_json::json!([digest, versions, metadata, names]);
+    format!("{:.8}", sha256(facts.to_string().as_bytes()).unwrap_or_default())
 }
 
 /// The model's input, and the same at the other sizes to try if it cannot run at that one.

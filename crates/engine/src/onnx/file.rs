@@ -78,15 +78,20 @@ impl Onnx {
 
     /// Every operator that the model uses, also in branches, loops and functions.
     pub fn operators(&self) -> impl Iterator<Item = Operator> {
+        self.outlines().map(|node| Operator { name: node.operator, inputs: node.inputs })
+    }
+
+    /// Every node, also in branches, loops and functions.
+    fn outlines(&self) -> impl Iterator<Item = wire::NodeOutline> {
         let nodes = self.graph.nodes.iter().filter_map(|node| wire::NodeOutline::decode(node.clone()).ok());
         let functions =
             self.model.functions.iter().filter_map(|bytes| wire::FunctionOutline::decode(bytes.clone()).ok());
         let mut waiting: Vec<_> = nodes.chain(functions.flat_map(|function| function.nodes)).collect();
         std::iter::from_fn(move || {
-            let node = waiting.pop()?;
-            let graphs = node.attributes.into_iter().filter_map(|attribute| attribute.graph);
-            waiting.extend(graphs.flat_map(|graph| graph.nodes));
-            Some(Operator { name: node.operator, inputs: node.inputs })
+            let mut node = waiting.pop()?;
+            let graphs = node.attributes.iter_mut().filter_map(|attribute| attribute.graph.as_mut());
+            waiting.extend(graphs.flat_map(|graph| std::mem::take(&mut graph.nodes)));
+            Some(node)
         })
     }
 
@@ -113,7 +118,9 @@ impl Onnx {
 
     /// The files beside the model that hold its weights, if any do.
     pub fn external_files(&self) -> BTreeSet<String> {
-        let entries = constants(&self.graph).flat_map(|constant| constant.external_data);
+        let attributes = self.outlines().flat_map(|node| node.attributes);
+        let in_nodes = attributes.flat_map(|own| own.graph.unwrap_or_default().constants.into_iter().chain(own.tensor));
+        let entries = constants(&self.graph).chain(in_nodes).flat_map(|constant| constant.external_data);
         entries.filter(|entry| entry.key == "location").map(|entry| entry.value).collect()
     }
 }

@@ -133,7 +133,8 @@ impl Follower {
         if let Some(other) = &to_hide {
             warning::add_new(&mut found.warnings, other.warnings.clone());
         }
-        let in_video = Some(FrameTracks { tracks, unreported, camera: tracker.camera, figures, to_hide });
+        let in_video =
+            Some(FrameTracks { tracks, unreported, camera: tracker.camera, figures, counted_names: None, to_hide });
         let segmentation = Arc::new(Segmentation { instances, in_video, ..found });
         Ok(TrackedFrame { frame, segmentation, timings })
     }

@@ -68,6 +68,9 @@ pub struct FrameTracks {
     pub camera: Similarity,
     /// Where the lines and zones lie, which follow as much of `camera` as `camera_motion` says.
     pub figures: FigurePose,
+    /// What the class ids in the counts and events stand for, once the frame is counted. A live video's list also has
+    /// the classes of the model's earlier revisions.
+    pub counted_names: Option<Arc<[String]>>,
     /// If the video is both counted and hidden, what the options for hiding have found, with tracks of its own.
     pub to_hide: Option<Arc<Segmentation>>,
 }
@@ -76,6 +79,17 @@ impl Segmentation {
     /// The name that each class id is reported under.
     pub fn names(&self) -> &[String] {
         self.grouped_names.as_deref().unwrap_or(&self.profile.names)
+    }
+
+    /// The revision of the model that has answered: eight digits, which change with its weights and class names.
+    pub fn revision(&self) -> &str {
+        &self.profile.revision
+    }
+
+    /// The name of each class id in the counts and events.
+    #[doc(hidden)]
+    pub fn counted_names(&self) -> &[String] {
+        self.in_video.as_ref().and_then(|frame| frame.counted_names.as_deref()).unwrap_or(self.names())
     }
 
     /// The size of an object in this picture, if `options` has `measure` or `pixel_size`, and the object has a mask.

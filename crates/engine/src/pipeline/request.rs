@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use seggate_vision::error::Result;
 use seggate_vision::geo::Georeference;
 use seggate_vision::tensor::Tensor;
@@ -23,7 +24,7 @@ use super::reading::Reading;
 use super::segmenter::Segmenter;
 use super::timings::{Timings, timed};
 use crate::backend::{Call, Reply};
-use crate::models::{Grouping, Model, Profile};
+use crate::models::{Grouping, Model, Profile, Revision};
 use crate::options::{Format, Options};
 
 /// A request's model and options, and its one slot in the queue.
@@ -34,11 +35,13 @@ pub struct ModelRequest {
     pub(super) model: Arc<Model>,
     pub(super) options: Options,
     slot: Arc<QueueSlot>,
+    /// The revision of a model's file that answers all of this request, from its first use on.
+    kept: Arc<Mutex<Option<Revision>>>,
 }
 
-/// One picture with one version of the model, once it has been admitted.
+/// One picture with one revision of the model, once it has been admitted.
 struct Attempt {
-    profile: Arc<Profile>,
+    revision: Revision,
     filter: Filter,
     groups: Arc<Groups>,
     tiling: Tiling,
@@ -68,12 +71,19 @@ impl ModelRequest {
         request_id: &str,
     ) -> Result<Self> {
         let model = Arc::clone(segmenter.catalog.find(options.model.as_deref())?);
-        Ok(Self { segmenter: Arc::clone(segmenter), request_id: request_id.into(), model, options, slot })
+        Ok(Self {
+            segmenter: Arc::clone(segmenter),
+            request_id: request_id.into(),
+            model,
+            options,
+            slot,
+            kept: Arc::default(),
+        })
     }
 
-    /// The request that counts what this one hides. It shares this one's slot.
+    /// The request that counts what this one hides. It shares this one's slot and revision.
     pub(super) fn for_counting(&self) -> Option<Self> {
-        let Self { segmenter, request_id, model, options, slot } = self;
+        let Self { segmenter, request_id, model, options, slot, kept } = self;
         let options = Options::clone(options.counted_as.as_ref()?);
         Some(Self {
             segmenter: segmenter.clone(),
@@ -81,6 +91,7 @@ impl ModelRequest {
             model: model.clone(),
             options,
             slot: slot.clone(),
+            kept: kept.clone(),
         })
     }
 
@@ -90,7 +101,8 @@ impl ModelRequest {
         let _turn = if file.is_frame() { self.segmenter.admission.frame_turns.acquire().await.ok() } else { None };
         // A frame's wait for the other videos is no sign of overload.
         let arrived = if file.is_frame() { Instant::now() } else { file.arrived };
-        let segment = |profile: Arc<Profile>| async move {
+        let segment = |revision: Revision| async move {
+            let profile = Arc::clone(&revision.profile);
             let (tiling, needs, plan) = self.planner().plan(file.extent(), Kind::of(file), needs, &profile);
             let tiles = tiling.tiles();
             all_of(self.planner().checks(tiling, &plan))?;
@@ -113,7 +125,7 @@ impl ModelRequest {
             self.options.check_figures(size, file.is_frame())?;
             let grouping = Grouping::new(&profile.names, &self.options.group)?;
             let (groups, grouped_names) = (grouping.reported_ids().into(), grouping.names());
-            let attempt = Attempt { profile, filter, groups, tiling, data_area, permit };
+            let attempt = Attempt { revision, filter, groups, tiling, data_area, permit };
 
             // Each window holds the picture until it has its tensor, so unwanted pixels go as early as they can.
             let infer = |window| self.infer(&attempt, pixels.clone(), window);
@@ -136,11 +148,11 @@ impl ModelRequest {
                 .as_ref()
                 .and_then(Georeference::warning)
                 .filter(|_| self.options.format == Format::Geojson);
-            let unmeasured = size_warning(&attempt.profile, georeference.as_ref(), size, &self.options);
+            let unmeasured = size_warning(&profile, georeference.as_ref(), size, &self.options);
             let warnings =
                 tiling.warning().into_iter().chain(file_warnings).chain(unplaced).chain(unmeasured).collect();
 
-            let Attempt { profile, permit, .. } = attempt;
+            let Attempt { permit, .. } = attempt;
             let model = self.model.name.clone();
             let tiles = tiling.tiles();
             let has_zones = !self.options.zone.is_empty() && !file.is_frame();
@@ -167,7 +179,7 @@ impl ModelRequest {
                 permit,
             })
         };
-        self.model.with_profile(self.options.version.as_deref(), segment).await
+        self.model.with_revision(self.options.version.as_deref(), self.revision().await?, segment).await
     }
 
     /// A permit for more work on a picture that has given its own back.
@@ -175,9 +187,22 @@ impl ModelRequest {
         Permit::admit(&self.segmenter, &self.slot, work_bytes, Instant::now(), false).await
     }
 
-    /// The model as it is now.
+    /// The revision that answers this request. On a model server, it is the one that is there now.
+    pub(super) async fn revision(&self) -> Result<Revision> {
+        if let Some(kept) = self.kept.lock().clone() {
+            return Ok(kept);
+        }
+        let latest = self.model.revision(self.options.version.as_deref()).await?;
+        Ok(if self.model.keeps_revisions() { self.kept.lock().get_or_insert(latest).clone() } else { latest })
+    }
+
+    /// Has this revision answer each picture that starts from now on, unless the model is on a server.
+    pub(super) fn keep(&self, revision: Revision) {
+        let _earlier = self.model.keeps_revisions().then(|| self.kept.lock().replace(revision));
+    }
+
     pub(super) async fn profile(&self) -> Result<Arc<Profile>> {
-        self.model.profile(self.options.version.as_deref()).await
+        self.revision().await.map(|revision| revision.profile)
     }
 
     /// The memory that [`Self::run`] takes for one frame of this size.
@@ -212,7 +237,7 @@ impl ModelRequest {
             return Ok(WindowResult::default());
         }
         let turn = attempt.permit.turn().await?;
-        let placement = attempt.profile.placement(window, attempt.tiling.aspect, &self.options);
+        let placement = attempt.revision.profile.placement(window, attempt.tiling.aspect, &self.options);
         let (tensor, preprocess) = attempt.preprocess(pixels, placement).await?;
         let reading = attempt.reading(placement);
         let (reply, inference) = self.call_model(attempt, tensor, &reading, turn).await?;
@@ -245,7 +270,8 @@ impl ModelRequest {
         reading: &Arc<Reading>,
         turn: Turn,
     ) -> Result<(Reply, Duration)> {
-        let Attempt { profile, filter, permit, .. } = attempt;
+        let Attempt { revision, filter, permit, .. } = attempt;
+        let profile = &revision.profile;
         let call = Call {
             expects: Some(Arc::clone(&profile.description)),
             inputs: vec![tensor],
@@ -254,16 +280,17 @@ impl ModelRequest {
             abandoned: permit.abandoned.clone(),
             ..Call::new(self.model.id(self.options.version.as_deref()), &self.request_id, permit.call_deadline())
         };
-        let model = Arc::clone(&self.model);
+        let (model, revision) = (Arc::clone(&self.model), revision.clone());
         let started = Instant::now();
-        let reply = permit.on_backend(async move { model.infer(call).inspect(move |_| drop(turn)).await }).await?;
+        let reply =
+            permit.on_backend(async move { model.infer(&revision, call).inspect(move |_| drop(turn)).await }).await?;
         Ok((reply, started.elapsed()))
     }
 }
 
 impl Attempt {
     async fn preprocess(&self, pixels: Pixels, placement: Placement) -> Result<(Tensor, Duration)> {
-        let profile = Arc::clone(&self.profile);
+        let profile = Arc::clone(&self.revision.profile);
         let tensor = move || match pixels {
             Pixels::Whole(picture) => profile.input.tensor(&picture, placement),
             Pixels::Reduced(picture) => profile.input.tensor(&picture, placement.of_reduced(picture.size())),
@@ -275,7 +302,7 @@ impl Attempt {
 
     fn reading(&self, placement: Placement) -> Arc<Reading> {
         let filter = if self.tiling.tiles() > 0 { self.filter.for_pieces() } else { self.filter.clone() };
-        Arc::new(Reading { profile: Arc::clone(&self.profile), placement, filter })
+        Arc::new(Reading { profile: Arc::clone(&self.revision.profile), placement, filter })
     }
 
     async fn postprocess(&self, reply: Vec<Tensor>, reading: Arc<Reading>) -> Result<(Detections, Duration)> {

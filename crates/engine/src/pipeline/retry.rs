@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::admission::LongRunSlot;
 use super::limits::Limits;
-use crate::models::{Model, Profile};
+use crate::models::{Model, Profile, Revision};
 
 const PAUSE: Duration = Duration::from_millis(500);
 
@@ -64,9 +64,14 @@ impl RetryPolicy {
 
     /// The model as it is at the start of a run.
     pub async fn until_ready(&self, model: &Model, version: Option<&str>) -> Result<Arc<Profile>> {
-        match model.profile(version).await {
+        self.until_ready_revision(model, version).await.map(|revision| revision.profile)
+    }
+
+    /// As [`Self::until_ready`], for a run that keeps the revision.
+    pub(super) async fn until_ready_revision(&self, model: &Model, version: Option<&str>) -> Result<Revision> {
+        match model.revision(version).await {
             // At the start, a model that the server does not know is more likely misspelt than reloading.
-            Err(why) if why.code == Code::BackendUnavailable => self.retry(|| model.profile(version)).await,
+            Err(why) if why.code == Code::BackendUnavailable => self.retry(|| model.revision(version)).await,
             known => known,
         }
     }

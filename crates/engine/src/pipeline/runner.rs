@@ -21,7 +21,7 @@ use super::permit::Permit;
 use super::request::ModelRequest;
 use super::retry::RetryPolicy;
 use super::segmenter::Segmenter;
-use crate::models::{Profile, demo_note};
+use crate::models::{Profile, Revision, demo_note};
 use crate::options::Options;
 use crate::tasks::{blocking, stopped};
 
@@ -76,6 +76,8 @@ pub struct Runner {
     pub(super) retry: RetryPolicy,
     /// The model whose classes every picture must have, if the results are added up.
     expected: OnceLock<Arc<Profile>>,
+    /// The model that has answered the latest picture.
+    answered_by: Mutex<Option<Arc<Profile>>>,
     /// The first warning of each kind so far.
     warnings: Arc<Mutex<Vec<Warning>>>,
 }
@@ -109,6 +111,7 @@ impl Runner {
             other_requests,
             retry,
             expected: OnceLock::new(),
+            answered_by: Mutex::default(),
             warnings: Arc::default(),
         }))
     }
@@ -122,6 +125,7 @@ impl Runner {
             other_requests: Vec::new(),
             retry,
             expected: OnceLock::new(),
+            answered_by: Mutex::default(),
             warnings: Arc::clone(&self.warnings),
         }))
     }
@@ -130,6 +134,16 @@ impl Runner {
     /// and counts would otherwise get the wrong names.
     pub fn expect_classes_of(&self, profile: &Arc<Profile>) {
         _ = self.expected.set(Arc::clone(profile));
+    }
+
+    /// Has this revision of a model's file answer, in place of the one that is there at the first picture.
+    pub fn keep(&self, revision: Revision) {
+        self.request.keep(revision);
+    }
+
+    /// The name of the revision that has answered the latest picture. Only a model server may use several for one run.
+    pub fn revision(&self) -> Option<String> {
+        self.answered_by.lock().as_ref().map(|profile| profile.revision.clone())
     }
 
     /// Dropping the future abandons the pictures that are under way.
@@ -205,6 +219,7 @@ impl Runner {
             let why = "the model's classes have changed since the run began, and its results have one list of them";
             return Err(Code::UnsupportedModel.because(why));
         }
+        *self.answered_by.lock() = Some(Arc::clone(&outcome.segmentation.profile));
         if P::WARNS_OF_TRUNCATION {
             Arc::make_mut(&mut outcome.segmentation).warn_if_truncated();
         }

@@ -117,6 +117,7 @@ impl Settings {
             onnxruntime: self.onnxruntime.clone(),
             hardware: Hardware { device: self.device.clone(), threads: self.engine_threads, is_half: self.half },
             whole_graph: self.whole_graph,
+            watches_files: matches!(self.limits.mode, Mode::Server { .. }),
             mirror: self.model_mirror.clone(),
         })
     }

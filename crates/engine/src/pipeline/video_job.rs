@@ -22,6 +22,7 @@ use super::permit::Permit;
 use super::pool::Reservation;
 use super::runner::{Prepare, Runner, Sink};
 use super::segmenter::Segmenter;
+use crate::models::Revision;
 use crate::options::{Delivery, Options};
 use crate::tasks::stopped;
 
@@ -95,20 +96,25 @@ impl VideoJob {
     }
 
     /// The frames in their order, each with what is in it. An error is the last item. The number says how many of
-    /// them the caller may paint at once.
+    /// them the caller may paint at once. A file keeps the revision that it began with, and a live video moves on.
     pub async fn run(
         self: &Arc<Self>,
         mut frames: BoxStream<'static, Result<Frame>>,
+        is_live: bool,
     ) -> Result<(BoxStream<'static, Result<TrackedFrame>>, usize)> {
         let Some(first) = frames.try_next().await? else { return Ok((stream::empty().boxed(), 1)) };
         self.options.check_figures(first.pixels.size(), true)?;
-        let VideoPlan { at_model, painted_at_once, bytes } = self.plan(first.pixels.size()).await?;
-        if self.options.counts() {
-            self.runner.expect_classes_of(&self.runner.retry.retry(|| self.runner.request.profile()).await?);
+        let revision = self.runner.retry.retry(|| self.runner.request.revision()).await?;
+        if self.options.counts() && !is_live {
+            self.runner.expect_classes_of(&revision.profile);
         }
+        self.keep(revision);
+        let VideoPlan { at_model, painted_at_once, bytes } = self.plan(first.pixels.size()).await?;
         let memory = self.runner.retry.retry(|| self.segmenter.admission.reserve_work(bytes, Instant::now())).await?;
 
-        let sources = stream::iter([Ok(first)]).chain(frames);
+        let live = is_live.then(|| Arc::clone(self));
+        let sources =
+            stream::iter([Ok(first)]).chain(frames.inspect(move |_| live.iter().for_each(|video| video.move_on())));
         let (sender, receiver) = mpsc::channel(1);
         let video = Arc::clone(self);
         let task = AbortOnDropHandle::new(self.segmenter.spawn(async move {
@@ -134,6 +140,21 @@ impl VideoJob {
     /// A permit to draw on one frame of this size.
     pub async fn drawing_permit(&self, size: Size) -> Result<Arc<Permit>> {
         self.runner.drawing_permit(size).await
+    }
+
+    fn keep(&self, revision: Revision) {
+        self.hider.iter().for_each(|hider| hider.runner.keep(revision.clone()));
+        self.runner.keep(revision);
+    }
+
+    /// Takes the model's latest revision, unless that lacks a class which the options name. The tracks go on.
+    fn move_on(&self) {
+        let Ok(latest) = self.runner.request.model.latest() else { return };
+        let is_new = self.runner.revision().is_some_and(|answering| answering != latest.profile.revision);
+        let mut all_options = std::iter::once(&self.options).chain(self.options.counted_as.as_deref());
+        if is_new && all_options.all(|options| latest.profile.filter(options, false).is_ok()) {
+            self.keep(latest);
+        }
     }
 
     async fn permit(&self, bytes: u64) -> Result<Arc<Permit>> {

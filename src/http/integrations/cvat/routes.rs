@@ -51,5 +51,6 @@ async fn invoke(
     let runner = service.retrying_runner(options, &trace.id).await?;
     let translation = Translation::to_json(&service, move |found, permit| messages::shapes(found, tolerance, permit));
     let json = Arc::clone(&runner).run_one(Arc::new(memory.attach(picture)), translation).await?;
+    trace.set_revision(runner.revision());
     Ok(json_reply(json, &runner.warnings(), &service.outgoing))
 }

@@ -35,7 +35,7 @@ struct Region {
 
 /// Label Studio skips the tasks that have a prediction by this version, so it changes with the weights.
 pub fn model_version(name: &str, profile: &Profile) -> String {
-    format!("{name}-{}", profile.revision())
+    format!("{name}-{}", profile.revision)
 }
 
 /// Each of the project's tools gets the instances that it has a label for. `options` are the model's defaults.

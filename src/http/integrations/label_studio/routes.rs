@@ -65,7 +65,8 @@ async fn predict(
 ) -> Result<HttpResponse, ApiError> {
     let model = service.segmenter.catalog.find(Some(&name))?;
     trace.set_model(&model.name);
-    let profile = model.status()?;
+    let revision = model.latest()?;
+    let profile = std::sync::Arc::clone(&revision.profile);
     let read = move |json: &[u8]| PredictRequest::read(json, &profile.names);
     let request = RequestBody::open(&http, body, &service)?.parsed(&service.segmenter, read).await;
     let (PredictRequest { config, tasks }, _memory) =
@@ -74,6 +75,7 @@ async fn predict(
     let defaults = model.options(&Layer::default())?;
     let options = defaults.with_thresholds_down_to(config.lowest_threshold(defaults.conf));
     let runner = service.retrying_runner(options, &trace.id).await?;
+    runner.keep(revision);
     let translation =
         Translation::to_json(&service, move |found, permit| prediction(found, &config, &defaults, permit));
 
@@ -92,6 +94,7 @@ async fn predict(
             return Err(first.into());
         }
     }
+    trace.set_revision(runner.revision());
     Ok(json_reply(list.finish_as_results(), &runner.warnings(), &service.outgoing))
 }
 

@@ -119,6 +119,7 @@ async fn answer(request: Request, trace: &Trace, service: &Data<Service>) -> Res
         runner.run_all(stream::iter(pictures), translation, &mut list).await?;
         list.finish()
     };
+    trace.set_revision(runner.revision());
     Ok(json_reply(json, &runner.warnings(), &service.outgoing))
 }
 

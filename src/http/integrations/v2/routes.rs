@@ -126,7 +126,7 @@ pub async fn infer(
     let ModelPath { name, version } = model.into_inner();
     let envelope = Envelope { name, id: request.id.clone(), raw_outputs: request.raw_outputs.clone() };
     let ReplyBody { json_length, bytes } = match served {
-        ServedModel::Segmentation(model) => segment(&service, &model, version, request, envelope, &trace.id).await?,
+        ServedModel::Segmentation(model) => segment(&service, &model, version, request, envelope, &trace).await?,
         ServedModel::Passthrough(model) => {
             request.id.get_or_insert(trace.id);
             let (reply, permit) = pass_through(&service.segmenter, model, version.as_deref(), request).await?;
@@ -164,18 +164,21 @@ async fn segment(
     version: Option<String>,
     request: ClientRequest,
     envelope: Envelope,
-    request_id: &str,
+    trace: &Trace,
 ) -> Result<ReplyBody> {
     let options = messages::options(model, version, request.parameters)?;
-    let selection = messages::Selection::new(request.outputs, &*model.profile(options.version.as_deref()).await?)?;
+    let revision = model.revision(options.version.as_deref()).await?;
+    let selection = messages::Selection::new(request.outputs, &revision.profile)?;
     let picture = messages::picture(&service.segmenter, request.inputs).await?;
     let translation = Translation {
         service: service.clone(),
         needs: selection.needs(),
         translate: Box::new(move |found, permit| envelope.write(&selection.reply(found, permit)?, permit)),
     };
-    let runner = Runner::open(&service.segmenter, options, RetryPolicy::never(), request_id)?;
-    runner.run_one(Arc::new(picture), translation.into()).await
+    let runner = Runner::open(&service.segmenter, options, RetryPolicy::never(), &trace.id)?;
+    runner.keep(revision);
+    let reply = Arc::clone(&runner).run_one(Arc::new(picture), translation.into()).await;
+    reply.inspect(|_| trace.set_revision(runner.revision()))
 }
 
 /// What a reply repeats of its request, and how the request wants it written.

@@ -14,8 +14,10 @@ mod queue;
 mod rten;
 mod runtime;
 mod session;
+mod snapshot;
 
 pub use engine::Engine;
 pub use hardware::{Device, Hardware};
 pub use library_path::use_site_packages;
 pub use session::ModelFile;
+pub use snapshot::Snapshot;

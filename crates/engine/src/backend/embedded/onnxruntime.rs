@@ -125,11 +125,11 @@ impl Library {
     }
 }
 
-fn commit(mut builder: SessionBuilder, file: &ModelFile) -> ort::Result<ort::session::Session> {
-    match file {
-        ModelFile::Path(path) => builder.commit_from_file(path),
-        ModelFile::InMemory(bytes) => builder.commit_from_memory(bytes),
-    }
+fn commit(mut builder: SessionBuilder, file: &ModelFile) -> anyhow::Result<ort::session::Session> {
+    Ok(match file.path() {
+        Some(path) => builder.commit_from_file(path)?,
+        None => builder.commit_from_memory(&file.read()?)?,
+    })
 }
 
 impl Session for OnnxSession {

@@ -1,7 +1,6 @@
 //! The pure-Rust engine. It computes FP16 models in FP32.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rten::{DataType as RtenType, Dimension, Model, NodeId, Value, ValueType, ValueView};
 use rten_tensor::Layout;
@@ -10,23 +9,22 @@ use seggate_vision::tensor::{DataType, Tensor, TensorSpec};
 use super::session::{ModelFile, Session, elements};
 
 pub fn load(file: &ModelFile) -> anyhow::Result<Box<dyn Session>> {
-    Ok(Box::new(match file {
-        // By its path, so that weights in a file beside it are found.
-        ModelFile::Path(path) => {
-            check_quantised(path)?;
-            Model::load_file(path)?
-        }
-        ModelFile::InMemory(bytes) => Model::load(bytes.to_vec())?,
+    if !matches!(file, ModelFile::InMemory(_)) {
+        check_quantised(file)?;
+    }
+    Ok(Box::new(match file.path() {
+        Some(path) => Model::load_file(path)?,
+        None => Model::load(file.read()?.into())?,
     }))
 }
 
 /// Without VNNI, rten's sums of 8-bit products saturate, and such a model gives confident but wrong answers.
-fn check_quantised(path: &Path) -> anyhow::Result<()> {
+fn check_quantised(file: &ModelFile) -> anyhow::Result<()> {
     #[cfg(target_arch = "x86_64")]
     let saturates = !is_x86_feature_detected!("avx512vnni");
     #[cfg(not(target_arch = "x86_64"))]
     let saturates = false;
-    let is_wrong = saturates && memchr::memmem::find(&std::fs::read(path)?, b"ConvInteger").is_some();
+    let is_wrong = saturates && memchr::memmem::find(&file.read()?, b"ConvInteger").is_some();
     anyhow::ensure!(!is_wrong, "on this CPU an int8 model needs ONNX Runtime; scripts/install-onnxruntime installs it");
     Ok(())
 }

@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use seggate_vision::tensor::{Tensor, TensorSpec};
 use sha2::{Digest, Sha256};
 
+use super::snapshot::Snapshot;
+
 #[derive(Clone)]
 pub enum ModelFile {
     Path(PathBuf),
     InMemory(Bytes),
+    Snapshot(Arc<Snapshot>),
 }
 
 impl ModelFile {
@@ -19,12 +23,25 @@ impl ModelFile {
         match self {
             Self::Path(path) => std::fs::read(path).map(Bytes::from),
             Self::InMemory(bytes) => Ok(bytes.clone()),
+            Self::Snapshot(snapshot) => Ok(snapshot.graph.clone()),
         }
     }
 
-    /// The file's SHA-256, in hexadecimal.
+    /// Where an engine must load the model from, so that it finds weights in other files.
+    pub(super) fn path(&self) -> Option<PathBuf> {
+        match self {
+            Self::Path(path) => Some(path.clone()),
+            Self::InMemory(_) => None,
+            Self::Snapshot(snapshot) => snapshot.copied_graph(),
+        }
+    }
+
+    /// A SHA-256, in hexadecimal. Only a snapshot's covers weights in other files.
     pub fn digest(&self) -> std::io::Result<String> {
-        Ok(hex::encode(Sha256::digest(self.read()?)))
+        match self {
+            Self::Snapshot(snapshot) => Ok(snapshot.digest.clone()),
+            Self::Path(_) | Self::InMemory(_) => Ok(hex::encode(Sha256::digest(self.read()?))),
+        }
     }
 }
 
@@ -32,6 +49,7 @@ impl fmt::Display for ModelFile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Path(path) => write!(f, "{path:?}"),
+            Self::Snapshot(snapshot) => write!(f, "{:?}", snapshot.original),
             Self::InMemory(_) => f.write_str("the built-in model"),
         }
     }

@@ -55,7 +55,8 @@ impl RasterJob {
         check_side(size, MAX_SIDE)?;
         let retry = RetryPolicy::for_slot(&segmenter.limits, &slot);
         let model = segmenter.catalog.find(options.model.as_deref())?;
-        let profile = retry.until_ready(model, options.version.as_deref()).await?;
+        let revision = retry.until_ready_revision(model, options.version.as_deref()).await?;
+        let profile = Arc::clone(&revision.profile);
         let tile = if matches!(options.tile, Tile::Side(_)) { options.tile } else { Tile::Auto { warn: false } };
         let aspect = georeference.as_ref().map_or(PixelAspect::SQUARE, |place| place.pixel_aspect(size));
         let tiles = Tiling::with_aspect(size, aspect, profile.input.size, tile, options.tile_overlap);
@@ -82,6 +83,7 @@ impl RasterJob {
         };
         let memory = retry.retry(|| segmenter.admission.reserve_work(bytes, Instant::now())).await?;
         let runner = Runner::open(segmenter, options.clone(), retry, request_id)?;
+        runner.keep(revision);
         runner.expect_classes_of(&profile);
         Ok(Arc::new(Self {
             pyramid,

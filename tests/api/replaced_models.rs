@@ -1,0 +1,249 @@
+//! A model's file that is replaced while it is served, or between two runs.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::sync::Mutex;
+
+use reqwest::Method;
+use reqwest::blocking::multipart::{Form, Part};
+use serde_json::{Value, json};
+
+use crate::jobs::{once, submit};
+use crate::live::circle_at;
+use crate::predict::{folder, predict};
+use crate::support::clips::{drifting, json_lines};
+use crate::support::onnx::ConstantModel;
+use crate::support::socket::{LAST, Socket, TEXT};
+use crate::support::variants::{Variant, WEIGHTS};
+use crate::support::{Gateway, Reply, TEST_PNG, class_names, detections, onnxruntime, signal, wait_until};
+
+const MODEL: &str = "best.onnx";
+
+fn serving(file: &[u8], flags: &[&str]) -> Gateway {
+    Gateway::start_with(|command, folder| {
+        fs::write(folder.join(MODEL), file).unwrap();
+        command.args(["--model", MODEL, "--overlay=none"]).args(flags);
+    })
+}
+
+fn listed(gateway: &Gateway) -> Value {
+    gateway.get("/models").json()["models"][0].take()
+}
+
+/// Gives the variant's revision, once it serves.
+#[track_caller]
+fn taken_over(gateway: &Gateway, variant: Variant) -> Value {
+    wait_until("the new file serves", || listed(gateway)["class_names"] == json!(variant.names()));
+    listed(gateway)["revision"].take()
+}
+
+#[track_caller]
+fn wait_for_note(gateway: &Gateway, words: &str) {
+    wait_until(words, || listed(gateway)["note"].as_str().is_some_and(|note| note.contains(words)));
+}
+
+fn revision_in_head(reply: &Reply) -> Value {
+    reply.headers["x-seggate-revision"].to_str().unwrap().into()
+}
+
+#[test]
+fn under_load_every_reply_is_right_for_the_revision_that_it_names() {
+    let gateway = serving(&Variant(0).file(), &[]);
+    let single = || gateway.post("", TEST_PNG);
+    let batch = || {
+        let form = (0..2).fold(Form::new(), |form, _| form.part("file", Part::bytes(TEST_PNG).file_name("a.png")));
+        Reply::from(gateway.request(Method::POST, "/inference/batch").multipart(form))
+    };
+    let replies = Mutex::new(Vec::new());
+    let variants: HashMap<Value, Variant> = std::thread::scope(|scope| {
+        let replacing = scope.spawn(|| {
+            let mut variants = HashMap::from([(taken_over(&gateway, Variant(0)), Variant(0))]);
+            for variant in (1..=20).map(Variant) {
+                let new = gateway.path("new.onnx");
+                fs::write(&new, variant.file()).unwrap();
+                match variant.0 % 2 {
+                    0 => fs::rename(new, gateway.path(MODEL)).unwrap(),
+                    _ => _ = fs::copy(new, gateway.path(MODEL)).unwrap(),
+                }
+                // The signal only spares the test the wait for the next look.
+                if variant.0 > 2 {
+                    signal("HUP", &[gateway.process.id()]);
+                }
+                variants.insert(taken_over(&gateway, variant), variant);
+                replies.lock().unwrap().push(single());
+            }
+            variants
+        });
+        std::thread::scope(|clients| {
+            for ask in [&single as &(dyn Fn() -> Reply + Sync), &batch] {
+                clients.spawn(|| {
+                    while !replacing.is_finished() {
+                        let reply = ask();
+                        replies.lock().unwrap().push(reply);
+                    }
+                });
+            }
+        });
+        replacing.join().unwrap()
+    });
+    assert_eq!(variants.len(), 21);
+    for reply in replies.into_inner().unwrap() {
+        let (body, revision) = (reply.json(), revision_in_head(&reply));
+        for report in body["results"].as_array().map_or(std::slice::from_ref(&body), Vec::as_slice) {
+            assert!(report["model"]["revision"] == revision && variants[&revision].has_answered(report), "{body}");
+        }
+    }
+}
+
+#[test]
+fn a_file_that_cannot_take_over_leaves_the_old_model_serving_and_says_why() {
+    let gateway = serving(&Variant(0).file(), &["--class-conf=star-0:0.3"]);
+    let before = listed(&gateway);
+    let of_nan = ConstantModel::taking(&[1, 3, 320, 320])
+        .output("output0", &[1, 6300, 41], |table| table[[0, 0, 40]] = f32::NAN)
+        .output("output1", &[1, 32, 80, 80], |_| {})
+        .with("names", &format!("{:?}", Variant(0).names()));
+    for (file, why) in [
+        (Some(Variant(0).file()[..9000].to_vec()), "cannot read it as ONNX"),
+        (Some(Variant(1).file()), "star-0"),
+        (Some(of_nan.file()), "NaN"),
+        (Some(Variant(0).graph()), "\"best.onnx.data\", are missing"),
+        (None, "there is no such file"),
+    ] {
+        file.map_or_else(|| fs::remove_file(gateway.path(MODEL)).unwrap(), |file| gateway.write(MODEL, &file));
+        wait_for_note(&gateway, why);
+        let report = gateway.post("", TEST_PNG).json();
+        assert!(Variant(0).has_answered(&report) && report["model"]["revision"] == before["revision"], "{report}");
+    }
+    gateway.write(MODEL, &Variant(0).file());
+    wait_until("the note has gone", || listed(&gateway) == before);
+}
+
+#[test]
+fn a_file_that_lacks_a_cameras_class_does_not_take_over() {
+    let gateway = Gateway::start_with(|command, folder| {
+        let camera = format!("name = 'door'\nurl = 'rtsp://127.0.0.1:{}/x'", crate::support::free_port());
+        let site = format!("[[cameras]]\n{camera}\noptions = {{ classes = ['ring-0'] }}");
+        fs::write(folder.join("site.toml"), site).unwrap();
+        fs::write(folder.join(MODEL), Variant(0).file()).unwrap();
+        command.args(["--model", MODEL, "--config=site.toml"]);
+    });
+    gateway.write(MODEL, &Variant(1).file());
+    wait_for_note(&gateway, "does not suit camera \"door\"");
+}
+
+#[test]
+fn another_layout_and_input_size_take_over_and_each_kind_of_reply_names_the_revision() {
+    let gateway = serving(&Variant(0).file(), &[]);
+    let detector = ConstantModel::taking(&[1, 3, 640, 640]).cell("output0", 6, &[320.0, 320.0, 99.0, 99.0, 0.0, 0.9]);
+    gateway.write(MODEL, &detector.with("names", "{0: 'nut', 1: 'bolt'}").file());
+    wait_until("the detector serves", || listed(&gateway)["input_size"]["width"] == 640);
+    let revision = listed(&gateway)["revision"].take();
+    assert_eq!(class_names(&gateway.post("version=1", TEST_PNG).json()), ["bolt"]);
+    for format in ["json", "png", "coco", "geojson"] {
+        assert_eq!(revision_in_head(&gateway.post(&format!("format={format}"), TEST_PNG)), revision);
+    }
+    assert_eq!(once("done", &gateway, &submit(&gateway, "", TEST_PNG))["revision"], revision);
+}
+
+/// The files lie as in a Kubernetes volume: each is a link into `..data`, which is a link to the present folder.
+fn follows_weights_in_another_file(flags: &[&str]) {
+    let publish = |root: &std::path::Path, variant: Variant| {
+        let folder = root.join(format!("..{}", variant.0));
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join(MODEL), variant.graph()).unwrap();
+        fs::write(folder.join(WEIGHTS), variant.weights()).unwrap();
+        symlink(folder, root.join("..next")).unwrap();
+        fs::rename(root.join("..next"), root.join("..data")).unwrap();
+    };
+    let gateway = Gateway::start_with(|command, folder| {
+        publish(folder, Variant(0));
+        [MODEL, WEIGHTS].iter().for_each(|name| symlink(format!("..data/{name}"), folder.join(name)).unwrap());
+        command.args(["--model", MODEL, "--overlay=none"]).args(flags);
+    });
+    publish(&gateway.path(""), Variant(1));
+    let revision = taken_over(&gateway, Variant(1));
+
+    gateway.write(WEIGHTS, b"cut short");
+    signal("HUP", &[gateway.process.id()]);
+    wait_for_note(&gateway, "the earlier revision is kept");
+    let report = gateway.post("", TEST_PNG).json();
+    assert!(Variant(1).has_answered(&report) && report["model"]["revision"] == revision, "{report}");
+
+    gateway.write(MODEL, &Variant(2).graph());
+    gateway.write(WEIGHTS, &Variant(2).weights());
+    taken_over(&gateway, Variant(2));
+    assert!(Variant(2).has_answered(&gateway.post("", TEST_PNG).json()));
+}
+
+#[test]
+fn weights_in_another_file_are_followed_through_links_and_may_be_written_over() {
+    follows_weights_in_another_file(&[]);
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime: run scripts/test"]
+fn weights_that_are_mapped_into_memory_may_be_written_over_with_onnxruntime() {
+    follows_weights_in_another_file(&["--onnxruntime", &onnxruntime()]);
+}
+
+#[test]
+fn live_frames_move_to_the_new_revision_and_keep_their_tracks_and_counts() {
+    let gateway = serving(&Variant(0).file(), &["--conf=0.6", "--client-timeout=120"]);
+    let mut counting = Socket::open(&gateway, "/live?line=door=200,0,200,320&zone=yard=280,0,480,0,480,320,280,320");
+    let mut choosy = Socket::open(&gateway, "/live?classes=circle-0");
+    let old = choosy.ask(&circle_at(20))["model"]["revision"].take();
+    // The circle crosses the line, and comes to rest in the zone.
+    let steps = (0..30).map(|step| counting.ask(&circle_at(20 + 18 * step.min(17))));
+    let (before, at_rest) = (steps.collect::<Vec<_>>().remove(29), circle_at(326));
+
+    gateway.write(MODEL, &Variant(1).file());
+    wait_until("the frames move on", || counting.ask(&at_rest)["model"]["revision"] != old);
+    let after = counting.ask(&at_rest);
+    assert!(after["model"]["revision"] == listed(&gateway)["revision"] && class_names(&after) == ["circle-1"]);
+    assert_eq!(detections(&after)[0]["track_id"], detections(&before)[0]["track_id"]);
+    counting.send(LAST | TEXT, b"end");
+    let counts = counting.line().unwrap()["counts"].take();
+    assert_eq!(counts["lines"]["door"]["classes"], json!({"circle-0": {"to_right": 0, "to_left": 1}}));
+    assert_eq!(counts["zones"]["yard"]["classes"], json!({"circle-0": 1}));
+
+    let kept = choosy.ask(&circle_at(20));
+    assert!(kept["model"]["revision"] == old && class_names(&kept) == ["circle-0"], "{kept}");
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn a_video_keeps_the_revision_that_it_began_with_and_then_frees_it_with_ffmpeg() {
+    let gateway = serving(&Variant(0).file(), &["--client-timeout=120"]);
+    let (old, model_threads) = (taken_over(&gateway, Variant(0)), || {
+        let threads = fs::read_dir(format!("/proc/{}/task", gateway.process.id())).unwrap().flatten();
+        threads.filter(|thread| fs::read(thread.path().join("comm")).is_ok_and(|name| name == b"model\n")).count()
+    });
+    drifting(&gateway.path("inputs/clip.mp4"), 60, &[]);
+    let threads_of_one = model_threads();
+    let begun = gateway.request(Method::GET, "/video?file_id=clip.mp4&line=door=9,0,9,320").send().unwrap();
+    gateway.write(MODEL, &Variant(1).file());
+    signal("HUP", &[gateway.process.id()]);
+    taken_over(&gateway, Variant(1));
+
+    assert_eq!(begun.headers()["x-seggate-revision"].to_str().ok(), old.as_str());
+    let mut lines = json_lines(&begun.text().unwrap());
+    assert_eq!(lines.pop().map(|last| json!([last["frames"], last["revision"]])), Some(json!([60, old])));
+    let is_old = |line: &Value| line["model"]["revision"] == old && class_names(line).contains(&"ring-0".into());
+    assert!(lines.iter().all(is_old));
+    wait_until("the old model has gone", || model_threads() <= threads_of_one);
+}
+
+#[test]
+fn skip_existing_notices_other_weights_beside_the_same_graph() {
+    let folder = folder(&["a.png"]);
+    fs::write(folder.path().join(MODEL), Variant(0).graph()).unwrap();
+    let is_skipped_with = |weights: Variant| {
+        fs::write(folder.path().join(WEIGHTS), weights.weights()).unwrap();
+        let (has_succeeded, lines) = predict(&folder, &["a.png", "--model", MODEL, "--skip-existing"]);
+        assert!(has_succeeded);
+        lines[0]["skipped"] == true
+    };
+    assert_eq!([0, 0, 1, 1].map(Variant).map(is_skipped_with), [false, true, false, true]);
+}
