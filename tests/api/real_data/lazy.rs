@@ -9,11 +9,11 @@ use crate::lazy::assert_same_detections;
 use crate::support::{Gateway, data, detections, onnxruntime, package, run, seggate};
 
 /// The reports for these photos, from the lazy graph and from the whole.
-fn both_ways(name: &str, photos: &[String], flags: &[&str]) -> [Vec<Value>; 2] {
+pub fn both_ways(model: &str, photos: &[String], flags: &[&str]) -> [Vec<Value>; 2] {
     [true, false].map(|is_lazy| {
         let folder = tempfile::tempdir().unwrap();
         let mut predict = seggate(folder.path());
-        predict.arg("predict").args(photos).args(["--model", &model(name), "--onnxruntime", &onnxruntime()]);
+        predict.arg("predict").args(photos).args(["--model", model, "--onnxruntime", &onnxruntime()]);
         predict.args(["--overlay=none", "--masks=rle"]).args(flags).args((!is_lazy).then_some("--whole-graph"));
         let (succeeded, reports, log) = run(&mut predict);
         assert!(succeeded && log.contains("runs lazily") == is_lazy, "{log}");
@@ -33,7 +33,7 @@ fn the_lazy_and_the_whole_graph_agree_on_real_photos() {
         let cases: [(&[String], &[&str]); 3] =
             [(&all, &[]), (&some, &["--conf=0.001", "--multi-label"]), (&some[..3], &["--refine", "--tile=320"])];
         for (photos, flags) in cases {
-            let [lazy, whole] = both_ways(name, photos, flags);
+            let [lazy, whole] = both_ways(&model(name), photos, flags);
             assert_eq!((lazy.len(), whole.len()), (photos.len(), photos.len()));
             let case = format!("{name} {flags:?}");
             let pixels = lazy.iter().zip(&whole).map(|(lazy, whole)| assert_same_detections(lazy, whole, &case));

@@ -8,6 +8,7 @@ mod compact;
 mod eval;
 mod formats;
 mod gpu;
+mod int8;
 mod layouts;
 mod lazy;
 mod models;

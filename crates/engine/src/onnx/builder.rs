@@ -53,6 +53,27 @@ impl Builder {
         self.node("Conv", &[map, weights, biases], [&ones[..], &[ints("pads", &[0; 4])]].concat())
     }
 
+    /// Rounds a map to the grid with this scale and zero point, and gives the result a name of the caller's choosing.
+    pub fn round_into(&mut self, map: &str, [scale, zero_point]: [&str; 2], output: &str) {
+        let integers = self.apply("QuantizeLinear", &[map, scale, zero_point]);
+        self.push("DequantizeLinear", &[&integers, scale, zero_point], vec![output.into()], Vec::new());
+    }
+
+    /// Floats that are stored as integers, with a scale for each index of their first axis. This needs opset 13.
+    pub fn scaled_by_channel<T: bytemuck::Pod>(
+        &mut self,
+        data_type: DataType,
+        shape: &[i64],
+        integers: &[T],
+        scales: &[f32],
+    ) -> String {
+        let channels = vec![scales.len() as i64];
+        let zero_points = self.constant(data_type.clone(), channels.clone(), &vec![0; scales.len() * size_of::<T>()]);
+        let integers = self.constant(data_type, shape.into(), bytemuck::cast_slice(integers));
+        let scales = self.constant(DataType::Fp32, channels, bytemuck::cast_slice(scales));
+        self.along(0, "DequantizeLinear", &[&integers, &scales, &zero_points])
+    }
+
     /// Takes columns of a table `[batch, rows, columns]`, here and below.
     pub fn columns(&mut self, table: &str, range: std::ops::Range<usize>) -> String {
         let [start, end, axis] = [range.start, range.end, 2].map(|value| self.integers(&[value as i64]));
@@ -113,7 +134,7 @@ impl Builder {
         self.constant(DataType::Fp32, Vec::new(), &value.to_le_bytes())
     }
 
-    fn constant(&mut self, data_type: DataType, shape: Vec<i64>, raw: &[u8]) -> String {
+    pub(super) fn constant(&mut self, data_type: DataType, shape: Vec<i64>, raw: &[u8]) -> String {
         let name = self.name();
         let element_type = element_type(&data_type);
         let raw = Bytes::copy_from_slice(raw);

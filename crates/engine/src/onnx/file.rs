@@ -67,8 +67,13 @@ impl Onnx {
 
     /// The version of the standard operators.
     pub fn opset(&self) -> i64 {
-        let standard = self.model.operator_sets.iter().find(|set| matches!(set.domain.as_str(), "" | "ai.onnx"));
-        standard.map_or(0, |set| set.version)
+        self.model.operator_sets.iter().find(|set| is_standard(set)).map_or(0, |set| set.version)
+    }
+
+    /// The nodes must have been rewritten for this opset. The format's version is never lowered.
+    pub(super) fn declare_versions(&mut self, opset: i64, ir_version: i64) {
+        self.model.operator_sets.iter_mut().filter(|set| is_standard(set)).for_each(|set| set.version = opset);
+        self.model.ir_version = self.model.ir_version.max(ir_version);
     }
 
     /// The version of the file's format.
@@ -93,6 +98,25 @@ impl Onnx {
             waiting.extend(graphs.flat_map(|graph| std::mem::take(&mut graph.nodes)));
             Some(node)
         })
+    }
+
+    /// Whether any of its tensors are rounded to integers, with scales that are static or not.
+    pub fn is_quantised(&self) -> bool {
+        self.operators().any(|operator| operator.name.contains("uantizeLinear"))
+    }
+
+    /// Leaves out the weights that nothing reads, and the `Identity` nodes by which exporters share equal weights.
+    pub(super) fn drop_unused_constants(&mut self) {
+        let names_read = |model: &Self| -> BTreeSet<String> {
+            let outputs = model.graph.outputs.iter().map(|output| output.name.clone());
+            model.operators().flat_map(|operator| operator.inputs).chain(outputs).collect()
+        };
+        let read = names_read(self);
+        let is_unread_copy = |node: wire::Node| node.operator == "Identity" && !read.contains(node.output());
+        self.graph.nodes.retain(|bytes| !wire::Node::decode(bytes.clone()).is_ok_and(is_unread_copy));
+        let read = names_read(self);
+        let is_unread = |constant: wire::Constant| !read.contains(&constant.name);
+        self.graph.constants.retain(|bytes| !wire::Constant::decode(bytes.clone()).is_ok_and(is_unread));
     }
 
     /// The names of its weights of this type.
@@ -123,6 +147,10 @@ impl Onnx {
         let entries = constants(&self.graph).chain(in_nodes).flat_map(|constant| constant.external_data);
         entries.filter(|entry| entry.key == "location").map(|entry| entry.value).collect()
     }
+}
+
+fn is_standard(set: &wire::OperatorSet) -> bool {
+    matches!(set.domain.as_str(), "" | "ai.onnx")
 }
 
 fn constants(graph: &wire::Graph) -> impl Iterator<Item = wire::Constant> {

@@ -41,8 +41,7 @@ impl Onnx {
         let has_halves = self.inputs().iter().any(|input| input.data_type == DataType::Fp16)
             || !self.constants_of(&DataType::Fp16).is_empty();
         anyhow::ensure!(!has_halves, "it is in FP16 already");
-        let is_quantised = wiring.nodes().iter().any(|node| node.operator.contains("uantizeLinear"));
-        anyhow::ensure!(!is_quantised, "it is quantised");
+        anyhow::ensure!(!self.is_quantised(), "it is quantised");
 
         let network = network_tensors(&wiring);
         let mut converter = Converter {
@@ -72,14 +71,7 @@ impl Onnx {
 /// The results of the network's convolutions, and all that those are computed from.
 fn network_tensors(wiring: &Wiring) -> HashSet<&str> {
     let convolutions = wiring.nodes().iter().filter(|node| is_convolution(node) && !wiring.decodes_boxes(node));
-    let mut waiting: Vec<&str> = convolutions.flat_map(|node| &node.outputs).map(String::as_str).collect();
-    let mut network = HashSet::new();
-    while let Some(tensor) = waiting.pop() {
-        if network.insert(tensor) {
-            waiting.extend(wiring.maker(tensor).into_iter().flat_map(|maker| wiring.varying_inputs(maker)));
-        }
-    }
-    network
+    wiring.ancestry(convolutions.map(Node::output))
 }
 
 fn is_convolution(node: &Node) -> bool {

@@ -58,10 +58,37 @@ impl Wiring {
         node.inputs.iter().filter(|input| self.varying.contains(*input)).map(String::as_str)
     }
 
+    /// These tensors, and all that depend on the model's input and that these are computed from.
+    pub fn ancestry<'a>(&'a self, tensors: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
+        let mut waiting: Vec<&str> = tensors.collect();
+        let mut found = HashSet::new();
+        while let Some(tensor) = waiting.pop() {
+            if found.insert(tensor) {
+                waiting.extend(self.maker(tensor).into_iter().flat_map(|maker| self.varying_inputs(maker)));
+            }
+        }
+        found
+    }
+
+    /// In a QDQ graph, the map before it was rounded, or the integers in which weights are stored. Any other tensor is
+    /// its own source.
+    pub fn source<'a>(&'a self, tensor: &'a str) -> &'a str {
+        let before = |tensor, operator: &str| {
+            self.maker(tensor).filter(|maker| maker.operator == operator).map_or(tensor, |maker| maker.input(0))
+        };
+        before(before(tensor, "DequantizeLinear"), "QuantizeLinear")
+    }
+
+    /// The shape of a convolution's weights, whether they are stored as floats or as integers.
+    pub fn shape_of_weights(&self, weights: &str) -> Option<&[i64]> {
+        self.constant(self.source(weights)).map(|constant| &constant.shape[..])
+    }
+
     /// Whether a convolution is no part of the network: YOLOv8 uses one to decode its boxes, after a softmax over each
     /// side's distances.
     pub fn decodes_boxes(&self, convolution: &Node) -> bool {
-        self.maker(convolution.input(0)).is_some_and(|maker| matches!(&*maker.operator, "Softmax" | "Transpose"))
+        let maker = self.maker(self.source(convolution.input(0)));
+        maker.is_some_and(|maker| matches!(&*maker.operator, "Softmax" | "Transpose"))
     }
 
     /// The model that computes `outputs` from `input`. All of them are FP32 maps `[1, channels, height, width]` of
@@ -100,6 +127,11 @@ impl Node {
     /// The name of an input. As in the file, it is empty if the input is left out.
     pub fn input(&self, index: usize) -> &str {
         self.inputs.get(index).map_or("", String::as_str)
+    }
+
+    /// The name of the first output.
+    pub fn output(&self) -> &str {
+        self.outputs.first().map_or("", String::as_str)
     }
 
     /// An attribute that is left out has no values.

@@ -31,7 +31,7 @@ pub struct Patches {
 impl Branch {
     /// `feature` is `[channels, height, width]`, and `wanted` has an entry for each of its cells.
     pub fn run(&self, feature: ArrayView3<f32>, wanted: ArrayView2<bool>) -> anyhow::Result<Patches> {
-        let BranchCut { feature: name, outputs, reach } = &self.cut;
+        let BranchCut { input: name, outputs, reach, .. } = &self.cut;
         let patch = |exact: Area| {
             let crop = exact.grown(reach.halo(), wanted.dim().into());
             let [rows, columns] = crop.0.clone();

@@ -7,7 +7,7 @@ use seggate_vision::tensor::{DataType, TensorSpec};
 
 use super::reach::{Reach, branch_to};
 use crate::backend::embedded::session::ModelFile;
-use crate::onnx::{Node, Onnx, Wiring};
+use crate::onnx::{Onnx, Wiring};
 
 const NOT_YOLO: &str = "its graph does not end as YOLOv5's or YOLOv8's does";
 
@@ -24,7 +24,11 @@ pub struct Cut {
 /// Local operators that lead from one of the trunk's maps to others.
 #[derive(Clone)]
 pub struct BranchCut {
+    /// The map's name in the trunk.
     pub feature: String,
+    /// The map's name in the branch. In an int8 graph the branch rounds it again, which changes no value, but lets the
+    /// engine run the first convolution on integers.
+    pub input: String,
     pub outputs: Vec<String>,
     pub reach: Reach,
 }
@@ -39,7 +43,14 @@ pub enum Scores {
     /// YOLOv8's branch for scores ends in this map. The other two branches give boxes and coefficients.
     Classes(String),
     /// YOLOv5 has one 1x1 convolution for everything. A few of its output channels are the objectness.
-    Objectness { weights: String, biases: String },
+    /// `grid` names the scale and the zero point, if the convolution's output is rounded.
+    Objectness { weights: String, biases: String, grid: Option<[String; 2]> },
+}
+
+impl BranchCut {
+    fn new(feature: &str, outputs: Vec<String>, reach: Reach, wiring: &Wiring) -> Self {
+        Self { feature: feature.into(), input: wiring.source(feature).into(), outputs, reach }
+    }
 }
 
 impl Cut {
@@ -58,27 +69,27 @@ impl Cut {
 
         let wiring = Wiring::of(&model)?;
         let table = outputs[0].name.clone();
-        let ends = last_convolutions(&table, &wiring)?;
+        let ends = last_maps(&table, &wiring)?;
         let levels = anchor_free_levels(&ends, &wiring).or_else(|| anchored_levels(&ends, &wiring));
         let levels = levels.filter(|levels| !levels.is_empty()).context(NOT_YOLO)?;
         let prototypes = outputs.get(1).map(|output| {
             let (feature, reach) = branch_to(&output.name, &wiring).context("its prototypes have no local branch")?;
-            anyhow::Ok(BranchCut { feature: feature.into(), outputs: vec![output.name.clone()], reach })
+            anyhow::Ok(BranchCut::new(feature, vec![output.name.clone()], reach, &wiring))
         });
         Ok(Self { prototypes: prototypes.transpose()?, model, input, table, levels })
     }
 }
 
-/// The convolutions whose maps are decoded into the table, in the order in which they enter it.
-fn last_convolutions<'a>(table: &'a str, wiring: &'a Wiring) -> anyhow::Result<Vec<&'a Node>> {
+/// The convolutions' outputs that are decoded into the table, in the order in which they enter it.
+fn last_maps<'a>(table: &'a str, wiring: &'a Wiring) -> anyhow::Result<Vec<&'a str>> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     let mut waiting = vec![table];
     while let Some(tensor) = waiting.pop() {
-        let Some(node) = wiring.maker(tensor).filter(|_| seen.insert(tensor)) else { continue };
+        let Some(node) = wiring.maker(wiring.source(tensor)).filter(|_| seen.insert(tensor)) else { continue };
         match node.operator.as_str() {
-            "Conv" if !wiring.decodes_boxes(node) => found.push(node),
+            "Conv" if !wiring.decodes_boxes(node) => found.push(tensor),
             "TopK" | "NonMaxSuppression" => bail!("it chooses its own boxes"),
-            "ConvInteger" | "QLinearConv" | "DequantizeLinear" => bail!("it is quantised"),
+            "ConvInteger" | "QLinearConv" => bail!("it is quantised, but not in the static QDQ form"),
             "Shape" => {}
             _ => waiting.extend(wiring.varying_inputs(node).rev()),
         }
@@ -88,33 +99,35 @@ fn last_convolutions<'a>(table: &'a str, wiring: &'a Wiring) -> anyhow::Result<V
 
 /// In YOLOv8 and its successors, each feature map has a branch for boxes, one for classes, and perhaps one for
 /// mask coefficients.
-fn anchor_free_levels(ends: &[&Node], wiring: &Wiring) -> Option<Vec<LevelCut>> {
-    let mut by_feature: Vec<(&str, Vec<(&String, Reach)>)> = Vec::new();
-    for end in ends {
-        let output = end.outputs.first()?;
+fn anchor_free_levels(ends: &[&str], wiring: &Wiring) -> Option<Vec<LevelCut>> {
+    let mut by_feature: Vec<(&str, Vec<(&str, Reach)>)> = Vec::new();
+    for &output in ends {
         let (feature, reach) = branch_to(output, wiring)?;
         match by_feature.iter_mut().find(|(known, _)| *known == feature) {
             Some((_, branches)) => branches.push((output, reach)),
             None => by_feature.push((feature, vec![(output, reach)])),
         }
     }
-    let level = |(feature, mut branches): (&str, Vec<(&String, Reach)>)| {
+    let level = |(feature, mut branches): (&str, Vec<(&str, Reach)>)| {
         let (classes, _) = matches!(branches.len(), 2 | 3).then(|| branches.remove(1))?;
         let reach = branches.iter().map(|&(_, reach)| reach).max_by_key(|reach| reach.halo())?;
-        let outputs = branches.iter().map(|&(output, _)| output.clone()).collect();
-        let branch = BranchCut { feature: feature.into(), outputs, reach };
+        let outputs = branches.iter().map(|&(output, _)| output.into()).collect();
+        let branch = BranchCut::new(feature, outputs, reach, wiring);
         let keeps_size = branches.iter().all(|(_, reach)| reach.scale == 1);
-        keeps_size.then(|| LevelCut { branch, scores: Scores::Classes(classes.clone()) })
+        keeps_size.then(|| LevelCut { branch, scores: Scores::Classes(classes.into()) })
     };
     by_feature.into_iter().map(level).collect()
 }
 
-fn anchored_levels(ends: &[&Node], wiring: &Wiring) -> Option<Vec<LevelCut>> {
-    let level = |end: &&Node| {
-        let [feature, weights, biases] = <[String; 3]>::try_from(end.inputs.clone()).ok()?;
-        let reach = Reach::of(end, wiring).filter(|&reach| reach == Reach::NONE)?;
-        let branch = BranchCut { feature, outputs: end.outputs.clone(), reach };
-        Some(LevelCut { branch, scores: Scores::Objectness { weights, biases } })
+fn anchored_levels(ends: &[&str], wiring: &Wiring) -> Option<Vec<LevelCut>> {
+    let level = |&output: &&str| {
+        let convolution = wiring.maker(wiring.source(output))?;
+        let [feature, weights, biases] = <[String; 3]>::try_from(convolution.inputs.clone()).ok()?;
+        let reach = Reach::of(convolution, wiring).filter(|&reach| reach == Reach::NONE)?;
+        let rounding = wiring.maker(output).filter(|maker| maker.operator == "DequantizeLinear");
+        let grid = rounding.map(|rounding| [1, 2].map(|index| rounding.input(index).into()));
+        let branch = BranchCut::new(&feature, vec![output.into()], reach, wiring);
+        Some(LevelCut { branch, scores: Scores::Objectness { weights, biases, grid } })
     };
     ends.iter().map(level).collect()
 }

@@ -33,20 +33,26 @@ impl Parts {
             model.free_sides()?;
         }
         let wiring = Wiring::of(&model)?;
-        let file_of = |branch: &BranchCut| wiring.part(&branch.feature, &branch.outputs).to_file();
+        let file_of = |branch: &BranchCut| wiring.part(&branch.input, &branch.outputs).to_file();
 
         let mut graph = Builder::new(model.opset(), "/seggate/objectness");
         let mut levels = Vec::new();
         for level in &cut.levels {
             let (scores, anchor_count) = match &level.scores {
                 Scores::Classes(map) => (map.clone(), 0),
-                Scores::Objectness { weights, biases } => {
-                    let channels = wiring.constant(weights).and_then(|weights| weights.shape.first().copied());
+                Scores::Objectness { weights, biases, grid } => {
+                    let channels = wiring.shape_of_weights(weights).and_then(|shape| shape.first().copied());
                     let channels = channels.context("its last convolutions have no weights")?;
                     let objectness: Vec<i64> = (OBJECTNESS as i64..channels).step_by(columns).collect();
                     let picked = graph.integers(&objectness);
                     let [weights, biases] = [weights, biases].map(|all| graph.apply("Gather", &[all, &picked]));
-                    (graph.pointwise_convolution(&level.branch.feature, &weights, &biases), objectness.len())
+                    let mut scores = graph.pointwise_convolution(&level.branch.feature, &weights, &biases);
+                    if let Some([scale, zero_point]) = grid {
+                        let rounded = format!("{scores}/rounded");
+                        graph.round_into(&scores, [scale, zero_point], &rounded);
+                        scores = rounded;
+                    }
+                    (scores, objectness.len())
                 }
             };
             levels.push(LevelPart { branch: file_of(&level.branch), scores, anchor_count });

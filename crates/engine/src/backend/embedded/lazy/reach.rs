@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use crate::onnx::{Node, Wiring};
 
 /// The operators that compute each cell from the same cell of their inputs.
-const POINTWISE: [&str; 14] = [
+const POINTWISE: [&str; 16] = [
     "Add",
     "BatchNormalization",
     "Clip",
+    "DequantizeLinear",
     "Div",
     "HardSigmoid",
     "HardSwish",
@@ -16,6 +17,7 @@ const POINTWISE: [&str; 14] = [
     "LeakyRelu",
     "Mish",
     "Mul",
+    "QuantizeLinear",
     "Relu",
     "Sigmoid",
     "Softplus",
@@ -52,7 +54,7 @@ impl Reach {
         let pads = node.attribute("pads").ints;
         let strides = node.attribute("strides").ints;
         let is_undilated = node.attribute("dilations").ints.iter().all(|&dilation| dilation == 1);
-        let kernel_side = || match wiring.constant(node.input(1))?.shape[..] {
+        let kernel_side = || match *wiring.shape_of_weights(node.input(1))? {
             [_, _, height, width] if height == width && is_undilated => Some(height),
             _ => None,
         };
@@ -105,7 +107,8 @@ pub fn branch_to<'a>(output: &'a str, wiring: &'a Wiring) -> Option<(&'a str, Re
             readers_outside.entry(input).and_modify(|readers| *readers -= 1);
             open.insert(input);
         }
-        if open.len() == 1 {
+        // What `DequantizeLinear` reads is integers, and a branch takes floats.
+        if open.len() == 1 && node.operator != "DequantizeLinear" {
             longest = open.first().map(|&feature| (feature, reach));
         }
     }

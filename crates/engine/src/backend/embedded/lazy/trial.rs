@@ -15,7 +15,13 @@ const FREE_SIDES: [usize; 2] = [192, 256];
 const TOLERANCE: f32 = 1e-3;
 const RELATIVE_TOLERANCE: f32 = 1e-4;
 
+/// Some int8 graphs also round while they decode boxes, which moves a side by less than this many cells.
+const INT8_BOX_TOLERANCE: f32 = 0.5;
+/// In int8, the slightest difference can tip a value to the next of its 256 steps, and later layers spread that.
+const INT8_TOLERANCE: f32 = 0.1;
+
 pub struct Trial {
+    is_quantised: bool,
     pub input: Tensor,
     /// `[rows, columns]`, whichever way the graph has it.
     pub table: Array2<f32>,
@@ -34,7 +40,12 @@ impl Cut {
         let table = ArrayView2::from_shape([first, second], elements::<f32>(table)?)?;
         let table = if self.has_anchors() { table } else { table.reversed_axes() }.to_owned();
         let prototypes = reply.iter().find(|output| output.name() != self.table).map(planes).transpose()?;
-        Ok(Trial { input, table, prototypes: prototypes.map(|planes| planes.to_owned()) })
+        Ok(Trial {
+            is_quantised: self.model.is_quantised(),
+            input,
+            table,
+            prototypes: prototypes.map(|planes| planes.to_owned()),
+        })
     }
 
     /// Whether it is of YOLOv5's family, whose table also has its rows first.
@@ -77,14 +88,21 @@ impl Trial {
                 }
             }
             let rows = level.rows(maps, wanted, input_height)?;
-            ensure!(are_close(rows.view(), expected.view()), "its rows differ when it is cut");
+            let [(boxes, others), (expected_boxes, expected_others)] =
+                [&rows, &expected].map(|table| table.view().split_at(Axis(1), OBJECTNESS));
+            let stride = input_height as f32 / height as f32;
+            ensure!(
+                self.are_close(boxes, expected_boxes, INT8_BOX_TOLERANCE * stride),
+                "its boxes differ when it is cut"
+            );
+            ensure!(self.are_close(others, expected_others, INT8_TOLERANCE), "its rows differ when it is cut");
             // Scores are far smaller than the tolerance on such an input, so they are also compared by their ratio.
             let scores = OBJECTNESS..level.columns - level.coefficients;
             let logarithms = |table: &Array2<f32>| {
                 table.slice_axis(Axis(1), scores.clone().into()).mapv(|score| (score + TOLERANCE).ln())
             };
             ensure!(
-                are_close(logarithms(&rows).view(), logarithms(&expected).view()),
+                self.are_close(logarithms(&rows).view(), logarithms(&expected).view(), INT8_TOLERANCE),
                 "its scores differ when it is cut"
             );
         }
@@ -100,10 +118,18 @@ impl Trial {
         let probes = probes([height / scale, width / scale]);
         for (row, column) in ndarray::indices((height, width)) {
             let at = ndarray::s![.., row, column];
-            let is_right = !probes[[row / scale, column / scale]] || are_close(computed.slice(at), expected.slice(at));
+            let is_right = !probes[[row / scale, column / scale]]
+                || self.are_close(computed.slice(at), expected.slice(at), INT8_TOLERANCE);
             ensure!(is_right, "its prototypes differ when it is cut");
         }
         Ok(())
+    }
+
+    fn are_close<D: Dimension>(&self, found: ArrayView<f32, D>, expected: ArrayView<f32, D>, in_int8: f32) -> bool {
+        let tolerance = if self.is_quantised { in_int8 } else { TOLERANCE };
+        Zip::from(found)
+            .and(expected)
+            .all(|found, expected| (found - expected).abs() <= tolerance + RELATIVE_TOLERANCE * expected.abs())
     }
 }
 
@@ -111,10 +137,4 @@ impl Trial {
 pub fn probes([height, width]: [usize; 2]) -> Array2<bool> {
     let is_probed = |cell: usize, cells: usize| [0, cells / 2, cells - 1].contains(&cell);
     Array2::from_shape_fn([height, width], |(row, column)| is_probed(row, height) && is_probed(column, width))
-}
-
-fn are_close<D: Dimension>(found: ArrayView<f32, D>, expected: ArrayView<f32, D>) -> bool {
-    Zip::from(found)
-        .and(expected)
-        .all(|found, expected| (found - expected).abs() <= TOLERANCE + RELATIVE_TOLERANCE * expected.abs())
 }
