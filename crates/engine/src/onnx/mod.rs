@@ -7,6 +7,7 @@ mod compact;
 mod file;
 mod free_sides;
 mod half;
+pub mod int8;
 mod rounding;
 mod wiring;
 
