@@ -21,7 +21,10 @@ const CRATES: [(&str, &[&[&str]]); 3] = [
             &["storage"],
         ],
     ),
-    ("crates/engine/src", &[&["pipeline"], &["models"], &["options"], &["backend"], &["onnx"], &["tasks", "wire"]]),
+    (
+        "crates/engine/src",
+        &[&["quantize"], &["pipeline"], &["models"], &["options"], &["backend"], &["onnx"], &["tasks", "wire"]],
+    ),
     ("crates/vision/src", &[]),
 ];
 

@@ -16,6 +16,7 @@ mod model_flags;
 mod option_flags;
 mod package;
 mod predict;
+mod quantize;
 mod redact;
 mod seconds;
 mod serve;
@@ -59,6 +60,8 @@ enum Command {
     Redact(Box<redact::Redact>),
     /// Score models against COCO or YOLO labels, and find their best thresholds
     Eval(Box<eval::Eval>),
+    /// Write an int8 copy of a YOLO model, which is faster on a CPU
+    Quantize(Box<quantize::Quantize>),
     /// Add an ONNX file to a Triton model repository, with its config.pbtxt
     Package(Box<package::Package>),
     /// Exit with 0 if the gateway at --listen is ready
@@ -81,7 +84,7 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Predict(predict) => predict.serving.segmenter.log_format,
         Command::Redact(redact) => redact.segmenter.log_format,
         Command::Eval(eval) => eval.segmenter.log_format,
-        Command::Package(_) | Command::Health(_) => logging::LogFormat::Text,
+        Command::Quantize(_) | Command::Package(_) | Command::Health(_) => logging::LogFormat::Text,
     });
     // Each connection is an open file, and the usual soft limit of 1,024 is far below what the server takes.
     _ = rlimit::increase_nofile_limit(u64::MAX);
@@ -92,6 +95,7 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Predict(predict) => runtime.block_on(predict.run()),
         Command::Redact(redact) => runtime.block_on(redact.run()),
         Command::Eval(eval) => runtime.block_on(eval.run()),
+        Command::Quantize(quantize) => runtime.block_on(quantize.run()),
         Command::Package(package) => runtime.block_on(package.run()),
         Command::Health(health) => runtime.block_on(health.run()),
     });

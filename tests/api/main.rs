@@ -54,6 +54,7 @@ mod predict;
 mod predict_faults;
 mod python;
 mod quantised_scores;
+mod quantize;
 mod real_data;
 mod recipes;
 mod redact;

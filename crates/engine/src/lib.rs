@@ -41,6 +41,8 @@ pub mod options;
 #[doc(hidden)]
 pub mod pipeline;
 #[doc(hidden)]
+pub mod quantize;
+#[doc(hidden)]
 pub mod tasks;
 
 #[doc(inline)]

@@ -36,6 +36,7 @@ pub use permit::Permit;
 pub use planner::Planner;
 pub use pool::{Pool, Reservation};
 pub use raster::{BandSink, Findings, RasterFiles, RasterJob};
+pub use reading::Reading;
 pub use retry::RetryPolicy;
 pub use runner::{Prepare, Runner, Sink, Source};
 pub use segment::PictureSource;
