@@ -87,6 +87,11 @@ impl Library {
 
     pub fn open_on_cpu(&self, file: &ModelFile, threads: usize, inputs: Inputs) -> anyhow::Result<Box<dyn Session>> {
         let mut builder = self.builder(threads)?;
+        if cfg!(target_arch = "x86_64") {
+            // On x86, convolutions keep their channels in blocks. SiLU as one fused operator lacks that layout, so every
+            // map would be reordered twice, which costs more than the fusion saves.
+            builder = builder.with_disabled_optimizers("QuickGeluFusion").map_err(<ort::Error>::from)?;
+        }
         if inputs == Inputs::Crops {
             // ONNX Runtime would keep a plan for each size, and the memory of the largest crop.
             let without_arena = CPU::default().with_arena_allocator(false).build();
