@@ -63,7 +63,8 @@ pub struct Predict {
     streams_file: Option<PathBuf>,
 
     /// How long to go on reconnecting to a live stream that has stopped
-    #[arg(long, env = "SEGGATE_STREAM_WAIT", value_name = "SECONDS", default_value = "3600", value_parser = seconds, help_heading = "Video")]
+    #[arg(long, env = "SEGGATE_STREAM_WAIT", value_name = "SECONDS", value_parser = seconds, help_heading = "Video",
+        default_value = Camera::DEFAULT_LONGEST_OUTAGE.as_secs().to_string())]
     stream_wait: Duration,
 
     #[command(flatten)]

@@ -3,10 +3,11 @@
 use std::pin::pin;
 
 use seggate_engine::pipeline::{Pool, Segmenter, busy};
-use seggate_vision::error::{Code, Result};
-use tokio::time::{Instant, timeout, timeout_at};
+use seggate_vision::error::Result;
+use tokio::time::{Instant, timeout};
 
 use super::body::transfer::QUICK;
+use crate::storage::answered_by;
 
 /// The slow waits together may hold half of the queue, and half as much memory as there is for files. So requests that
 /// need no store are served during its outage.
@@ -38,13 +39,6 @@ impl StoreWaits {
             })?;
             call.await
         };
-        until(deadline, within_share).await
+        answered_by(deadline, within_share).await
     }
-}
-
-/// Awaits a `call` to the store, whose own patience may be longer than a request's.
-pub async fn until<T>(deadline: Instant, call: impl Future<Output = Result<T>>) -> Result<T> {
-    let too_late =
-        |_| Code::StorageFailed.because("the folder or bucket has not answered within the deadline (--deadline)");
-    timeout_at(deadline, call).await.map_err(too_late)?
 }

@@ -3,6 +3,7 @@
 //! A [`Location`] is of either kind, and only this folder knows which. Results are written through a [`ResultStore`].
 
 mod bucket;
+mod deadline;
 mod disk;
 mod draft;
 mod expiring;
@@ -20,6 +21,7 @@ mod results;
 mod spooled;
 mod walk;
 
+pub use deadline::answered_by;
 pub use disk::Listed;
 pub use draft::{Claim, Draft};
 pub use expiring::{ExpiringResults, Promise};

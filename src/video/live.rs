@@ -51,6 +51,9 @@ struct Reception {
 }
 
 impl Camera {
+    /// The default of `predict --stream-wait`, and the Python package's only value.
+    pub const DEFAULT_LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
+
     /// The frames never end but with an error. Those that are not taken in time are dropped.
     pub fn frames(self) -> (Frames, watch::Receiver<Link>) {
         let ((newest, frames), (link, link_receiver)) = (watch::channel(None), watch::channel(Link::default()));

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream::{self, BoxStream, StreamExt};
 use seggate_vision::error::{Code, Error, Result};
-use tokio::task::JoinError;
+use tokio::sync::mpsc;
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::task::AbortOnDropHandle;
 
 /// Runs `work` on a thread where it may block. The work goes on even if the caller leaves.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
@@ -14,6 +17,23 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 /// The error for a task that has panicked.
 pub fn stopped(cause: JoinError) -> Error {
     Code::Internal.because(format!("a worker stopped ({cause}); please report this"))
+}
+
+/// The items that `task` sends to `receiver`, and then the task's error if it fails. Dropping the stream aborts the task.
+/// `held` is whatever must last until the stream has ended, such as a reservation of memory.
+pub fn sent_by<T: Send + 'static>(
+    task: JoinHandle<Result<()>>,
+    receiver: mpsc::Receiver<T>,
+    held: impl Send + 'static,
+) -> BoxStream<'static, Result<T>> {
+    let items =
+        stream::try_unfold((receiver, AbortOnDropHandle::new(task), held), |(mut receiver, task, held)| async {
+            match receiver.recv().await {
+                Some(item) => Ok(Some((item, (receiver, task, held)))),
+                None => task.await.map_err(stopped)?.map(|()| None),
+            }
+        });
+    items.boxed()
 }
 
 /// Runs `work` again and again, with `pause` before each round, for as long as anything else holds `owner`.

@@ -15,8 +15,7 @@ use tokio::time::Instant;
 use crate::http::body::upload::PictureFile;
 use crate::http::error::ApiError;
 use crate::http::service::Service;
-use crate::http::store_wait;
-use crate::storage::{RelativePath, pieces};
+use crate::storage::{RelativePath, answered_by, pieces};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// What seggate writes. Whatever else is in the folder is not its to hand out.
@@ -57,7 +56,7 @@ pub async fn stored(
         _ => mime_guess::from_path(path).first_or_text_plain(),
     };
     let deadline = Instant::now() + service.segmenter.limits.deadline;
-    let file = store_wait::until(deadline, service.folders.outputs.open(&name)).await?;
+    let file = answered_by(deadline, service.folders.outputs.open(&name)).await?;
     reply_with(file, media_type, &request)
 }
 

@@ -20,6 +20,7 @@ use super::recorder::{Archive, Recorder};
 use super::status::CameraStatus;
 use crate::events::Events;
 use crate::formats::EventReport;
+use crate::runs::file_run::{FileRun, Purpose};
 use crate::runs::tools::Tools;
 use crate::runs::video::{CountLog, Footage, FrameSink, PaintedFrame, Video};
 use crate::storage::Outputs;
@@ -97,24 +98,16 @@ impl Watcher {
     }
 
     async fn follow(&self) -> Result<()> {
-        let Self { status, tools: Tools { segmenter, fonts, ffmpeg, meter }, .. } = self;
-        let job = VideoJob::open(segmenter, LongRunSlot::CAMERA, status.options.clone(), &[], &status.name)?;
+        let Self { status, tools, .. } = self;
         let (mut frames, link) = self.camera.clone().frames();
         frames.stream = frames.stream.take_until(self.stopping.clone().cancelled_owned()).boxed();
-        let video = Video {
-            job: Arc::clone(&job),
-            ffmpeg: ffmpeg.clone(),
-            fonts: Arc::clone(fonts),
-            meter: meter.clone(),
-            footage: Footage::Live(frames),
-            encoder: None,
-            is_drawn_later: true,
-            file_id: status.name.clone(),
-            line_fields: None,
-            count_log: Some(CountLog::Sent(Box::new(publisher(Arc::clone(status), link.clone())))),
-        };
-        let recorder = self.is_recorded.then(|| Recorder::new(&self.archive, ffmpeg, status.options.render));
-        let mut keeping = Keeping { watcher: self, job, link: link.clone(), recorder };
+        let run = FileRun { tools, options: &status.options, request_id: &status.name, purpose: Purpose::Stream };
+        let count_log = CountLog::Sent(Box::new(publisher(Arc::clone(status), link.clone())));
+        let wired = run.wire(&status.name, Footage::Live(frames), LongRunSlot::CAMERA, None, count_log)?;
+        // Nobody reads a camera's lines, and its frames are drawn only for a snapshot or a recording.
+        let video = Video { is_drawn_later: true, line_fields: None, ..wired };
+        let recorder = self.is_recorded.then(|| Recorder::new(&self.archive, &tools.ffmpeg, status.options.render));
+        let mut keeping = Keeping { watcher: self, job: Arc::clone(&video.job), link: link.clone(), recorder };
         let ended = tokio::select! {
             ended = video.run(&mut keeping) => ended,
             never = self.observe(link) => match never {},

@@ -1,15 +1,13 @@
 //! The frames of a video or a live stream, through the one wiring of a video, as a stream of results.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{BoxStream, StreamExt};
 use seggate_engine::options::Options;
-use seggate_engine::tasks::stopped;
+use seggate_engine::tasks::sent_by;
 use seggate_vision::error::{Error, Result};
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::found::{Found, Pixels, REQUEST_ID};
 use crate::formats::{from_json, to_json};
@@ -19,9 +17,6 @@ use crate::runs::tools::Tools;
 use crate::runs::video::{CountLog, Footage, FrameSink, PaintedFrame, Video, VideoSummary};
 use crate::storage::Location;
 use crate::video::{Camera, Clip, StreamAddress};
-
-/// How long a live stream may be away before it is given up, as in `predict`.
-const LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
 
 pub type Results = BoxStream<'static, Result<Found>>;
 
@@ -41,7 +36,8 @@ pub async fn of_camera(
     options: Arc<Options>,
 ) -> Result<Results> {
     let name = address.to_string();
-    let camera = Camera { ffmpeg: tools.ffmpeg.clone(), address, longest_outage: Some(LONGEST_OUTAGE), is_trusted };
+    let longest_outage = Some(Camera::DEFAULT_LONGEST_OUTAGE);
+    let camera = Camera { ffmpeg: tools.ffmpeg.clone(), address, longest_outage, is_trusted };
     start(tools, &name, Footage::Live(camera.frames().0), options).await
 }
 
@@ -52,17 +48,11 @@ async fn start(tools: Tools, name: &str, footage: Footage, options: Arc<Options>
     let video = Video { is_drawn_later: true, ..run.wire(name, footage, slot, None, CountLog::Nowhere)? };
     let (results, receiver) = mpsc::channel(1);
     let mut sending = Sending { tools, options, is_file, held: None, results };
-    let task = AbortOnDropHandle::new(tokio::spawn(async move {
+    let task = tokio::spawn(async move {
         let summary = video.run(&mut sending).await;
         sending.finish(summary).await
-    }));
-    let results = stream::try_unfold((receiver, task), |(mut receiver, task)| async {
-        match receiver.recv().await {
-            Some(found) => Ok(Some((found, (receiver, task)))),
-            None => task.await.map_err(stopped)?.map(|()| None),
-        }
     });
-    Ok(results.boxed())
+    Ok(sent_by(task, receiver, ()))
 }
 
 struct Sending {

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use seggate_engine::options::{Delivery, Options};
-use seggate_engine::pipeline::{Input, Needs, Outcome, Prepare, RetryPolicy, Runner, Source};
+use seggate_engine::pipeline::{Input, Needs, Outcome, Prepare, Source};
 use seggate_vision::Picture;
 use seggate_vision::error::{Result, unreadable};
 use seggate_vision::geo::Sidecars;
@@ -44,10 +44,8 @@ impl StillSource {
     }
 
     pub(super) async fn segment(self, tools: Tools, options: Arc<Options>) -> Result<Found> {
-        let (segmenter, started) = (Arc::clone(&tools.segmenter), Instant::now());
-        let retry = RetryPolicy::for_long_run(&segmenter.limits);
-        retry.until_ready(segmenter.catalog.find(options.model.as_deref())?, options.version.as_deref()).await?;
-        let runner = Runner::open(&segmenter, Options::clone(&options), retry, REQUEST_ID)?;
+        let started = Instant::now();
+        let runner = tools.segmenter.ready_runner(&options, REQUEST_ID).await?;
         let (has_pixels, is_file) = (matches!(self.0, Origin::Pixels(_)), matches!(self.0, Origin::File(_)));
         let (name, keeping) = (self.name(), Keeping { tools, options, has_pixels, started });
         let found = runner.run_one(self.into(), keeping.into()).await;

@@ -10,7 +10,7 @@ use seggate_engine::pipeline::busy;
 use seggate_engine::tasks;
 use seggate_vision::error::{Code, Result};
 use tokio::sync::oneshot;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
@@ -23,7 +23,7 @@ use super::room::Room;
 use super::store::{JobStore, OpenJob};
 use super::work::Workshop;
 use crate::events::Events;
-use crate::storage::{Draft, Outputs, Spooled};
+use crate::storage::{Draft, Outputs, Spooled, answered_by};
 
 /// So often the store is asked which gateway has which job.
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
@@ -166,9 +166,7 @@ impl Jobs {
     }
 
     async fn within_deadline<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
-        let deadline = self.site.workshop.tools.segmenter.limits.deadline;
-        let late = |_| Code::StorageFailed.because(format!("the store has not answered in {deadline:?} (--deadline)"));
-        timeout(deadline, call).await.map_err(late)?
+        answered_by(Instant::now() + self.site.workshop.tools.segmenter.limits.deadline, call).await
     }
 
     /// Counts the job as this gateway's while `work` runs. Fails if the queue is full.

@@ -66,12 +66,17 @@ impl Segmenter {
         Ok(Box::pin(results.map(|(_, result)| result)))
     }
 
-    /// Checks the options, and waits for the model as a command does.
     async fn runner(self: &Arc<Self>, options: &Options) -> Result<Arc<Runner>> {
         options.check_typed()?;
+        self.ready_runner(options, REQUEST_ID).await
+    }
+
+    /// Waits for the model as a command does, and opens a runner for options that have been checked.
+    #[doc(hidden)]
+    pub async fn ready_runner(self: &Arc<Self>, options: &Options, request_id: &str) -> Result<Arc<Runner>> {
         let retry = RetryPolicy::for_long_run(&self.limits);
         retry.until_ready(self.catalog.find(options.model.as_deref())?, options.version.as_deref()).await?;
-        Runner::open(self, options.clone(), retry, REQUEST_ID)
+        Runner::open(self, options.clone(), retry, request_id)
     }
 }
 

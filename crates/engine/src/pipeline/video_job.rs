@@ -10,7 +10,6 @@ use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::setting::Setting;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::LongRunSlot;
 use super::follower::{Follower, Sighting};
@@ -24,7 +23,7 @@ use super::runner::{Prepare, Runner, Sink};
 use super::segmenter::Segmenter;
 use crate::models::Revision;
 use crate::options::{Delivery, Options};
-use crate::tasks::stopped;
+use crate::tasks::sent_by;
 
 /// One frame is drawn while the one before it is handed to the encoder. [`OTHER_FRAMES`] counts both.
 const MIN_PAINTED_AT_ONCE: usize = 2;
@@ -117,17 +116,11 @@ impl VideoJob {
             stream::iter([Ok(first)]).chain(frames.inspect(move |_| live.iter().for_each(|video| video.move_on())));
         let (sender, receiver) = mpsc::channel(1);
         let video = Arc::clone(self);
-        let task = AbortOnDropHandle::new(self.segmenter.spawn(async move {
+        let task = self.segmenter.spawn(async move {
             let mut tracking = Tracking { video: Arc::clone(&video), memory: video.track_memory(), frames: sender };
             video.runner.run_at_most(at_model, sources.boxed(), Arc::clone(&video), &mut tracking).await
-        }));
-        let tracked = stream::try_unfold((receiver, task, memory), |(mut receiver, task, memory)| async {
-            match receiver.recv().await {
-                Some(frame) => Ok(Some((frame, (receiver, task, memory)))),
-                None => task.await.map_err(stopped)?.map(|()| None),
-            }
         });
-        Ok((tracked.boxed(), painted_at_once))
+        Ok((sent_by(task, receiver, memory), painted_at_once))
     }
 
     pub fn track_memory(&self) -> TrackMemory {

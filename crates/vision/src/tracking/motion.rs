@@ -1,6 +1,6 @@
 //! Where a box will be: a Kalman filter with a constant velocity.
 
-use crate::camera::Similarity;
+use crate::camera::{Similarity, distance};
 use crate::geometry::Rect;
 
 /// The noises are ByteTrack's, which are shares of the box's size for each frame at this rate.
@@ -107,6 +107,5 @@ pub fn longer_side(rect: Rect) -> f32 {
 
 /// The distance between two boxes' centres, in units of their longest side.
 pub fn separation(one: Rect, other: Rect) -> f32 {
-    let ([x, y], [other_x, other_y]) = (one.centre(), other.centre());
-    ((other_x - x).powi(2) + (other_y - y).powi(2)).sqrt() / longer_side(one).max(longer_side(other))
+    distance(one.centre(), other.centre()) / longer_side(one).max(longer_side(other))
 }
