@@ -18,7 +18,7 @@ use crate::options::{Defaults, Options};
 
 /// Tells someone who has named no model what the demo is, and how to get a real model.
 pub fn demo_note() -> String {
-    let [official, file, name] = ["yolo11n-seg", "model.onnx", "NAME"].map(|model| Setting("model").with(model));
+    let [official, file, name] = ["yolo26n-seg", "model.onnx", "NAME"].map(|model| Setting("model").with(model));
     let backend = Setting("backend").with("grpc://HOST:8001");
     format!(
         "This is the built-in demo model, which finds only drawn circles, triangles, stars and rings. \

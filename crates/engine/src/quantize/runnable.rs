@@ -6,6 +6,7 @@ use std::time::Duration;
 use seggate_vision::tensor::Tensor;
 use seggate_vision::{Filter, Instance, Placement, Resize, Window};
 use tokio::time::Instant;
+use tracing::instrument::WithSubscriber;
 use tracing::subscriber::{NoSubscriber, with_default};
 
 use crate::backend::{Backend, Call, Engine, ModelFile, ModelId};
@@ -29,7 +30,8 @@ impl Runnable {
         let backend = load_quietly(engine, model).await?;
         let id = ModelId::default();
         let description = backend.describe(&id).await?;
-        let profile = Profile::learn(&*backend, id, description, overrides, TrialRun::IfNeeded).await?;
+        let profile = Profile::learn(&*backend, id, description, overrides, TrialRun::IfNeeded);
+        let profile = profile.with_subscriber(NoSubscriber::default()).await?;
         Ok(Self { backend, profile: profile.into() })
     }
 
@@ -55,7 +57,7 @@ impl Runnable {
     }
 }
 
-/// The log's line on how a model runs would be about one of many drafts, so it is left out.
+/// A run loads a draft for each layer, so what loading and recognising a model would log is left out.
 pub async fn load_quietly(engine: &Engine, model: &Onnx) -> anyhow::Result<Arc<dyn Backend>> {
     let (engine, file) = (engine.clone(), ModelFile::InMemory(model.to_file()));
     blocking(move || with_default(NoSubscriber::default(), || engine.load(&file))).await?
