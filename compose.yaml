@@ -31,10 +31,21 @@ services:
           create_host_path: false
       - models:/data/models
 
-  # The gateway is not root, so it could not write to a folder that belongs to another user.
+  # The gateway is not root, so it can write to outputs/ only as the folder's owner. A folder of root's, as Docker makes
+  # a missing one, is given to the gateway's user. No other user's folder is changed.
   permissions:
     image: busybox:1.37
-    command: [sh, -c, '[ "$$(stat -c %u /outputs)" = "${RUN_AS_UID:-1000}" ] || chmod a+rwx /outputs']
+    command:
+      - sh
+      - -c
+      - |
+        uid=$$(stat -c %u /outputs) gid=$$(stat -c %g /outputs)
+        case $$uid in
+          ${RUN_AS_UID:-1000}) ;;
+          0) chown ${RUN_AS_UID:-1000}:${RUN_AS_GID:-1000} /outputs ;;
+          *) echo "The gateway must run as the owner of outputs/. Put the lines RUN_AS_UID=$$uid and RUN_AS_GID=$$gid in .env." >&2
+             exit 1 ;;
+        esac
     network_mode: none
     volumes:
       - ./outputs:/outputs
@@ -72,7 +83,8 @@ services:
       - path: seggate.env
         required: false
     ports:
-      - ${PUBLISH:-80}:8080
+      # Only this machine can connect. Put SEGGATE_API_KEYS in seggate.env before you publish it to others.
+      - ${PUBLISH:-127.0.0.1:80}:8080
     restart: unless-stopped
     stop_grace_period: 45s
     depends_on:

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import shutil
+import subprocess
 import tempfile
 import unittest
 from pathlib import Path
@@ -19,7 +20,40 @@ def services(*flags, **variables):
     return json.loads(run(*command, env={"PATH": os.environ["PATH"], "HOME": "/", **variables}))["services"]
 
 
+def check_permissions(outputs, user):
+    """Runs the service `permissions` on this folder, for a gateway that runs as `user`."""
+    command = services(RUN_AS_UID=str(user))["permissions"]["command"]
+    words = [word.replace("/outputs", str(outputs)).replace("$$", "$") for word in command]
+    return subprocess.run(words, capture_output=True, text=True, check=False)
+
+
 class Compose(unittest.TestCase):
+    def test_only_this_machine_can_connect_unless_publish_says_otherwise(self):
+        found = services("--profile=monitoring")
+        self.assertEqual(
+            [port["host_ip"] for one in found.values() for port in one.get("ports", [])], ["127.0.0.1"] * 3
+        )
+        [port] = services(PUBLISH="8000")["gateway"]["ports"]
+        self.assertEqual((port.get("host_ip"), port["published"]), (None, "8000"))
+
+    def test_a_users_outputs_are_never_changed_and_another_user_is_told_what_to_set(self):
+        with tempfile.TemporaryDirectory() as folder:
+            owner = os.getuid() or 1234
+            os.chown(folder, owner, -1)
+            before = Path(folder).stat()
+            self.assertEqual(check_permissions(folder, owner).returncode, 0)
+            refusal = check_permissions(folder, owner + 1)
+            self.assertEqual(refusal.returncode, 1)
+            self.assertIn(f"RUN_AS_UID={owner} and RUN_AS_GID={before.st_gid} in .env", refusal.stderr)
+            self.assertEqual(Path(folder).stat(), before)
+
+    @unittest.skipIf(os.getuid(), "only root can give a folder away")
+    def test_outputs_of_root_go_to_the_gateways_user_alone(self):
+        with tempfile.TemporaryDirectory() as folder:
+            self.assertEqual(check_permissions(folder, 1234).returncode, 0)
+            after = Path(folder).stat()
+            self.assertEqual((after.st_uid, after.st_mode & 0o777), (1234, 0o700))
+
     def test_every_combination_is_accepted_and_publishes_no_port_of_triton(self):
         for hardware, monitored in itertools.product([None, "gpu", "inferentia"], [False, True]):
             flags = [f"--file=deploy/compose/{hardware}.yaml"] * bool(hardware) + ["--profile=monitoring"] * monitored
@@ -70,11 +104,7 @@ class Compose(unittest.TestCase):
             return text
 
         def command(service):
-            return [on_host(service, word).replace("$$", "$") for word in found[service]["command"]]
-
-        run(*command("permissions"))
-        outputs = (folder / "outputs").stat()
-        self.assertTrue(str(outputs.st_uid) == found["gateway"]["user"].split(":")[0] or outputs.st_mode & 0o002)
+            return [on_host(service, word) for word in found[service]["command"]]
 
         for _up in range(2):
             run(harness.binary(), *command("package"), env=found["package"]["environment"])
