@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::sync::Mutex;
 
 use reqwest::Method;
 use reqwest::blocking::multipart::{Form, Part};
 use serde_json::{Value, json};
 
-use crate::jobs::{once, submit};
+use crate::jobs::{fetch, once, submit};
 use crate::live::circle_at;
 use crate::predict::{folder, predict};
 use crate::support::clips::{drifting, json_lines};
@@ -233,6 +233,49 @@ fn a_video_keeps_the_revision_that_it_began_with_and_then_frees_it_with_ffmpeg()
     let is_old = |line: &Value| line["model"]["revision"] == old && class_names(line).contains(&"ring-0".into());
     assert!(lines.iter().all(is_old));
     wait_until("the old model has gone", || model_threads() <= threads_of_one);
+}
+
+/// Stands in for ffmpeg and ffprobe. The encoder, which alone reads a pipe, starts only once the file `go` exists.
+/// So a video stalls after its first frames.
+const STALLING_FFMPEG: &str = r#"#!/bin/sh
+here=$(dirname "$0")
+case "$*" in *pipe:0*)
+  touch "$here/stalled"
+  while [ -e "$0" ] && [ ! -e "$here/go" ]; do sleep 0.05; done
+esac
+exec "$(basename "$0")" "$@"
+"#;
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn a_running_job_finishes_wholly_on_the_revision_that_it_names_with_ffmpeg() {
+    let gateway = Gateway::start_with(|command, folder| {
+        for program in ["ffmpeg", "ffprobe"].map(|name| folder.join(name)) {
+            fs::write(&program, STALLING_FFMPEG).unwrap();
+            fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        fs::write(folder.join(MODEL), Variant(0).file()).unwrap();
+        command.args(["--model", MODEL, "--deadline=120", "--ffmpeg"]).arg(folder.join("ffmpeg"));
+        command.env("PATH", std::env::var("PATH").unwrap());
+    });
+    let old = taken_over(&gateway, Variant(0));
+    drifting(&gateway.path("inputs/clip.mp4"), 60, &[]);
+    let job = submit(&gateway, "file_id=clip.mp4", b"");
+    wait_until("the job has stalled", || gateway.path("stalled").exists());
+    gateway.write(MODEL, &Variant(1).file());
+    signal("HUP", &[gateway.process.id()]);
+    assert_ne!(taken_over(&gateway, Variant(1)), old);
+    assert!(gateway.get(&job).json()["done"].as_u64().unwrap() < 30);
+
+    gateway.write("go", b"");
+    let status = once("done", &gateway, &job);
+    let lines = json_lines(&fetch(&gateway, &status, "lines_url").text("application/x-ndjson"));
+    assert_eq!((&status["revision"], lines.len()), (&old, 60));
+    for line in lines {
+        let names = class_names(&line);
+        assert!(line["model"]["revision"] == old && names.contains(&"ring-0".into()), "{line}");
+        assert!(names.iter().all(|name| name.ends_with("-0")), "{line}");
+    }
 }
 
 #[test]
