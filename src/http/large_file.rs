@@ -15,6 +15,8 @@ use crate::runs::jobs::Input;
 use crate::runs::{FileKind, SourceFile};
 use crate::storage::{Location, RelativePath, Spooled};
 
+const GIVE_A_FILE: &str = "give a file_id or a url, or POST the file; with curl, use -F file=@clip.mp4";
+
 pub struct LargeFile {
     /// Its name as the client knows it.
     pub file_id: String,
@@ -57,8 +59,7 @@ impl LargeFile {
         let mut given = |name| take(pairs, name).map(|value| value.filter(|value| !value.is_empty()));
         let (file_id, url) = (given("file_id")?, given("url")?);
         // A form sends an empty file for a field that was left blank, and a POST with no body is one too.
-        let is_blank = |(_, copy): &(String, Spooled)| copy.path().metadata().is_ok_and(|file| file.len() == 0);
-        let upload = upload.filter(|upload| !is_blank(upload) || (file_id.is_none() && url.is_none()));
+        let upload = upload.filter(|(_, copy)| !copy.equals(b"") || (file_id.is_none() && url.is_none()));
         match (upload, file_id, url) {
             (Some((file_id, copy)), None, None) => Ok(Self { file_id, input: None, place: Place::Copy(copy), disk }),
             (None, Some(file_id), None) => {
@@ -71,22 +72,23 @@ impl LargeFile {
                 service.downloads.check(&url)?;
                 Ok(Self { file_id: shown(&url), input: None, place: Place::Url(url), disk })
             }
-            (None, None, None) => {
-                Err(Code::BadOption
-                    .because("give a file_id or a url, or POST the file; with curl, use -F file=@clip.mp4"))
-            }
+            (None, None, None) => Err(Code::BadOption.because(GIVE_A_FILE)),
             _ => Err(Code::BadOption.because("give only one of a file, a file_id and a url")),
         }
     }
 
     /// The file's name and source for a job's order, and the upload with its room in the temporary folder.
-    pub fn into_parts(self) -> ((String, Input), Option<Spooled>, Reservation) {
+    /// An empty upload is refused here, since its job could only fail.
+    pub fn into_parts(self) -> Result<((String, Input), Option<Spooled>, Reservation)> {
         let (input, upload) = match self.place {
+            Place::Copy(copy) if copy.equals(b"") => {
+                return Err(Code::BadOption.because(format!("the upload is empty; {GIVE_A_FILE}")));
+            }
             Place::Copy(copy) => (Input::Upload, Some(copy)),
             Place::Stored(_) => (Input::FileId, None),
             Place::Url(url) => (Input::Url(url.into()), None),
         };
-        ((self.file_id, input), upload, self.disk)
+        Ok(((self.file_id, input), upload, self.disk))
     }
 
     /// An address is fetched for this.

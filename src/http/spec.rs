@@ -69,11 +69,8 @@ pub fn spec(needs_key: bool) -> Spec {
             result["headers"] =
                 json!({"X-Seggate-Revision": {"description": description, "schema": {"type": "string"}}});
         }
-        // Swagger UI offers the first kind of body, and this one has a button for the file.
-        if let Some(bodies) = operation.pointer_mut("/requestBody/content").and_then(Value::as_object_mut)
-            && let Some(form) = bodies.shift_remove(MULTIPART)
-        {
-            bodies.shift_insert(0, MULTIPART.into(), form);
+        if let Some(body) = operation.get_mut("requestBody") {
+            offer_a_form(body);
         }
     }
     for format in inference::FORMATS_WITH_PATHS {
@@ -116,6 +113,18 @@ pub fn spec(needs_key: bool) -> Spec {
         }
     }
     Spec(spec)
+}
+
+/// Makes an upload's body fit for Swagger UI, which offers the first kind of body and sends nothing while a required
+/// one is missing. The form has a button for the file, and a `url` or a `file_id` may stand in for the upload.
+/// An `Option` in the route's own description would not do: Swagger UI shows a text box for a body that may be null.
+fn offer_a_form(body: &mut Value) {
+    body["required"] = false.into();
+    if let Some(kinds) = body["content"].as_object_mut()
+        && let Some(form) = kinds.shift_remove(MULTIPART)
+    {
+        kinds.shift_insert(0, MULTIPART.into(), form);
+    }
 }
 
 /// The schema has no default. Clients send the one that they find there, to a model that may have its own.

@@ -62,6 +62,12 @@ impl Spooled {
         Self::of(pieces(object, 0..length)).await.map(Some)
     }
 
+    /// Whether the file holds exactly these few bytes. A file of another length is not read.
+    pub fn equals(&self, bytes: &[u8]) -> bool {
+        self.path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64)
+            && std::fs::read(&self.path).is_ok_and(|contents| contents == bytes)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

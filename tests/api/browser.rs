@@ -1,5 +1,7 @@
 //! The page and Swagger UI in headless Chromium. The tests themselves are in tests/browser, and each is one here.
 
+mod stack;
+
 use std::process::Command;
 
 use crate::support::{in_repo, output_of};
@@ -7,7 +9,8 @@ use crate::support::{in_repo, output_of};
 /// This one needs the real data, and is run with those tests.
 pub const STREET_CLIP: &str = "a street clip";
 
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 6] = [
+    ("swagger.test.js", include_str!("../browser/swagger.test.js")),
     ("page.test.js", include_str!("../browser/page.test.js")),
     ("moving.test.js", include_str!("../browser/moving.test.js")),
     ("faults.test.js", include_str!("../browser/faults.test.js")),
@@ -53,6 +56,10 @@ browser_tests! {
     drop_and_paste: "a picture can be dropped",
     backend_not_ready: "the page says when",
     swagger_ui: "Swagger UI uploads",
+    swagger_job_of_a_file: "Swagger's form for /jobs has",
+    swagger_job_of_a_file_id: "Swagger's form for /jobs takes",
+    swagger_urls: "Swagger's upload forms",
+    swagger_on_a_phone: "Swagger UI fits",
     api_key: "the page and Swagger UI can send",
     behind_nginx: "behind nginx",
     restart: "a restart with another model",

@@ -171,6 +171,13 @@ fn few_wait_and_what_is_wrong_is_said_at_once_or_in_the_job() {
     let (gateway, gate) = fake::gated(&["--max-queue=1", "--max-videos=1"]);
     post(&gateway, "classes=nope", TEST_PNG).is_error(400, "bad_option", "nope");
     post(&gateway, "conf=2", TEST_PNG).is_error(400, "bad_option", "conf");
+    post(&gateway, "", b"").is_error(400, "bad_option", "the upload is empty");
+    let placeholder = reqwest::blocking::multipart::Form::new().text("file", "string");
+    Reply::from(gateway.request(Method::POST, "/jobs").multipart(placeholder)).is_error(
+        400,
+        "bad_option",
+        "POST the file",
+    );
     post(&gateway, "file_id=missing.mp4", b"").is_error(404, "file_not_found", "missing.mp4");
     post(&gateway, "url=http://127.0.0.1:9/a.mp4", b"").is_error(403, "url_not_allowed", "--allow-url-host");
     gateway.get("/jobs/..%2Fa").is_error(404, "job_not_found", "");

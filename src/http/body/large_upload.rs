@@ -10,7 +10,7 @@ use seggate_vision::error::{Code, Error, Result};
 use super::form::{FormReader, MAX_FIELD_BYTES, Upload, UploadedPicture};
 use super::pace::{PacedBody, announced_length, unreadable};
 use super::request::RequestBody;
-use super::{multipart, upload};
+use super::{multipart, placeholders, upload};
 use crate::http::service::Service;
 use crate::runs::check_length;
 use crate::storage::Spooled;
@@ -38,7 +38,9 @@ pub async fn read(
     if multipart::is_multipart(request) {
         return multipart::parse(request, body, read_form).await;
     }
-    Ok(LargeUpload { file: Some(("upload".into(), Spooled::of(body).await?)), fields: Vec::new() })
+    let copy = Spooled::of(body).await?;
+    let is_file = !placeholders::AS_BODY.iter().any(|placeholder| copy.equals(placeholder));
+    Ok(LargeUpload { file: is_file.then(|| ("upload".into(), copy)), fields: Vec::new() })
 }
 
 /// JSON is parsed in memory, so it has the limits of a picture.
@@ -85,7 +87,10 @@ async fn read_form(mut parts: Multipart) -> Result<LargeUpload> {
         match multipart::names(&field) {
             (name, None) if !FILE_FIELDS.contains(&name.as_str()) => options.add_field(name, text_of(field).await?)?,
             (name, file_name) if FILE_FIELDS.contains(&name.as_str()) && video.is_none() => {
-                video = Some((file_name.unwrap_or("upload".into()), Spooled::of(field.map_err(unreadable)).await?));
+                let copy = Spooled::of(field.map_err(unreadable)).await?;
+                if file_name.is_some() || !copy.equals(placeholders::IN_FIELD) {
+                    video = Some((file_name.unwrap_or("upload".into()), copy));
+                }
             }
             _ => return Err(misplaced()),
         }

@@ -7,6 +7,7 @@ mod json_upload;
 pub mod large_upload;
 mod multipart;
 mod pace;
+mod placeholders;
 pub mod reply;
 pub mod request;
 pub mod transfer;

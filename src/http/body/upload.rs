@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::form::{FormReader, Upload, UploadedPicture};
 use super::pace::unreadable;
 use super::request::RequestBody;
-use super::{json_upload, multipart};
+use super::{json_upload, multipart, placeholders};
 
 const PICTURE_FIELDS: [&str; 2] = ["file", "image"];
 
@@ -23,7 +23,7 @@ pub struct PictureFile(Vec<u8>);
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the body in OpenAPI")]
 pub struct Form {
-    #[schema(inline)]
+    #[schema(inline, required = false)]
     file: PictureFile,
 }
 
@@ -40,6 +40,9 @@ pub async fn read(request: &HttpRequest, body: RequestBody, segmenter: &Segmente
         return read_multipart(request, body).await;
     }
     let bytes = body.read_whole().await?;
+    if placeholders::AS_BODY.contains(&&*bytes) {
+        return Ok(Upload::default());
+    }
     let Some(json) = json_upload::object_in(&bytes).map(|json| bytes.slice_ref(json)) else {
         return Ok(Upload { pictures: vec![UploadedPicture::new(None, Ok(bytes))], fields: Vec::new() });
     };
@@ -60,8 +63,7 @@ async fn read_form(mut parts: Multipart) -> Result<FormReader> {
         let (name, file_name) = multipart::names(&field);
         let bytes = gather(field).await?;
         if PICTURE_FIELDS.contains(&name.as_str()) {
-            // Swagger UI sends this for a row in which no file was chosen.
-            if file_name.is_some() || bytes != b"string" {
+            if file_name.is_some() || bytes != placeholders::IN_FIELD {
                 form.add_picture(file_name, Ok(bytes))?;
             }
             continue;

@@ -22,7 +22,7 @@ use crate::http::trace::Trace;
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the body in OpenAPI")]
 struct BatchForm {
-    #[schema(inline)]
+    #[schema(inline, required = false)]
     file: Vec<PictureFile>,
 }
 

@@ -83,7 +83,7 @@ struct Outcome {
         ("file_id" = Option<String>, Query, nullable = false, description = "A path under the inputs folder, in place of an upload"),
         ("url" = Option<String>, Query, nullable = false, description = "A file to fetch instead, if the operator allows its host"),
     ),
-    request_body(content((Option<VideoForm> = "multipart/form-data"), (Option<VideoFile> = "application/octet-stream"))),
+    request_body(content((VideoForm = "multipart/form-data"), (VideoFile = "application/octet-stream"))),
     responses((status = ACCEPTED, description = "The job, whose address is in `Location`", body = Status)),
 )]
 pub async fn submit(
@@ -95,7 +95,7 @@ pub async fn submit(
 ) -> Result<HttpResponse, ApiError> {
     service.jobs.check_queue()?;
     let (file, pairs) = LargeFile::posted(&request, body, &service).await?;
-    let (input, upload, disk) = file.into_parts();
+    let (input, upload, disk) = file.into_parts()?;
     let catalog = &service.segmenter.catalog;
     let order = Order::new(catalog, pairs, input, owner(&request, &access), trace.id.clone()).await?;
     trace.set_model(&catalog.find(order.options(catalog)?.model.as_deref())?.name);

@@ -8,6 +8,9 @@ use utoipa_swagger_ui::Config;
 use crate::http::prefix;
 use crate::http::trace::Trace;
 
+/// Without this tag, a phone lays the page out for a desktop and shrinks it.
+const VIEWPORT: &str = r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#;
+
 pub async fn asset(request: HttpRequest, Trace { prefix, .. }: Trace) -> HttpResponse {
     // The validator is an outside service. Highlighting a reply with many polygons would hang the browser.
     let config = Config::from(format!("{prefix}/openapi.json")).validator_url("none").with_syntax_highlight(false);
@@ -18,7 +21,7 @@ pub async fn asset(request: HttpRequest, Trace { prefix, .. }: Trace) -> HttpRes
     let body = match name {
         // At `/docs`, with no slash after it, the page's relative links need a base.
         None => {
-            let head = format!("<head><base href=\"{prefix}/docs/\">");
+            let head = format!("<head><base href=\"{prefix}/docs/\">{VIEWPORT}");
             String::from_utf8_lossy(&file.bytes).replace("<head>", &head).into_bytes()
         }
         Some(_) => file.bytes.into_owned(),

@@ -32,7 +32,7 @@ const NDJSON: &str = "application/x-ndjson";
 /// Once the server is told to stop, a video has so long to finish. Docker kills a container after ten seconds.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
-/// An MP4, MOV, MKV, WebM, AVI, MPEG-TS or FLV file.
+/// An MP4, MOV, MKV, WebM, AVI, MPEG-TS or FLV file. A job also takes a picture.
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
 #[expect(dead_code, reason = "it only describes the body in OpenAPI")]
@@ -41,7 +41,7 @@ pub struct VideoFile(Vec<u8>);
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the body in OpenAPI")]
 pub struct VideoForm {
-    #[schema(inline)]
+    #[schema(inline, required = false)]
     file: VideoFile,
 }
 
