@@ -56,7 +56,7 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Segment pictures, videos and live streams with no server, printing a JSON line for each picture or frame
     Predict(Box<predict::Predict>),
-    /// Hide what the model finds in pictures and videos, with defaults that err on the safe side
+    /// Hide what the model finds in pictures and videos, with cautious defaults
     Redact(Box<redact::Redact>),
     /// Score models against COCO or YOLO labels, and find their best thresholds
     Eval(Box<eval::Eval>),
