@@ -11,8 +11,8 @@ const ADVICE = {
   body_too_large: "This file is larger than the server takes. Choose a smaller one, or have the limit raised.",
   picture_too_large: "This picture has more pixels than the server takes. Scale it down, or have the limit raised.",
   overloaded: "The server is busy. Try again in a moment.",
-  unreachable: "Check that seggate is running. This page tries again when it is back.",
-  silent: "Check that seggate is running. This page tries again when it is back.",
+  unreachable: "Check that seggate is running.",
+  silent: "Check that seggate is running.",
   cut_off: "The answer was cut off on its way here. Try again.",
   proxy_failed: "A proxy in front of seggate gave up on this request. Try again, or have its time limit raised.",
   proxy_too_large: "A proxy in front of seggate refuses files of this size. Have its limit raised, such as nginx's client_max_body_size.",
@@ -23,8 +23,8 @@ const ADVICE = {
   camera: "The camera cannot be used. Allow it for this site, and close other programs that use it.",
 };
 
-/** @type {(error: Error & {code?: string}) => string} */
-export const adviceFor = (error) => ADVICE[error.code] ?? "";
+/** @type {(error?: Error & {code?: string}) => string} */
+export const adviceFor = (error) => ADVICE[error?.code] ?? "";
 
 /** Whether it may well pass by itself. @type {(error: Error & {code?: string}) => boolean} */
 export const isPassing = (error) => ["unreachable", "silent", "unauthorized", "backend_unavailable", "shutting_down"].includes(error.code);

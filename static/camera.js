@@ -1,131 +1,157 @@
 // The browser's camera. One frame at a time goes to the gateway's /live, and is shown together with its own answer.
 
-import { failure } from "./api.js";
-import { byId, element, showBlob } from "./dom.js";
-import { clearFigures, drawnFigures, figureOptions, showCounts } from "./figures.js";
-import { hides, offerClasses, options, render, switchOptions } from "./filters.js";
-import { enter, showCount, showHint } from "./findings.js";
+import { failure, fromBase64 } from "./api.js";
+import { offerClasses } from "./classes.js";
+import { byId, element, showPicture } from "./dom.js";
+import { stopDrawing } from "./drawing.js";
+import { setFigures } from "./figures.js";
+import { showCount, showHint } from "./findings.js";
 import { CountHistory } from "./history.js";
 import { LiveSession } from "./live.js";
+import { trackingOptions } from "./options.js";
+import { Picture } from "./picture.js";
 import { drawScene } from "./scene.js";
+import { currentSettings } from "./settings.js";
+import { state } from "./state.js";
 
 const JPEG_QUALITY = 0.85;
 /** After a busy gateway has refused the camera. */
 const PAUSE_MILLISECONDS = 1000;
 
+/**
+ * @typedef {import("./settings.js").Settings} Settings
+ * @typedef {import("./state.js").Task} Task
+ */
+
 export class Camera {
   kind = "camera";
   name = "camera";
-  /** The latest frame. @type {File | undefined} */
+  /** A camera starts only on a press. */
+  mayRetry = false;
+  /** @type {{settings: Settings, framesPerSecond: number} | undefined} */
+  result;
+  /** The latest frame, with nothing drawn on it. @type {File | undefined} */
   frame;
-  #history = new CountHistory([]);
-  /** @type {import("./api.js").Size | undefined} */
+  #history;
+  /** The size of the frames that the figures were drawn on. @type {import("./api.js").Size | undefined} */
   #size;
 
-  /** It runs until `signal` ends it. @param {AbortSignal} signal */
-  async show(signal) {
+  /** @param {Camera} [stopped] a camera whose counting goes on */
+  constructor(stopped) {
+    this.#history = stopped?.#history ?? new CountHistory();
+    this.#size = stopped?.#size;
+    this.frame = stopped?.frame;
+  }
+
+  get caption() {
+    if (state.phase === "done") return `Live · ${this.result.framesPerSecond.toFixed(0)} frames a second`;
+    return state.phase === "failed" ? "Camera · off" : "Camera";
+  }
+
+  get counts() {
+    return this.#history.counts;
+  }
+
+  get offers() {
+    const tables = [
+      { label: "Events CSV", ending: "-events.csv", fetch: async () => this.#history.eventsCsv() },
+      { label: "Tracks CSV", ending: "-tracks.csv", fetch: async () => this.#history.tracksCsv() },
+    ];
+    return this.#history.hasCounted ? tables : [];
+  }
+
+  /** It runs until the task's signal ends it. @param {Task} task */
+  async run(task) {
     const stream = await open();
     const stop = () => stream.getTracks().forEach((track) => track.stop());
-    signal.addEventListener("abort", stop);
+    task.signal.addEventListener("abort", stop);
     try {
-      signal.throwIfAborted();
+      task.signal.throwIfAborted();
       const video = Object.assign(element("video", {}), { srcObject: stream, muted: true, playsInline: true });
       await video.play();
-      while (stream.active) await this.#runSession(video, signal).catch((error) => waitIfPassing(error, signal));
+      while (stream.active) await this.#runSession(video, task).catch((error) => waitIfPassing(error, task));
       throw failure("camera", "The camera has stopped.");
     } finally {
       stop();
-      byId("frame").classList.remove("veiled");
     }
   }
 
-  /** Each frame goes by the controls as they are then. One that is not hidden goes from the screen at once. */
-  refilter() {
-    byId("frame").classList.toggle("veiled", hides() && !hides(byId("frame").dataset.render));
-    return true;
-  }
-
-  async firstFrame() {
-    if (!this.#size) throw failure("", "Wait until the camera shows a picture.");
-    return this.#size;
-  }
-
-  /** @param {{result: string}} wanted */
-  async download({ result }) {
-    return { blob: result === "events" ? this.#history.eventsCsv() : this.#history.tracksCsv() };
+  async showFrame() {
+    if (!this.result) throw failure("", "Wait until the camera shows a picture.");
   }
 
   /**
    * A session has one set of options and one size of frame, so it lasts until either changes.
-   * @type {(video: HTMLVideoElement, signal: AbortSignal) => Promise<void>}
+   * @type {(video: HTMLVideoElement, task: Task) => Promise<void>}
    */
-  async #runSession(video, signal) {
+  async #runSession(video, { signal, show }) {
     // A phone that is turned shows another view, in which the figures have no place.
-    if (this.#size && JSON.stringify(this.#size) !== JSON.stringify(sizeOf(video))) clearFigures();
-    this.#size &&= sizeOf(video);
-    // Counting begins anew with each change of the figures.
-    if (this.#history.figures !== drawnFigures()) this.#history = new CountHistory(drawnFigures());
-    const settings = () => JSON.stringify([wantedNow(), sizeOf(video)]);
-    const [own, shown] = [settings(), render()];
-    const session = await LiveSession.open(wantedNow(), signal);
-    this.#history.beginSession();
-    while (video.srcObject.active && settings() === own) {
+    if (this.#size && JSON.stringify(this.#size) !== JSON.stringify(sizeOf(video))) {
+      stopDrawing();
+      setFigures([]);
+    }
+    this.#size = sizeOf(video);
+    const request = () => JSON.stringify([liveOptions(currentSettings()), sizeOf(video)]);
+    const [settings, ownRequest] = [currentSettings(), request()];
+    const session = await LiveSession.open(liveOptions(settings), signal);
+    this.#history.beginSession(settings.figures);
+    while (video.srcObject.active && request() === ownRequest) {
       const started = performance.now();
       const frame = await grab(video);
       const line = await session.ask(frame);
-      this.#count(line);
-      // A frame that was under way when the user chose to hide must not show.
-      if (shown !== render()) break;
-      await this.#present(frame, line, shown, signal);
-      byId("caption").textContent = `Live · ${(1000 / (performance.now() - started)).toFixed(0)} frames a second`;
+      this.#history.add(line);
+      await present(frame, line, settings.render, signal);
+      this.frame = frame;
+      this.result = { settings, framesPerSecond: 1000 / (performance.now() - started) };
+      show();
       // A tab that nobody looks at gets no next frame, and so sends none.
       await new Promise(requestAnimationFrame);
     }
-    this.#count(await session.ask("end"));
-  }
-
-  /** @type {(frame: File, line: import("./live.js").Line, shown: string, signal: AbortSignal) => Promise<void>} */
-  async #present(frame, line, shown, signal) {
-    await showBlob(byId("picture"), shown === "overlay" ? frame : fromBase64(line.overlay_base64), signal);
-    this.frame = frame;
-    this.#size = { width: line.image.width, height: line.image.height };
-    enter("done");
-    drawScene(line.image, line.detections, shown);
-    this.refilter();
-    offerClasses(line.detections);
-    showCount(line.detections.length, "detection");
-    showHint({ ...line, count: line.detections.length });
-  }
-
-  /** @param {import("./live.js").Line} line */
-  #count(line) {
-    this.#history.add(line);
-    if (line.counts && this.#history.figures === drawnFigures()) showCounts(this.#history.counts);
+    this.#history.add(await session.ask("end"));
   }
 }
 
-/** The page draws the overlay itself, and the gateway draws every other render. */
-function wantedNow() {
-  const [drawn, overlay] = [figureOptions(), render() === "overlay" ? "none" : "inline"];
-  return options({ masks: "polygon", simplify: 1, format: "json", render: render(), overlay, ...drawn, ...switchOptions("zone" in drawn) });
+/** A stopped camera's last frame is a picture like any other, and keeps the camera's counts and tables. */
+export class LastFrame extends Picture {
+  /** @param {Camera} camera */
+  constructor(camera) {
+    super(camera.frame);
+    this.camera = camera;
+  }
+
+  get counts() {
+    return this.camera.counts;
+  }
+
+  get offers() {
+    return [...super.offers, ...this.camera.offers.map((table) => ({ ...table, note: "These hold all that the camera counted until it was stopped." }))];
+  }
 }
 
-/** The gateway closes the session of a tab that has been out of view. @type {(error: Error & {code?: string}, signal: AbortSignal) => Promise<void>} */
-async function waitIfPassing(error, signal) {
+/** The page draws the overlay itself, and the gateway draws every other render. @type {(settings: Settings) => import("./api.js").Options} */
+const liveOptions = (settings) => trackingOptions(settings, { masks: "polygon", simplify: 1, format: "json", overlay: settings.render === "overlay" ? "none" : "inline" });
+
+/** @type {(frame: File, line: import("./live.js").Line, render: string, signal: AbortSignal) => Promise<void>} */
+async function present(frame, line, render, signal) {
+  await showPicture(byId("picture"), render === "overlay" ? frame : fromBase64(line.overlay_base64), signal);
+  offerClasses(line.detections);
+  drawScene(line.image, line.detections, render);
+  showCount(line.detections.length, "detection");
+  showHint({ ...line, render, count: line.detections.length });
+}
+
+/** The gateway closes the session of a tab that has been out of view. @type {(error: Error & {code?: string}, task: Task) => Promise<void>} */
+async function waitIfPassing(error, { signal, wait }) {
   signal.throwIfAborted();
   if (error.code === "client_too_slow") return;
   if (error.code !== "overloaded") throw error;
-  enter("working");
-  byId("working").textContent = "Waiting for its turn…";
+  wait("Waiting for its turn…");
   await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
   signal.throwIfAborted();
 }
 
 /** @type {(video: HTMLVideoElement) => import("./api.js").Size} */
 const sizeOf = (video) => ({ width: video.videoWidth, height: video.videoHeight });
-
-/** @type {(png: string) => Blob} */
-const fromBase64 = (png) => new Blob([Uint8Array.from(atob(png), (letter) => letter.charCodeAt(0))], { type: "image/png" });
 
 async function open() {
   if (!navigator.mediaDevices) throw failure("", "A browser offers its camera only over HTTPS, or at localhost.");

@@ -1,8 +1,8 @@
 // The list of the cameras that the server runs, each with its latest frame and today's counts.
 
 import { asJson, call } from "./api.js";
-import { byId, element, showBlob } from "./dom.js";
-import { countRows } from "./figures.js";
+import { countRows } from "./counts.js";
+import { byId, element, showPicture } from "./dom.js";
 import { fetchSnapshot } from "./snapshot.js";
 
 const POLL_MILLISECONDS = 2000;
@@ -10,7 +10,7 @@ const PATIENCE_MILLISECONDS = 10_000;
 
 /**
  * @typedef {{name: string, state: "connecting" | "live" | "down", fps: number, dropped_fps: number,
- *   counts?: import("./figures.js").Counts, line?: string[], zone?: string[], error?: string,
+ *   counts?: import("./counts.js").Counts, line?: string[], zone?: string[], error?: string,
  *   warnings?: import("./api.js").Warning[]}} ServerCamera
  */
 
@@ -51,7 +51,7 @@ class Card {
     const { top, bottom } = this.node.getBoundingClientRect();
     if (bottom < 0 || top > innerHeight) return;
     const signal = AbortSignal.timeout(PATIENCE_MILLISECONDS);
-    await showBlob(this.#picture, await fetchSnapshot(this.camera.name, signal), signal);
+    await showPicture(this.#picture, await fetchSnapshot(this.camera.name, signal), signal);
     [this.#picture.hidden, this.#draw.disabled] = [false, false];
   }
 }

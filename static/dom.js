@@ -29,13 +29,18 @@ export function say(id, text) {
   byId(id).hidden = !text;
 }
 
-/** Makes a button copy the text of another element. @type {(buttonId: string, textId: string) => void} */
-export function copyOnClick(buttonId, textId) {
-  byId(buttonId).addEventListener("click", async () => {
-    // Plain HTTP from another machine has no clipboard; the text is then left selected.
+/** Makes a button copy the text of another element, or what `textOf` makes of that. @type {(buttonId: string, textId: string, textOf?: (shown: string) => string) => void} */
+export function copyOnClick(buttonId, textId, textOf = (shown) => shown) {
+  byId(buttonId).addEventListener("click", () => {
+    const fill = (event) => {
+      event.clipboardData.setData("text/plain", textOf(byId(textId).textContent));
+      event.preventDefault();
+    };
     getSelection().selectAllChildren(byId(textId));
-    const copied = await navigator.clipboard?.writeText(byId(textId).textContent).then(() => true, () => false);
-    byId(buttonId).textContent = copied ? "Copied" : "Selected";
+    document.addEventListener("copy", fill);
+    // Plain HTTP from another machine has no navigator.clipboard.
+    byId(buttonId).textContent = document.execCommand("copy") ? "Copied" : "Selected";
+    document.removeEventListener("copy", fill);
   });
 }
 
@@ -46,11 +51,25 @@ export function save(blob, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** Shows it in a picture or a video, unless `signal` has ended first. @type {(node: any, blob: Blob, signal: AbortSignal) => Promise<void>} */
-export async function showBlob(node, blob, signal) {
-  signal.throwIfAborted();
+/** Gives a picture or a video the address of a blob, and frees its last one. @type {(node: HTMLImageElement | HTMLVideoElement, address: string) => void} */
+export function setSource(node, address) {
   URL.revokeObjectURL(node.src);
-  node.src = URL.createObjectURL(blob);
-  await node.decode?.();
-  signal.throwIfAborted();
+  node.src = address;
+}
+
+/**
+ * Shows `blob` once it is decoded, and gives its size. If it fails, or `signal` ends first, the last picture stays.
+ * @type {(node: HTMLImageElement, blob: Blob, signal: AbortSignal) => Promise<import("./api.js").Size>}
+ */
+export async function showPicture(node, blob, signal) {
+  const decoded = Object.assign(new Image(), { src: URL.createObjectURL(blob) });
+  try {
+    await decoded.decode();
+    signal.throwIfAborted();
+  } catch (error) {
+    URL.revokeObjectURL(decoded.src);
+    throw error;
+  }
+  setSource(node, decoded.src);
+  return { width: decoded.naturalWidth, height: decoded.naturalHeight };
 }

@@ -5,15 +5,21 @@
 const MAX_ROWS = 100_000;
 
 /**
- * @typedef {import("./figures.js").Counts} Counts
+ * @typedef {import("./counts.js").Counts} Counts
  * @typedef {{id: number, name: string, first: number, last: number, entered: Map<string, number>,
  *   seconds: Map<string, number>}} Track Its maps go by a zone's name: when the present stay began, and how long the earlier ones took.
  */
 
 export class CountHistory {
-  /** @type {Counts} */
-  counts = { lines: {}, zones: {} };
-  #earlierCounts = this.counts;
+  /** The totals of the lines and zones that count now. @type {Counts | undefined} */
+  counts;
+  /** The totals of every figure that has counted, by `#keyOf`. A figure that is removed and brought back goes on from there. */
+  #totals = new Map();
+  #totalsBeforeSession = new Map();
+  /** @type {import("./figures.js").Figure[]} */
+  #figures = [];
+  /** The name of every zone that has counted. @type {Set<string>} */
+  #zones = new Set();
   #began = performance.now();
   /** The time in seconds, and the frame's number, at which the present session began. */
   #sessionStart = { time: 0, frame: 0 };
@@ -25,21 +31,23 @@ export class CountHistory {
   /** Each is a row of the table. @type {(string | number)[][]} */
   #events = [];
 
-  /** @param {import("./figures.js").Figure[]} figures */
-  constructor(figures) {
-    this.figures = figures;
+  get hasCounted() {
+    return this.#totals.size > 0;
   }
 
-  beginSession() {
-    this.#earlierCounts = this.counts;
+  /** @param {import("./figures.js").Figure[]} figures */
+  beginSession(figures) {
+    this.#figures = figures;
+    this.#totalsBeforeSession = new Map(this.#totals);
     this.#sessionStart = { time: (performance.now() - this.#began) / 1000, frame: this.#frames };
     this.#sessionTracks.clear();
   }
 
   /** Takes a frame's line, or a session's last. @param {import("./live.js").Line} line */
   add({ counts, time, detections, events = [] }) {
+    this.counts = counts && { lines: this.#total("line", counts.lines, addLines), zones: this.#total("zone", counts.zones, addZones) };
     if (!counts) return;
-    this.counts = sum(this.#earlierCounts, counts);
+    Object.keys(counts.zones).forEach((name) => this.#zones.add(name));
     if (this.#events.length + this.#tracks.length >= MAX_ROWS) return;
     if (detections) this.#frames++;
     const now = this.#sessionStart.time + time;
@@ -54,11 +62,27 @@ export class CountHistory {
   }
 
   tracksCsv() {
-    const zones = this.figures.filter(({ kind }) => kind === "zone").map(({ name }) => name);
+    const zones = [...this.#zones];
     const secondsIn = ({ seconds, entered, last }, zone) => (seconds.get(zone) ?? 0) + last - (entered.get(zone) ?? last);
     const row = (track) => [track.id, track.name, track.first, track.last, ...zones.map((zone) => secondsIn(track, zone))];
     const header = ["track", "class", "first_time", "last_time", ...zones.map((zone) => `seconds_in_${zone}`)];
     return csv([header, ...this.#tracks.map(row)]);
+  }
+
+  /** Adds the earlier sessions' counts to this session's, for each figure of one kind. @type {<T>(kind: string, byName: Record<string, T>, add: (earlier: T, later: T) => T) => Record<string, T>} */
+  #total(kind, byName, add) {
+    const totals = Object.entries(byName).map(([name, own]) => {
+      const key = this.#keyOf(kind, name);
+      const earlier = this.#totalsBeforeSession.get(key);
+      this.#totals.set(key, earlier ? add(earlier, own) : own);
+      return [name, this.#totals.get(key)];
+    });
+    return Object.fromEntries(totals);
+  }
+
+  /** A figure in another place is another figure. Those of the server's own defaults have only a name here. @type {(kind: string, name: string) => string} */
+  #keyOf(kind, name) {
+    return JSON.stringify([kind, name, this.#figures.find((figure) => figure.kind === kind && figure.name === name)?.points]);
   }
 
   /** The track with the gateway's `id`, which begins at `time` if it is new. @type {(id: number, name: string, time: number) => Track} */
@@ -84,19 +108,23 @@ export class CountHistory {
   }
 }
 
-/** Who is inside a zone is as `later` has it. @type {(earlier: Counts, later: Counts) => Counts} */
-function sum(earlier, later) {
-  const addLines = (one, other) => ({ to_right: one.to_right + other.to_right, to_left: one.to_left + other.to_left });
-  const addZones = (one, other) => ({
-    entered: one.entered + other.entered,
-    inside: other.inside,
-    most_at_once: Math.max(one.most_at_once, other.most_at_once),
-    mean_seconds: (one.mean_seconds * one.entered + other.mean_seconds * other.entered) / Math.max(1, one.entered + other.entered),
-  });
-  const added = (kind, add) =>
-    Object.fromEntries(Object.entries(later[kind]).map(([name, own]) => [name, Object.hasOwn(earlier[kind], name) ? add(earlier[kind][name], own) : own]));
-  return { lines: added("lines", addLines), zones: added("zones", addZones) };
+/** @type {<T>(earlier: Record<string, T>, later: Record<string, T>, add: (one: T, other: T) => T) => Record<string, T>} */
+function addByClass(earlier, later, add) {
+  const added = Object.entries(later).map(([name, own]) => [name, Object.hasOwn(earlier, name) ? add(earlier[name], own) : own]);
+  return { ...earlier, ...Object.fromEntries(added) };
 }
+
+const addCrossings = (one, other) => ({ to_right: one.to_right + other.to_right, to_left: one.to_left + other.to_left });
+const addLines = (earlier, later) => ({ ...addCrossings(earlier, later), classes: addByClass(earlier.classes, later.classes, addCrossings) });
+
+/** Who is inside a zone is as `later` has it. */
+const addZones = (earlier, later) => ({
+  entered: earlier.entered + later.entered,
+  inside: later.inside,
+  most_at_once: Math.max(earlier.most_at_once, later.most_at_once),
+  mean_seconds: (earlier.mean_seconds * earlier.entered + later.mean_seconds * later.entered) / Math.max(1, earlier.entered + later.entered),
+  classes: addByClass(earlier.classes, later.classes, (one, other) => one + other),
+});
 
 /** A name that a spreadsheet would take for a formula gets an apostrophe. @param {(string | number)[][]} rows */
 function csv(rows) {

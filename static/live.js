@@ -4,7 +4,7 @@ import { call, failure, keyProtocols, pathOf, unreachable } from "./api.js";
 
 /**
  * @typedef {{time: number, frame: number, name: string, event: string, track: number, class: string, seconds_inside?: number}} CountEvent
- * @typedef {import("./api.js").Report & {time: number, counts?: import("./figures.js").Counts, events?: CountEvent[]}} Line
+ * @typedef {import("./api.js").Report & {time: number, counts?: import("./counts.js").Counts, events?: CountEvent[]}} Line
  */
 
 export class LiveSession {

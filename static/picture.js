@@ -3,23 +3,29 @@
 // A box is only ever hidden by a better one of its class. So one reply at the lowest confidence usually holds the answer
 // for any filter, and the controls act at once. Where that is not exactly so, the gateway is asked each time.
 
-import { asDownload, asJson, upload } from "./api.js";
-import { byId, showBlob } from "./dom.js";
-import { asRender, conf, isHidden, lowestConf, noteClasses, offerClasses, options, render, tile } from "./filters.js";
-import { enter, showCount, showHint, warnOfDemo } from "./findings.js";
-import { chosenModel } from "./models.js";
+import { asBlob, asJson, upload } from "./api.js";
+import { offerClasses } from "./classes.js";
+import { lowestConf } from "./controls.js";
+import { byId, showPicture } from "./dom.js";
+import { showCount, showHint } from "./findings.js";
+import { options, UNMARKED } from "./options.js";
+import { AS_JSON, AS_PNG, pictureOffers } from "./picture-offers.js";
 import { drawScene } from "./scene.js";
+import { currentSettings } from "./settings.js";
 import { showCommand, showJson, showTimings } from "./transcript.js";
 
-/** @typedef {import("./api.js").Report} Report */
-
-const AS_JSON = { masks: "polygon", overlay: "none", format: "json" };
+/**
+ * @typedef {import("./api.js").Report} Report
+ * @typedef {import("./settings.js").Settings} Settings
+ */
 
 export class Picture {
   kind = "picture";
-  /** The reply at the lowest confidence, while filtering it is exact. @type {Report | undefined} */
+  /** @type {{settings: Settings, report: Report} | undefined} */
+  result;
+  /** The reply at the lowest confidence, if the result was filtered from it. @type {Report | undefined} */
   #survey;
-  /** The picture with nothing drawn on it. @type {import("./api.js").Download | undefined} */
+  /** The picture with nothing drawn on it. @type {Blob | undefined} */
   #plain;
 
   /** `path` is what a shell would call the file. @param {File} file @param {string} path */
@@ -29,70 +35,70 @@ export class Picture {
     this.path = path;
   }
 
-  /** @param {AbortSignal} signal */
-  async show(signal) {
-    this.#survey = undefined;
-    const survey = canBeFiltered() ? await this.#report({ conf: lowestConf(), classes: ownClasses() }, signal) : undefined;
+  get caption() {
+    const { image, tiles } = this.result?.report ?? {};
+    return [this.name, image && `${image.width} × ${image.height}`, tiles && `${tiles} tiles`].filter(Boolean).join(" · ");
+  }
+
+  get offers() {
+    return this.result ? pictureOffers(this.file, this.result) : [];
+  }
+
+  get isOutdated() {
+    const [made, now] = [this.result?.settings, currentSettings()];
+    return !made || made.model !== now.model || JSON.stringify(options(made, {})) !== JSON.stringify(options(now, {}));
+  }
+
+  /** @param {import("./state.js").Task} task */
+  async run({ signal, show }) {
+    const settings = currentSettings();
+    const ask = async (asked) => asJson(await upload("inference", this.file, options(asked, AS_JSON), signal));
+    const survey = canBeFiltered(settings) ? await ask({ ...settings, conf: lowestConf(settings), classesOff: [] }) : undefined;
     const isComplete = survey && !survey.truncated;
-    const report = isComplete ? survey : await this.#report({}, signal);
-    const backdrop = await this.#backdrop(report.image, signal);
-    await showBlob(byId("picture"), backdrop.blob, signal);
+    const report = isComplete ? survey : await ask(settings);
+    await showPicture(byId("picture"), await this.#backdrop(settings, report.image, signal), signal);
     this.#survey = isComplete ? survey : undefined;
-    noteClasses(report.detections);
-    const tiles = report.tiles ? ` · ${report.tiles} tiles` : "";
-    byId("caption").textContent = `${this.file.name} · ${report.image.width} × ${report.image.height}${tiles}`;
     showTimings(report.timings_ms);
-    enter("done");
-    this.#present(report);
-    warnOfDemo("hiding-warning", backdrop.warnings);
+    this.#present(settings, report);
+    show();
   }
 
-  /** Follows the controls without the gateway if it can, and says whether it could. */
+  /** Follows the settings without the gateway if it can, and says whether it could. */
   refilter() {
-    if (!this.#survey || !canBeFiltered() || document.body.dataset.state !== "done") return false;
-    this.#present(this.#survey);
-    return true;
+    const settings = currentSettings();
+    if (this.#survey && settings.model === this.result.settings.model && canBeFiltered(settings)) this.#present(settings, this.#survey);
+    return !this.isOutdated;
   }
 
-  /** What the gateway answers for the controls as they are. @param {import("./api.js").Options} changes */
-  async download(changes) {
-    return asDownload(await upload("inference", this.file, options({ ...AS_JSON, ...changes })));
-  }
-
-  /** @type {(changes: import("./api.js").Options, signal: AbortSignal) => Promise<Report>} */
-  async #report(changes, signal) {
-    return asJson(await upload("inference", this.file, options({ ...AS_JSON, ...changes }), signal));
-  }
-
-  /** @param {Report} report */
-  #present(report) {
-    const confident = report.detections.filter((found) => !this.#survey || found.confidence > conf());
-    const detections = confident.filter((found) => !isHidden(found.class_name));
+  /** @type {(settings: Settings, reply: Report) => void} */
+  #present(settings, reply) {
+    const { render, conf, classesOff } = settings;
+    const confident = reply.detections.filter((found) => !this.#survey || found.confidence > conf);
+    const detections = confident.filter((found) => !classesOff.some(({ name }) => name === found.class_name));
+    this.result = { settings, report: { ...reply, detections } };
     offerClasses(confident);
-    drawScene(report.image, detections, render());
+    drawScene(reply.image, detections, render);
     showCount(detections.length, "detection");
-    showHint({ ...report, count: detections.length, isSample: this.path !== this.file.name });
-    if (render() === "overlay") showCommand("inference", this.path, options(AS_JSON));
-    else showCommand("inference", this.path, options({ render: render(), format: "png" }), `${render()}.png`);
-    showJson({ ...report, detections });
+    showHint({ ...reply, render, count: detections.length, isSample: this.path !== this.name });
+    if (render === "overlay") showCommand("inference", this.path, options(settings, AS_JSON));
+    else showCommand("inference", this.path, options(settings, AS_PNG), `${render}.png`);
+    showJson(this.result.report);
   }
 
-  /** What lies under the page's own overlay, or else the gateway's render. @type {(size: import("./api.js").Size, signal: AbortSignal) => Promise<import("./api.js").Download>} */
-  async #backdrop(size, signal) {
-    const drawn = async (changes) => asDownload(await upload("inference", this.file, options(changes), signal));
-    if (render() !== "overlay") return drawn(asRender());
-    const nothing = { conf: 1, class_conf: "", tile: "off", render: "overlay", format: "jpeg" };
-    this.#plain ??= (await isShownAsRead(this.file, size)) ? { blob: this.file } : await drawn(nothing);
+  /** What lies under the page's own overlay, or else the gateway's render. @type {(settings: Settings, size: import("./api.js").Size, signal: AbortSignal) => Promise<Blob>} */
+  async #backdrop(settings, size, signal) {
+    const drawn = async (wanted) => asBlob(await upload("inference", this.file, wanted, signal));
+    // JPEG keeps neither transparency nor ids.
+    if (settings.render !== "overlay") return drawn(options(settings, { format: ["cutout", "mask"].includes(settings.render) ? "png" : "jpeg" }));
+    this.#plain ??= (await isShownAsRead(this.file, size)) ? this.file : await drawn(options(settings, { ...UNMARKED, format: "jpeg" }));
     return this.#plain;
   }
 }
 
-const ownClasses = () => chosenModel()?.defaults.classes ?? "";
-
-/** With any of these, a box that a filter leaves out can change the others. */
-function canBeFiltered() {
-  const { agnostic, refine, class_conf: classConf } = chosenModel()?.defaults ?? {};
-  return !agnostic && !refine && !classConf && tile() === "off" && render() === "overlay";
+/** With any of these, a box that a filter leaves out can change the others. @param {Settings} settings */
+function canBeFiltered({ model, tile, render }) {
+  const { agnostic, refine, class_conf: classConf } = model?.defaults ?? {};
+  return !agnostic && !refine && !classConf && tile === "off" && render === "overlay";
 }
 
 /**

@@ -1,7 +1,9 @@
 // The detections, over the picture and in the list beside it.
 
+import { colourOf } from "./classes.js";
 import { byId, element } from "./dom.js";
-import { chosenModel } from "./models.js";
+import { fitFrame } from "./sketch.js";
+import { bringIntoView } from "./zoom.js";
 
 /**
  * @typedef {import("./api.js").Detection} Detection
@@ -12,25 +14,6 @@ import { chosenModel } from "./models.js";
 /** The best comes first. @type {Drawn[]} */
 let drawn = [];
 
-/** These stand in where two classes of one picture would have the same colour. */
-const SPARE_COLOURS = ["#8b4513", "#00ffff", "#ff00ff", "#808000", "#000080", "#adff2f", "#ffb6c1", "#708090", "#800000", "#008080"];
-/** By class id. @type {Map<number, string>} */
-const colours = new Map();
-
-export const forgetColours = () => colours.clear();
-
-/** A video is painted by the gateway, so there the colours stay its own. @param {number} id */
-export function colourOf(id) {
-  // A model that names no classes lists no colours either.
-  const own = chosenModel()?.class_colors[id] ?? "#2f7bff";
-  if (document.body.dataset.kind === "video") return own;
-  if (!colours.has(id)) {
-    const taken = new Set(colours.values());
-    colours.set(id, [own, ...SPARE_COLOURS, ...(chosenModel()?.class_colors ?? [])].find((colour) => !taken.has(colour)) ?? own);
-  }
-  return colours.get(id);
-}
-
 /** Of the mask, or of the box if the model only detects. @type {(detection: Detection) => number} */
 const area = ({ mask, box }) => mask?.area ?? Math.round((box.x2 - box.x1) * (box.y2 - box.y1));
 
@@ -38,8 +21,7 @@ const area = ({ mask, box }) => mask?.area ?? Math.round((box.x2 - box.x1) * (bo
 export function drawScene(image, detections, render) {
   drawn = detections.map((detection) => draw(detection, image));
   byId("frame").dataset.render = render;
-  byId("frame").style.setProperty("--aspect", image.width / image.height);
-  byId("shapes").setAttribute("viewBox", `0 0 ${image.width} ${image.height}`);
+  fitFrame(image);
   // Small masks lie on top, where the pointer can reach them.
   const largestFirst = drawn.toSorted((a, b) => area(b.detection) - area(a.detection));
   byId("shapes").replaceChildren(...largestFirst.map(({ shape }) => shape));
@@ -106,7 +88,11 @@ function draw(detection, image) {
     node.addEventListener("pointerenter", () => highlight(entry));
     node.addEventListener("pointerleave", () => highlight());
   }
+  const reveal = () => bringIntoView((box.x1 + box.x2) / 2 / image.width, (box.y1 + box.y2) / 2 / image.height);
   row.addEventListener("focus", () => highlight(entry));
+  row.addEventListener("click", reveal);
+  // An arrow key goes down on one row, and comes up on the row that it has moved to.
+  row.addEventListener("keyup", ({ key }) => key !== "Tab" && reveal());
   row.addEventListener("blur", () => highlight());
   shape.addEventListener("click", () => {
     // On a phone the list is far below the picture, so only the list itself scrolls.

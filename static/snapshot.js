@@ -1,9 +1,8 @@
 // The latest frame of one of the server's cameras, to draw on, and the TOML for what is drawn.
 
 import { asBlob, call } from "./api.js";
-import { byId, copyOnClick, showBlob } from "./dom.js";
-import { figureOptions, figuresOf, fitFigures, restoreFigures } from "./figures.js";
-import { enter } from "./findings.js";
+import { byId, copyOnClick, showPicture } from "./dom.js";
+import { drawnFigures, figureEvents, figureOptions } from "./figures.js";
 import { drawScene } from "./scene.js";
 
 /** @type {(name: string, signal: AbortSignal) => Promise<Blob>} */
@@ -11,41 +10,30 @@ export const fetchSnapshot = (name, signal) => call(`cameras/${encodeURIComponen
 
 export class Snapshot {
   kind = "snapshot";
-  /** @type {import("./api.js").Size | undefined} */
-  #size;
+  hasFrame = false;
 
-  /** The drawing starts from the lines and zones that the camera has. @param {import("./cameras.js").ServerCamera} camera */
-  constructor(camera) {
-    this.name = camera.name;
-    restoreFigures(figuresOf(camera));
+  /** @param {string} name the camera's */
+  constructor(name) {
+    this.name = name;
   }
 
-  /** @param {AbortSignal} signal */
-  async show(signal) {
-    const picture = byId("picture");
-    await showBlob(picture, await fetchSnapshot(this.name, signal), signal);
-    this.#size = { width: picture.naturalWidth, height: picture.naturalHeight };
-    enter("done");
-    drawScene(this.#size, [], "overlay");
-    fitFigures(this.#size);
-    byId("caption").textContent = `${this.name} · ${this.#size.width} × ${this.#size.height}`;
-    this.refilter();
-  }
-
-  refilter() {
-    const { line = [], zone = [] } = figureOptions();
-    // A whole `options` table would be pasted over the camera's own, and so over a render that hides.
-    byId("toml").textContent = `line = ${tomlList(line)}, zone = ${tomlList(zone)}`;
-    byId("copy-toml").textContent = "Copy";
-    return true;
-  }
-
-  async firstFrame() {
-    return this.#size;
+  /** @param {import("./state.js").Task} task */
+  async run({ signal, show }) {
+    const size = await showPicture(byId("picture"), await fetchSnapshot(this.name, signal), signal);
+    drawScene(size, [], "overlay");
+    this.caption = `${this.name} · ${size.width} × ${size.height}`;
+    this.hasFrame = true;
+    show();
   }
 }
 
 /** A JSON string is a TOML string too, except that TOML forbids a bare DEL. @type {(texts: string[]) => string} */
 const tomlList = (texts) => `[${texts.map((text) => JSON.stringify(text).replaceAll("\x7f", "\\u007f")).join(", ")}]`;
 
+figureEvents.addEventListener("change", () => {
+  const { line = [], zone = [] } = figureOptions(drawnFigures());
+  // A whole `options` table would be pasted over the camera's own, and so over a render that hides.
+  byId("toml").textContent = `line = ${tomlList(line)}, zone = ${tomlList(zone)}`;
+  byId("copy-toml").textContent = "Copy";
+});
 copyOnClick("copy-toml", "toml");

@@ -1,7 +1,10 @@
 // The request and its reply, written out: the curl command, the JSON and the timings.
 
-import { hasKey, pathOf } from "./api.js";
+import { apiKey, hasKey, pathOf } from "./api.js";
 import { byId, copyOnClick, element } from "./dom.js";
+
+/** The screen never shows the key. Where the variable is not set, the shell stops before anything is sent. */
+const KEY_HEADER = '"X-API-Key: ${API_KEY:?}"';
 
 /** @type {import("./api.js").Report | undefined} */
 let shownReport;
@@ -14,9 +17,10 @@ export function showCommand(route, fileName, options, resultName) {
   // curl has quoting of its own, inside the shell's: a bare `;` or `,` would end the file's name.
   const name = /^\w[\w./-]*$/.test(fileName) ? fileName : `"${fileName.replace(/["\\]/g, "\\$&")}"`;
   const url = new URL(pathOf(route, options), location.href).href;
-  const key = hasKey() ? ' -H "X-API-Key: $API_KEY"' : "";
-  byId("curl").textContent = `curl${key} -F ${shellQuoted(`file=@${name}`)} ${shellQuoted(url)}${resultName ? ` -o ${resultName}` : ""}`;
-  byId("copy").textContent = "Copy";
+  // Without --fail, curl would save a refusal under the picture's name.
+  const flags = [hasKey() && `-H ${KEY_HEADER}`, `-F ${shellQuoted(`file=@${name}`)}`, shellQuoted(url), resultName && `--fail -o ${resultName}`];
+  byId("curl").textContent = ["curl", ...flags].filter(Boolean).join(" ");
+  byId("copy").textContent = hasKey() ? "Copy with my key" : "Copy";
 }
 
 /** @param {import("./api.js").Report} report */
@@ -41,4 +45,4 @@ export function showTimings(timings) {
 }
 
 byId("reply").addEventListener("toggle", () => shownReport && showJson(shownReport));
-copyOnClick("copy", "curl");
+copyOnClick("copy", "curl", (command) => (hasKey() ? command.replace(KEY_HEADER, () => shellQuoted(`X-API-Key: ${apiKey()}`)) : command));

@@ -1,219 +1,188 @@
-// A video, which runs as a job: its progress, and then its result to play. The job outlasts a visit to another page.
+// A video, which runs as a job. A finished job stays, on screen and at the gateway, until the next one has finished.
+// Both outlast a reload.
 
 import { isPassing } from "./advice.js";
-import { asBlob, asJson, call, failure, jsonLines, upload } from "./api.js";
-import { byId, element, showBlob } from "./dom.js";
-import { drawnFigures, figureOptions, restoreFigures, showCounts } from "./figures.js";
-import { hides, isMuted, offerClasses, options, render, restoreControls, savedControls, switchOptions } from "./filters.js";
-import { enter, showCount, showHint } from "./findings.js";
-import { colourOf } from "./scene.js";
+import { asBlob } from "./api.js";
+import { offerClasses } from "./classes.js";
+import { byId, setSource, showPicture } from "./dom.js";
+import { showCount, showHint } from "./findings.js";
+import { firstFrame } from "./first-frame.js";
+import { deleteJob, fetchResult, submitJob, waitForJob } from "./job.js";
+import { trackingOptions } from "./options.js";
+import { currentSettings, hides, restoreSettings, storableSettings } from "./settings.js";
+import { fitFrame } from "./sketch.js";
+import { state } from "./state.js";
+import { listTracks, readTracks } from "./tracks.js";
 import { showCommand } from "./transcript.js";
 
-/** The list shows no more tracks than this. */
-const MAX_ROWS = 500;
-const POLL_MILLISECONDS = 400;
-const REMEMBERED = "seggate-job";
+const REMEMBERED = "seggate-video";
 
-/**
- * @typedef {{controls: ReturnType<typeof savedControls>, figures: import("./figures.js").Figure[]}} Settings
- * @typedef {{id: string, name: string, wanted: import("./api.js").Options, ending: string, settings?: Settings}} Job
- */
+/** @typedef {import("./job.js").Job} Job */
 
 export class Video {
   kind = "video";
-  /** @type {Job | undefined} */
-  #job;
-  /** The finished job's state, and the size of its frames. */
-  #status;
-  /** @type {import("./api.js").Size | undefined} */
-  #size;
-  /** @type {Blob | undefined} */
-  #result;
-  /** Once this is so, it is run again only if the user says so. */
-  hasRun = false;
+  /** A browser keeps no file through a reload, so this is undefined until the user gives it again. @type {File | undefined} */
+  file;
+  /** @type {(Job & Awaited<ReturnType<typeof readTracks>> & {status: import("./job.js").JobStatus, video: Blob}) | undefined} */
+  result;
+  /** Whether the next run starts with an upload, rather than only waiting for the jobs that there are. */
+  wantsUpload = false;
+  hasFrame = false;
+  /** @type {{finished?: Job, running?: Job}} */
+  #jobs = {};
+  /** The job that is being uploaded, which has no id yet. @type {Omit<Job, "id"> | undefined} */
+  #uploading;
+  #closing = new AbortController();
 
-  /** A video from an earlier visit has only its job. @param {File | undefined} file @param {Job} [job] */
-  constructor(file, job) {
-    this.file = file;
-    this.name = file?.name ?? job.name;
-    this.#job = job;
+  /** @param {File | {name: string, size: number}} file */
+  constructor(file) {
+    [this.name, this.size] = [file.name, file.size];
+    if (file instanceof File) [this.file, this.wantsUpload] = [file, true];
   }
 
-  static fromEarlierVisit() {
-    const job = JSON.parse(sessionStorage.getItem(REMEMBERED));
-    return job && new Video(undefined, job);
+  /** The video that this tab showed before it was loaded anew, if there is one. */
+  static remembered() {
+    const { jobs, ...file } = JSON.parse(sessionStorage.getItem(REMEMBERED)) ?? {};
+    if (!jobs?.finished && !jobs?.running) return undefined;
+    const video = new Video(file);
+    video.#jobs = jobs;
+    return video;
   }
 
-  /** Sets the controls and the figures to those that the job was run with. */
+  /** Sets the model, the controls and the figures to those of the latest job. */
   restoreSettings() {
-    const { settings } = this.#job;
-    if (!settings) return;
-    restoreControls(settings.controls);
-    restoreFigures(settings.figures);
+    restoreSettings((this.#jobs.running ?? this.#jobs.finished).settings);
   }
 
-  /** A browser keeps no file through a reload, so the user gives it again. @param {File} file */
-  adoptFile(file) {
-    this.file = file;
-    this.name = file.name;
+  get caption() {
+    return this.result ? `${this.name} · ${this.result.status.frames} frames` : this.name;
   }
 
-  /** What follows the stem in the name of the result. */
-  get ending() {
-    return this.#job.ending;
+  get counts() {
+    return this.result?.status.counts;
   }
 
-  /** @param {AbortSignal} signal */
-  async show(signal) {
-    enter("working");
-    byId("again").hidden = true;
-    showCounts();
-    this.#job ??= await this.#submit(signal);
-    this.hasRun = true;
-    this.#status = await this.#waitFor(signal).catch((error) => {
-      if (!signal.aborted && !isPassing(error)) this.forgetJob();
-      throw error;
-    });
-    await this.#finish(signal);
+  get isOutdated() {
+    return !isCurrent(this.result);
   }
 
-  /** The result stays, and the page offers to run it again if the controls now ask for another. */
-  refilter() {
-    if (!this.hasRun) return false;
-    const isCurrent = JSON.stringify(wantedNow()) === JSON.stringify(this.#job?.wanted);
-    byId("again").hidden = isCurrent;
-    byId("run").textContent = this.file ? "Run it" : "Choose it again and run it";
-    // A result of other settings may show, or let be heard, what the controls now say is left out.
-    const isWithheld = !isCurrent && (hides() || isMuted());
-    byId("save-video").disabled = isWithheld;
-    byId("withheld").hidden = !isWithheld;
-    return true;
+  /** Whether neither the result nor the run that is under way has the present settings. */
+  get needsRun() {
+    return !isCurrent(this.#uploading ?? this.#jobs.running ?? (state.phase === "working" ? this.#jobs.finished : this.result));
+  }
+
+  /** An upload that would replace a finished job is never repeated unasked. */
+  get mayRetry() {
+    return !this.wantsUpload || (this.file !== undefined && !this.#jobs.finished);
+  }
+
+  get offers() {
+    if (!this.result) return [];
+    const { video, status, settings } = this.result;
+    const stored = (label, result, ending) => ({ label, ending, fetch: () => fetchResult(status, result).then(asBlob) });
+    return [
+      { label: "Video", ending: hides(settings.render) ? `-${settings.render}.mp4` : "-seg.mp4", isMedia: true, fetch: async () => video },
+      stored("Detections", "lines", "-seg.jsonl"),
+      ...(status.counts ? [stored("Events CSV", "events", "-events.csv"), stored("Tracks CSV", "tracks", "-tracks.csv")] : []),
+    ];
+  }
+
+  /** @param {import("./state.js").Task} task */
+  async run(task) {
+    if (this.wantsUpload) await this.#upload(task);
+    // After a reload, the finished job comes back on screen while the next one runs.
+    if (this.#jobs.finished && !this.result) await this.#load("finished", task);
+    if (this.#jobs.running) {
+      await this.#load("running", task);
+      this.#replace("finished", this.#jobs.running);
+      this.#remember({ finished: this.#jobs.finished });
+    }
+    task.show();
   }
 
   cancel() {
-    this.forgetJob();
-    this.hasRun = true;
-    enter("cancelled");
-    this.refilter();
-  }
-
-  /** The gateway need not finish or keep what nobody will see. */
-  forgetJob() {
-    if (this.#job) call(`jobs/${this.#job.id}`, { method: "DELETE" }).catch(() => {});
-    this.#job = undefined;
-    sessionStorage.removeItem(REMEMBERED);
+    [this.wantsUpload, this.#uploading] = [false, undefined];
+    this.#replace("running", undefined);
   }
 
   close() {
-    this.forgetJob();
-    byId("again").hidden = true;
+    this.#closing.abort();
+    this.cancel();
+    this.#replace("finished", undefined);
   }
 
-  /** @param {{result: string}} wanted */
-  async download({ result }) {
-    if (result === "overlay") return { blob: this.#result, warnings: this.#status.warnings };
-    return { blob: await asBlob(await this.#fetch(result)) };
+  offerClasses() {
+    offerClasses(this.result?.tracks ?? []);
   }
 
-  /** Shows it as the page's picture, and gives its size. A browser that cannot read the file can read its result. */
-  async firstFrame() {
-    const readable = (video) => (video ? stillOf(video).catch(() => undefined) : undefined);
-    const still = (await readable(this.file)) ?? (await readable(this.#result));
-    if (!still) throw failure("", "This browser cannot show the video itself. Draw on it once it has been run.");
-    await showBlob(byId("picture"), await new Promise((resolve) => still.toBlob(resolve)), new AbortController().signal);
-    return this.#size ?? { width: still.width, height: still.height };
+  async showFrame() {
+    byId("player").pause();
+    if (this.hasFrame) return;
+    const { signal } = this.#closing;
+    const size = await showPicture(byId("picture"), await firstFrame(this.file, signal), signal);
+    fitFrame(this.result?.size ?? size);
+    this.hasFrame = true;
   }
 
-  /** @type {(signal: AbortSignal) => Promise<Job>} */
-  async #submit(signal) {
-    if (!this.file) throw failure("unreadable", "");
-    const [wanted, ending] = [wantedNow(), hides() ? `-${render()}.mp4` : "-seg.mp4"];
-    const settings = structuredClone({ controls: savedControls(), figures: drawnFigures() });
-    byId("working").textContent = "Uploading…";
-    const { id } = await asJson(await upload("jobs", this.file, wanted, signal).catch((error) => this.#explain(error)));
-    const job = { id, name: this.name, wanted, ending, settings };
-    sessionStorage.setItem(REMEMBERED, JSON.stringify(job));
-    return job;
-  }
-
-  /** The job goes on through an outage, so that is waited out. @param {AbortSignal} signal */
-  async #waitFor(signal) {
-    for (;;) {
-      const status = await call(`jobs/${this.#job.id}`, { signal }).then(asJson, (error) => (isPassing(error) ? {} : Promise.reject(error)));
-      signal.throwIfAborted();
-      if (status.state === "failed") throw failure(status.code, status.error);
-      if (status.state === "done") return status;
-      const { state, done, total } = status;
-      byId("working").textContent = { queued: "Waiting for its turn…", running: `Frame ${done}` }[state] ?? "Waiting for the gateway…";
-      Object.assign(byId("progress"), { hidden: !total, value: total ? done / total : 0 });
-      await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-      signal.throwIfAborted();
+  /** @param {import("./state.js").Task} task */
+  async #upload(task) {
+    const job = (this.#uploading = wantedJob());
+    try {
+      this.#replace("running", { ...job, id: await submitJob(this.file, job.wanted, task) });
+      this.wantsUpload = false;
+    } finally {
+      if (this.#uploading === job) this.#uploading = undefined;
     }
   }
 
-  /** A video is too large to copy, and a browser reports a file that has gone as it does a server that has. */
-  async #explain(error) {
-    const isReadable = await this.file.slice(0, 1).arrayBuffer().then(() => true, () => false);
-    throw isReadable ? error : failure("unreadable", "");
-  }
-
-  /** Behind a proxy, only the page knows for sure where the gateway is. @type {(result: string, signal?: AbortSignal) => Promise<Response>} */
-  #fetch(result, signal) {
-    const url = this.#status[`${result}_url`];
-    return call(url.slice(url.lastIndexOf("outputs/")), { signal });
-  }
-
-  /** @param {AbortSignal} signal */
-  async #finish(signal) {
-    /** Each track's first detection, and when it was seen first and last. */
-    const tracks = new Map();
-    for await (const line of jsonLines(await this.#fetch("lines", signal))) {
-      this.#size = line.image;
-      for (const found of line.detections.filter((one) => one.track_id !== null)) {
-        tracks.set(found.track_id, { first: line.time, ...found, ...tracks.get(found.track_id), last: line.time });
+  /** Waits for one of the jobs, and shows its result. @type {(role: "finished" | "running", task: import("./state.js").Task) => Promise<void>} */
+  async #load(role, task) {
+    const [job, { signal }] = [this.#jobs[role], task];
+    const status = await waitForJob(job, task).catch((error) => {
+      // The job has failed or expired, so another try needs another job.
+      if (!signal.aborted && !isPassing(error)) {
+        this.#replace(role, undefined);
+        this.wantsUpload = !this.#jobs.running;
       }
-    }
-    this.#result = await asBlob(await this.#fetch("overlay", signal));
-    await showBlob(byId("player"), this.#result, signal);
-    const { frames, warnings, counts } = this.#status;
-    byId("caption").textContent = `${this.name} · ${frames} frames`;
-    byId("list").replaceChildren(...[...tracks.values()].slice(0, MAX_ROWS).map(row));
-    byId("list").firstChild?.setAttribute("tabindex", 0);
-    enter("done");
-    offerClasses([...tracks.values()]);
-    showCount(tracks.size, "track");
-    showCounts(counts);
-    showHint({ count: tracks.size, warnings, isHidden: this.#job.ending !== "-seg.mp4" });
-    showCommand("video", this.name, this.#job.wanted);
-    this.refilter();
+      throw error;
+    });
+    task.wait("Fetching the result…");
+    const { size, tracks } = await readTracks(await fetchResult(status, "lines", signal));
+    const video = await asBlob(await fetchResult(status, "overlay", signal));
+    signal.throwIfAborted();
+    this.result = { ...job, status, size, tracks, video };
+    setSource(byId("player"), URL.createObjectURL(video));
+    fitFrame(size);
+    listTracks(tracks);
+    offerClasses(tracks);
+    showCount(tracks.length, "track");
+    showHint({ count: tracks.length, render: job.settings.render, warnings: status.warnings });
+    showCommand("video", this.name, job.wanted);
+  }
+
+  /** Deletes the job that had this role. @type {(role: "finished" | "running", job: Job | undefined) => void} */
+  #replace(role, job) {
+    deleteJob(this.#jobs[role]);
+    this.#remember({ ...this.#jobs, [role]: job });
+  }
+
+  /** @param {{finished?: Job, running?: Job}} jobs */
+  #remember(jobs) {
+    this.#jobs = jobs;
+    if (jobs.finished || jobs.running) sessionStorage.setItem(REMEMBERED, JSON.stringify({ name: this.name, size: this.size, jobs }));
+    else sessionStorage.removeItem(REMEMBERED);
   }
 }
 
-/** The video has the colours of the classes, so that the key beside it is true. */
-function wantedNow() {
-  const drawn = figureOptions();
-  return options({ render: render(), masks: "none", overlay: "file", format: "json", color_by: "class", ...drawn, ...switchOptions("zone" in drawn) });
+/** The job that the present settings ask for. Its video has the colours of the classes, so that the key beside it is true. @returns {Omit<Job, "id">} */
+function wantedJob() {
+  const settings = currentSettings();
+  const changes = { masks: "none", overlay: "file", format: "json", color_by: "class", mute: settings.mute };
+  return { wanted: trackingOptions(settings, changes), settings: storableSettings() };
 }
 
-/** @type {(file: Blob) => Promise<HTMLCanvasElement>} */
-async function stillOf(file) {
-  const video = Object.assign(element("video", { preload: "auto" }), { src: URL.createObjectURL(file), muted: true });
-  try {
-    await new Promise((resolve, reject) => Object.assign(video, { onloadeddata: resolve, onerror: reject }));
-    const bitmap = await createImageBitmap(video);
-    const canvas = element("canvas", { width: video.videoWidth, height: video.videoHeight });
-    canvas.getContext("2d").drawImage(bitmap, 0, 0, canvas.width, canvas.height);
-    return canvas;
-  } finally {
-    URL.revokeObjectURL(video.src);
-  }
-}
-
-function row({ class_name: name, class_id: classId, track_id: id, first, last }) {
-  const times = element("span", { class: "area" }, `${first.toFixed(1)} to ${last.toFixed(1)} s`);
-  const item = element("li", { class: "track", tabindex: -1, "--colour": colourOf(classId) }, element("span", { class: "name" }, `${name} ${id}`), times);
-  const seek = () => (byId("player").currentTime = first);
-  item.addEventListener("click", seek);
-  item.addEventListener("keydown", ({ key }) => key === "Enter" && seek());
-  return item;
+/** @param {Omit<Job, "id"> | undefined} job */
+function isCurrent(job) {
+  const request = ({ wanted, settings }) => JSON.stringify([settings.modelName, wanted]);
+  return job !== undefined && request(job) === request(wantedJob());
 }

@@ -9,9 +9,11 @@ use crate::support::{in_repo, output_of};
 /// This one needs the real data, and is run with those tests.
 pub const STREET_CLIP: &str = "a street clip";
 
-const FILES: [(&str, &str); 6] = [
+const FILES: [(&str, &str); 8] = [
     ("swagger.test.js", include_str!("../browser/swagger.test.js")),
     ("page.test.js", include_str!("../browser/page.test.js")),
+    ("downloads.test.js", include_str!("../browser/downloads.test.js")),
+    ("state.test.js", include_str!("../browser/state.test.js")),
     ("moving.test.js", include_str!("../browser/moving.test.js")),
     ("faults.test.js", include_str!("../browser/faults.test.js")),
     ("hiding.test.js", include_str!("../browser/hiding.test.js")),
@@ -66,8 +68,14 @@ browser_tests! {
     retry_and_hang: "trying again takes",
     downloads_match_the_screen: "downloads hold what",
     refusals: "a file may go",
+    picture_downloads_under_every_show_with_ffmpeg: "each download of a picture",
+    video_downloads_under_every_show_with_ffmpeg: "each download of a video",
+    outage_double_click_and_key: "a result and its downloads outlast",
+    zoom_and_misnamed_files_with_ffmpeg: "an enlarged picture",
+    video_is_kept_until_the_next_with_ffmpeg: "a video comes back",
+    drawing_with_ffmpeg: "figures stay in view",
+    camera_keeps_its_counts: "the camera keeps",
     unseen_confidence: "a confidence that was set",
-    hiding_download_covers_the_list: "a hiding download covers",
     blur_after_reload_with_ffmpeg: "after a reload, Blur",
     hidden_video_is_withheld_with_ffmpeg: "a hidden video is withheld",
     zone_only_counts_with_ffmpeg: "a zone can count",
@@ -78,7 +86,6 @@ browser_tests! {
     turned_webp: "a turned WebP",
     demo_and_labels: "the demo offers no photo",
     filters_keyboard_and_phone: "filters outlast",
-    render_in_place: "a render is shown",
     video_with_ffmpeg: "a video's result plays",
     hiding_defaults: "hiding has the gateway",
     video_stays_and_counts_with_ffmpeg: "a finished video stays",

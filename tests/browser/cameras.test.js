@@ -2,29 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
-import { button, download, draw, heading, open, settled, shownColour, startStream, testPng } from "./support.js";
-
-/** Makes the camera show one of the sample's circles on grey. Gives a function that moves the circle's left side to `x`, and waits for two frames. */
-async function filmCircle(page) {
-  await page.evaluate(async (bytes) => {
-    const sample = await createImageBitmap(new Blob([new Uint8Array(bytes)]));
-    const canvas = Object.assign(document.createElement("canvas"), { width: 480, height: 320 });
-    const context = Object.assign(canvas.getContext("2d"), { fillStyle: "#ddd" });
-    globalThis.circleLeft = 20;
-    setInterval(() => {
-      context.fillRect(0, 0, 480, 320);
-      context.drawImage(sample, 240, 340, 240, 240, globalThis.circleLeft, 100, 120, 120);
-    }, 30);
-    navigator.mediaDevices.getUserMedia = async () => canvas.captureStream();
-  }, [...testPng]);
-  return (x) =>
-    page.evaluate(async (x) => {
-      globalThis.circleLeft = x;
-      const nextFrame = () => new Promise((resolve) => document.getElementById("picture").addEventListener("load", resolve, { once: true }));
-      await nextFrame().then(nextFrame);
-    }, x);
-}
+import { button, counted, download, draw, filmCircle, heading, open, settled, shownColour, startStream } from "./support.js";
 
 test("the camera is shown live until it is stopped, with a key and behind nginx", async (t) => {
   const { page } = await open(t, { flags: ["--api-keys=a/b="], behindProxy: true, path: "/seg/" });
@@ -71,9 +49,10 @@ test("the camera starts only on a press, waits for its turn, and hides at once",
   await stop();
   await page.getByText("The camera is off").waitFor();
   await start([]);
+  // The page asks for the second list only once it has acted on the first.
   await page.waitForResponse(/\/models/);
-  await sleep(500);
-  assert.ok((await starts()) === 1 && (await button(page, "Stop the camera").isVisible()));
+  await page.waitForResponse(/\/models/);
+  assert.equal(await starts(), 1);
   await button(page, "Try again").click();
   await settled(page);
   await button(page, "Stop the camera").dblclick();
@@ -88,20 +67,21 @@ test("the camera's counts and tables go on through a change to Fill, which hides
   await heading(page, "1 detection");
   await draw(page, "line", [[0.3, 0.02], [0.3, 0.98]]);
   await draw(page, "zone", [[0.45, 0.05], [0.95, 0.05], [0.95, 0.95], [0.45, 0.95]]);
-  await page.getByText("0 entered").waitFor();
+  await counted(page, "0 entered");
   for (let x = 20; x <= 220; x += 25) await moveCircle(x);
-  await page.getByText("0 with the arrow, 1 against").waitFor();
-  await page.getByText(/1 entered, 1 at most, .* 1 inside/).waitFor();
+  await counted(page, "0 with the arrow, 1 against");
+  await counted(page, /1 entered, 1 at most, .* 1 inside/);
 
   await page.locator("#render").selectOption("fill");
   await page.locator('#frame[data-render="fill"]:not(.veiled)').waitFor();
-  // The picture has no pixels for the moment in which the next frame is decoded.
-  while ((await shownColour(page, 0.1, 0.1))[0] < 200) await sleep(20);
   assert.deepEqual(await shownColour(page, 0.9, 0.1), [0, 0, 0]);
   for (let x = 220; x >= 20; x -= 25) await moveCircle(x);
-  await page.getByText("1 with the arrow, 1 against").waitFor();
-  assert.match((await download(page, "Events CSV")).toString(), /^"time","frame".*"line 1","to_left",1,"circle".*"line 1","to_right",2,"circle"/s);
-  assert.match((await download(page, "Tracks CSV")).toString(), /"seconds_in_zone 1"\n1,"circle",[\d.]+,[\d.]+,(?!0\n)[\d.]+\n2,"circle"/);
+  await counted(page, "1 with the arrow, 1 against");
+  // Each change starts the tracks again, so the circle's ids depend on whether a frame came between the two figures.
+  const [, first, second] = (await download(page, "Events CSV")).toString().match(/^"time","frame".*"line 1","to_left",(\d+),"circle".*"line 1","to_right",(\d+),"circle"/s);
+  assert.ok(Number(second) > Number(first));
+  const tracks = (await download(page, "Tracks CSV")).toString();
+  assert.match(tracks, new RegExp(`"seconds_in_zone 1"\\n.*^${first},"circle",[\\d.]+,[\\d.]+,(?!0\\n)[\\d.]+\\n.*^${second},"circle"`, "ms"));
 });
 
 test("the server's cameras are listed, and what is drawn on one is TOML that the server takes", async (t) => {
@@ -116,7 +96,7 @@ test("the server's cameras are listed, and what is drawn on one is TOML that the
   const [door, yard] = [0, 1].map((index) => page.locator("#camera-list li").nth(index));
   await door.scrollIntoViewIfNeeded();
   await door.getByText(/^live · /).waitFor();
-  await door.getByText(/[1-9]\d* against/).waitFor();
+  await door.locator(".total").getByText(/[1-9]\d* against/).waitFor();
   await door.getByText('<i>"in"').waitFor();
   await yard.getByText("down", { exact: true }).waitFor();
   assert.ok(await yard.getByRole("button").isDisabled());

@@ -44,19 +44,19 @@ test("on a phone a tap keeps the picture in view, and it can be enlarged", async
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
 });
 
-test("the command follows Show and holds for other pictures, and a download takes the controls at its click", async (t) => {
+test("the command follows Show and holds for other pictures, and a download takes the result at its click", async (t) => {
   const { page, folder } = await open(t, { files: { "a.png": testPng }, flags: ["--classes=Star, ring,0"] });
   await upload(page, "a.png", testPng);
   await page.getByRole("button", { name: "star" }).click();
   await settled(page);
-  assert.match(await page.locator("#curl").textContent(), /classes=circle,ring/);
+  assert.match(await page.locator("#curl").textContent(), /class_conf=star:1'/);
   assert.equal(JSON.parse(await download(page, "GeoJSON")).features.length, 3);
 
-  const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "JSON", exact: true }).evaluate((button) => {
+  const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "COCO", exact: true }).evaluate((button) => {
     button.click();
     [...document.querySelectorAll("#classes button")].find((other) => other.textContent === "ring").click();
   })]);
-  assert.equal(JSON.parse(await readFile(await file.path())).detections.length, 3);
+  assert.equal(JSON.parse(await readFile(await file.path())).length, 3);
   await page.locator("#render").selectOption("fill");
   await settled(page);
   execSync(`${await page.locator("#curl").textContent()} -sS`, { cwd: folder });
@@ -81,6 +81,7 @@ test("two files, two EXIF blocks and two classes of one colour are each told apa
   assert.ok(await page.getByText("Only the first of 2 files").isVisible());
   const colours = await page.locator("#classes button").evaluateAll((buttons) => buttons.map((button) => button.style.getPropertyValue("--colour")));
   assert.equal(new Set(colours).size, 4);
+  assert.ok(await page.locator("#offers .buttons", { hasText: "Overlay" }).getByText("other colours for star, triangle, ring").isVisible());
 
   const exif = (turn) => Buffer.from(`ffe1002245786966000049492a0008000000010012010300010000000${turn}00000000000000`, "hex");
   const twice = Buffer.concat([jpeg.subarray(0, 2), exif(1), exif(3), jpeg.subarray(2)]);

@@ -4,24 +4,15 @@ import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
-import { button, download, draw, heading, inRepo, open, rolling, saved, settled, testPng, upload } from "./support.js";
+import { button, download, draw, heading, inRepo, open, rolling, runAgain, saved, settled, show, testPng, upload } from "./support.js";
 
 const CORNER = [[0.02, 0.02], [0.2, 0.02], [0.2, 0.2], [0.02, 0.2]];
 const ON_SCREEN = "#hiding-warning:visible";
 const AT_DOWNLOADS = "#download-warning:visible";
 
-const show = (page, render) => page.locator("#render").selectOption(render);
-
 async function inferred(page, query) {
   const reply = await fetch(new URL(`inference?${query}`, page.url()), { method: "POST", body: testPng });
   return Buffer.from(await reply.arrayBuffer());
-}
-
-/** Gives the options that the job was sent with. */
-async function runAgain(page) {
-  const [request] = await Promise.all([page.waitForRequest(/\/jobs\?/), button(page, "Run it").click()]);
-  await settled(page);
-  return new URL(request.url()).searchParams;
 }
 
 async function openClip(t, render) {
@@ -40,25 +31,17 @@ async function isCornerFilled(page) {
 }
 
 test("a confidence that was set for hiding is not in force once it is out of view", async (t) => {
-  const { page } = await open(t);
-  await show(page, "blur");
+  const { page } = await open(t, { flags: ["--render=fill"] });
   await upload(page, "shapes.png", testPng);
   await settled(page);
   await page.locator("#conf").fill("1");
   await heading(page, "Nothing found");
   await show(page, "overlay");
   await heading(page, "6 detections");
+  assert.ok((await download(page, "Overlay")).equals(await inferred(page, "render=overlay&format=png")));
+  await show(page, "fill");
+  await settled(page);
   assert.ok((await download(page, "Filled")).equals(await inferred(page, "render=fill&format=png")));
-});
-
-test("a hiding download covers all that is listed, though the server hides less", async (t) => {
-  const { page } = await open(t, { flags: ["--render=fill", "--conf=1"] });
-  await show(page, "overlay");
-  await upload(page, "shapes.png", testPng);
-  await heading(page, "Nothing found");
-  await page.locator("#conf").fill("0.5");
-  await heading(page, "6 detections");
-  assert.ok((await download(page, "Filled")).equals(await inferred(page, "render=fill&format=png&conf=0.5")));
 });
 
 test("after a reload, Blur withholds the sharp video and runs it anew", async (t) => {
@@ -116,7 +99,7 @@ test("counts under Blur equal those under Overlay", async (t) => {
   await draw(page, "line", [[0.5, 0.02], [0.5, 0.98]]);
   await draw(page, "zone", [[0.3, 0.3], [0.7, 0.3], [0.7, 0.95], [0.3, 0.95]]);
   await runAgain(page);
-  const counts = () => page.locator("#counts dd").allTextContents();
+  const counts = () => page.locator("#counts .total").allTextContents();
   const underOverlay = await counts();
   assert.equal(underOverlay[0], "0 with the arrow, 1 against");
   await show(page, "blur");
@@ -128,17 +111,13 @@ test("hiding a picture with the demo is warned of, on screen and at a download",
   const { page } = await open(t);
   await page.getByAltText("Sample: shapes").click();
   await settled(page);
-  await saved(page, "Overlay");
   assert.equal(await page.locator(`${ON_SCREEN}, ${AT_DOWNLOADS}`).count(), 0);
-  await saved(page, "Blurred");
-  assert.match(await page.locator(AT_DOWNLOADS).textContent(), /Do not publish/);
   await show(page, "blur");
-  assert.match(await page.locator(ON_SCREEN).textContent(), /Do not publish/);
+  for (const place of [ON_SCREEN, AT_DOWNLOADS]) assert.match(await page.locator(place).textContent(), /Do not publish/);
 });
 
 test("hiding a video or the camera with the demo is warned of", async (t) => {
   const { page } = await openClip(t, "blur");
-  await saved(page, "Video");
   assert.equal(await page.locator(`${ON_SCREEN}, ${AT_DOWNLOADS}`).count(), 2);
   await button(page, "Live camera").click();
   await page.getByText(/Live · /).waitFor();

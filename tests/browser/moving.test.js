@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
-import { button, download, draw, heading, inRepo, open, rolling, settled, upload } from "./support.js";
+import { button, counted, download, draw, heading, inRepo, open, rolling, settled, upload } from "./support.js";
 
 /** Gives a function that says how many have been sent so far. */
 function countUploads(page) {
@@ -27,14 +27,15 @@ test("a finished video stays through a change of controls and a visit to the API
   await draw(page, "zone", [[0.3, 0.3], [0.7, 0.3], [0.7, 0.95], [0.3, 0.95]]);
   assert.ok(uploads() === 1 && (await page.locator("#player").isVisible()));
   await button(page, "Run it").click();
-  await page.getByText("0 with the arrow, 1 against").waitFor();
-  await page.getByText("1 entered, 1 at most").waitFor();
+  await counted(page, "0 with the arrow, 1 against");
+  await counted(page, "1 entered, 1 at most");
+  assert.deepEqual(await page.locator("#counts .of-class").allTextContents(), ["circle: 0 with the arrow, 1 against", "circle: 1 entered"]);
   assert.match((await download(page, "Events CSV")).toString(), /"line 1","to_left"/);
   assert.equal((await download(page, "Tracks CSV")).toString().trim().split("\n").length, 2);
 
   await page.getByRole("link", { name: "API" }).click();
   await page.goBack();
-  await page.getByText("0 with the arrow, 1 against").waitFor();
+  await counted(page, "0 with the arrow, 1 against");
   assert.equal(uploads(), 2);
 });
 
@@ -44,6 +45,7 @@ test("a running video shows its progress and can be cancelled, and one that hit 
   // A fast machine finishes a short clip between two of the page's polls, so this one takes minutes anywhere.
   execSync(`ffmpeg -v error -stream_loop 300 -i "${clip}" -c copy long.mp4`, { cwd: folder });
   const [submitted] = await Promise.all([page.waitForResponse(/\/jobs\?/), upload(page, join(folder, "long.mp4"))]);
+  await page.getByText(/^Frame \d+/).waitFor();
   await page.getByRole("progressbar").waitFor();
   await Promise.all([page.waitForResponse((reply) => reply.status() === 204), button(page, "Cancel").click()]);
   assert.equal((await fetch(new URL(submitted.headers().location, page.url()))).status, 404);

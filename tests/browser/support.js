@@ -85,8 +85,13 @@ export const heading = (page, name) => page.getByRole("heading", { name, exact: 
 
 export const names = async (page) => (await page.locator("#list .name").allTextContents()).sort();
 
-/** Waits until the result on screen is that of the controls. */
-export const settled = (page) => page.locator('body[data-state="done"]:not(.stale)').waitFor();
+/** Waits until the page's run has put its result on screen. */
+export const settled = (page) => page.locator('body[data-state="done"]').waitFor();
+
+export const show = (page, render) => page.locator("#render").selectOption(render);
+
+/** Waits until a line or a zone has this total. */
+export const counted = (page, text) => page.locator("#counts .total").getByText(text).waitFor();
 
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
 
@@ -97,6 +102,21 @@ export async function saved(page, label) {
 }
 
 export const download = async (page, label) => readFile((await saved(page, label)).path);
+
+/** Presses Run it, waits for the result, and gives the options that the job was sent with. */
+export async function runAgain(page) {
+  const [request] = await Promise.all([page.waitForRequest(/\/jobs\?/), button(page, "Run it").click()]);
+  await settled(page);
+  return new URL(request.url()).searchParams;
+}
+
+/** Keeps the next request that matches from leaving the browser. `held` resolves with its route, which can let it go on. */
+export async function holdNext(page, pattern) {
+  let hold;
+  const held = new Promise((resolve) => (hold = resolve));
+  await page.route(pattern, hold, { times: 1 });
+  return { held };
+}
 
 /** The ring of the sample rolls from the left to the right, through the middle of the frame. */
 export function rolling(folder, seconds) {
@@ -121,20 +141,52 @@ export async function startStream(t) {
   return { live, dead };
 }
 
-export async function draw(page, kind, points) {
-  await button(page, `Draw a ${kind}`).click();
-  await page.locator("body.drawing").waitFor();
+/** Clicks the frame at these shares of its sides. */
+export async function clickFrame(page, points) {
   for (const [x, y] of points) {
     const { width, height } = await page.locator("#figures").boundingBox();
     await page.locator("#figures").click({ position: { x: x * width, y: y * height } });
   }
+}
+
+export async function startDrawing(page, kind) {
+  await button(page, `Draw a ${kind}`).click();
+  await page.locator("body.drawing").waitFor();
+}
+
+export async function draw(page, kind, points) {
+  await startDrawing(page, kind);
+  await clickFrame(page, points);
   if (kind === "zone") await button(page, "Done").click();
 }
 
-/** The red, green and blue that the page's picture has at these shares of its sides. */
-export const shownColour = (page, x, y) =>
-  page.locator("#picture").evaluate((picture, [x, y]) => {
+/** The red, green and blue that the page's picture, or its player, has at these shares of its sides. */
+export const shownColour = (page, x, y, id = "#picture") =>
+  page.locator(id).evaluate(async (picture, [x, y]) => {
+    // A picture or a video has no pixels until it is decoded, and the camera may replace its picture meanwhile.
+    while (!(picture.complete ?? picture.readyState >= picture.HAVE_CURRENT_DATA)) await new Promise(requestAnimationFrame);
     const canvas = new OffscreenCanvas(100, 100).getContext("2d");
     canvas.drawImage(picture, 0, 0, 100, 100);
     return [...canvas.getImageData(100 * x, 100 * y, 1, 1).data.slice(0, 3)];
   }, [x, y]);
+
+/** Makes the camera show one of the sample's circles on grey. Gives a function that moves the circle's left side to `x`, and waits for two frames. */
+export async function filmCircle(page) {
+  await page.evaluate(async (bytes) => {
+    const sample = await createImageBitmap(new Blob([new Uint8Array(bytes)]));
+    const canvas = Object.assign(document.createElement("canvas"), { width: 480, height: 320 });
+    const context = Object.assign(canvas.getContext("2d"), { fillStyle: "#ddd" });
+    globalThis.circleLeft = 20;
+    setInterval(() => {
+      context.fillRect(0, 0, 480, 320);
+      context.drawImage(sample, 240, 340, 240, 240, globalThis.circleLeft, 100, 120, 120);
+    }, 30);
+    navigator.mediaDevices.getUserMedia = async () => canvas.captureStream();
+  }, [...testPng]);
+  return (x) =>
+    page.evaluate(async (x) => {
+      globalThis.circleLeft = x;
+      const nextFrame = () => new Promise((resolve) => document.getElementById("picture").addEventListener("load", resolve, { once: true }));
+      await nextFrame().then(nextFrame);
+    }, x);
+}
