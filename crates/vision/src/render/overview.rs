@@ -40,10 +40,11 @@ impl Overview {
         raster.width.max(raster.height).div_ceil(level_reduction * MAX_SIDE)
     }
 
-    /// Takes the next rows of the reduced level, from its row `top` on. They may overlap earlier ones.
+    /// Takes the next rows of the reduced level, from its row `top` on. They may overlap earlier ones, or leave a
+    /// gap where the raster has no data, which stays black.
     pub fn add_rows(&mut self, top: u32, rows: &Picture) {
         let end = (top + rows.size().height).div_ceil(self.step);
-        for y in self.rows_filled..end {
+        for y in self.rows_filled.max(top.div_ceil(self.step))..end {
             for x in 0..self.picture.size().width {
                 let pixel = rows.0[(x * self.step, y * self.step - top)];
                 // Memory that is never written to costs nothing, and most of a sparse raster stays black.
@@ -69,5 +70,31 @@ impl Overview {
         let mask = instance.region().into_owned().resized(covered, size);
         tint(&mut self.picture, &mask, colour, opacity);
         tint(&mut self.picture, &mask.outline(1), colour, 1.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_that_overlap_or_leave_gaps_land_in_their_places() {
+        let mut rng = fastrand::Rng::with_seed(38);
+        for _ in 0..30 {
+            let raster = Size::new(4, rng.u32(100..4 * MAX_SIDE));
+            let mut overview = Overview::new(raster, 1);
+            let shade = |row: u32| (1 + row % 255) as u8;
+            let (mut is_given, mut top) = (vec![false; raster.height as usize], rng.u32(0..100));
+            while top < raster.height {
+                let height = 64.min(raster.height - top);
+                overview.add_rows(top, &Picture(RgbImage::from_fn(4, height, |_, y| [shade(top + y); 3].into())));
+                is_given[top as usize..][..height as usize].fill(true);
+                top += rng.u32(32..200);
+            }
+            for (_, y, pixel) in overview.picture.0.enumerate_pixels() {
+                let row = y * overview.reduction;
+                assert_eq!(pixel.0, [if is_given[row as usize] { shade(row) } else { 0 }; 3]);
+            }
+        }
     }
 }
