@@ -16,7 +16,7 @@ use super::help::common;
 use super::model_flags::SharedFlags;
 use super::terminal::Terminal;
 use crate::runs::Console;
-use crate::storage::{files_on_disk, has_picture_extension};
+use crate::storage::{Claim, Draft, Location, files_on_disk, has_picture_extension};
 
 #[derive(Args)]
 #[command(mut_args(common(&["images", "output"])))]
@@ -60,7 +60,7 @@ impl Quantize {
 
         terminal.print(summary(&quantised).as_bytes())?;
         quantised.check().context("nothing was written")?;
-        write_whole(&output, &quantised.model.to_file()).with_context(cannot_write)?;
+        write_whole(&output, &quantised.model.to_file()).await.with_context(cannot_write)?;
         terminal.print(format!("Wrote {}\n", output.display()).as_bytes())?;
         Ok(ExitCode::SUCCESS)
     }
@@ -98,21 +98,15 @@ fn read(path: &Path) -> anyhow::Result<Onnx> {
 fn check_output(output: &Path) -> anyhow::Result<()> {
     let is_replaceable = !output.exists() || read(output).is_ok_and(|model| is_written_by_seggate(&model));
     ensure!(is_replaceable, "it exists, and `seggate quantize` did not write it; give another --output");
-    tempfile::tempfile_in(folder_of(output))?;
+    tempfile::tempfile_in(Path::new(".").join(output.parent().unwrap_or(output)))?;
     Ok(())
 }
 
 /// A server that watches the file sees the old one or the whole new one.
-fn write_whole(output: &Path, file: &[u8]) -> anyhow::Result<()> {
+async fn write_whole(output: &Path, file: &[u8]) -> anyhow::Result<()> {
     check_output(output)?;
-    // A temporary file is readable by its owner alone, unless it is made as any other file is.
-    let mut draft = tempfile::Builder::new().make_in(folder_of(output), |path| std::fs::File::create_new(path))?;
+    let mut draft = Draft::create(&Location::on_disk(output))?;
     draft.write_all(file)?;
-    draft.as_file().sync_all()?;
-    draft.persist(output)?;
-    Ok(())
-}
-
-fn folder_of(file: &Path) -> PathBuf {
-    Path::new(".").join(file.parent().unwrap_or(file))
+    std::fs::File::options().write(true).open(draft.path())?.sync_all()?;
+    Ok(draft.keep(Claim::Unmarked).await?)
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use seggate_vision::digest::sha256;
 use seggate_vision::tensor::{Tensor, TensorSpec};
-use sha2::{Digest, Sha256};
 
 use super::snapshot::Snapshot;
 
@@ -40,7 +40,7 @@ impl ModelFile {
     pub fn digest(&self) -> std::io::Result<String> {
         match self {
             Self::Snapshot(snapshot) => Ok(snapshot.digest.clone()),
-            Self::Path(_) | Self::InMemory(_) => Ok(hex::encode(Sha256::digest(self.read()?))),
+            Self::Path(_) | Self::InMemory(_) => sha256(&self.read()?[..]),
         }
     }
 }
