@@ -24,7 +24,7 @@ use crate::http::{self, Metrics, Service, StoreWaits, Transfers};
 use crate::runs::Tools;
 use crate::runs::cameras::{Cameras, Shared, SiteFile};
 use crate::runs::jobs::{JobLimits, Jobs, Workshop};
-use crate::storage::{ExpiringResults, Folders, Inputs, Location, Outputs};
+use crate::storage::{ExpiringResults, Folders, Inputs, Location, Outputs, UploadsBudget};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
@@ -71,9 +71,10 @@ pub struct Serve {
         value_parser = seconds)]
     upload_ttl: Duration,
 
-    /// The room for the uploads' results that this gateway stores; the oldest go first, but none within 10 s of its reply
-    #[arg(long, env = "SEGGATE_MAX_UPLOADS_MIB", value_name = "MIB", default_value_t = 1024, help_heading = "Limits")]
-    max_uploads_mib: u32,
+    /// The room for the uploads' results that this gateway stores; the oldest go first, but none within 10 s of its reply.
+    /// Unless this is given, the last 10 s may take up to 16 GiB [default: 1024]
+    #[arg(long, env = "SEGGATE_MAX_UPLOADS_MIB", value_name = "MIB", help_heading = "Limits")]
+    max_uploads_mib: Option<u32>,
 
     /// How long a job's results are kept
     #[arg(long, env = "SEGGATE_JOB_TTL", value_name = "SECONDS", default_value = "604800", help_heading = "Limits",
@@ -120,8 +121,9 @@ impl Serve {
         settings.notify.extend(site.notify);
         settings.has_cameras = !site.cameras.is_empty();
         let events = Events::open(&outputs, settings).await?;
-        let expiring = ExpiringResults::new(outputs.clone(), self.upload_ttl, u64::from(self.max_uploads_mib) * MIB);
-        let expiring = Arc::new(expiring);
+        let given_budget = self.max_uploads_mib.map(|mib| UploadsBudget::exactly(u64::from(mib) * MIB));
+        let budget = given_budget.unwrap_or(UploadsBudget::DEFAULT);
+        let expiring = Arc::new(ExpiringResults::new(outputs.clone(), self.upload_ttl, budget));
         expiring.keep_expiring();
         if inputs.is_missing_folder() {
             tracing::warn!("there is no folder {inputs:?} (--inputs), so file_id finds nothing; uploads still work");

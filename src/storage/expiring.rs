@@ -26,10 +26,28 @@ const EXTENSIONS: [&str; 10] = ["pgw", "png.aux.xml", "png", "jpg", "mp4", "csv"
 /// time would lower the rate at which a full folder can take new results: its size divided by this time.
 const LEAST_TIME: Duration = Duration::from_secs(10);
 
+/// The bytes that a gateway's results may take.
+#[derive(Clone, Copy)]
+pub struct UploadsBudget {
+    /// Beyond this the oldest results go, once their [`LEAST_TIME`] is over.
+    usual: u64,
+    /// Beyond this new results are refused.
+    most: u64,
+}
+
+impl UploadsBudget {
+    /// A GPU's 1,000 overlays a second take about 6 GiB in [`LEAST_TIME`], which a slower gateway never needs.
+    pub const DEFAULT: Self = Self { usual: 1 << 30, most: 16 << 30 };
+
+    pub fn exactly(bytes: u64) -> Self {
+        Self { usual: bytes, most: bytes }
+    }
+}
+
 pub struct ExpiringResults {
     pub(super) outputs: Outputs,
     max_age: Duration,
-    max_bytes: u64,
+    budget: UploadsBudget,
     ledger: Mutex<Ledger>,
 }
 
@@ -78,15 +96,21 @@ impl StoredUpload {
 }
 
 impl Ledger {
-    /// Counts `bytes` more, and gives the oldest files that must go for them. If too few may go, nothing changes.
-    fn make_room(&mut self, bytes: u64, max_bytes: u64) -> Option<Vec<RelativePath>> {
-        let mut lacking = (self.bytes + bytes).saturating_sub(max_bytes);
-        let mut free_to_go = self.entries.iter().enumerate().filter(|(_, entry)| !entry.is_promised());
+    /// Counts `bytes` more, and gives the oldest files that go for them. If too few may go, nothing changes.
+    fn make_room(&mut self, bytes: u64, budget: UploadsBudget) -> Option<Vec<RelativePath>> {
+        // Every later entry is still promised, and in a burst there are thousands of them.
+        let old_enough = self.entries.iter().take_while(|entry| entry.written.elapsed() >= LEAST_TIME);
+        let mut free_to_go = old_enough.enumerate().filter(|(_, entry)| !entry.is_promised());
+        let mut total = self.bytes + bytes;
         let mut places = Vec::new();
-        while lacking > 0 {
-            let (place, entry) = free_to_go.next()?;
-            lacking = lacking.saturating_sub(entry.bytes);
+        while total > budget.usual
+            && let Some((place, entry)) = free_to_go.next()
+        {
+            total -= entry.bytes;
             places.push(place);
+        }
+        if total > budget.most {
+            return None;
         }
         self.bytes += bytes;
         Some(places.into_iter().rev().filter_map(|place| self.take(place)).collect())
@@ -105,8 +129,8 @@ impl Ledger {
 }
 
 impl ExpiringResults {
-    pub fn new(outputs: Outputs, max_age: Duration, max_bytes: u64) -> Self {
-        Self { outputs, max_age, max_bytes, ledger: Mutex::default() }
+    pub fn new(outputs: Outputs, max_age: Duration, budget: UploadsBudget) -> Self {
+        Self { outputs, max_age, budget, ledger: Mutex::default() }
     }
 
     /// The name of such a result. It has the extension that `suffix` ends in.
@@ -119,8 +143,8 @@ impl ExpiringResults {
     pub(super) fn size_of<'a>(&self, drafts: impl IntoIterator<Item = &'a Draft>) -> Result<u64> {
         let lengths = drafts.into_iter().map(|draft| draft.path().metadata().map(|file| file.len()));
         let bytes = lengths.sum::<io::Result<u64>>().map_err(Outputs::unwritable)?;
-        if bytes > self.max_bytes {
-            let limit = self.max_bytes >> 20;
+        if bytes > self.budget.usual {
+            let limit = self.budget.usual >> 20;
             return Err(Code::StorageFailed.because(format!("the result is over the {limit} MiB of --max-uploads-mib")));
         }
         Ok(bytes)
@@ -129,8 +153,8 @@ impl ExpiringResults {
     /// Fails if the room is taken by results whose links must still work.
     pub(super) async fn keep(&self, name: &RelativePath, draft: Draft) -> Result<Promise> {
         let bytes = self.size_of([&draft])?;
-        let evicted = self.ledger.lock().make_room(bytes, self.max_bytes).ok_or_else(|| {
-            let limit = self.max_bytes >> 20;
+        let evicted = self.ledger.lock().make_room(bytes, self.budget).ok_or_else(|| {
+            let limit = self.budget.most >> 20;
             busy(&format!("results of the last {LEAST_TIME:?} fill the {limit} MiB of --max-uploads-mib (overlay=inline needs no room)"))
         })?;
         let mut room = Room { ledger: &self.ledger, bytes };
@@ -168,15 +192,18 @@ impl ExpiringResults {
         self.keep(&name, blocking(copy).await??).await.map(|promise| (name, promise))
     }
 
-    /// Deletes results in the background as they grow old.
+    /// Deletes results in the background as they grow old, and those of a burst that lie beyond the usual budget.
     pub fn keep_expiring(self: &Arc<Self>) {
-        tasks::repeat(self, EXPIRY_INTERVAL, async |results| {
-            let expired = results.ledger.lock().take_expired(results.max_age);
-            remove(results.outputs.clone(), expired).await;
-        });
+        tasks::repeat(self, EXPIRY_INTERVAL, async |results| results.expire_own().await);
         let expire_listed = async |results: Arc<Self>| results.outputs.expire(FOLDER, results.max_age, is_upload).await;
         tokio::spawn(expire_listed(Arc::clone(self)));
         tasks::repeat(self, self.listing_interval(), expire_listed);
+    }
+
+    async fn expire_own(&self) {
+        let mut expired = self.ledger.lock().take_expired(self.max_age);
+        expired.extend(self.ledger.lock().make_room(0, self.budget).unwrap_or_default());
+        remove(self.outputs.clone(), expired).await;
     }
 
     fn listing_interval(&self) -> Duration {
@@ -213,9 +240,11 @@ mod tests {
     use super::*;
     use crate::storage::{Location, ResultStore, Role};
 
-    /// It has room for two results.
-    fn start(folder: &Path) -> Arc<ExpiringResults> {
-        ExpiringResults::new(Outputs::new(Location::on_disk(folder)), Duration::from_secs(3600), 25).into()
+    /// Each result takes 10 bytes.
+    const ROOM_FOR_TWO: UploadsBudget = UploadsBudget { usual: 25, most: 25 };
+
+    fn start(folder: &Path, budget: UploadsBudget) -> Arc<ExpiringResults> {
+        ExpiringResults::new(Outputs::new(Location::on_disk(folder)), Duration::from_secs(3600), budget).into()
     }
 
     async fn store(results: &Arc<ExpiringResults>) -> Result<RelativePath> {
@@ -227,7 +256,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn the_oldest_makes_room_only_after_the_least_time() {
         let folder = tempfile::tempdir().unwrap();
-        let results = start(folder.path());
+        let results = start(folder.path(), ROOM_FOR_TWO);
         let [first, second] = [store(&results).await.unwrap(), store(&results).await.unwrap()];
         tokio::time::advance(LEAST_TIME - Duration::from_millis(1)).await;
         assert_eq!(store(&results).await.err().map(|error| error.code), Some(Code::Overloaded));
@@ -239,7 +268,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn the_least_time_counts_from_the_end_of_a_promise() {
         let folder = tempfile::tempdir().unwrap();
-        let results = start(folder.path());
+        let results = start(folder.path(), ROOM_FOR_TWO);
         let [first, second] = [store(&results).await.unwrap(), store(&results).await.unwrap()];
         let promise = results.promise(&first);
         tokio::time::advance(2 * LEAST_TIME).await;
@@ -247,5 +276,19 @@ mod tests {
         drop(promise);
         assert_eq!(store(&results).await.err().map(|error| error.code), Some(Code::Overloaded));
         assert_eq!([first, second].map(|name| folder.path().join(name.path()).exists()), [true, false]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_passes_the_usual_budget_only_for_the_least_time() {
+        let folder = tempfile::tempdir().unwrap();
+        let results = start(folder.path(), UploadsBudget { usual: 15, most: 35 });
+        let names = [store(&results).await.unwrap(), store(&results).await.unwrap(), store(&results).await.unwrap()];
+        let existing = || names.each_ref().map(|name| folder.path().join(name.path()).exists());
+        assert_eq!(store(&results).await.err().map(|error| error.code), Some(Code::Overloaded));
+        results.expire_own().await;
+        assert_eq!(existing(), [true, true, true]);
+        tokio::time::advance(LEAST_TIME).await;
+        results.expire_own().await;
+        assert_eq!(existing(), [false, false, true]);
     }
 }

@@ -24,7 +24,7 @@ mod walk;
 pub use deadline::answered_by;
 pub use disk::Listed;
 pub use draft::{Claim, Draft};
-pub use expiring::{ExpiringResults, Promise};
+pub use expiring::{ExpiringResults, Promise, UploadsBudget};
 pub use folders::Folders;
 pub use inputs::Inputs;
 pub use location::Location;
