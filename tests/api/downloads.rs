@@ -35,7 +35,7 @@ fn a_model_is_downloaded_once_and_again_if_its_copy_is_damaged() {
 fn an_official_name_states_its_licence_and_takes_no_other_file() {
     let (site, home) = (Site::start(), tempfile::tempdir().unwrap());
     let mirror = format!("http://{}", site.host);
-    for (name, words) in [("yolo11n-seg", "not 0bc32bc92e98"), ("yolo26n-seg.onnx", "404")] {
+    for (name, words) in [("yolo11n-seg", "not 0bc32bc92e98"), ("yolo26n-seg.onnx", "404 Not Found")] {
         let (success, printed) = predict(home.path(), &["--model", name, "--model-mirror", &mirror]);
         assert!(!success && printed.contains("AGPL-3.0") && printed.contains(words), "{printed}");
     }
@@ -47,6 +47,6 @@ fn a_download_that_failed_is_tried_again() {
     let site = Site::start();
     let models = format!("{},http://{}/flaky.onnx", in_repo("models/demo.onnx"), site.host);
     let gateway = Gateway::start(&["--model", &models]);
-    assert!(gateway.log().contains("503"));
+    assert!(gateway.log().contains("(503 "), "{}", gateway.log());
     wait_until("the model is there", || gateway.get("/inference?model=flaky").status == 200);
 }

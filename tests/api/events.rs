@@ -13,11 +13,18 @@ use crate::jobs::{once, submit};
 use crate::support::receivers::{Broker, SECRET, Webhook};
 use crate::support::{Gateway, Reply, TEST_PNG, files_under, free_port, run, seggate, signal, wait_until};
 
-/// Gives the id of a job that has ended.
+/// Gives the id of a job that is done, and whose event is in the log.
 fn run_job(gateway: &Gateway) -> String {
-    let job = submit(gateway, "overlay=none", TEST_PNG);
-    once("done", gateway, &job);
-    job.replace("/jobs/", "")
+    run_job_until("done", gateway, TEST_PNG)
+}
+
+/// A job's record ends before its event is published, so a later job's event could overtake it without the second wait.
+fn run_job_until(state: &str, gateway: &Gateway, picture: &[u8]) -> String {
+    let job = submit(gateway, "overlay=none", picture);
+    once(state, gateway, &job);
+    let id = job.replace("/jobs/", "");
+    follow(gateway.request(Method::GET, &format!("/events?job={id}"))).next().unwrap();
+    id
 }
 
 fn jobs_of(events: &[Value]) -> Vec<&str> {
@@ -118,7 +125,7 @@ for_both_stores! {
         webhook.answer_with(|_| 503);
         jobs.extend([run_job(&first), run_job(&first)]);
         wait_until("two wait", || metric(&first, "notify_backlog") == 2.0 && metric(&first, "notify_failures_total") > 1.0);
-        assert!(first.log().contains("503") && !first.log().contains(SECRET));
+        assert!(first.log().contains("answered 503") && !first.log().contains(SECRET));
         drop(first);
 
         let second = start();
@@ -134,7 +141,7 @@ fn an_event_that_a_webhook_refuses_is_reported_and_holds_up_no_other() {
     let webhook = Webhook::start();
     webhook.answer_with(|event| if event["event"] == "job_failed" { 422 } else { 204 });
     let gateway = Gateway::start(&["--notify", &webhook.url()]);
-    once("failed", &gateway, &submit(&gateway, "", b"no picture"));
+    run_job_until("failed", &gateway, b"no picture");
     let job = run_job(&gateway);
     wait_until("the second event arrives", || !webhook.events().is_empty());
     assert_eq!(jobs_of(&webhook.events()), [job]);
