@@ -83,14 +83,19 @@ fn every_event_arrives_and_is_in_the_totals_whatever_stops_midway_with_ffmpeg_wi
     wait_until("all three count", || {
         count("door", "to_left") * count("gate", "to_right") * count("shelf", "dwell") > 0
     });
-    assert_eq!(state(&first, "shelf")["counts"]["zones"]["front"]["inside"], 1);
+    wait_until("the disc is inside", || state(&first, "shelf")["counts"]["zones"]["front"]["inside"] == 1);
 
     broker.stop();
+    // A stall of a few seconds is an outage too, with events of its own, so only a rise of these counts is certain.
+    let downs = count("shelf", "camera_down");
     drop(shelf);
-    wait_until("the shelf is down", || count("shelf", "camera_down") == 2);
+    wait_until("the shelf is down", || {
+        count("shelf", "camera_down") > downs && state(&first, "shelf")["state"] == "down"
+    });
     assert_eq!(state(&first, "shelf")["counts"]["zones"]["front"]["inside"], 0);
+    let dwells = count("shelf", "dwell");
     let shelf = on_the_air("shelf", "right.mp4");
-    wait_until("the other disc has stayed", || count("shelf", "dwell") >= 2);
+    wait_until("the other disc has stayed", || count("shelf", "dwell") > dwells);
     assert!(count("shelf", "exit") >= 1);
 
     let (before_the_kill, first_log) = (count("door", "to_left"), first.log());
