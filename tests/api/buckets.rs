@@ -172,18 +172,26 @@ fn a_denied_deletion_is_named_at_the_start_and_leaves_one_probe_in_minio() {
 #[ignore = "needs MinIO: run scripts/test"]
 fn an_outage_of_minio_does_not_count_against_a_pictures_deadline() {
     let store = with_a_picture();
-    for (method, address) in [("GET", "prefix=in%2Fa"), ("PUT", "a.txt ")] {
+    let outage_at = |method: &'static str, address: &'static str| {
+        let mut command = crate::support::seggate(store.folder.path());
+        command.args(["predict", &store.path("in"), "--format=yolo", "--deadline=5", "--outputs", &store.path(method)]);
+        store.configure(&mut command);
         let (began, has_begun) = (OnceLock::new(), Arc::new(AtomicBool::new(false)));
         let is_seen = Arc::clone(&has_begun);
-        log_of(through(labelling(&store).arg("--deadline=2"), move |call| {
-            if call.is(method, address) && began.get_or_init(Instant::now).elapsed() < Duration::from_millis(2200) {
+        log_of(through(&mut command, move |call| {
+            if call.is(method, address) && began.get_or_init(Instant::now).elapsed() < Duration::from_millis(5200) {
                 is_seen.store(true, Ordering::Relaxed);
                 return refusal(503, "ServiceUnavailable");
             }
             call.pass_on()
         }));
         assert!(has_begun.load(Ordering::Relaxed));
-    }
+    };
+    // The picture's own work must fit the deadline, so that is long, and the two outages are waited out side by side.
+    std::thread::scope(|threads| {
+        threads.spawn(|| outage_at("GET", "prefix=in%2Fa"));
+        outage_at("PUT", "a.txt ");
+    });
 }
 
 #[test]
@@ -247,11 +255,14 @@ fn a_signal_ends_a_run_while_minio_is_away() {
 
 #[test]
 fn a_second_signal_of_the_other_kind_ends_a_process_that_still_waits() {
-    let mut gateway = Gateway::start(&[]);
+    let mut gateway = Gateway::start(&["--client-timeout=60"]);
+    let events = gateway.request(reqwest::Method::GET, "/events").send().unwrap();
     let mut client = TcpStream::connect(gateway.url.trim_start_matches("http://")).unwrap();
     let head = "POST /inference HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue\r\ncontent-length: 999\r\n\r\n";
     client.write_all(head.as_bytes()).and_then(|()| client.read_exact(&mut [0])).unwrap();
     signal("TERM", &[gateway.process.id()]);
+    // The stream ends once the gateway has seen the first signal. For a second from then on, it ignores others.
+    events.bytes().unwrap();
     std::thread::sleep(Duration::from_millis(2000));
     signal("INT", &[gateway.process.id()]);
     assert_eq!(gateway.process.wait().unwrap().code(), Some(1));

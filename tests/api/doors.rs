@@ -16,8 +16,8 @@ use crate::support::clips::{ffmpeg, json_lines};
 use crate::support::fake::{self, Backend};
 use crate::support::{Gateway, Reply, corners, files_under, output_of, pixels, png, seggate};
 
-/// The threshold drops the second row, and the tiles earn a warning.
-const OPTIONS: [&str; 4] = ["--model=fake", "--conf=0.5", "--tile=320", "--tile-overlap=0"];
+/// The threshold drops the second row, and the tiles earn a warning. A stall must not count as a hung backend.
+const OPTIONS: [&str; 5] = ["--model=fake", "--conf=0.5", "--tile=320", "--tile-overlap=0", "--backend-timeout=60"];
 const ROWS: [fake::Row; 2] = [[200.0, 200.0, 64.0, 48.0, 1.0, 0.9, 1.0], [500.0, 400.0, 32.0, 32.0, 1.0, 0.4, 1.0]];
 const WARNING: &str = "tiles_barely_overlap";
 

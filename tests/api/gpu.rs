@@ -92,7 +92,8 @@ fn no_candidate_is_lost_when_more_pass_than_the_shortlist_holds() {
 #[test]
 #[ignore = "needs ONNX Runtime: run scripts/test"]
 fn mixed_sizes_options_and_leaving_clients_each_get_their_own_answer_from_sessions_of_one_shape() {
-    let gateway = on_gpu(&["--masks=rle", "--overlay=none"], &[]);
+    // The padded batches run on the CPU, and a picture that waits for a third of the deadline is refused.
+    let gateway = on_gpu(&["--masks=rle", "--overlay=none", "--deadline=120"], &[]);
     let mut rng = fastrand::Rng::with_seed(33);
     let queries =
         ["", "masks=none", "resize=rect", "resize=stretch", "conf=0.005", "tile=320", "refine=1", "classes=star"];
