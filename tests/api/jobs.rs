@@ -188,10 +188,9 @@ fn few_wait_and_what_is_wrong_is_said_at_once_or_in_the_job() {
     let waiting = submit(&gateway, "", TEST_PNG);
     post(&gateway, "", TEST_PNG).is_error(429, "overloaded", "--max-queue");
     assert_eq!(gateway.get(&waiting).json()["state"], "queued");
-    assert_eq!(
-        ["queued", "running"].map(|state| gateway.metric(&format!("open_jobs{{state=\"{state}\"}}"))),
-        [Some(1.0); 2]
-    );
+    for state in ["queued", "running"] {
+        gateway.wait_for(&format!("open_jobs{{state=\"{state}\"}}"), 1.0);
+    }
     assert_eq!(delete(&gateway, &running), 204);
     once("running", &gateway, &waiting);
     let third = submit(&gateway, "", TEST_PNG);
