@@ -104,7 +104,8 @@ fn what_is_wrong_from_the_start_is_an_ordinary_error() {
 
 #[test]
 fn a_bad_message_ends_the_connection_with_its_error() {
-    let gateway = Gateway::start(&["--max-body-mib=1", "--max-megapixels=1"]);
+    // A connection's slot may be freed a moment after its error is sent, so each of the six has its own.
+    let gateway = Gateway::start(&["--max-body-mib=1", "--max-megapixels=1", "--max-videos=6"]);
     let after = |send: &dyn Fn(&mut Socket)| {
         let mut socket = Socket::open(&gateway, "/live");
         send(&mut socket);
@@ -136,7 +137,8 @@ fn a_frame_counts_against_the_memory_while_it_arrives() {
 
 #[test]
 fn a_client_that_sends_nothing_is_closed() {
-    let gateway = Gateway::start(&["--client-timeout=0.5"]);
+    // The handshake must fit in this time too, of which the HTTP library's coarse clock may take half a second.
+    let gateway = Gateway::start(&["--client-timeout=2"]);
     Socket::open(&gateway, "/live").fails_with("client_too_slow", "--client-timeout");
 }
 

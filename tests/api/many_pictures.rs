@@ -1,5 +1,7 @@
 //! JSON bodies, `/inference/batch` and `predict --shard`.
 
+use std::sync::Once;
+
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use reqwest::Method;
 use reqwest::blocking::multipart::{Form, Part};
@@ -67,12 +69,13 @@ fn a_batch_answers_in_order_and_a_bad_picture_gets_its_own_error() {
     batch(json!({"images": [good], "format": "png"})).is_error(400, "bad_option", "JSON");
 }
 
-/// There is memory for one picture, and each call outlasts the time for which another may wait.
+/// There is memory for one picture, and the first call outlasts the third of the deadline for which another may wait.
 #[test]
 fn a_batch_never_overloads_itself() {
-    let flags = ["--max-queue=0", "--max-memory-mib=40", "--deadline=3", "--overlay=none"];
-    let gateway = fake::gateway(&flags, |_| {
-        std::thread::sleep(std::time::Duration::from_millis(600));
+    let flags = ["--max-queue=0", "--max-memory-mib=40", "--deadline=12", "--overlay=none"];
+    let first_call = Once::new();
+    let gateway = fake::gateway(&flags, move |_| {
+        first_call.call_once(|| std::thread::sleep(std::time::Duration::from_millis(4300)));
         Ok(fake::reply(&[]))
     });
     let images = vec![BASE64_STANDARD.encode(png(image::RgbImage::new(9, 9))); 6];

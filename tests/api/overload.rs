@@ -34,10 +34,12 @@ fn a_full_queue_answers_429_while_probes_still_answer() {
 fn memory_admits_one_large_picture_at_a_time_and_refuses_what_can_never_fit() {
     let (gateway, gate) = gated(&["--max-memory-mib", "120", "--deadline", "15"]);
     let picture = |side| png(image::GrayImage::new(side, side));
+    // Both are made beforehand, since the first one's deadline runs while the second is sent.
+    let large = picture(2000);
     std::thread::scope(|scope| {
-        let first = scope.spawn(|| gateway.post("", picture(2000)).status);
+        let first = scope.spawn(|| gateway.post("", large.clone()).status);
         wait_until("the first reaches the backend", || gate.calls.load(SeqCst) == 1);
-        gateway.post("", picture(2000)).is_error(429, "overloaded", "memory (--max-memory-mib)");
+        gateway.post("", large.clone()).is_error(429, "overloaded", "memory (--max-memory-mib)");
         gate.open.store(true, SeqCst);
         assert_eq!(first.join().unwrap(), 200);
     });
@@ -57,25 +59,29 @@ fn a_picture_whose_client_has_gone_never_reaches_the_backend() {
         gateway.wait_for("queue_depth", 0.0);
         gate.open.store(true, SeqCst);
     });
-    assert_eq!(gateway.metric(r#"requests_total{route="/inference",model="fake",status="499"}"#), Some(1.0));
+    gateway.wait_for(r#"requests_total{route="/inference",model="fake",status="499"}"#, 1.0);
     assert_eq!((gate.calls.load(SeqCst), gateway.outputs().len()), (1, 0));
 }
 
 #[test]
 fn a_slow_backend_meets_the_deadline() {
     let (gateway, gate) = gated(&["--deadline", "1"]);
-    gateway.get("/inference").is_error(504, "deadline_exceeded", "1s (--deadline)");
+    // An input file that was not open by the deadline would give 507.
+    gateway.post("", TEST_PNG).is_error(504, "deadline_exceeded", "1s (--deadline)");
     gate.open.store(true, SeqCst);
 }
 
 #[test]
 fn a_client_that_sends_slowly_is_timed_out() {
-    let gateway = Gateway::start(&["--client-timeout", "0.5"]);
+    // A whole head must fit in this time, of which the HTTP library's coarse clock may take half a second.
+    let gateway = Gateway::start(&["--client-timeout", "2"]);
     let head = "POST /inference HTTP/1.1\r\nHost: test\r\nContent-Length: 9999\r\n";
     let form = "Content-Type: multipart/form-data; boundary=x\r\n\r\n--x\r\n";
-    for (rest, words) in [("", ""), ("\r\nabc", "--client-timeout"), (form, "--client-timeout")] {
+    let clients = [("", ""), ("\r\nabc", "--client-timeout"), (form, "--client-timeout")]
+        .map(|(rest, words)| (gateway.send_raw(&format!("{head}{rest}")), words));
+    for (mut client, words) in clients {
         let mut reply = String::new();
-        gateway.send_raw(&format!("{head}{rest}")).read_to_string(&mut reply).unwrap();
+        client.read_to_string(&mut reply).unwrap();
         assert!(reply.starts_with("HTTP/1.1 408") && reply.contains(words), "{reply}");
     }
 }

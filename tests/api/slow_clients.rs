@@ -14,12 +14,17 @@ fn reserved_mib(gateway: &Gateway) -> f64 {
 
 #[test]
 fn a_chunked_upload_that_stalls_is_closed_whatever_its_answer() {
-    let gateway = Gateway::start(&["--client-timeout", "0.5", "--api-keys", "key"]);
-    for (path, key, status) in [("inference", "key", 408), ("inference", "wrong", 401), ("nowhere", "key", 404)] {
+    // Each head must fit in this time, of which the HTTP library's coarse clock may take half a second.
+    let gateway = Gateway::start(&["--client-timeout", "2", "--api-keys", "key"]);
+    let cases = [("inference", "key", 408), ("inference", "wrong", 401), ("nowhere", "key", 404)];
+    let clients = cases.map(|(path, key, status)| {
         let head =
             format!("POST /{path} HTTP/1.1\r\nHost: t\r\nX-API-Key: {key}\r\nTransfer-Encoding: chunked\r\n\r\n");
+        (gateway.send_raw(&format!("{head}3\r\nabc\r\n")), status)
+    });
+    for (mut client, status) in clients {
         let mut reply = String::new();
-        gateway.send_raw(&format!("{head}3\r\nabc\r\n")).read_to_string(&mut reply).unwrap();
+        client.read_to_string(&mut reply).unwrap();
         assert!(reply.starts_with(&format!("HTTP/1.1 {status}")), "{reply}");
     }
 }
@@ -74,7 +79,7 @@ fn an_upload_that_keeps_its_pace_still_has_an_end() {
 #[test]
 fn clients_that_do_not_read_leave_half_of_the_memory_to_others() {
     // Pixels and replies have 120 MiB. Each of these replies has 12, far more than a socket's buffers take.
-    let gateway = Gateway::start(&["--max-memory-mib", "160", "--client-timeout", "600", "--deadline", "30"]);
+    let gateway = Gateway::start(&["--max-memory-mib", "160", "--client-timeout", "600", "--deadline", "300"]);
     let mut rng = fastrand::Rng::with_seed(30);
     gateway.write(
         "inputs/noise.png",

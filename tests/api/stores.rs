@@ -69,9 +69,9 @@ for_both_stores! {
 
     fn an_uploads_result_expires_even_if_its_gateway_is_gone(store) {
         store.write("out/uploads/mine.png", TEST_PNG);
-        let _other = store.gateway(&["--upload-ttl=3"]);
         store.gateway(&[]).post("", TEST_PNG).json();
         assert_eq!(store.list("out").len(), 2);
+        let _other = store.gateway(&["--upload-ttl=3"]);
         wait_until("it has expired", || store.list("out") == ["uploads/mine.png"]);
     }
 
