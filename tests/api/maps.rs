@@ -142,18 +142,15 @@ fn only_tiles_with_data_reach_the_model_and_a_killed_run_goes_on_where_it_was() 
 
     calls.store(0, SeqCst);
     allowed.store(7, SeqCst);
-    let mut run = seggate(folder.path())
-        .arg("predict")
-        .args(flags)
-        .arg("--max-megapixels=1")
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    wait_until("the second copy is begun", || calls.load(SeqCst) >= 10);
+    // With several windows in flight, a call of the killed run could arrive late, and be counted for the next run.
+    let one_by_one = ["--max-megapixels=1", "--max-running=1"];
+    let mut run =
+        seggate(folder.path()).arg("predict").args(flags).args(one_by_one).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("the second copy is begun", || calls.load(SeqCst) >= 8);
     run.kill().unwrap();
     run.wait().unwrap();
     allowed.store(usize::MAX, SeqCst);
-    assert_eq!(calls_of(&["--max-megapixels=1"]), 6);
+    assert_eq!(calls_of(&one_by_one), 6);
     let [resumed, clean] = ["outputs", "clean"].map(|name| folder.path().join(name));
     assert_eq!(files_under(&resumed), files_under(&clean));
     for name in files_under(&clean) {
