@@ -1,11 +1,12 @@
 //! A server that a test starts, with a folder of its own and a log that is shown if the test fails.
 
 use std::fs::File;
-use std::net::TcpListener;
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
+use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
 use super::wait_until;
@@ -17,9 +18,17 @@ pub fn free_port() -> u16 {
     std::fs::create_dir_all(&folder).unwrap();
     let claim = |&port: &u16| {
         let lock = File::create(folder.join(port.to_string())).ok().filter(|file| file.try_lock().is_ok());
-        lock.filter(|_| TcpListener::bind(("127.0.0.1", port)).is_ok()).map(std::mem::forget).is_some()
+        lock.filter(|_| is_unused(port)).map(std::mem::forget).is_some()
     };
     (21_000..32_000).find(claim).unwrap()
+}
+
+/// The probe never listens: a child that another test is starting keeps a copy of it for a moment, and a listening copy
+/// would take connections and keep the server from the port.
+fn is_unused(port: u16) -> bool {
+    let probe = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    probe.set_reuse_address(true).unwrap();
+    probe.bind(&SocketAddr::from(([127, 0, 0, 1], port)).into()).is_ok()
 }
 
 pub struct Process {
