@@ -43,7 +43,7 @@ fn gets_work(triton: &Triton) {
 #[ignore = "needs Triton: run scripts/test"]
 fn both_get_work_and_losing_one_fails_no_request() {
     let (first, second) = (Triton::start(&[&demo()]), Triton::start(&[&demo()]));
-    let gateway = first.gateway(&["--backend", &second.grpc(), "--model", "yolo"]);
+    let gateway = first.gateway(&["--backend", &second.grpc(), "--model", "yolo", "--backend-timeout", "3"]);
     let mut restarted = None;
     under_load(&gateway, || {
         gets_work(&first);
@@ -78,6 +78,7 @@ fn a_name_is_looked_up_again() {
         std::fs::write(folder.join("hosts"), "127.0.0.1 pods.test\n").unwrap();
         command.env("LD_PRELOAD", "libnss_wrapper.so").env("NSS_WRAPPER_HOSTS", folder.join("hosts"));
         command.args(["--backend", &format!("grpc://pods.test:{}", first.grpc_port), "--model", "yolo"]);
+        command.arg("--backend-timeout=60");
     });
     let publish = |hosts: &str| {
         gateway.write("draft", hosts.as_bytes());

@@ -29,7 +29,7 @@ fn an_address_and_a_name_are_enough() {
 #[ignore = "needs Triton: run scripts/test"]
 fn a_gateway_that_starts_first_becomes_ready_by_itself() {
     let port = free_port();
-    let gateway = Gateway::start(&["--backend", &format!("grpc://127.0.0.1:{port}"), "--model", "late"]);
+    let gateway = Triton::gateway_at(&format!("grpc://127.0.0.1:{port}"), &["--model", "late"]);
     gateway.get("/healthz").json();
     for path in ["/readyz", "/inference"] {
         gateway.get(path).is_error(503, "backend_unavailable", &format!("127.0.0.1:{port}"));
@@ -46,7 +46,7 @@ fn a_gateway_that_starts_first_becomes_ready_by_itself() {
 fn a_hung_or_killed_triton_is_noticed_and_so_is_its_return() {
     let model = format!("yolo={},names", in_repo("models/demo.onnx"));
     let triton = Triton::start(&[&model]);
-    let gateway = triton.gateway(&["--model", "yolo", "--deadline", "100"]);
+    let gateway = triton.gateway(&["--model", "yolo", "--deadline", "100", "--backend-timeout", "3"]);
     let is_back = || {
         gateway.wait_for_readyz(200);
         assert_eq!(class_names(&gateway.get("/inference").json()), TEST_SHAPES);
