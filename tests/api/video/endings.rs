@@ -2,39 +2,45 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::sync::atomic::Ordering::SeqCst;
 
-use reqwest::Method;
 use serde_json::Value;
 
-use super::route::{clip, lines, upload};
+use super::route::{clip, held_video, holding_flags, lines, upload};
 use crate::predict::{folder, predict};
 use crate::support::clips::{drifting, ffmpeg};
+use crate::support::fake::Gate;
 use crate::support::{Gateway, TEST_PNG, children, files_under, is_alive, signal, wait_until};
 
-/// The last line of a long video, during which `act` was called.
-fn last_line_after(gateway: &Gateway, query: &str, act: impl FnOnce()) -> Option<Value> {
-    clip(gateway, 900);
-    let response = gateway.request(Method::GET, &format!("/video?file_id=clip.mp4&tile=auto&{query}")).send().unwrap();
-    let mut lines = BufReader::new(response).lines().map_while(Result::ok);
+/// The last line of a video that is held back until `act` has returned.
+fn last_line_after(gateway: &Gateway, gate: &Gate, query: &str, act: impl FnOnce()) -> Option<Value> {
+    let mut lines = BufReader::new(held_video(gateway, query)).lines().map_while(Result::ok);
     lines.next().unwrap();
     act();
+    gate.open.store(true, SeqCst);
     serde_json::from_str(&lines.last()?).ok()
 }
 
 #[test]
 #[ignore = "needs ffmpeg: run scripts/test"]
 fn sigterm_ends_a_video_with_a_line_and_a_log_with_ffmpeg() {
-    let mut gateway = Gateway::start(&[]);
-    let last = last_line_after(&gateway, "", || signal("TERM", &[gateway.process.id()]));
+    let (flags, gate) = holding_flags();
+    let mut gateway = Gateway::start_with(|command, _| _ = command.args(flags));
+    let last = last_line_after(&gateway, &gate, "", || {
+        signal("TERM", &[gateway.process.id()]);
+        wait_until("the video's end is logged", || gateway.log().contains("video failed"));
+    });
     assert!(last.unwrap()["code"] == "shutting_down" && gateway.process.wait().unwrap().success());
-    assert!(gateway.log().contains("video failed") && gateway.outputs().is_empty());
+    assert!(gateway.outputs().is_empty());
 }
 
 #[test]
 #[ignore = "needs ffmpeg: run scripts/test"]
 fn a_killed_decoder_is_no_damaged_video_with_ffmpeg() {
-    let gateway = Gateway::start(&[]);
-    let last = last_line_after(&gateway, "overlay=none", || signal("KILL", &children(gateway.process.id()))).unwrap();
+    let (flags, gate) = holding_flags();
+    let gateway = Gateway::start_with(|command, _| _ = command.args(flags));
+    let kill = || signal("KILL", &children(gateway.process.id()));
+    let last = last_line_after(&gateway, &gate, "overlay=none", kill).unwrap();
     assert!(last["code"] == "internal" && last["error"].as_str().unwrap().contains("killed"), "{last}");
 }
 
@@ -42,10 +48,11 @@ fn a_killed_decoder_is_no_damaged_video_with_ffmpeg() {
 #[ignore = "needs ffmpeg: run scripts/test"]
 fn a_killed_server_leaves_no_upload_and_no_ffmpeg_and_its_successor_no_draft_with_ffmpeg() {
     let temporary = tempfile::tempdir().unwrap();
-    let gateway = Gateway::start_with(|command, _| _ = command.env("TMPDIR", temporary.path()));
+    let (flags, gate) = holding_flags();
+    let gateway = Gateway::start_with(|command, _| _ = command.args(flags).env("TMPDIR", temporary.path()));
     let mut half_sent = gateway.send_raw("POST /video HTTP/1.1\r\nHost: x\r\nContent-Length: 90000000\r\n\r\n");
     half_sent.write_all(&vec![0; 32 << 20]).unwrap();
-    last_line_after(&gateway, "", || {
+    last_line_after(&gateway, &gate, "", || {
         let ffmpegs = children(gateway.process.id());
         signal("KILL", &[gateway.process.id()]);
         wait_until("its ffmpegs have gone", || !ffmpegs.iter().copied().any(is_alive));

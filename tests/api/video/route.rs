@@ -1,11 +1,12 @@
 //! `/video`
 
 use std::fs;
-use std::io::Read;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use reqwest::Method;
+use reqwest::blocking::Response;
 use reqwest::blocking::multipart::Form;
 use serde_json::{Value, json};
 use tonic::Status;
@@ -24,6 +25,29 @@ pub fn upload(gateway: &Gateway, query: &str, video: Vec<u8>) -> Reply {
 pub fn clip(gateway: &Gateway, frames: u32) -> Vec<u8> {
     drifting(&gateway.path("inputs/clip.mp4"), frames, &[]);
     fs::read(gateway.path("inputs/clip.mp4")).unwrap()
+}
+
+/// The flags for a gateway on which the request with the id `held` gets its first frames, and the rest only once the
+/// gate is open. So its video is under way for as long as the test needs.
+pub fn holding_flags() -> ([String; 5], Arc<fake::Gate>) {
+    let gate = Arc::<fake::Gate>::default();
+    let held = Arc::clone(&gate);
+    let backend = fake::Backend::answering(move |request| {
+        if request.id == "held" && held.calls.fetch_add(1, SeqCst) >= 4 {
+            wait_until("the gate opens", || held.open.load(SeqCst));
+        }
+        Ok(fake::reply(&[fake::CENTRED]))
+    });
+    let backend = format!("--backend={}", backend.start());
+    let flags = [backend.as_str(), "--model=fake", "--max-running=4", "--deadline=120", "--backend-timeout=60"];
+    (flags.map(String::from), gate)
+}
+
+/// Starts a video on a gateway with [`holding_flags`]. The reply's head comes with the first frame.
+pub fn held_video(gateway: &Gateway, query: &str) -> Response {
+    clip(gateway, 60);
+    let request = gateway.request(Method::GET, &format!("/video?file_id=clip.mp4&{query}"));
+    request.header("x-request-id", "held").send().unwrap().error_for_status().unwrap()
 }
 
 #[test]
@@ -96,17 +120,17 @@ fn each_limit_names_its_flag_with_ffmpeg() {
 #[test]
 #[ignore = "needs ffmpeg: run scripts/test"]
 fn pictures_go_on_beside_a_video_and_a_client_that_leaves_ends_it_with_ffmpeg() {
-    let gateway = Gateway::start(&["--max-videos=1"]);
-    clip(&gateway, 600);
+    let (flags, gate) = holding_flags();
+    let gateway = Gateway::start_with(|command, _| _ = command.args(flags).arg("--max-videos=1"));
     let children = || children(gateway.process.id()).len();
-    let mut response = gateway.request(Method::GET, "/video?file_id=clip.mp4").send().unwrap();
-    response.read_exact(&mut [0; 3000]).unwrap();
+    let response = held_video(&gateway, "");
     assert_eq!(children(), 2);
     gateway.get("/video?file_id=clip.mp4").is_error(429, "overloaded", "--max-videos");
     gateway.get("/inference?overlay=none").json();
 
     drop(response);
     wait_until("ffmpeg and its draft are gone", || children() == 0 && gateway.outputs().is_empty());
+    gate.open.store(true, SeqCst);
     gateway.wait_for("reserved_memory_bytes", 0.0);
 }
 
