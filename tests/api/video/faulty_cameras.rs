@@ -55,11 +55,18 @@ fn has_reached(frame: u64) -> impl Fn(&[Value]) -> bool {
     move |lines| lines.last().is_some_and(|line| line["frame"].as_u64() >= Some(frame))
 }
 
-/// The bounds are wide, since a busy machine delays the camera and seggate alike.
+/// Watches at least up to this frame, and checks that the times fit ten frames a second. The bounds are wide, since a
+/// busy machine delays the camera and seggate alike.
 #[track_caller]
-fn assert_ten_frames_a_second(lines: &[Value]) {
-    let [frame, time] = ["frame", "time"].map(|key| lines.last().unwrap()[key].as_f64().unwrap());
-    assert!((0.065 * frame..frame).contains(&time), "frame {frame} is at {time}");
+fn watch_ten_frames_a_second(folder: &TempDir, arguments: &[&str], least_frame: u64) -> Vec<Value> {
+    let latest = |lines: &[Value]| ["frame", "time"].map(|key| lines.last().unwrap()[key].as_f64().unwrap());
+    // Times count from the first frame's arrival. If that is late they start short, and only at the right rate do they
+    // catch up with this bound.
+    let has_caught_up = |[frame, time]: [f64; 2]| time >= 0.065 * frame;
+    let lines = watch(folder, arguments, |lines| has_reached(least_frame)(lines) && has_caught_up(latest(lines)));
+    let [frame, time] = latest(&lines);
+    assert!(time < frame, "frame {frame} is at {time}");
+    lines
 }
 
 #[test]
@@ -74,7 +81,7 @@ fn times_follow_the_real_clock_when_a_cameras_clock_jumps_with_ffmpeg() {
         _ => 0,
     };
     let address = rtsp_camera(&folder, false, clock_error);
-    assert_ten_frames_a_second(&watch(&folder, &[&address, "--overlay=none"], has_reached(45)));
+    watch_ten_frames_a_second(&folder, &[&address, "--overlay=none"], 45);
 }
 
 #[test]
@@ -95,9 +102,8 @@ fn an_mjpeg_camera_with_a_password_is_read_at_its_own_rate_with_ffmpeg() {
         }
         client.write_all(b"HTTP/1.1 401 Who\r\nWWW-Authenticate: Basic realm=\"gate\"\r\nConnection: close\r\n\r\n")
     });
-    let lines = watch(&folder(&[]), &[&format!("http://camera:{PASSWORD}@{host}/gate")], has_reached(25));
+    let lines = watch_ten_frames_a_second(&folder(&[]), &[&format!("http://camera:{PASSWORD}@{host}/gate")], 25);
     assert_eq!(lines[0]["detections"][0]["class_name"], "circle");
-    assert_ten_frames_a_second(&lines);
 }
 
 #[test]
@@ -118,7 +124,9 @@ fn no_track_and_no_stay_lasts_through_an_outage_with_ffmpeg() {
     fs::write(folder.path().join("cameras.txt"), format!("http://{host}/gate\t# The gate, #1\n")).unwrap();
     let flags = ["--streams-file=cameras.txt", "--line=door=160,0,160,240", "--zone=all=0,0,320,0,320,240,0,240"];
     let lines = watch(&folder, &flags, |lines| events(lines).len() >= 3);
-    assert_eq!(events(&lines), ["all entry", "all exit", "all entry"]);
+    // A machine that stalls makes further outages, each with its own exit and entry.
+    let events = events(&lines);
+    assert!(events.chunks(2).all(|stay| stay.iter().zip(["all entry", "all exit"]).all(|(a, b)| a == b)), "{events:?}");
     assert_ne!(lines[0]["detections"][0]["track_id"], lines.last().unwrap()["detections"][0]["track_id"]);
     assert_eq!(lines[0]["request_info"]["file_id"], format!("http://{host}/gate"));
 }

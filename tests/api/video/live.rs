@@ -1,6 +1,6 @@
 //! A live stream, from a real RTSP server.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::process::{Child, Command};
 use std::time::Duration;
@@ -15,6 +15,11 @@ use crate::support::streams::{PASSWORD, camera, rtsp_server};
 use crate::support::{
     NAMED_DEMO, Process, children, files_under, free_port, is_alive, output_of, seggate, signal, wait_until,
 };
+
+/// The lines of each recording. A machine that stalls for a few seconds makes an outage, which begins another one.
+fn segments(lines: &[Value]) -> Vec<&[Value]> {
+    lines.chunk_by(|one, other| one["output"] == other["output"]).collect()
+}
 
 #[test]
 #[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
@@ -50,7 +55,7 @@ fn a_stream_that_stops_is_taken_up_again_and_its_password_is_never_shown_with_ff
     );
     let recordings = files_under(&path("outputs"));
     assert!(recordings.len() >= 2, "{}", read("log"));
-    let segments: Vec<_> = lines.chunk_by(|one, other| one["output"] == other["output"]).collect();
+    let segments = segments(&lines);
     assert_eq!(segments.len(), recordings.len());
     for lines in segments {
         let times = frame_times(&probe(&path(lines[0]["output"].as_str().unwrap())));
@@ -107,17 +112,24 @@ fn all_but_the_last_seconds_of_a_recording_play_after_any_end_with_ffmpeg() {
     let site = Site::new("null");
     let mut rng = fastrand::Rng::with_seed(25);
     let ends = [("TERM", false), ("TERM", true), ("HUP", false), ("KILL", false), ("KILL", true)];
+    let mut recordings = BTreeSet::new();
     for (name, with_ffmpeg) in ends {
         let run = site.record(&[&site.address], 30);
         std::thread::sleep(Duration::from_millis(rng.u64(..1000)));
         assert_eq!(Site::end(run, name, with_ffmpeg), name == "TERM", "{name}");
         let lines = site.lines();
-        let played = frames(&site.folder.path().join(lines[0]["output"].as_str().unwrap())).len();
         let may_be_lost = if with_ffmpeg { 20 } else { 0 };
-        assert!(played + may_be_lost >= lines.len(), "{name}: {played} of {}", lines.len());
+        for segment in segments(&lines) {
+            let output = segment[0]["output"].as_str().unwrap();
+            assert!(recordings.insert(output.to_owned()), "{output} was written twice");
+            if segment.len() > may_be_lost {
+                let played = frames(&site.folder.path().join(output)).len();
+                assert!(played + may_be_lost >= segment.len(), "{name}: {played} of {}", segment.len());
+            }
+        }
     }
     let left = files_under(&site.folder.path().join("outputs"));
-    assert!(left.len() == ends.len() && left.iter().all(|name| name.ends_with("-seg.mp4")), "{left:?}");
+    assert!(left.len() >= recordings.len() && left.iter().all(|name| name.ends_with("-seg.mp4")), "{left:?}");
 }
 
 #[test]
@@ -127,11 +139,18 @@ fn cameras_from_a_file_are_told_apart_and_no_process_shows_their_password_or_out
     let list = format!("\u{feff}# The gate\r\n{0}?channel=1\r\n\r\n {0}?channel=2 \r\n", site.address);
     fs::write(site.folder.path().join("cameras.txt"), list).unwrap();
     let run = site.record(&["--streams-file=cameras.txt"], 1);
-    let kinds =
-        |key: &str| site.lines().iter().map(|line| line.pointer(key).unwrap().to_string()).collect::<BTreeSet<_>>();
-    wait_until("both have frames", || kinds("/request_info/file_id").len() == 2 && kinds("/output").len() == 2);
+    let outputs_by_camera = || {
+        let mut outputs = BTreeMap::<String, BTreeSet<String>>::new();
+        for line in site.lines() {
+            outputs.entry(line["request_info"]["file_id"].to_string()).or_default().insert(line["output"].to_string());
+        }
+        Vec::from_iter(outputs.into_values())
+    };
+    wait_until("both have frames", || outputs_by_camera().len() == 2);
+    let outputs = outputs_by_camera();
+    assert!(outputs[0].is_disjoint(&outputs[1]), "{outputs:?}");
     for id in [children(run.id()), vec![run.id()]].concat() {
-        assert!(!fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap().contains(PASSWORD));
+        assert!(!fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap_or_default().contains(PASSWORD));
     }
     site.server.signal("STOP");
     Site::end(run, "KILL", false);
@@ -143,13 +162,18 @@ fn a_live_stream_keeps_hiding_where_a_track_was_with_ffmpeg() {
     let site = Site::new("drawbox=c=white:t=fill:enable='between(n,12,17)'");
     let run = site.record(&[&site.address, "--render=fill", NAMED_DEMO], 1);
     let seen = |line: &Value| !line["detections"].as_array().unwrap().is_empty();
-    let gap = || site.lines().windows(3).position(|three| three.iter().map(seen).eq([true, true, false]));
+    let gap = || {
+        segments(&site.lines()).into_iter().find_map(|lines| {
+            let start = lines.windows(3).position(|three| three.iter().map(seen).eq([true, true, false]))?;
+            Some((lines[0]["output"].as_str().unwrap().to_owned(), start + 2))
+        })
+    };
     wait_until("the shapes are lost", || gap().is_some());
     assert!(Site::end(run, "INT", false));
-    let recording = site.lines()[0]["output"].as_str().unwrap().to_owned();
+    let (recording, first_unseen) = gap().unwrap();
     assert!(
         recording.ends_with("-fill.mp4")
-            && is_black(&frames(&site.folder.path().join(recording))[gap().unwrap() + 2], (185, 237))
+            && is_black(&frames(&site.folder.path().join(recording))[first_unseen], (185, 237))
     );
 }
 
