@@ -191,12 +191,21 @@ fn weights_that_are_mapped_into_memory_may_be_written_over_with_onnxruntime() {
 #[test]
 fn live_frames_move_to_the_new_revision_and_keep_their_tracks_and_counts() {
     let gateway = serving(&Variant(0).file(), &["--conf=0.6", "--client-timeout=120"]);
-    let mut counting = Socket::open(&gateway, "/live?line=door=200,0,200,320&zone=yard=280,0,480,0,480,320,280,320");
+    let mut counting = Socket::open(&gateway, "/live?line=door=280,0,280,320&zone=yard=0,0,140,0,140,320,0,320");
     let mut choosy = Socket::open(&gateway, "/live?classes=circle-0");
     let old = choosy.ask(&circle_at(20))["model"]["revision"].take();
-    // The circle crosses the line, and comes to rest in the zone.
-    let steps = (0..30).map(|step| counting.ask(&circle_at(20 + 18 * step.min(17))));
-    let (before, at_rest) = (steps.collect::<Vec<_>>().remove(29), circle_at(326));
+    // A frame's time is that of its arrival, so a stall can break the track of anything that moves. That is why circles
+    // roll until one has crossed the line, and why the one whose track must last has never moved.
+    let rolling: Vec<_> = (0..13).map(|step| circle_at(120 + 18 * step)).collect();
+    let has_crossed = |line: Value| line["counts"]["lines"]["door"]["to_left"].as_u64() >= Some(1);
+    wait_until("a circle has crossed", || {
+        has_crossed(rolling.iter().fold(Value::Null, |_, frame| counting.ask(frame)))
+    });
+    let at_rest = circle_at(20);
+    wait_until("one is in the zone", || {
+        counting.ask(&at_rest)["counts"]["zones"]["yard"]["entered"].as_u64() >= Some(1)
+    });
+    let before = counting.ask(&at_rest);
 
     gateway.write(MODEL, &Variant(1).file());
     wait_until("the frames move on", || counting.ask(&at_rest)["model"]["revision"] != old);
@@ -205,7 +214,8 @@ fn live_frames_move_to_the_new_revision_and_keep_their_tracks_and_counts() {
     assert_eq!(detections(&after)[0]["track_id"], detections(&before)[0]["track_id"]);
     counting.send(LAST | TEXT, b"end");
     let counts = counting.line().unwrap()["counts"].take();
-    assert_eq!(counts["lines"]["door"]["classes"], json!({"circle-0": {"to_right": 0, "to_left": 1}}));
+    let crossings = &counts["lines"]["door"]["classes"];
+    assert!(crossings["circle-0"]["to_left"].as_u64() >= Some(1) && crossings.get("circle-1").is_none(), "{counts}");
     assert_eq!(counts["zones"]["yard"]["classes"], json!({"circle-0": 1}));
 
     let kept = choosy.ask(&circle_at(20));
