@@ -6,10 +6,10 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { button, counted, download, draw, heading, inRepo, open, rolling, settled, upload } from "./support.js";
 
-/** Gives a function that says how many have been sent so far. */
+/** Gives a function that says how many jobs have been sent so far. The page may also upload the video to get a frame to draw on. */
 function countUploads(page) {
   let uploads = 0;
-  page.on("request", (request) => (uploads += request.method() === "POST"));
+  page.on("request", (request) => (uploads += request.method() === "POST" && request.url().includes("/jobs")));
   return () => uploads;
 }
 
