@@ -66,16 +66,16 @@ test("the camera's counts and tables go on through a change to Fill, which hides
   await button(page, "Live camera").click();
   await heading(page, "1 detection");
   await draw(page, "line", [[0.3, 0.02], [0.3, 0.98]]);
-  await draw(page, "zone", [[0.45, 0.05], [0.95, 0.05], [0.95, 0.95], [0.45, 0.95]]);
+  await draw(page, "zone", [[0.36, 0.05], [0.95, 0.05], [0.95, 0.95], [0.36, 0.95]]);
   await counted(page, "0 entered");
-  for (let x = 20; x <= 220; x += 25) await moveCircle(x);
+  await moveCircle(85);
   await counted(page, "0 with the arrow, 1 against");
   await counted(page, /1 entered, 1 at most, .* 1 inside/);
 
   await page.locator("#render").selectOption("fill");
   await page.locator('#frame[data-render="fill"]:not(.veiled)').waitFor();
   assert.deepEqual(await shownColour(page, 0.9, 0.1), [0, 0, 0]);
-  for (let x = 220; x >= 20; x -= 25) await moveCircle(x);
+  await moveCircle(-85);
   await counted(page, "1 with the arrow, 1 against");
   // Each change starts the tracks again, so the circle's ids depend on whether a frame came between the two figures.
   const [, first, second] = (await download(page, "Events CSV")).toString().match(/^"time","frame".*"line 1","to_left",(\d+),"circle".*"line 1","to_right",(\d+),"circle"/s);

@@ -154,7 +154,7 @@ test("the camera keeps its counts through a second figure, a stop and a failure"
   await heading(page, "1 detection");
   await draw(page, "line", [[0.3, 0.02], [0.3, 0.98]]);
   await counted(page, "0 with the arrow, 0 against");
-  for (let x = 20; x <= 220; x += 25) await moveCircle(x);
+  await moveCircle(60);
   await counted(page, "0 with the arrow, 1 against");
   await draw(page, "zone", [[0.8, 0.05], [0.95, 0.05], [0.95, 0.3]]);
   await counted(page, "0 entered");

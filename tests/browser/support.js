@@ -170,23 +170,28 @@ export const shownColour = (page, x, y, id = "#picture") =>
     return [...canvas.getImageData(100 * x, 100 * y, 1, 1).data.slice(0, 3)];
   }, [x, y]);
 
-/** Makes the camera show one of the sample's circles on grey. Gives a function that moves the circle's left side to `x`, and waits for two frames. */
+/**
+ * Makes the camera show one of the sample's circles on grey, 100 pixels wide and around x = 117. Gives a function that moves it by a multiple of 5 pixels.
+ * A live frame's time is its arrival, so the tracker expects the circle to have gone on during a stall. At 50 pixels a second, it is always within reach.
+ */
 export async function filmCircle(page) {
   await page.evaluate(async (bytes) => {
     const sample = await createImageBitmap(new Blob([new Uint8Array(bytes)]));
     const canvas = Object.assign(document.createElement("canvas"), { width: 480, height: 320 });
     const context = Object.assign(canvas.getContext("2d"), { fillStyle: "#ddd" });
-    globalThis.circleLeft = 20;
+    globalThis.circleLeft = 55;
     setInterval(() => {
       context.fillRect(0, 0, 480, 320);
       context.drawImage(sample, 240, 340, 240, 240, globalThis.circleLeft, 100, 120, 120);
     }, 30);
     navigator.mediaDevices.getUserMedia = async () => canvas.captureStream();
   }, [...testPng]);
-  return (x) =>
-    page.evaluate(async (x) => {
-      globalThis.circleLeft = x;
+  return (pixels) =>
+    page.evaluate(async (pixels) => {
       const nextFrame = () => new Promise((resolve) => document.getElementById("picture").addEventListener("load", resolve, { once: true }));
-      await nextFrame().then(nextFrame);
-    }, x);
+      for (let moved = 0; moved < Math.abs(pixels); moved += 5) {
+        globalThis.circleLeft += 5 * Math.sign(pixels);
+        await Promise.all([nextFrame(), new Promise((resolve) => setTimeout(resolve, 100))]);
+      }
+    }, pixels);
 }
