@@ -3,11 +3,10 @@ import { execSync } from "node:child_process";
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { download, heading, inRepo, names, open, settled, show, shownColour, testPng, upload } from "./support.js";
+import { download, firstAnswer, heading, inRepo, names, open, settled, show, shownColour, testPng, upload } from "./support.js";
 
 test("upload, see, filter, download, and then a file that is no picture", async (t) => {
   const { page } = await open(t);
-  await page.locator("#model option").waitFor({ state: "attached" });
   let inferences = 0;
   page.on("request", (request) => (inferences += request.url().includes("/inference")));
 
@@ -158,6 +157,7 @@ test("behind nginx, Swagger UI, overlay_url and the page keep the prefix", async
   assert.equal(await page.locator(".live-responses-table .highlight-code pre span").count(), 0, "the reply is not highlighted");
 
   await page.goto(new URL("/seg/", page.url()).href);
+  await firstAnswer(page);
   await page.getByAltText("Sample: shapes").click();
   await heading(page, "6 detections");
 });

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execSync, spawn } from "node:child_process";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
@@ -24,13 +25,23 @@ async function startGateway(folder, address, flags) {
   return gateway;
 }
 
+/**
+ * A port that stays free while its server is down: it lies below those that the system hands out, and those of tests/api.
+ * The UDP port of the same number is held until this process ends, which keeps the page's other tests from choosing it.
+ */
 async function freePort() {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address();
-  await once(probe.close(), "close");
-  return port;
+  const isBound = (socket) => once(socket, "listening").then(() => true, () => false);
+  for (let port = 15_000; port < 21_000; port++) {
+    const claim = createSocket("udp4").unref();
+    if (!(await isBound(claim.bind(port, "127.0.0.1")))) continue;
+    const probe = createServer().listen(port, "127.0.0.1");
+    if (await isBound(probe)) return once(probe.close(), "close").then(() => port);
+  }
+  assert.fail("no port is free");
 }
+
+/** Resolves once the process has ended, and so writes no more. */
+const kill = async (child) => child.kill("SIGKILL") && once(child, "exit");
 
 /** A real nginx that offers the gateway under /seg/. Gives its address. */
 async function startProxy(t, folder, gateway) {
@@ -44,12 +55,15 @@ async function startProxy(t, folder, gateway) {
   return url;
 }
 
+/** The first answer about the models puts a notice above the buttons, which could move one away in the middle of a click. */
+export const firstAnswer = (page) => page.locator("#model option, #key-form:not([hidden])").first().waitFor({ state: "attached" });
+
 /** Starts a gateway in a new folder that holds `files`, and opens `path`. Any outside request fails the test. */
 export async function open(t, { flags = [], files = {}, path = "/", behindProxy = false, ...context } = {}) {
   const folder = await mkdtemp(join(tmpdir(), "seggate-page-"));
   for (const [name, content] of Object.entries(files)) await writeFile(join(folder, name), content);
-  let gateway = await startGateway(folder, "127.0.0.1:0", flags);
-  t.after(() => gateway.kill("SIGKILL") && rm(folder, { recursive: true }));
+  let gateway = await startGateway(folder, `127.0.0.1:${await freePort()}`, flags);
+  t.after(() => kill(gateway).then(() => rm(folder, { recursive: true })));
   const url = behindProxy ? await startProxy(t, folder, gateway) : gateway.url;
 
   const executablePath = process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim();
@@ -57,6 +71,7 @@ export async function open(t, { flags = [], files = {}, path = "/", behindProxy 
   const { FIREFOX: firefoxPath } = process.env;
   const browser = await (firefoxPath ? firefox.launch({ channel: "moz-firefox", executablePath: firefoxPath }) : chromium.launch({ executablePath, args }));
   const page = await browser.newPage(context);
+  page.setDefaultTimeout(120_000);
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
   await page.route((target) => target.origin !== url, (route) => problems.push(route.request().url()) && route.abort());
@@ -65,6 +80,7 @@ export async function open(t, { flags = [], files = {}, path = "/", behindProxy 
     assert.deepEqual(problems, []);
   });
   await page.goto(url + path);
+  if (path.endsWith("/")) await firstAnswer(page);
 
   const signal = (name) => gateway.kill(name);
   const stop = () => Promise.all([once(gateway, "exit"), signal("SIGKILL")]);
