@@ -57,7 +57,9 @@ class Helm(unittest.TestCase):
     def test_kubernetes_accepts_each_set_of_values(self):
         with api_server() as kubectl:
             run(*kubectl, "apply", "--filename=tests/deploy/cluster.yaml")
-            run(*kubectl, "wait", "--for=condition=Established", "crd", "--all")
+            # A new kind is established before kubectl can discover it.
+            probe = [*kubectl, "get", "servicemonitors,prometheusrules"]
+            wait_until("the new kinds are served", lambda: subprocess.run(probe, capture_output=True).returncode == 0)
             apply = [*kubectl, "apply", "--validate=strict", "--warnings-as-errors", "--filename=-"]
             for name in VALUES:
                 run(*apply, input=render(name))

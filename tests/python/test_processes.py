@@ -128,4 +128,6 @@ class Processes(TestCase):
     def assert_stops(self, child: subprocess.Popen[str]) -> None:
         child.send_signal(signal.SIGINT)
         printed, _ = child.communicate(timeout=PATIENCE)
-        self.assertEqual((child.returncode, printed.splitlines()[-1:]), (0, ["interrupted 6"]))
+        self.assertEqual(child.returncode, 0)
+        # The interrupt may come between a result's words and their line break.
+        self.assertRegex(printed, r"interrupted 6\n\Z")
