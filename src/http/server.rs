@@ -21,7 +21,7 @@ const MAX_CONNECTIONS: usize = 2048;
 /// ingress-nginx keeps one for 60 seconds.
 const KEEP_ALIVE: Duration = Duration::from_secs(120);
 
-/// Builds the server. It runs when awaited; on SIGTERM it finishes the requests in flight and returns.
+/// Builds the server. It runs when awaited; once the service is stopping, it finishes the requests in flight and returns.
 pub fn server(listener: TcpListener, service: Service, access: Access) -> std::io::Result<Server> {
     let client_timeout = service.incoming.client_timeout;
     let deadline = service.segmenter.limits.deadline;
@@ -29,6 +29,7 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(client_timeout + deadline))?;
 
+    let stopping = service.stopping.clone();
     let spec = web::Data::new(spec::spec(!access.keys.is_empty()));
     let service = web::Data::new(service);
     let access = web::Data::new(access);
@@ -58,6 +59,8 @@ pub fn server(listener: TcpListener, service: Service, access: Access) -> std::i
         .client_request_timeout(client_timeout)
         // So long a refused body is read and discarded, or its sender would see a reset instead of the reason.
         .client_disconnect_timeout(client_timeout)
+        // actix's own handlers would miss a signal that comes before the server first runs.
+        .shutdown_signal(stopping.cancelled_owned())
         .shutdown_timeout((deadline + client_timeout).as_secs() + 1);
     Ok(server.listen(listener)?.run())
 }

@@ -1,7 +1,11 @@
-//! Flags that cannot work stop the start, with the reason.
+//! The start: flags that cannot work stop it with the reason, and so does a signal.
+
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use crate::support::web::DEMO_ONNX;
-use crate::support::{Gateway, class_names, in_repo, seggate};
+use crate::support::{Gateway, class_names, free_port, in_repo, seggate, wait_until};
 
 #[test]
 fn a_mistake_stops_the_start_and_says_what_to_do() {
@@ -78,4 +82,24 @@ fn a_pose_model_is_not_taken_for_a_detector() {
     assert!(
         String::from_utf8(output.stderr).unwrap().contains("error: cannot serve model \"m\": the model's task is pose")
     );
+}
+
+#[test]
+fn sigterm_just_after_the_port_opens_stops_the_server() {
+    let folder = tempfile::tempdir().unwrap();
+    for _ in 0..5 {
+        let address = format!("127.0.0.1:{}", free_port());
+        let mut server = seggate(folder.path()).args(["--listen", &address]).stderr(Stdio::null()).spawn().unwrap();
+        // The shell is started first, so that it can send the signal within microseconds.
+        let script = format!("read go; kill -TERM {}", server.id());
+        let mut killer = Command::new("sh").args(["-c", &script]).stdin(Stdio::piped()).spawn().unwrap();
+        while TcpStream::connect(&address).is_err() {
+            assert!(server.try_wait().unwrap().is_none(), "the server stopped");
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        drop(killer.stdin.take());
+        assert!(killer.wait().unwrap().success());
+        wait_until("it has stopped", || server.try_wait().unwrap().is_some());
+        assert!(server.wait().unwrap().success());
+    }
 }
