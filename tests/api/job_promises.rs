@@ -108,6 +108,21 @@ fn a_full_budget_refuses_new_jobs_until_one_is_deleted() {
 }
 
 #[test]
+fn the_input_of_an_ended_job_goes_even_if_its_gateway_died_while_closing_it() {
+    let gateway = Gateway::start(&[]);
+    let job = submit(&gateway, "", TEST_PNG);
+    once("done", &gateway, &job);
+    let open = |name: &str| job.replace("/jobs/", "outputs/jobs/open/") + name;
+    wait_until("it is closed", || !gateway.path(&open("")).exists());
+    let arriving = "outputs/jobs/open/3f2c9a4e1b7d4f0a8c6e5d4b3a291807/input";
+    gateway.write(arriving, TEST_PNG);
+    gateway.write(&open("/input"), TEST_PNG);
+    wait_until("the input is gone", || !gateway.path(&open("/input")).exists());
+    assert!(gateway.path(arriving).exists());
+    assert_eq!(gateway.get(&job).json()["state"], "done");
+}
+
+#[test]
 fn an_expired_job_says_so_and_then_leaves_nothing() {
     let (gateway, gate) = fake::gated(&["--job-ttl=1"]);
     let job = submit(&gateway, "", TEST_PNG);
@@ -232,9 +247,5 @@ fn fifty_jobs_outlast_stops_crashes_and_an_outage_of_minio() {
         assert_eq!(line_of(gateway, &status)["detections"], expected["detections"]);
         assert!(fetch(gateway, &status, "overlay_url").body == fetch(&clean, &expected, "overlay_url").body);
     }
-    // A gateway that is killed just after it has removed a job's order leaves the input and leases until the job expires.
-    wait_until("no job is open", || {
-        let left = store.list("out/jobs/open");
-        !left.iter().any(|name| name.ends_with("/order")) && left.len() < jobs.len() / 2
-    });
+    wait_until("no job is open", || store.list("out/jobs/open").is_empty());
 }

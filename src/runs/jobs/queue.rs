@@ -206,7 +206,7 @@ impl Jobs {
                 self.take_over(id, lease, silence).await?;
             }
         }
-        Ok(())
+        self.site.store.finish_closing(&open).await
     }
 
     async fn take_over(self: &Arc<Self>, id: Uuid, lease: Lease, silence: Duration) -> Result<()> {

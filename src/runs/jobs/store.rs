@@ -129,6 +129,17 @@ impl JobStore {
         if self.has_ended(id).await? { self.close(id).await } else { Ok(()) }
     }
 
+    /// Removes the input and the leases that a gateway has left by dying just after it removed a job's order.
+    pub async fn finish_closing(&self, open: &HashMap<Uuid, OpenJob>) -> Result<()> {
+        for (&id, _) in open.iter().filter(|(_, job)| !job.has_order) {
+            // A job that is still being submitted has no order either.
+            if self.has_ended(id).await? {
+                self.close(id).await?;
+            }
+        }
+        Ok(())
+    }
+
     pub async fn record(&self, id: Uuid) -> Result<Record> {
         if let Some(ended) = self.read(ended(id, RECORD)?).await? {
             return self.unless_expired(ended).await;
