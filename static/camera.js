@@ -2,7 +2,7 @@
 
 import { failure, fromBase64 } from "./api.js";
 import { offerClasses } from "./classes.js";
-import { byId, element, showPicture } from "./dom.js";
+import { byId, element, pause, showPicture } from "./dom.js";
 import { stopDrawing } from "./drawing.js";
 import { setFigures } from "./figures.js";
 import { showCount, showHint } from "./findings.js";
@@ -146,7 +146,7 @@ async function waitIfPassing(error, { signal, wait }) {
   if (error.code === "client_too_slow") return;
   if (error.code !== "overloaded") throw error;
   wait("Waiting for its turn…");
-  await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
+  await pause(PAUSE_MILLISECONDS);
   signal.throwIfAborted();
 }
 

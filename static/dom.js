@@ -3,6 +3,9 @@
 /** @type {(id: string) => any} */
 export const byId = (id) => document.getElementById(id);
 
+/** @type {(milliseconds: number) => Promise<void>} */
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
 const SVG_TAGS = new Set(["g", "path", "rect"]);
 
 /**

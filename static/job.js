@@ -2,6 +2,7 @@
 
 import { isPassing } from "./advice.js";
 import { asJson, call, failure, uploadWithProgress } from "./api.js";
+import { pause } from "./dom.js";
 
 const POLL_MILLISECONDS = 400;
 
@@ -34,7 +35,7 @@ export async function waitForJob({ id }, { signal, wait }) {
     if (status.state === "done") return status;
     const { state, done, total } = status;
     wait({ queued: "Waiting for its turn…", running: `Frame ${done}` }[state] ?? "Waiting for the gateway…", total ? done / total : undefined);
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+    await pause(POLL_MILLISECONDS);
     signal.throwIfAborted();
   }
 }
