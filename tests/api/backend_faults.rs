@@ -93,7 +93,7 @@ fn only_an_unavailable_backend_is_tried_again() {
     ] {
         let count = Arc::new(AtomicUsize::new(0));
         let counter = Arc::clone(&count);
-        let gateway = fake::gateway(&["--backend-timeout=60"], move |_| match counter.fetch_add(1, SeqCst) {
+        let gateway = fake::gateway(&[], move |_| match counter.fetch_add(1, SeqCst) {
             call if call < failures => Err(Status::new(failure, "not now")),
             _ => Ok(fake::reply(&[CENTRED])),
         });

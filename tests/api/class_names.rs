@@ -12,9 +12,6 @@ use tonic::Status;
 use crate::support::fake::{self, Backend, CENTRED};
 use crate::support::{Gateway, class_names, wait_until};
 
-/// With the default, a stall of 3 s would count as a hung replica, and so as a change of the model.
-const PATIENT: &str = "--backend-timeout=60";
-
 /// A counter of calls, and a backend whose one class has this name. `fails` is given each call's number.
 fn replica(name: &'static str, fails: fn(usize) -> bool) -> (Arc<AtomicUsize>, Backend) {
     let calls = Arc::new(AtomicUsize::new(0));
@@ -31,15 +28,7 @@ fn replica(name: &'static str, fails: fn(usize) -> bool) -> (Arc<AtomicUsize>, B
 }
 
 fn gateway(replicas: [Backend; 2]) -> Gateway {
-    Gateway::start(&[
-        "--backend",
-        &replicas.map(Backend::start).join(","),
-        "--model",
-        "m",
-        "--overlay",
-        "none",
-        PATIENT,
-    ])
+    Gateway::start(&["--backend", &replicas.map(Backend::start).join(","), "--model", "m", "--overlay", "none"])
 }
 
 #[test]
@@ -67,7 +56,7 @@ fn a_version_on_one_replica_draws_no_other_traffic_there() {
 
 /// The log has a line for each change of the model, so one line means that its names never changed.
 fn assert_names_outlive_a_failed_check(backend: &str, checks: &AtomicUsize) {
-    let gateway = Gateway::start(&["--backend", backend, "--model", "m", PATIENT]);
+    let gateway = Gateway::start(&["--backend", backend, "--model", "m"]);
     wait_until("the failed check is over", || checks.load(SeqCst) > 3);
     assert_eq!(gateway.log().matches("model \"m\" is").count(), 1, "{}", gateway.log());
     assert_eq!(gateway.get("/models").json()["models"][0]["class_names"], json!(["cat"]));
@@ -124,7 +113,7 @@ fn a_model_whose_labels_do_not_fit_gets_one_trial_run() {
     let address = backend.start();
     let gateway = Gateway::start_with(|command, folder| {
         std::fs::write(folder.join("labels"), "a\nb\nc\n").unwrap();
-        command.args(["--backend", &address, "--model", "m", "--labels", "labels", PATIENT]);
+        command.args(["--backend", &address, "--model", "m", "--labels", "labels"]);
     });
     wait_until("the model has been checked again", || checks.load(SeqCst) > 3);
     gateway.get("/inference").is_error(502, "unsupported_model", "3 class names");

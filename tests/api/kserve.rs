@@ -74,10 +74,10 @@ fn both_protocols_give_what_the_file_gives() {
 #[test]
 #[ignore = "needs KServe: run scripts/check-servers"]
 fn a_busy_server_is_not_hung_and_a_stopped_one_is() {
-    // Each inference keeps the server silent for longer than the default --backend-timeout.
+    // Each inference keeps the server silent for longer than --backend-timeout.
     let server = KServe::start(&[&format!("yolo={},slow", in_repo("models/demo.onnx"))]);
     for backend in [&server.grpc, &server.rest] {
-        let gateway = through(backend, &["--deadline", "100"]);
+        let gateway = through(backend, &["--deadline", "100", "--backend-timeout", "3"]);
         assert_eq!(detections(&gateway.get("/inference").json()).len(), TEST_SHAPES.len());
         assert!(!gateway.log().contains("stopped answering"), "{}", gateway.log());
     }

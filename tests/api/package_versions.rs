@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::entry::Entry;
 use crate::support::export::Export;
-use crate::support::{Triton, class_names, seggate};
+use crate::support::{Gateway, Triton, class_names, seggate};
 
 const ALL_VERSIONS: &str = "version_policy { all {} }\n";
 
@@ -26,7 +26,7 @@ fn parameter(config: &str, key: &str) -> String {
 #[track_caller]
 fn assert_names(triton: &Triton, expected: &[(&str, &str)]) {
     for backend in [triton.grpc(), triton.rest()] {
-        let gateway = Triton::gateway_at(&backend, &["--model", Entry::NAME, "--overlay", "none"]);
+        let gateway = Gateway::start(&["--backend", &backend, "--model", Entry::NAME, "--overlay", "none"]);
         for (query, prefix) in expected {
             let names = class_names(&gateway.get(&format!("/inference?{query}")).json());
             assert_eq!(names, [0, 0, 1, 2, 2, 3].map(|id| format!("{prefix}{id}")), "{backend} {query}");

@@ -78,7 +78,6 @@ fn a_name_is_looked_up_again() {
         std::fs::write(folder.join("hosts"), "127.0.0.1 pods.test\n").unwrap();
         command.env("LD_PRELOAD", "libnss_wrapper.so").env("NSS_WRAPPER_HOSTS", folder.join("hosts"));
         command.args(["--backend", &format!("grpc://pods.test:{}", first.grpc_port), "--model", "yolo"]);
-        command.arg("--backend-timeout=60");
     });
     let publish = |hosts: &str| {
         gateway.write("draft", hosts.as_bytes());

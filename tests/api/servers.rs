@@ -24,7 +24,7 @@ fn findings(gateway: &Gateway) -> Value {
 }
 
 fn through(backend: &str, flags: &[&str]) -> Gateway {
-    Triton::gateway_at(backend, &[&["--model", "yolo"], flags].concat())
+    Gateway::start(&[&["--backend", backend, "--model", "yolo"], flags].concat())
 }
 
 fn through_triton() -> Value {
@@ -94,7 +94,6 @@ fn an_ingress_that_routes_by_host_and_checks_a_token() {
             let prefix = if scheme == "https" { "/serving" } else { "" };
             command.args(["--backend", &format!("{scheme}://127.0.0.1:{port}{prefix}"), "--model", "yolo"]);
             command.args(["--backend-host", "yolo-default.example.com", "--backend-tls-name", "model.test"]);
-            command.arg("--backend-timeout=60");
             for (flag, name) in [("ca", "ca.pem"), ("cert", "client.pem"), ("key", "client.key")] {
                 command.args([format!("--backend-{flag}"), certificates.path(name)]);
             }

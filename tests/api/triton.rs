@@ -29,7 +29,7 @@ fn an_address_and_a_name_are_enough() {
 #[ignore = "needs Triton: run scripts/test"]
 fn a_gateway_that_starts_first_becomes_ready_by_itself() {
     let port = free_port();
-    let gateway = Triton::gateway_at(&format!("grpc://127.0.0.1:{port}"), &["--model", "late"]);
+    let gateway = Gateway::start(&["--backend", &format!("grpc://127.0.0.1:{port}"), "--model", "late"]);
     gateway.get("/healthz").json();
     for path in ["/readyz", "/inference"] {
         gateway.get(path).is_error(503, "backend_unavailable", &format!("127.0.0.1:{port}"));

@@ -109,7 +109,7 @@ fn only_the_health_routes_need_no_key() {
 fn nvidias_client_reaches_a_segmentation_model_and_an_ensemble() {
     let triton = Triton::start(&[&format!("yolo={},names", in_repo("models/demo.onnx")), "--text"]);
     for backend in [triton.grpc(), triton.rest()] {
-        let gateway = Triton::gateway_at(&backend, &["--model", "yolo", "--passthrough", "shout,absent"]);
+        let gateway = Gateway::start(&["--backend", &backend, "--model", "yolo", "--passthrough", "shout,absent"]);
         let address = gateway.url.trim_start_matches("http://");
         output_of(python().args([&in_repo("tests/clients/triton_client.py"), address, &in_repo("inputs/test.png")]));
 

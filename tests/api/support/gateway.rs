@@ -42,6 +42,8 @@ impl Gateway {
         fs::write(folder.path().join("inputs/test.png"), TEST_PNG).unwrap();
         let mut command = seggate(folder.path());
         command.env("SEGGATE_LISTEN", "127.0.0.1:0").stderr(File::create(folder.path().join("log")).unwrap());
+        // With the default of 3 s, a busy machine's stall would count as a hung backend. A test's own flag wins.
+        command.env("SEGGATE_BACKEND_TIMEOUT", "60");
         prepare(&mut command, folder.path());
         let client = http_client();
         let mut gateway = Self { url: String::new(), process: command.spawn().unwrap(), folder, client };

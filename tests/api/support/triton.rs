@@ -40,15 +40,7 @@ impl Triton {
     }
 
     pub fn gateway(&self, flags: &[&str]) -> Gateway {
-        Self::gateway_at(&self.grpc(), flags)
-    }
-
-    /// The gateway does not take a server that a busy machine stalls for a hung one, unless the flags have
-    /// `--backend-timeout`.
-    pub fn gateway_at(backend: &str, flags: &[&str]) -> Gateway {
-        Gateway::start_with(|command, _| {
-            command.env("SEGGATE_BACKEND_TIMEOUT", "60").args(["--backend", backend]).args(flags);
-        })
+        Gateway::start(&[&["--backend", &self.grpc()], flags].concat())
     }
 
     /// Replaces a model's files, and has the running server load them.
