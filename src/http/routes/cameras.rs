@@ -1,12 +1,14 @@
 //! `/cameras`: the state and the latest frame of each camera that the server runs.
 
-use actix_web::HttpResponse;
 use actix_web::web::{Data, Json, Path};
+use actix_web::{HttpRequest, HttpResponse};
+use seggate_vision::error::Code;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::http::body::reply::{reply_body, result_head};
 use crate::http::error::ApiError;
+use crate::http::query::{query, take};
 use crate::http::service::Service;
 use crate::http::trace::Trace;
 use crate::runs::cameras::CameraReport;
@@ -34,15 +36,27 @@ pub async fn state(name: Path<String>, service: Data<Service>) -> Result<Json<Ca
 }
 
 /// A camera's latest frame, drawn with its render
-#[utoipa::path(get, path = "/cameras/{name}/snapshot.jpg", tag = "cameras", params(("name" = String, Path)),
+#[utoipa::path(get, path = "/cameras/{name}/snapshot.jpg", tag = "cameras",
+    params(
+        ("name" = String, Path),
+        ("figures" = Option<bool>, Query, nullable = false, description = "`false` leaves the lines and zones undrawn; what is hidden stays hidden"),
+    ),
     responses((status = OK, description = "The frame", content(
         // Generated clients know only the second.
         (inline(Jpeg) = "image/jpeg"), (inline(Jpeg) = "application/octet-stream"),
     ))),
 )]
-pub async fn snapshot(name: Path<String>, trace: Trace, service: Data<Service>) -> Result<HttpResponse, ApiError> {
+pub async fn snapshot(
+    request: HttpRequest,
+    name: Path<String>,
+    trace: Trace,
+    service: Data<Service>,
+) -> Result<HttpResponse, ApiError> {
     let camera = service.cameras.find(&name)?;
-    let (jpeg, revision) = camera.snapshot().await?;
+    // Other parameters are let through, since viewers add one to defeat caches.
+    let with_figures = take(&mut query(&request), "figures")?.map_or(Ok(true), |text| text.parse());
+    let with_figures = with_figures.map_err(|_| Code::BadOption.because("figures must be true or false"))?;
+    let (jpeg, revision) = camera.snapshot(with_figures).await?;
     trace.set_revision(Some(revision));
     Ok(result_head("image/jpeg", &[]).body(reply_body(jpeg.into(), &service.outgoing)))
 }

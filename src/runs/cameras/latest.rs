@@ -21,25 +21,27 @@ pub struct Latest {
 }
 
 impl Latest {
-    pub async fn jpeg(self: Arc<Self>, today: Totals) -> Result<Vec<u8>> {
+    /// With no totals, the lines and zones are not drawn. What a zone hides stays hidden.
+    pub async fn jpeg(self: Arc<Self>, today: Option<Totals>) -> Result<Vec<u8>> {
         let permit = self.job.drawing_permit(self.found.size).await?;
         let encoding = Encoding::Jpeg(self.job.options.quality as u8);
-        permit.on_worker(move |permit| codec::encode(self.draw(&today, permit)?.into(), encoding, None)).await
+        permit.on_worker(move |permit| codec::encode(self.draw(today.as_ref(), permit)?.into(), encoding, None)).await
     }
 
     pub async fn drawn(self: Arc<Self>, today: Totals) -> Result<Frame> {
         let permit = self.job.drawing_permit(self.found.size).await?;
         let draw = move |permit: &Permit| {
-            Ok(Frame { pixels: FramePixels::Rgb(self.draw(&today, permit)?).into(), ..self.frame.clone() })
+            Ok(Frame { pixels: FramePixels::Rgb(self.draw(Some(&today), permit)?).into(), ..self.frame.clone() })
         };
         permit.on_worker(draw).await
     }
 
     /// The lines and zones are labelled with the day's totals, as in the camera's state.
-    fn draw(&self, today: &Totals, permit: &Permit) -> Result<Picture> {
+    fn draw(&self, today: Option<&Totals>, permit: &Permit) -> Result<Picture> {
         let options = &self.job.options;
         let mut found = Segmentation::clone(&self.found);
-        if let Some(counts) = &mut found.counts {
+        found.counts = found.counts.filter(|_| today.is_some());
+        if let Some((counts, today)) = found.counts.as_mut().zip(today) {
             for (line, by_class) in options.line.iter().zip(&mut counts.lines) {
                 *by_class =
                     today.lines.get(&line.name).map(|all| (0, [all.to_right, all.to_left])).into_iter().collect();

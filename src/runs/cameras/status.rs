@@ -122,13 +122,13 @@ impl CameraStatus {
     }
 
     /// The latest frame as a JPEG, drawn with the camera's render, and the revision that has answered it.
-    pub async fn snapshot(&self) -> Result<(Vec<u8>, String)> {
+    pub async fn snapshot(&self, with_figures: bool) -> Result<(Vec<u8>, String)> {
         let _turn = self.drawing.lock().await;
         let latest = self.now.lock().latest.clone();
         let none_yet = || Code::CameraDown.because(format!("camera {:?} has sent no frame yet", self.name));
         let latest = latest.ok_or_else(none_yet)?;
         let revision = latest.found.revision().into();
-        Ok((latest.jpeg(self.today()).await?, revision))
+        Ok((latest.jpeg(with_figures.then(|| self.today())).await?, revision))
     }
 
     pub(super) fn today(&self) -> Totals {

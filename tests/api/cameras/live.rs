@@ -154,6 +154,10 @@ fn a_hiding_camera_shows_nothing_in_its_snapshot_or_its_recording_and_old_segmen
     let snapshot = |name: &str| pixels(gateway.get(&format!("/cameras/{name}/snapshot.jpg")).ok("image/jpeg"));
     assert!(is_black(&snapshot("hall"), (240, 160)) && !is_black(&snapshot("hall"), (400, 280)));
     assert!(!is_black(&snapshot("plain"), (240, 160)));
+    let backdrop = pixels(gateway.get("/cameras/hall/snapshot.jpg?figures=false").ok("image/jpeg"));
+    let has_line = |frame: &image::RgbImage| frame[(40, 280)][2].abs_diff(frame[(400, 280)][2]) > 40;
+    assert_eq!([has_line(&snapshot("hall")), has_line(&backdrop)], [true, false]);
+    assert!(is_black(&backdrop, (240, 160)));
     stop(gateway);
 
     let (old, new): (Vec<_>, Vec<_>) =
