@@ -1,12 +1,15 @@
 // The latest frame of one of the server's cameras, to draw on, and the TOML for what is drawn.
 
-import { asBlob, call } from "./api.js";
+import { asBlob, call, pathOf } from "./api.js";
 import { byId, copyOnClick, showPicture } from "./dom.js";
 import { drawnFigures, figureEvents, figureOptions } from "./figures.js";
 import { drawScene } from "./scene.js";
 
-/** @type {(name: string, signal: AbortSignal) => Promise<Blob>} */
-export const fetchSnapshot = (name, signal) => call(`cameras/${encodeURIComponent(name)}/snapshot.jpg`, { signal, cache: "no-store" }).then(asBlob);
+/** @type {(name: string, signal: AbortSignal, options?: import("./api.js").Options) => Promise<Blob>} */
+export function fetchSnapshot(name, signal, options = {}) {
+  const path = pathOf(`cameras/${encodeURIComponent(name)}/snapshot.jpg`, options);
+  return call(path, { signal, cache: "no-store" }).then(asBlob);
+}
 
 export class Snapshot {
   kind = "snapshot";
@@ -19,7 +22,7 @@ export class Snapshot {
 
   /** @param {import("./state.js").Task} task */
   async run({ signal, show }) {
-    const size = await showPicture(byId("picture"), await fetchSnapshot(this.name, signal), signal);
+    const size = await showPicture(byId("picture"), await fetchSnapshot(this.name, signal, { figures: false }), signal);
     drawScene(size, [], "overlay");
     this.caption = `${this.name} · ${size.width} × ${size.height}`;
     this.hasFrame = true;
@@ -33,7 +36,7 @@ const tomlList = (texts) => `[${texts.map((text) => JSON.stringify(text).replace
 figureEvents.addEventListener("change", () => {
   const { line = [], zone = [] } = figureOptions(drawnFigures());
   // A whole `options` table would be pasted over the camera's own, and so over a render that hides.
-  byId("toml").textContent = `line = ${tomlList(line)}, zone = ${tomlList(zone)}`;
+  byId("toml").textContent = `line = ${tomlList(line)}\nzone = ${tomlList(zone)}`;
   byId("copy-toml").textContent = "Copy";
 });
 copyOnClick("copy-toml", "toml");
