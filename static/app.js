@@ -3,7 +3,7 @@
 import { Camera, LastFrame } from "./camera.js";
 import { cameraList, keepListingCameras } from "./cameras.js";
 import { byId, say } from "./dom.js";
-import { finishDrawing, startDrawing } from "./drawing.js";
+import { draftEvents, finishDrawing, startDrawing } from "./drawing.js";
 import { figureEvents, figuresOf, KINDS, setFigures } from "./figures.js";
 import { offerSamples, onFile } from "./intake.js";
 import { gateway } from "./models.js";
@@ -71,6 +71,7 @@ function stopCamera() {
 
 gateway.addEventListener("change", offerSamples);
 for (const events of [settingsEvents, figureEvents]) events.addEventListener("change", followSettings);
+draftEvents.addEventListener("change", showState);
 onFile(choose);
 keepListingCameras();
 cameraList.addEventListener("choose", ({ detail: camera }) => {

@@ -8,11 +8,12 @@ import { setFigures } from "./figures.js";
 import { showCount, showHint } from "./findings.js";
 import { CountHistory } from "./history.js";
 import { LiveSession } from "./live.js";
-import { trackingOptions } from "./options.js";
+import { frameOptions, trackingOptions } from "./options.js";
 import { Picture } from "./picture.js";
 import { drawScene } from "./scene.js";
 import { currentSettings } from "./settings.js";
 import { state } from "./state.js";
+import { showState } from "./status.js";
 
 const JPEG_QUALITY = 0.85;
 /** After a busy gateway has refused the camera. */
@@ -26,6 +27,7 @@ const PAUSE_MILLISECONDS = 1000;
 export class Camera {
   kind = "camera";
   name = "camera";
+  takesZones = true;
   /** A camera starts only on a press. */
   mayRetry = false;
   /** @type {{settings: Settings, framesPerSecond: number} | undefined} */
@@ -35,11 +37,14 @@ export class Camera {
   #history;
   /** The size of the frames that the figures were drawn on. @type {import("./api.js").Size | undefined} */
   #size;
+  /** It resolves once the history has all of the last run that was stopped. @type {Promise<void> | undefined} */
+  #ending;
 
   /** @param {Camera} [stopped] a camera whose counting goes on */
   constructor(stopped) {
     this.#history = stopped?.#history ?? new CountHistory();
     this.#size = stopped?.#size;
+    this.#ending = stopped?.#ending;
     this.frame = stopped?.frame;
   }
 
@@ -54,8 +59,8 @@ export class Camera {
 
   get offers() {
     const tables = [
-      { label: "Events CSV", ending: "-events.csv", fetch: async () => this.#history.eventsCsv() },
-      { label: "Tracks CSV", ending: "-tracks.csv", fetch: async () => this.#history.tracksCsv() },
+      { label: "Events CSV", ending: "-events.csv", fetch: async () => (await this.#completeHistory()).eventsCsv() },
+      { label: "Tracks CSV", ending: "-tracks.csv", fetch: async () => (await this.#completeHistory()).tracksCsv() },
     ];
     return this.#history.hasCounted ? tables : [];
   }
@@ -64,12 +69,21 @@ export class Camera {
   async run(task) {
     const stream = await open();
     const stop = () => stream.getTracks().forEach((track) => track.stop());
-    task.signal.addEventListener("abort", stop);
+    /** @type {Promise<void> | undefined} */
+    let session;
+    task.signal.addEventListener("abort", () => {
+      stop();
+      if (session) this.#ending = session.catch(() => {});
+    });
     try {
       task.signal.throwIfAborted();
       const video = Object.assign(element("video", {}), { srcObject: stream, muted: true, playsInline: true });
       await video.play();
-      while (stream.active) await this.#runSession(video, task).catch((error) => waitIfPassing(error, task));
+      await this.#ending;
+      while (stream.active && !task.signal.aborted) {
+        session = this.#runSession(video, task);
+        await session.catch((error) => waitIfPassing(error, task));
+      }
       throw failure("camera", "The camera has stopped.");
     } finally {
       stop();
@@ -80,8 +94,13 @@ export class Camera {
     if (!this.result) throw failure("", "Wait until the camera shows a picture.");
   }
 
+  async #completeHistory() {
+    await this.#ending;
+    return this.#history;
+  }
+
   /**
-   * A session has one set of options and one size of frame, so it lasts until either changes.
+   * A session has one set of options and one size of frame, so it lasts until either changes or the camera is stopped.
    * @type {(video: HTMLVideoElement, task: Task) => Promise<void>}
    */
   async #runSession(video, { signal, show }) {
@@ -95,24 +114,34 @@ export class Camera {
     const [settings, ownRequest] = [currentSettings(), request()];
     const session = await LiveSession.open(liveOptions(settings), signal);
     this.#history.beginSession(settings.figures);
-    while (video.srcObject.active && request() === ownRequest) {
-      const started = performance.now();
-      const frame = await grab(video);
-      const line = await session.ask(frame);
-      this.#history.add(line);
-      await present(frame, line, settings.render, signal);
-      this.frame = frame;
-      this.result = { settings, framesPerSecond: 1000 / (performance.now() - started) };
-      show();
-      // A tab that nobody looks at gets no next frame, and so sends none.
-      await new Promise(requestAnimationFrame);
+    try {
+      while (!signal.aborted && video.srcObject.active && request() === ownRequest) {
+        const started = performance.now();
+        const frame = await grab(video);
+        const line = await session.ask(frame);
+        this.#history.add(line);
+        await present(frame, line, settings.render, signal).catch((error) => signal.aborted || Promise.reject(error));
+        if (signal.aborted) break;
+        this.frame = frame;
+        this.result = { settings, framesPerSecond: 1000 / (performance.now() - started) };
+        show();
+        // A tab that nobody looks at gets no next frame, and so sends none.
+        await new Promise(requestAnimationFrame);
+      }
+      this.#history.add(await session.ask("end"));
+    } finally {
+      session.close();
+      this.#history.endSession();
+      showState();
     }
-    this.#history.add(await session.ask("end"));
   }
 }
 
-/** A stopped camera's last frame is a picture like any other, and keeps the camera's counts and tables. */
+/** A stopped camera's last frame is a picture that keeps the camera's zones, counts and tables. */
 export class LastFrame extends Picture {
+  takesZones = true;
+  optionsFor = frameOptions;
+
   /** @param {Camera} camera */
   constructor(camera) {
     super(camera.frame);

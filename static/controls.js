@@ -2,6 +2,7 @@
 
 import { byId, say } from "./dom.js";
 import { changeSettings, currentSettings, defaultsFor, hides } from "./settings.js";
+import { isMoving, state } from "./state.js";
 
 /** The slider's lower end. @type {(settings: import("./settings.js").Settings) => number} */
 export const lowestConf = ({ model, render, conf }) => Math.min(0.05, defaultsFor(model, render).conf ?? 1, conf);
@@ -20,18 +21,31 @@ export function showControls() {
   set("mute", "checked", settings.mute);
   set("camera-motion", "value", settings.cameraMotion);
   set("hide-zones", "checked", settings.hideZones);
-  byId("hide-zones").parentElement.hidden = !hides(settings.render);
+  byId("hide-zones").parentElement.hidden = !hides(settings.render) || !state.source?.takesZones;
+  say("server-figures", state.source?.takesZones ? serverFiguresNote(settings) : "");
   say("threshold", confText(settings.conf));
   say("other-thresholds", otherThresholds(settings));
+}
+
+/** @param {import("./settings.js").Settings} settings */
+function serverFiguresNote({ model, render }) {
+  const { line, zone } = defaultsFor(model, render);
+  const notes = [
+    (line || zone) && "The server has lines or zones of its own, which stay beside those that you draw.",
+    zone && hides(render) && "The switch above holds for its zones too.",
+  ];
+  return notes.filter(Boolean).join(" ");
 }
 
 /** Says where the slider's confidence does not hold. @param {import("./settings.js").Settings} settings */
 function otherThresholds({ model, render, conf, figures }) {
   const defaults = defaultsFor(model, render);
-  const countsAsOverlay = hides(render) && figures.length > 0 && conf === defaults.conf && conf !== model.defaults.conf;
+  const countsWhileHiding = isMoving() && hides(render) && Boolean(figures.length || defaults.line || defaults.zone);
+  const countsAsOverlay = countsWhileHiding && conf === defaults.conf && conf !== model.defaults.conf;
   const notes = [
     defaults.class_conf && `These classes keep their own thresholds: ${defaults.class_conf.replaceAll(",", ", ")}.`,
     countsAsOverlay && `Lines and zones count at ${confText(model.defaults.conf)}, as under Overlay, until you move the slider.`,
+    countsWhileHiding && "With a line or a zone, only what is counted is listed, although more is hidden.",
   ];
   return notes.filter(Boolean).join(" ");
 }

@@ -2,6 +2,7 @@
 
 import { byId, element, say } from "./dom.js";
 import { canUndoFigures, changeFigures, drawnFigures, figureEvents, flawOf, undoFigures, unusedName } from "./figures.js";
+import { chosenModel } from "./models.js";
 import { frameSize, paint } from "./sketch.js";
 
 const HINTS = { line: "Click both ends of the line.", zone: "Click each corner of the zone, and then press Done." };
@@ -14,11 +15,15 @@ const KEY_STEP = 0.025;
 let draft;
 /** Where the keyboard puts the next point. @type {import("./figures.js").Point} */
 let cursor;
+/** It has `change` whenever the draft may have changed. */
+export const draftEvents = new EventTarget();
+
+export const isZoneBegun = () => draft?.kind === "zone" && draft.points.length > 0;
 
 /** @param {"line" | "zone"} kind */
 export function startDrawing(kind) {
   const { width, height } = frameSize();
-  draft = { kind, name: unusedName(kind), points: [] };
+  draft = { kind, name: unusedName(kind, chosenModel()?.defaults[kind]), points: [] };
   cursor = inFrame([width / 2, height / 2]);
   redraw();
   byId("figures").focus();
@@ -75,6 +80,7 @@ function redraw() {
   byId("undo").disabled = !draft && !canUndoFigures();
   const flaw = draft?.points.length > 2 && flawOf(draft);
   say("drawing-hint", draft ? flaw || `${HINTS[draft.kind]} ${KEYS_HINT}` : "");
+  draftEvents.dispatchEvent(new Event("change"));
 }
 
 /** @param {import("./figures.js").Figure} figure */

@@ -28,11 +28,16 @@ function keep(newSets) {
   figureEvents.dispatchEvent(new Event("change"));
 }
 
-/** A removed figure keeps its name, because the camera's tables may still have rows of it. @param {Figure["kind"]} kind */
-export function unusedName(kind) {
+/**
+ * A removed figure keeps its name, because the camera's tables may still have rows of it.
+ * @param {Figure["kind"]} kind
+ * @param {string} serverFigures the server's default for the option of this kind
+ */
+export function unusedName(kind, serverFigures = "") {
   const used = new Set(sets.flat().map(({ name }) => name));
+  const isTaken = (name) => used.has(name) || serverFigures.includes(`${name}=`);
   let number = 1;
-  while (used.has(`${kind} ${number}`)) number++;
+  while (isTaken(`${kind} ${number}`)) number++;
   return `${kind} ${number}`;
 }
 

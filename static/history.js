@@ -6,7 +6,8 @@ const MAX_ROWS = 100_000;
 
 /**
  * @typedef {import("./counts.js").Counts} Counts
- * @typedef {{id: number, name: string, first: number, last: number, entered: Map<string, number>,
+ * @typedef {{time: number, frame: number}} Moment
+ * @typedef {{id: number, name: string, first: number, last: number, lastFrame: number, entered: Map<string, number>,
  *   seconds: Map<string, number>}} Track Its maps go by a zone's name: when the present stay began, and how long the earlier ones took.
  */
 
@@ -35,6 +36,10 @@ export class CountHistory {
     return this.#totals.size > 0;
   }
 
+  get #isFull() {
+    return this.#events.length + this.#tracks.length >= MAX_ROWS;
+  }
+
   /** @param {import("./figures.js").Figure[]} figures */
   beginSession(figures) {
     this.#figures = figures;
@@ -43,16 +48,27 @@ export class CountHistory {
     this.#sessionTracks.clear();
   }
 
+  /** A session that is cut off has no last line, so its open stays end here, where each track was last seen. */
+  endSession() {
+    for (const zone of Object.values(this.counts?.zones ?? {})) delete zone.inside;
+    if (this.#isFull) return;
+    for (const track of this.#sessionTracks.values()) {
+      for (const [name, since] of track.entered) {
+        this.#record(track, { time: track.last, frame: track.lastFrame, name, event: "exit", class: track.name, seconds_inside: track.last - since });
+      }
+    }
+  }
+
   /** Takes a frame's line, or a session's last. @param {import("./live.js").Line} line */
-  add({ counts, time, detections, events = [] }) {
+  add({ counts, time, frame, detections, events = [] }) {
     this.counts = counts && { lines: this.#total("line", counts.lines, addLines), zones: this.#total("zone", counts.zones, addZones) };
     if (!counts) return;
     Object.keys(counts.zones).forEach((name) => this.#zones.add(name));
-    if (this.#events.length + this.#tracks.length >= MAX_ROWS) return;
+    if (this.#isFull) return;
     if (detections) this.#frames++;
-    const now = this.#sessionStart.time + time;
+    const now = this.#sinceStart({ time, frame });
     for (const { track_id: id, class_name: name } of detections ?? []) {
-      if (id !== null) this.#track(id, name, now).last = now;
+      if (id !== null) Object.assign(this.#track(id, name, now), { last: now.time, lastFrame: now.frame });
     }
     events.forEach((event) => this.#note(event));
   }
@@ -85,10 +101,15 @@ export class CountHistory {
     return JSON.stringify([kind, name, this.#figures.find((figure) => figure.kind === kind && figure.name === name)?.points]);
   }
 
-  /** The track with the gateway's `id`, which begins at `time` if it is new. @type {(id: number, name: string, time: number) => Track} */
-  #track(id, name, time) {
+  /** A moment of the present session, as the tables count it. @type {(moment: Moment) => Moment} */
+  #sinceStart({ time, frame }) {
+    return { time: this.#sessionStart.time + time, frame: this.#sessionStart.frame + frame };
+  }
+
+  /** The track with the gateway's `id`, which begins at this moment if it is new. @type {(id: number, name: string, moment: Moment) => Track} */
+  #track(id, name, { time, frame }) {
     if (!this.#sessionTracks.has(id)) {
-      this.#tracks.push({ id: this.#tracks.length + 1, name, first: time, last: time, entered: new Map(), seconds: new Map() });
+      this.#tracks.push({ id: this.#tracks.length + 1, name, first: time, last: time, lastFrame: frame, entered: new Map(), seconds: new Map() });
       this.#sessionTracks.set(id, this.#tracks.at(-1));
     }
     return this.#sessionTracks.get(id);
@@ -96,15 +117,18 @@ export class CountHistory {
 
   /** @param {import("./live.js").CountEvent} reported */
   #note(reported) {
-    const { name, event, seconds_inside: seconds } = reported;
-    const time = this.#sessionStart.time + reported.time;
-    const track = this.#track(reported.track, reported.class, time);
+    const moment = this.#sinceStart(reported);
+    this.#record(this.#track(reported.track, reported.class, moment), { ...reported, ...moment });
+  }
+
+  /** @type {(track: Track, event: Omit<import("./live.js").CountEvent, "track">) => void} */
+  #record(track, { time, frame, name, event, class: className, seconds_inside: seconds }) {
     if (event === "entry") track.entered.set(name, time);
     if (event === "exit") {
       track.entered.delete(name);
       track.seconds.set(name, (track.seconds.get(name) ?? 0) + seconds);
     }
-    this.#events.push([time, this.#sessionStart.frame + reported.frame, name, event, track.id, reported.class, seconds ?? ""]);
+    this.#events.push([time, frame, name, event, track.id, className, seconds ?? ""]);
   }
 }
 

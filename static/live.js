@@ -4,16 +4,18 @@ import { call, failure, keyProtocols, pathOf, unreachable } from "./api.js";
 
 /**
  * @typedef {{time: number, frame: number, name: string, event: string, track: number, class: string, seconds_inside?: number}} CountEvent
- * @typedef {import("./api.js").Report & {time: number, counts?: import("./counts.js").Counts, events?: CountEvent[]}} Line
+ * @typedef {import("./api.js").Report & {time: number, frame: number, counts?: import("./counts.js").Counts, events?: CountEvent[]}} Line
  */
+
+/** A session whose run has ended waits this long for its last lines. */
+const PATIENCE_MILLISECONDS = 10_000;
 
 export class LiveSession {
   #socket;
-  #signal;
   /** The gateway's lines in their order. An error may come unasked, and waits here. @type {ReadableStreamDefaultReader} */
   #lines;
 
-  /** `signal` closes the connection. @type {(options: import("./api.js").Options, signal: AbortSignal) => Promise<LiveSession>} */
+  /** `signal` closes the connection, but leaves an open one time for "end". @type {(options: import("./api.js").Options, signal: AbortSignal) => Promise<LiveSession>} */
   static async open(options, signal) {
     const path = pathOf("live", options);
     // The second try is for a refusal that had passed by the time that its reason was asked for.
@@ -24,7 +26,10 @@ export class LiveSession {
 
   /** @param {WebSocket} socket @param {AbortSignal} signal */
   constructor(socket, signal) {
-    [this.#socket, this.#signal] = [socket, signal];
+    this.#socket = socket;
+    const closeSoon = () => setTimeout(() => this.close(), PATIENCE_MILLISECONDS);
+    signal.addEventListener("abort", closeSoon);
+    socket.addEventListener("close", () => signal.removeEventListener("abort", closeSoon));
     const start = (lines) => {
       socket.addEventListener("message", ({ data }) => lines.enqueue(JSON.parse(data)));
       socket.addEventListener("close", () => lines.close());
@@ -36,10 +41,13 @@ export class LiveSession {
   async ask(message) {
     if (this.#socket.readyState === WebSocket.OPEN) this.#socket.send(message);
     const { value: line } = await this.#lines.read();
-    this.#signal.throwIfAborted();
     if (!line) throw unreachable();
     if (line.error) throw failure(line.code, line.error);
     return line;
+  }
+
+  close() {
+    this.#socket.close();
   }
 }
 
@@ -49,8 +57,8 @@ async function connect(path, signal) {
   const socket = new WebSocket(new URL(path, location.href).href.replace(/^http/, "ws"), ["seggate", ...keyProtocols()]);
   const close = () => socket.close();
   signal.addEventListener("abort", close);
-  socket.addEventListener("close", () => signal.removeEventListener("abort", close));
   const { type } = await new Promise((resolve) => Object.assign(socket, { onopen: resolve, onclose: resolve }));
+  signal.removeEventListener("abort", close);
   if (type === "open") return socket;
   // A browser keeps the reason for a refused WebSocket from the page. A plain request is refused for the same reason,
   // or else as a bad request, because it is no WebSocket.

@@ -37,6 +37,20 @@ export function options({ model, render, conf, tile, classesOff }, changes, alwa
 /** As `options`, for a video or the camera. @type {(settings: Settings, changes: Options) => Options} */
 export function trackingOptions(settings, changes) {
   const isHiding = hides(settings.render);
-  const tracking = { ...figureOptions(settings.figures), camera_motion: settings.cameraMotion, ...(isHiding && { hide_zones: settings.hideZones }) };
+  const tracking = { ...withServerFigures(settings), camera_motion: settings.cameraMotion, ...(isHiding && { hide_zones: settings.hideZones }) };
   return options(settings, { ...tracking, ...changes }, isHiding ? ["tile"] : []);
+}
+
+/** As `options`, for one frame of the camera. It counts nothing, so it needs the zones only to hide them. @type {typeof options} */
+export function frameOptions(settings, changes, alwaysSent) {
+  if (!hides(settings.render)) return options(settings, changes, alwaysSent);
+  const { zone } = withServerFigures(settings);
+  return options(settings, { ...(zone && { zone }), hide_zones: settings.hideZones, ...changes }, alwaysSent);
+}
+
+/** A request's lines or zones replace the server's own, so those are sent along. @type {(settings: Settings) => {line?: string[], zone?: string[]}} */
+function withServerFigures({ model, render, figures }) {
+  const defaults = defaultsFor(model, render);
+  const joined = ([kind, drawn]) => [kind, [defaults[kind], ...drawn].filter(Boolean)];
+  return Object.fromEntries(Object.entries(figureOptions(figures)).map(joined));
 }

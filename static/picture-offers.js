@@ -3,7 +3,6 @@
 import { asBlob, failure, upload } from "./api.js";
 import { colourOf, gatewayColourOf } from "./classes.js";
 import { chosenModel, refreshModels } from "./models.js";
-import { options } from "./options.js";
 import { defaultsFor, hides } from "./settings.js";
 
 export const AS_JSON = { masks: "polygon", overlay: "none", format: "json" };
@@ -26,11 +25,16 @@ const LABELS = [
 ];
 const MIRROR_NOTE = "Hiding also looks at the picture in a mirror. These three lack the objects and the pixels that only that look adds.";
 
-/** @type {(file: File, result: {settings: import("./settings.js").Settings, report: import("./api.js").Report}) => import("./state.js").Offer[]} */
-export function pictureOffers(file, { settings, report }) {
+/**
+ * @param {File} file
+ * @param {{settings: import("./settings.js").Settings, report: import("./api.js").Report}} result
+ * @param {typeof import("./options.js").options} optionsFor
+ * @returns {import("./state.js").Offer[]}
+ */
+export function pictureOffers(file, { settings, report }, optionsFor) {
   const { model, render } = settings;
   const ask = async (changes, alwaysSent) => {
-    const [blob] = await Promise.all([upload("inference", file, options(settings, changes, alwaysSent)).then(asBlob), refreshModels()]);
+    const [blob] = await Promise.all([upload("inference", file, optionsFor(settings, changes, alwaysSent)).then(asBlob), refreshModels()]);
     const isReplaced = chosenModel() !== model && chosenModel()?.name === model?.name;
     if (isReplaced) throw failure("", "The model has changed since this result. Press the button again once the new result is shown.");
     return blob;

@@ -21,6 +21,8 @@ import { showCommand, showJson, showTimings } from "./transcript.js";
 
 export class Picture {
   kind = "picture";
+  /** Gives the options of each request about this picture. */
+  optionsFor = options;
   /** @type {{settings: Settings, report: Report} | undefined} */
   result;
   /** The reply at the lowest confidence, if the result was filtered from it. @type {Report | undefined} */
@@ -41,18 +43,18 @@ export class Picture {
   }
 
   get offers() {
-    return this.result ? pictureOffers(this.file, this.result) : [];
+    return this.result ? pictureOffers(this.file, this.result, this.optionsFor) : [];
   }
 
   get isOutdated() {
     const [made, now] = [this.result?.settings, currentSettings()];
-    return !made || made.model !== now.model || JSON.stringify(options(made, {})) !== JSON.stringify(options(now, {}));
+    return !made || made.model !== now.model || JSON.stringify(this.optionsFor(made, {})) !== JSON.stringify(this.optionsFor(now, {}));
   }
 
   /** @param {import("./state.js").Task} task */
   async run({ signal, show }) {
     const settings = currentSettings();
-    const ask = async (asked) => asJson(await upload("inference", this.file, options(asked, AS_JSON), signal));
+    const ask = async (asked) => asJson(await upload("inference", this.file, this.optionsFor(asked, AS_JSON), signal));
     const survey = canBeFiltered(settings) ? await ask({ ...settings, conf: lowestConf(settings), classesOff: [] }) : undefined;
     const isComplete = survey && !survey.truncated;
     const report = isComplete ? survey : await ask(settings);
@@ -80,8 +82,8 @@ export class Picture {
     drawScene(reply.image, detections, render);
     showCount(detections.length, "detection");
     showHint({ ...reply, render, count: detections.length, isSample: this.path !== this.name });
-    if (render === "overlay") showCommand("inference", this.path, options(settings, AS_JSON));
-    else showCommand("inference", this.path, options(settings, AS_PNG), `${render}.png`);
+    if (render === "overlay") showCommand("inference", this.path, this.optionsFor(settings, AS_JSON));
+    else showCommand("inference", this.path, this.optionsFor(settings, AS_PNG), `${render}.png`);
     showJson(this.result.report);
   }
 
@@ -89,8 +91,8 @@ export class Picture {
   async #backdrop(settings, size, signal) {
     const drawn = async (wanted) => asBlob(await upload("inference", this.file, wanted, signal));
     // JPEG keeps neither transparency nor ids.
-    if (settings.render !== "overlay") return drawn(options(settings, { format: ["cutout", "mask"].includes(settings.render) ? "png" : "jpeg" }));
-    this.#plain ??= (await isShownAsRead(this.file, size)) ? this.file : await drawn(options(settings, { ...UNMARKED, format: "jpeg" }));
+    if (settings.render !== "overlay") return drawn(this.optionsFor(settings, { format: ["cutout", "mask"].includes(settings.render) ? "png" : "jpeg" }));
+    this.#plain ??= (await isShownAsRead(this.file, size)) ? this.file : await drawn(this.optionsFor(settings, { ...UNMARKED, format: "jpeg" }));
     return this.#plain;
   }
 }

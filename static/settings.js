@@ -2,7 +2,7 @@
 
 import { drawnFigures, setFigures } from "./figures.js";
 import { chooseModel, chosenModel } from "./models.js";
-import { state } from "./state.js";
+import { isMoving } from "./state.js";
 
 /**
  * @typedef {{name: string, id: number}} ModelClass
@@ -27,13 +27,12 @@ export function currentSettings() {
   const model = chosenModel();
   const render = chosen.render ?? model?.defaults.render ?? "overlay";
   const defaults = defaultsFor(model, render);
-  // Unless it is asked to, hiding tiles only a still picture.
-  const isMoving = ["video", "camera"].includes(state.source?.kind);
   return {
     model,
     render,
     conf: chosen.conf ?? defaults.conf ?? 0.25,
-    tile: chosen.tile ?? (isMoving ? model?.defaults : defaults)?.tile ?? "off",
+    // Unless it is asked to, hiding tiles only a still picture.
+    tile: chosen.tile ?? (isMoving() ? model?.defaults : defaults)?.tile ?? "off",
     classesOff: chosen.classesOff ?? [],
     mute: chosen.mute ?? defaults.mute ?? false,
     hideZones: chosen.hideZones ?? defaults.hide_zones ?? true,

@@ -68,10 +68,18 @@ export function cancel() {
 
 /** Only a picture is run again by a change. A video waits until the user says so, and the camera takes it up with its next frame. */
 export function followSettings() {
+  if (state.source?.kind === "video") return followVideo();
   if (state.source?.kind !== "picture") return showState();
   if (state.source.refilter()) return void halt("done");
   halt("working");
   resting = setTimeout(run, REST_MILLISECONDS);
+}
+
+/** Back at the settings of the result on screen, a run that has failed or was cancelled is no longer wanted. */
+function followVideo() {
+  if (state.source.isOutdated || !["failed", "cancelled"].includes(state.phase)) return showState();
+  state.source.cancel();
+  halt("done");
 }
 
 /** @type {(phase: typeof state.phase, details?: Partial<typeof state>) => void} */
@@ -107,7 +115,7 @@ gateway.addEventListener("change", () => {
   resetClasses();
   state.source?.offerClasses?.();
   if (state.source?.kind === "picture" || (state.phase === "failed" && mayRetry())) run();
-  else showState();
+  else followSettings();
 });
 gateway.addEventListener("answer", () => state.willRetry && run({ isRetry: true }));
 gateway.addEventListener("unready", retryAfterOutage);

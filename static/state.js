@@ -17,6 +17,7 @@
  * @property {boolean} [isOutdated] whether the present settings ask for another result
  * @property {boolean} [mayRetry] whether the page may repeat a failed run without being asked
  * @property {boolean} [hasFrame] whether a frame is on screen even without a result
+ * @property {boolean} [takesZones] whether the drawn zones, and the switch for hiding them, go into its requests
  * @property {string} [caption]
  * @property {Offer[]} [offers]
  * @property {import("./counts.js").Counts} [counts]
@@ -40,4 +41,5 @@ export const state = {
   willRetry: false,
 };
 
+export const isMoving = () => ["video", "camera"].includes(state.source?.kind);
 export const isCameraOn = () => state.source?.kind === "camera" && state.phase !== "failed";

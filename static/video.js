@@ -1,5 +1,5 @@
-// A video, which runs as a job. A finished job stays, on screen and at the gateway, until the next one has finished.
-// Both outlast a reload.
+// A video, which runs as a job. A finished job stays, on screen and at the gateway, until the video's next one has
+// finished. Both outlast a reload.
 
 import { isPassing } from "./advice.js";
 import { asBlob } from "./api.js";
@@ -21,6 +21,7 @@ const REMEMBERED = "seggate-video";
 
 export class Video {
   kind = "video";
+  takesZones = true;
   /** A browser keeps no file through a reload, so this is undefined until the user gives it again. @type {File | undefined} */
   file;
   /** @type {(Job & Awaited<ReturnType<typeof readTracks>> & {status: import("./job.js").JobStatus, video: Blob}) | undefined} */
@@ -105,10 +106,11 @@ export class Video {
     this.#replace("running", undefined);
   }
 
+  /** The finished job is left to expire. */
   close() {
     this.#closing.abort();
     this.cancel();
-    this.#replace("finished", undefined);
+    this.#remember({});
   }
 
   offerClasses() {

@@ -98,6 +98,6 @@ browser_tests! {
     own_port: "with a prefix",
     behind_nginx_the_camera: "the camera is shown",
     camera_needs_a_press: "the camera starts only",
-    camera_counts: "the camera's counts",
+    camera_counts_with_ffmpeg: "the camera's counts",
     listed_cameras_with_ffmpeg: "the server's cameras",
 }

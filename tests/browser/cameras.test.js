@@ -1,8 +1,9 @@
 // The browser's camera, whose frames go through /live, and the list of the server's cameras.
 
 import assert from "node:assert/strict";
+import { execSync } from "node:child_process";
 import { test } from "node:test";
-import { button, counted, download, draw, filmCircle, heading, open, settled, shownColour, startStream } from "./support.js";
+import { button, counted, download, draw, filmCircle, heading, open, saved, settled, shownColour, startStream } from "./support.js";
 
 test("the camera is shown live until it is stopped, with a key and behind nginx", async (t) => {
   const { page } = await open(t, { flags: ["--api-keys=a/b="], behindProxy: true, path: "/seg/" });
@@ -61,7 +62,7 @@ test("the camera starts only on a press, waits for its turn, and hides at once",
 });
 
 test("the camera's counts and tables go on through a change to Fill, which hides its zone", async (t) => {
-  const { page } = await open(t, { flags: ["--conf=0.6"] });
+  const { page, stop } = await open(t, { flags: ["--conf=0.6"] });
   const moveCircle = await filmCircle(page);
   await button(page, "Live camera").click();
   await heading(page, "1 detection");
@@ -82,14 +83,46 @@ test("the camera's counts and tables go on through a change to Fill, which hides
   assert.ok(Number(second) > Number(first));
   const tracks = (await download(page, "Tracks CSV")).toString();
   assert.match(tracks, new RegExp(`"seconds_in_zone 1"\\n.*^${first},"circle",[\\d.]+,[\\d.]+,(?!0\\n)[\\d.]+\\n.*^${second},"circle"`, "ms"));
+
+  const assertAllHaveLeft = async () => {
+    const events = (await download(page, "Events CSV")).toString();
+    assert.equal(events.match(/^[\d.]+,\d+,"zone \d","exit",\d+,"circle",[\d.]+$/gm).length, events.match(/"entry"/g).length, events);
+    assert.doesNotMatch(await page.locator("#counts").textContent(), /inside/);
+  };
+  await draw(page, "zone", [[0.05, 0.55], [0.34, 0.55], [0.34, 0.95], [0.05, 0.95]]);
+  const waitForStay = () => page.locator("#counts dt:text('zone 2') + .total").getByText(/ 1 inside/).waitFor();
+  await waitForStay();
+  await page.evaluate(() => {
+    const { send } = WebSocket.prototype;
+    WebSocket.prototype.send = function (message) {
+      send.call(this, (globalThis.lastMessage = message));
+    };
+  });
+  await button(page, "Stop the camera").click();
+  await page.getByText("camera.jpg · 480 × 320").waitFor();
+  await assertAllHaveLeft();
+  assert.equal(await page.evaluate(() => globalThis.lastMessage), "end");
+  assert.deepEqual(await shownColour(page, 0.9, 0.1), [0, 0, 0]);
+  const { path } = await saved(page, "Filled");
+  assert.equal(execSync(`ffmpeg -v error -i "${path}" -vf crop=2:2:432:32 -f rawvideo -pix_fmt gray -`)[0], 0);
+  assert.match(await page.locator("#curl").textContent(), /zone=zone\+1/);
+  await page.getByLabel("Hide the zones").uncheck();
+  await settled(page);
+  assert.ok((await shownColour(page, 0.9, 0.1))[1] > 200);
+
+  await button(page, "Live camera").click();
+  await waitForStay();
+  await stop();
+  await page.getByText("Camera · off").waitFor();
+  await assertAllHaveLeft();
 });
 
 test("the server's cameras are listed, and what is drawn on one is TOML that the server takes", async (t) => {
   const { live, dead } = await startStream(t);
-  const entry = (name, url, options = "") => `[[cameras]]\nname = "${name}"\nurl = "${url}"\n${options}\n`;
+  const entry = (name, url, options = "") => `[[cameras]]\nname = "${name}"\nurl = "${url}"\n[cameras.options]\n${options}\n`;
   const settings = (options) => entry("door", live, options) + entry("yard", dead);
   const flags = ["--config=cameras.toml", "--conf=0.6", "--api-keys=secret"];
-  const files = { "cameras.toml": settings(`options = { line = ['<i>"in"=240,0,240,320'] }`) };
+  const files = { "cameras.toml": settings(`line = ['<i>"in"=240,0,240,320']`) };
   const { page, write, stop, start } = await open(t, { flags, files });
   await page.locator("#key").fill("secret");
   await button(page, "Use key").click();
@@ -101,16 +134,16 @@ test("the server's cameras are listed, and what is drawn on one is TOML that the
   await yard.getByText("down", { exact: true }).waitFor();
   assert.ok(await yard.getByRole("button").isDisabled());
 
-  await door.getByRole("button").click();
+  await Promise.all([page.waitForRequest(/snapshot\.jpg\?figures=false$/), door.getByRole("button").click()]);
   await page.getByText("door · 480 × 320").waitFor();
   await draw(page, "zone", [[0.25, 0.25], [0.75, 0.25], [0.75, 0.75]]);
   const toml = await page.locator("#toml").textContent();
-  assert.match(toml, /^line = \["<i>\\"in\\"=240,0,240,320"\], zone = \["zone 1=1\d\d,\d\d,3\d\d,\d\d,3\d\d,2\d\d"\]$/);
+  assert.match(toml, /^line = \["<i>\\"in\\"=240,0,240,320"\]\nzone = \["zone 1=1\d\d,\d\d,3\d\d,\d\d,3\d\d,2\d\d"\]$/);
   await page.locator("#copy-toml").click();
   await page.locator("#copy-toml").getByText(/Copied|Selected/).waitFor();
 
   await stop();
-  await write("cameras.toml", settings(`options = { ${toml} }`));
+  await write("cameras.toml", settings(toml));
   await start(flags);
   await door.getByText("zone 1").waitFor();
 });

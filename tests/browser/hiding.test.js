@@ -4,7 +4,9 @@ import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
-import { button, download, draw, heading, inRepo, open, rolling, runAgain, saved, settled, show, testPng, upload } from "./support.js";
+import {
+  button, clickFrame, download, draw, heading, inRepo, open, rolling, runAgain, saved, settled, show, shownColour, startDrawing, testPng, upload,
+} from "./support.js";
 
 const CORNER = [[0.02, 0.02], [0.2, 0.02], [0.2, 0.2], [0.02, 0.2]];
 const ON_SCREEN = "#hiding-warning:visible";
@@ -15,8 +17,8 @@ async function inferred(page, query) {
   return Buffer.from(await reply.arrayBuffer());
 }
 
-async function openClip(t, render) {
-  const { page, folder } = await open(t);
+async function openClip(t, render, flags = []) {
+  const { page, folder } = await open(t, { flags });
   const clip = rolling(folder, 0.3);
   await show(page, render);
   await upload(page, clip);
@@ -58,10 +60,19 @@ test("after a reload, Blur withholds the sharp video and runs it anew", async (t
 });
 
 test("a hidden video is withheld until a new zone is in it, and a reload keeps its settings", async (t) => {
-  const { page } = await openClip(t, "fill");
-  await draw(page, "zone", CORNER);
+  // The server's figures have the names that the page would choose first.
+  const { page } = await openClip(t, "fill", ["--zone=zone 1=380,250,480,250,480,320,380,320", "--line=line 1=240,0,240,320"]);
+  await page.getByText("lines or zones of its own").waitFor();
+  await page.getByText("only what is counted is listed").waitFor();
+  await startDrawing(page, "zone");
+  await clickFrame(page, CORNER);
   assert.ok(await button(page, "Video").isDisabled());
+  await button(page, "Done").click();
+  assert.ok(await button(page, "Video").isDisabled());
+  await draw(page, "line", [[0.6, 0.02], [0.6, 0.98]]);
   await runAgain(page);
+  assert.deepEqual(await page.locator("#counts dt").allTextContents(), ["line 1", "line 2", "zone 1", "zone 2"]);
+  assert.ok((await shownColour(page, 0.9, 0.9, "#player"))[0] < 40);
   await page.reload();
   await settled(page);
   assert.equal(await page.locator("#render").inputValue(), "fill");

@@ -66,10 +66,16 @@ test("a video comes back with its settings, and its result stays until the next 
     assert.ok(await page.locator("#player").isVisible());
     assert.match((await download(page, "Events CSV")).toString(), /to_left/);
   };
-  await page.locator("#conf").fill("0.7");
-  await page.route(/\/jobs\?/, (route) => route.fulfill({ status: 429, json: { code: "overloaded", error: "the queue is full" } }), { times: 1 });
-  await button(page, "Run it").click();
-  await page.getByRole("alert").getByText("the queue is full").waitFor();
+  const runInVain = async () => {
+    await page.locator("#conf").fill("0.7");
+    await page.route(/\/jobs\?/, (route) => route.fulfill({ status: 429, json: { code: "overloaded", error: "the queue is full" } }), { times: 1 });
+    await button(page, "Run it").click();
+    await page.getByRole("alert").getByText("the queue is full").waitFor();
+  };
+  await runInVain();
+  await page.locator("#conf").fill("0.6");
+  assert.ok(await page.locator(".failure").isHidden());
+  await runInVain();
   await assertKept();
   const poll = await holdNext(page, /\/jobs\/\w+$/);
   await button(page, "Try again").click();
@@ -96,6 +102,12 @@ test("a video comes back with its settings, and its result stays until the next 
   assert.deepEqual([sent.get("model"), sent.get("conf"), sent.getAll("line").length], ["two", "0.6", 2]);
   assert.equal((await fetch(deleted.url())).status, 404);
   assert.equal(await page.locator("#counts .total").count(), 2);
+
+  const methods = [];
+  page.on("request", (request) => methods.push(request.method()));
+  await upload(page, "shapes.png", testPng);
+  await page.getByText("shapes.png · 960 × 640").waitFor();
+  assert.ok(!methods.includes("DELETE"), "another source leaves the finished job to expire");
 });
 
 test("figures stay in view on a clean frame, can be undone, and can be drawn by keyboard", async (t) => {
