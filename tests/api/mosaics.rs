@@ -14,15 +14,17 @@ use crate::support::{
 /// A VRT of 960 by 640 pixels, in which these files of one size lie side by side.
 fn vrt(paths: &[&str]) -> String {
     let width = 960 / paths.len();
-    let source = |(index, path): (usize, &&str)| {
-        let (left, size) = (index * width, format!(r#"yOff="0" xSize="{width}" ySize="640""#));
-        format!(
-            r#"<SimpleSource><SourceFilename relativeToVRT="1">{path}</SourceFilename>
-            <SrcRect xOff="0" {size}/><DstRect xOff="{left}" {size}/></SimpleSource>"#
-        )
+    let band = |number: u32| {
+        let source = |(index, path): (usize, &&str)| {
+            let (left, size) = (index * width, format!(r#"yOff="0" xSize="{width}" ySize="640""#));
+            format!(
+                r#"<SimpleSource><SourceFilename relativeToVRT="1">{path}</SourceFilename>
+                <SourceBand>{number}</SourceBand><SrcRect xOff="0" {size}/><DstRect xOff="{left}" {size}/></SimpleSource>"#
+            )
+        };
+        format!("<VRTRasterBand>{}</VRTRasterBand>", paths.iter().enumerate().map(source).collect::<String>())
     };
-    let sources: String = paths.iter().enumerate().map(source).collect();
-    format!(r#"<VRTDataset rasterXSize="960" rasterYSize="640"><VRTRasterBand>{sources}</VRTRasterBand></VRTDataset>"#)
+    format!(r#"<VRTDataset rasterXSize="960" rasterYSize="640">{}</VRTDataset>"#, [1, 2, 3].map(band).concat())
 }
 
 #[test]

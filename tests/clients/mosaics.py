@@ -15,6 +15,7 @@ import rasterio
 import shapely
 from PIL import Image
 from rasterio.crs import CRS
+from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 from rasterio.warp import transform
 from shapely.geometry import mapping, shape
@@ -161,6 +162,17 @@ class Mosaics(unittest.TestCase):
         whole, joined = (np.asarray(Image.open(self.folder / line["overlay"]), int) for line in lines)
         self.assertLess(np.abs(whole - joined).max(), 8)
 
+    def test_a_range_is_shared_wherever_the_data_lies_among_the_files_and_within_them(self):
+        in_few_files, in_few_rows = np.zeros((2, 1, 120, 120), np.uint16)
+        in_few_files[:, :, 10:20] = np.arange(100, 1300, 100).repeat(10)[:, None]
+        in_few_rows[:, [3, 9, 113, 119]] = np.array([100, 200, 1200, 1300])[:, None]
+        for folder, words in ("files", in_few_files), ("rows", in_few_rows):
+            write(self.folder / "whole.tif", words, nodata=0, blockysize=1)
+            self.cut(folder, pieces(words, 12), nodata=0, blockysize=1)
+            lines = self.predict("whole.tif", "--mosaic", "--conf=1"), self.predict(folder, "--mosaic", "--conf=1")
+            whole, joined = (np.asarray(Image.open(self.folder / line["overlay"]), int) for line in lines)
+            self.assertLess(np.abs(whole - joined).max(), 8, folder)
+
     def test_a_cropped_vrt_shows_what_gdal_shows(self):
         self.cut("tiles", pieces(SURVEY, 3))
         (left, top), (right, bottom) = PLACE * (133, 71), PLACE * (1001, 777)
@@ -197,6 +209,38 @@ class Mosaics(unittest.TestCase):
         vrt = self.build_vrt("tiles")
         (self.folder / "tiles/0050-0050.tif").unlink()
         self.assertRegex(self.refusal(vrt), "0050-0050.tif.*no such file")
+
+    def test_a_vrt_is_refused_if_it_would_show_other_pixels_than_its_files_do(self):
+        def translated(source, *flags):
+            subprocess.run(["gdal_translate", "-q", *flags, source, "copy.vrt"], cwd=self.folder, check=True)
+            return "copy.vrt"
+
+        small = SURVEY[:, :50, :50]
+        for suffix in "tif", "png", "jpg":
+            write(self.folder / f"rgb/a.{suffix}", small)
+            write(self.folder / f"grey/a.{suffix}", small[:1])
+            self.predict(translated(f"grey/a.{suffix}"))
+            self.assertIn("leaves out", self.refusal(translated(f"rgb/a.{suffix}", "-b", "1")))
+            self.assertIn("relabels", self.refusal(translated(f"rgb/a.{suffix}", "-colorinterp", "blue,green,red")))
+        self.assertIn("different no-data", self.refusal(self.build_vrt("rgb", "-srcnodata", "255 0 255")))
+        subprocess.run(["gdalbuildvrt", "-q", "outer.vrt", self.build_vrt("rgb")], cwd=self.folder, check=True)
+        self.assertIn("may not name another", self.refusal("outer.vrt"))
+
+        write(self.folder / "five/a.tif", np.concatenate([small, small[:2]]), photometric="minisblack")
+        self.predict(self.build_vrt("five", "-b", "1", "-b", "2", "-b", "3"))
+        for folder, attribute, names in [
+            ("labelled", "colorinterp", [ColorInterp.blue, ColorInterp.green, ColorInterp.red]),
+            ("described", "descriptions", ["blue", "green", "red"]),
+        ]:
+            write(self.folder / f"{folder}/a.tif", small)
+            with rasterio.open(self.folder / f"{folder}/a.tif", "r+") as raster:
+                setattr(raster, attribute, names)
+            self.predict(self.build_vrt(folder))
+
+    def test_a_warning_about_a_window_names_the_raster(self):
+        self.cut("tiles", pieces(SURVEY, 1))
+        self.predict("tiles", "--mosaic", "--max-det=1")
+        self.assertIn('"tiles": ', self.log)
 
     def write_area(self, geometries, crs="EPSG:4326", name=None):
         members = {"crs": {"type": "name", "properties": {"name": name}}} if name else {}

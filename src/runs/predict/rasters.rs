@@ -61,7 +61,7 @@ impl FoundRaster {
             Self::File(file) => {
                 let stem = file.place()?.result_stem(&file.location).await;
                 let raster = match is_own_vrt(file) {
-                    true => opener.vrt(&file.location).await?,
+                    true => opener.vrt(&file.location, &file.file_id()).await?,
                     false => opener.file(&file.location, file.file_id()).await?,
                 };
                 Ok((stem, raster))
@@ -70,7 +70,7 @@ impl FoundRaster {
                 // A folder that is given as `.` has a name too.
                 let path = folder.path().file_name().map_or_else(|| folder.canonical_path(), Into::into);
                 let stem = RelativePath::new(path.file_name().unwrap_or(UNNAMED_MOSAIC.as_ref()))?;
-                Ok((stem, opener.mosaic(files).await?))
+                Ok((stem, opener.mosaic(files, &self.file_id()).await?))
             }
         }
     }

@@ -7,12 +7,12 @@ use std::sync::mpsc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use seggate_engine::pipeline::{Limits, RasterFiles};
 use seggate_engine::tasks::blocking;
-use seggate_vision::Window;
 use seggate_vision::codec::{Member, MemberFile, OpenFiles};
 use seggate_vision::error::{Code, Error, Result, unreadable};
 use seggate_vision::geo::Georeference;
-use seggate_vision::mosaic::{Area, Footprint, Grid, Outlines, Vrt, VrtSource};
+use seggate_vision::mosaic::{Area, Footprint, Grid, Outlines, Vrt, VrtBands, VrtSource};
 use seggate_vision::text::decode_text;
+use seggate_vision::{Size, Window};
 use tokio::runtime::Handle;
 
 use crate::storage::{FoundFile, Location};
@@ -36,9 +36,10 @@ pub fn is_vrt(file: &Location) -> bool {
 impl Opener<'_> {
     /// One picture of one page, with the files beside it that place it and mask it. Messages call it `name`.
     pub async fn file(&self, location: &Location, name: String) -> Result<RasterFiles> {
-        let (file, georeference) = open_member(location.clone(), name, self.limits).await?;
-        let (whole, area) = (Window::whole(file.size), self.area_on(georeference.as_ref())?);
+        let (file, georeference) = open_member(location.clone(), name.clone(), self.limits).await?;
+        let (whole, area) = (Window::whole(file.size), self.area_on(georeference.as_ref(), file.size)?);
         Ok(RasterFiles::new(
+            &name,
             whole.size,
             georeference,
             vec![Member { file: file.into(), part: whole, place: whole }],
@@ -47,7 +48,7 @@ impl Opener<'_> {
     }
 
     /// Where the `files` overlap, the later one shows.
-    pub async fn mosaic(&self, files: &[FoundFile]) -> Result<RasterFiles> {
+    pub async fn mosaic(&self, files: &[FoundFile], name: &str) -> Result<RasterFiles> {
         check_count(files.len())?;
         let open = async |found: &FoundFile| {
             let name = found.file_id();
@@ -63,40 +64,47 @@ impl Opener<'_> {
         let Grid { size, georeference, places } = Grid::holding(&footprints)?;
         let member =
             |(file, place): (MemberFile, Window)| Member { part: Window::whole(file.size), file: file.into(), place };
-        let area = self.area_on(Some(&georeference))?;
-        Ok(RasterFiles::new(size, Some(georeference), files.into_iter().zip(places).map(member).collect(), area))
+        let area = self.area_on(Some(&georeference), size)?;
+        Ok(RasterFiles::new(name, size, Some(georeference), files.into_iter().zip(places).map(member).collect(), area))
     }
 
     /// This opens whatever files the VRT names, so it is only for a path that the user has given to a command.
-    pub async fn vrt(&self, location: &Location) -> Result<RasterFiles> {
+    pub async fn vrt(&self, location: &Location, name: &str) -> Result<RasterFiles> {
         let file = location.open().await.map_err(unreadable)?;
         self.limits.check_body(file.length())?;
         let read = move || {
             let text = decode_text(&file.range(0, file.length()).map_err(unreadable)?);
             Vrt::read(&text.map_err(|why| Code::DamagedPicture.because(format!("the VRT cannot be read: {why}")))?)
         };
-        let Vrt { size, georeference, mut sources } = blocking(read).await??;
-        let area = self.area_on(georeference.as_ref())?;
+        let Vrt { size, georeference, mut sources, bands } = blocking(read).await??;
+        let area = self.area_on(georeference.as_ref(), size)?;
         sources.retain(|source| area.as_ref().is_none_or(|area| area.reaches_into(source.place)));
         check_count(sources.len())?;
         let open = async |source: VrtSource| {
-            self.vrt_member(location, &source).await.map_err(|error| named(&source.path, error))
+            self.vrt_member(location, &source, bands).await.map_err(|error| named(&source.path, error))
         };
         let members = stream::iter(sources).map(open).buffered(OPENED_AT_ONCE).try_collect().await?;
-        Ok(RasterFiles::new(size, georeference, members, area))
+        Ok(RasterFiles::new(name, size, georeference, members, area))
     }
 
-    async fn vrt_member(&self, vrt: &Location, source: &VrtSource) -> Result<Member> {
-        let (file, _) = open_member(source_location(vrt, source)?, source.path.clone(), self.limits).await?;
+    async fn vrt_member(&self, vrt: &Location, source: &VrtSource, bands: VrtBands) -> Result<Member> {
+        let location = source_location(vrt, source)?;
+        if is_vrt(&location) {
+            return Err(
+                Code::UnsupportedPicture.because("a VRT may not name another; build one VRT of all the pictures")
+            );
+        }
+        let (file, _) = open_member(location, source.path.clone(), self.limits).await?;
+        bands.check(file.bands)?;
         if source.part.shared_with(Window::whole(file.size)) != Some(source.part) {
             return Err(Code::DamagedPicture.because("the file is smaller than the VRT says; build the VRT again"));
         }
         Ok(Member { file: file.with_no_data(source.no_data).into(), part: source.part, place: source.place })
     }
 
-    fn area_on(&self, map: Option<&Georeference>) -> Result<Option<Area>> {
+    fn area_on(&self, map: Option<&Georeference>, size: Size) -> Result<Option<Area>> {
         let unplaced = || Code::BadOption.because("--area is for maps, and this picture has no georeferencing");
-        self.area.map(|outlines| outlines.on(map.ok_or_else(unplaced)?)).transpose()
+        self.area.map(|outlines| outlines.on(map.ok_or_else(unplaced)?, size)).transpose()
     }
 }
 

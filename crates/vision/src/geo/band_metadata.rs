@@ -19,21 +19,40 @@ pub struct BandMetadata {
     descriptions: BTreeMap<usize, String>,
 }
 
+/// The bands that give a file's red, green and blue, counted from 0. In a file of one band, that band gives all three.
+#[derive(Clone, Copy)]
+pub struct ColourBands {
+    pub(crate) shown: [usize; 3],
+    /// As GDAL labels them, which heeds no description.
+    pub(crate) labelled: [usize; 3],
+}
+
+impl ColourBands {
+    /// For a file of `count` bands. Earlier `metadata` wins over later.
+    pub(crate) fn among(count: usize, metadata: &[&BandMetadata]) -> Self {
+        let unnamed = if count >= 3 { [0, 1, 2] } else { [0; 3] };
+        let fits = |rgb: &[usize; 3]| rgb.iter().all(|&band| band < count);
+        let shown = metadata.iter().filter_map(|bands| bands.rgb()).find(fits);
+        let labelled = metadata.iter().filter_map(|bands| rgb_among(&bands.colours)).find(fits);
+        Self { shown: shown.unwrap_or(unnamed), labelled: labelled.unwrap_or(unnamed) }
+    }
+}
+
 impl BandMetadata {
     /// Broken metadata is no reason to refuse good pixels, so a text that is not XML says nothing.
     pub fn of_aux_xml(xml: &str) -> Self {
         let Ok(document) = Document::parse(xml) else { return Self::default() };
+        Self::of_dataset(document.root_element(), "PAMRasterBand")
+    }
+
+    /// An `.aux.xml` and a VRT differ only in the `band_tag`.
+    pub(crate) fn of_dataset(dataset: Node, band_tag: &str) -> Self {
         let texts = |name: &str| {
             let entry = |band: Node| {
                 let index = band.attribute("band")?.parse::<usize>().ok()?.checked_sub(1)?;
                 Some((index, text_of(band.children().find(|child| child.has_tag_name(name))?)?))
             };
-            document
-                .root_element()
-                .children()
-                .filter(|node| node.has_tag_name("PAMRasterBand"))
-                .filter_map(entry)
-                .collect()
+            dataset.children().filter(|node| node.has_tag_name(band_tag)).filter_map(entry).collect()
         };
         Self {
             no_data: texts("NoDataValue"),
@@ -74,10 +93,7 @@ impl BandMetadata {
 
     /// The bands that are red, green and blue by their colour interpretations, or else by their descriptions.
     pub(crate) fn rgb(&self) -> Option<[usize; 3]> {
-        [&self.colours, &self.descriptions].into_iter().find_map(|names| {
-            let [red, green, blue] = COLOURS.map(|colour| band_called(names, colour));
-            Some([red?, green?, blue?])
-        })
+        rgb_among(&self.colours).or_else(|| rgb_among(&self.descriptions))
     }
 
     /// A text that changes with all that decides the pixels. It is empty if nothing does.
@@ -90,6 +106,11 @@ impl BandMetadata {
 
 fn text_of(node: Node) -> Option<String> {
     Some(node.text()?.trim().to_lowercase())
+}
+
+fn rgb_among(names: &BTreeMap<usize, String>) -> Option<[usize; 3]> {
+    let [red, green, blue] = COLOURS.map(|colour| band_called(names, colour));
+    Some([red?, green?, blue?])
 }
 
 /// A bare `Blue` or `B` wins over `Blue 444`, since some cameras have both. `Red edge` and `Coastal blue` never count.

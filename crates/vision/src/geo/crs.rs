@@ -96,6 +96,11 @@ impl Crs {
         self.converts_to_wgs84
     }
 
+    /// Whether map coordinates are longitude and latitude.
+    pub(crate) fn is_geographic(&self) -> bool {
+        matches!(self.projection, Some(Projection::Geographic))
+    }
+
     /// Longitude from -180 to 180 and latitude, on the system's own datum. Gives `None` for a point that is not on the
     /// earth.
     pub fn to_degrees(&self, [x, y]: [f64; 2]) -> Option<[f64; 2]> {
@@ -111,7 +116,7 @@ impl Crs {
         match self.projection.as_ref()? {
             Projection::Geographic => Some([longitude, latitude]),
             Projection::Projected { from_degrees, .. } => {
-                from_degrees.convert((longitude, latitude)).ok().map(Into::into)
+                from_degrees.convert((wrapped(longitude), latitude)).ok().map(Into::into)
             }
         }
     }

@@ -18,6 +18,7 @@ mod wkt_projection;
 mod wkt_system;
 
 pub(crate) use band_metadata::BandMetadata;
+pub use band_metadata::ColourBands;
 pub(crate) use crs::Crs;
 pub use geo_keys::GeoTags;
 pub use georeference::Georeference;

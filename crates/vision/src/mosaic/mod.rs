@@ -2,8 +2,9 @@
 
 mod area;
 mod grid;
+mod surroundings;
 mod vrt;
 
 pub use area::{Area, Outlines};
 pub use grid::{Footprint, Grid};
-pub use vrt::{Vrt, VrtSource};
+pub use vrt::{Vrt, VrtBands, VrtSource};

@@ -3,7 +3,7 @@
 use roxmltree::{Document, Node};
 
 use crate::error::{Code, Error, Result};
-use crate::geo::{GeoTags, Georeference, Sidecars};
+use crate::geo::{BandMetadata, ColourBands, GeoTags, Georeference, Sidecars};
 use crate::geometry::{Size, Window};
 
 /// All that a band may hold besides its sources, and all that a source may hold. Anything else changes the pixels.
@@ -32,6 +32,29 @@ pub struct Vrt {
     pub georeference: Option<Georeference>,
     /// Later sources cover earlier ones. Those that lie outside the raster are left out.
     pub sources: Vec<VrtSource>,
+    pub bands: VrtBands,
+}
+
+/// What a VRT makes of its files' bands.
+#[derive(Clone, Copy)]
+pub struct VrtBands {
+    /// It takes the first so many of each file.
+    count: usize,
+    /// The bands that it calls red, green and blue.
+    rgb: Option<[usize; 3]>,
+}
+
+impl VrtBands {
+    /// Each file is read with its own choice of bands, so the VRT must have made no other.
+    pub fn check(self, file: ColourBands) -> Result<()> {
+        if file.shown.iter().any(|&band| band >= self.count) {
+            return Err(not_plain("leaves out some of this file's colour bands"));
+        }
+        if self.rgb.is_some_and(|rgb| rgb != file.shown && rgb != file.labelled) {
+            return Err(not_plain("relabels the colours of this file's bands"));
+        }
+        Ok(())
+    }
 }
 
 pub struct VrtSource {
@@ -56,15 +79,26 @@ impl Vrt {
         let size = size.ok_or_else(|| damaged("it has no size"))?;
 
         // The files' own alpha bands and masks count, so the VRT's copies of them are passed over.
-        let is_colour = |band: &Node| band.has_tag_name("VRTRasterBand") && text(*band, "ColorInterp") != Some("Alpha");
-        let bands = root.children().filter(is_colour).zip(1..).map(|(band, number)| sources_of(band, number, size));
-        let mut bands = bands.collect::<Result<Vec<_>>>()?.into_iter();
-        let sources = bands.next().ok_or_else(|| damaged("it has no band"))?;
+        let all_bands = root.children().filter(|node| node.has_tag_name("VRTRasterBand"));
+        let colour_bands = all_bands.clone().filter(|band| text(*band, "ColorInterp") != Some("Alpha"));
+        let by_band = colour_bands.zip(1..).map(|(band, number)| sources_of(band, number, size));
+        let mut by_band = by_band.collect::<Result<Vec<_>>>()?.into_iter();
+        // GDAL labels a fourth band as alpha even if it is described as a colour.
+        let count = if by_band.len() < 3 { by_band.len() } else { all_bands.count() };
+        let bands = VrtBands { count, rgb: BandMetadata::of_dataset(root, "VRTRasterBand").rgb() };
+        let sources = by_band.next().ok_or_else(|| damaged("it has no band"))?;
         let is_same = |(one, other): (&VrtSource, &VrtSource)| {
             (&one.path, one.part, one.place) == (&other.path, other.part, other.place)
         };
-        if !bands.all(|band| band.len() == sources.len() && band.iter().zip(&sources).all(is_same)) {
-            return Err(not_plain("takes its bands from different files"));
+        let has_same_no_data =
+            |(one, other): (&VrtSource, &VrtSource)| one.no_data.map(f32::to_bits) == other.no_data.map(f32::to_bits);
+        for band in by_band {
+            if band.len() != sources.len() || !band.iter().zip(&sources).all(is_same) {
+                return Err(not_plain("takes its bands from different files"));
+            }
+            if !band.iter().zip(&sources).all(has_same_no_data) {
+                return Err(not_plain("gives its bands different no-data values"));
+            }
         }
 
         // A VRT states its place just as an `.aux.xml` does.
@@ -72,7 +106,7 @@ impl Vrt {
         let place: String = root.children().filter(is_place).filter_map(|node| xml.get(node.range())).collect();
         let sidecars =
             Sidecars { gdal_metadata: Some(format!("<PAMDataset>{place}</PAMDataset>")), ..Sidecars::default() };
-        Ok(Self { size, georeference: Georeference::read(&GeoTags::default(), &sidecars)?, sources })
+        Ok(Self { size, georeference: Georeference::read(&GeoTags::default(), &sidecars)?, sources, bands })
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a raster is made of, and which part of it is wanted.
 
+use std::sync::Arc;
+
 use seggate_vision::codec::Member;
 use seggate_vision::error::Result;
 use seggate_vision::geo::Georeference;
@@ -8,6 +10,8 @@ use seggate_vision::warning::Warning;
 use seggate_vision::{Size, Window};
 
 pub struct RasterFiles {
+    /// The name of the file or the folder, for messages.
+    pub(super) name: Arc<str>,
     pub size: Size,
     pub georeference: Option<Georeference>,
     /// Later members cover earlier ones, where they have data.
@@ -18,8 +22,14 @@ pub struct RasterFiles {
 
 impl RasterFiles {
     /// The members that lie outside the `area` are left out.
-    pub fn new(size: Size, georeference: Option<Georeference>, members: Vec<Member>, area: Option<Area>) -> Self {
-        let all = Self { size, georeference, members: Vec::new(), area };
+    pub fn new(
+        name: &str,
+        size: Size,
+        georeference: Option<Georeference>,
+        members: Vec<Member>,
+        area: Option<Area>,
+    ) -> Self {
+        let all = Self { name: name.into(), size, georeference, members: Vec::new(), area };
         Self { members: members.into_iter().filter(|member| all.is_wanted(member.place)).collect(), ..all }
     }
 

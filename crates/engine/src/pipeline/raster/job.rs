@@ -121,7 +121,7 @@ impl RasterJob {
         let windows_of = move |(index, band): (usize, Band)| -> Vec<RasterWindow> {
             let is_needed = |&window: &Window| job.files.is_wanted(window) && job.reader.may_have_data(window);
             let windows = job.pyramid.windows(band).filter(is_needed).collect();
-            RasterWindow::of_band(index, band, windows, job.pyramid.tiles.aspect)
+            RasterWindow::of_band(&job.files.name, index, band, windows, job.pyramid.tiles.aspect)
         };
         let windows = stream::iter(bands.iter().copied().enumerate().flat_map(windows_of)).boxed();
         let mut gathering = Gathering::new(bands, sink);

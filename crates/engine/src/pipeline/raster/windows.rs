@@ -42,6 +42,7 @@ pub struct OpenBand {
 }
 
 pub struct RasterWindow {
+    raster_name: Arc<str>,
     pub band: Arc<OpenBand>,
     pub window: Window,
     aspect: PixelAspect,
@@ -61,9 +62,21 @@ pub struct Gathering<'a, K> {
 
 impl RasterWindow {
     /// The sources for these windows of one band, which is at this `index` among the bands of its pass.
-    pub fn of_band(index: usize, band: Band, windows: Vec<Window>, aspect: PixelAspect) -> Vec<Self> {
+    pub fn of_band(
+        raster_name: &Arc<str>,
+        index: usize,
+        band: Band,
+        windows: Vec<Window>,
+        aspect: PixelAspect,
+    ) -> Vec<Self> {
         let open = Arc::new(OpenBand { index, band, last: windows.last().copied(), reduced: OnceCell::new() });
-        let source = |window| Self { band: Arc::clone(&open), window, aspect, patch: Mutex::default() };
+        let source = |window| Self {
+            raster_name: Arc::clone(raster_name),
+            band: Arc::clone(&open),
+            window,
+            aspect,
+            patch: Mutex::default(),
+        };
         windows.into_iter().map(source).collect()
     }
 
@@ -86,7 +99,7 @@ impl RasterWindow {
 
 impl Source for RasterWindow {
     fn name(&self) -> String {
-        "a raster".into()
+        self.raster_name.to_string()
     }
 
     async fn open(&self) -> Result<Input> {

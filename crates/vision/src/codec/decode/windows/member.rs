@@ -5,6 +5,7 @@ use std::sync::Arc;
 use image::metadata::Orientation;
 use image::{ImageFormat, imageops};
 
+use super::colour_bands;
 use crate::codec::decode::colour::Alpha;
 use crate::codec::decode::common;
 use crate::codec::decode::file_format::{FileFormat, catch_panic};
@@ -15,7 +16,7 @@ use crate::codec::decode::raster::Page;
 use crate::codec::decode::tiff::{SAMPLED_VALUES, WindowedTiff, read_mask_file};
 use crate::codec::decode::used_range::Subsample;
 use crate::error::{Code, Error, Result, unreadable};
-use crate::geo::{Georeference, PixelSidecars, Sidecars};
+use crate::geo::{ColourBands, Georeference, PixelSidecars, Sidecars};
 use crate::read_at::{ReadAt, StoredFile};
 use crate::{Picture, Size, Window};
 
@@ -39,6 +40,7 @@ pub struct MemberFile {
     /// The file's name, for messages.
     pub name: String,
     pub size: Size,
+    pub bands: ColourBands,
     /// The [`ReadAt::revision`] of the file and its mask when they were first opened.
     revision: String,
     pub(super) header: Header,
@@ -90,19 +92,25 @@ impl MemberFile {
         let files = OpenFiles { picture, mask: sidecars.mask.clone() };
         let file = &*files.picture;
         let start = file.range(0, HEADER_BYTES).map_err(unreadable)?;
-        let header = match FileFormat::identify(&start)? {
-            FileFormat::Tiff => Header::of_raster(file)
-                .ok_or_else(|| Code::UnsupportedPicture.because("the TIFF is damaged, or has more than one page"))?,
-            FileFormat::Common(_) => {
+        let pixel_sidecars = PixelSidecars { mask: None, ..PixelSidecars::of(sidecars) };
+        let (header, bands) = match FileFormat::identify(&start)? {
+            FileFormat::Tiff => {
+                let header = Header::of_raster(file).ok_or_else(|| {
+                    Code::UnsupportedPicture.because("the TIFF is damaged, or has more than one page")
+                })?;
+                (header, colour_bands::of_tiff(file, header.directory, &pixel_sidecars.bands)?)
+            }
+            FileFormat::Common(format) => {
                 check_length(file.length())?;
-                Header::read(&start).or_else(|_| Header::read(&contents(file)?))?
+                let read =
+                    |bytes: &[u8]| Ok::<_, Error>((Header::read(bytes)?, colour_bands::of_common(bytes, format)?));
+                read(&start).or_else(|_| read(&contents(file)?))?
             }
             other => return Err(other.unsupported("it is read only as a picture of its own")),
         };
         let georeference = Georeference::read(&header.geo_tags(file)?, sidecars)?;
-        let sidecars = PixelSidecars { mask: None, ..PixelSidecars::of(sidecars) };
         let (size, revision) = (header.size, files.revision());
-        Ok((Self { name, size, revision, header, sidecars, open: Box::new(open) }, georeference))
+        Ok((Self { name, size, bands, revision, header, sidecars: pixel_sidecars, open: Box::new(open) }, georeference))
     }
 
     /// A `no_data` value replaces the file's own.
@@ -147,29 +155,27 @@ impl MemberFile {
     pub(super) fn survey(&self, settings: ReadSettings, subsample: &mut Subsample, chunks: usize) -> Result<Survey> {
         if self.header.is_tiff() {
             let tiff = self.open_tiff(settings)?.into_member(None);
-            if chunks > 0 {
-                tiff.sample_into(subsample, chunks)?;
-            }
+            tiff.sample_into(subsample, chunks)?;
             return Ok(Survey { bits: tiff.bits().max(8), byte_size: tiff.byte_size(), chunk_size: tiff.chunk_size() });
         }
         let (file, _) = self.reopen()?;
         let is_png = self.header.format == FileFormat::Common(ImageFormat::Png);
         let bits = if is_png && file.range(PNG_DEPTH_OFFSET, 1).map_err(unreadable)? == [16] { 16 } else { 8 };
-        if bits > 8 && chunks > 0 {
+        if bits > 8 {
             subsample.add(&self.decode()?.raster.subsample(), chunks * SAMPLED_VALUES);
         }
         Ok(Survey { bits, byte_size: self.decoding_bytes(&*file), chunk_size: self.size })
     }
 
     /// `used_range` is the range of values in the whole mosaic.
-    pub(super) fn open_member(&self, settings: ReadSettings, used_range: Option<Range>) -> Result<MemberReader> {
+    pub(super) fn open_member(&self, settings: ReadSettings, used_range: Range) -> Result<MemberReader> {
         if self.header.is_tiff() {
-            return Ok(MemberReader::Tiff(self.open_tiff(settings)?.into_member(used_range).into()));
+            return Ok(MemberReader::Tiff(self.open_tiff(settings)?.into_member(Some(used_range)).into()));
         }
         let Page { raster, data_area, .. } = self.decode()?;
         let opaque = raster.measured_pixels(None, raster.channels.alpha.is_some());
         let data_area = data_area.iter().fold(opaque, |opaque, measured| opaque.intersection(measured));
-        let decoded = raster.with_used_range(used_range).into_picture(settings.levels);
+        let decoded = raster.with_used_range(Some(used_range)).into_picture(settings.levels);
         let decoded = decoded.ok_or_else(|| self.header.format.damaged("it has too few pixels for its size"))?;
         Ok(MemberReader::Decoded(Patch { picture: decoded.picture, data_area, warnings: decoded.warnings }))
     }

@@ -7,16 +7,20 @@ use image::RgbImage;
 use parking_lot::Mutex;
 use static_aabb2d_index::{StaticAABB2DIndex, StaticAABB2DIndexBuilder};
 
-use super::member::{Member, MemberReader, ReadSettings};
+use super::member::{Member, MemberReader, ReadSettings, Survey};
 use crate::codec::decode::levels::Range;
 use crate::codec::decode::patch::Patch;
-use crate::codec::decode::tiff::SAMPLED_CHUNKS;
+use crate::codec::decode::tiff::{SAMPLED_CHUNKS, SAMPLED_VALUES};
 use crate::codec::decode::used_range::Subsample;
 use crate::error::{Code, Result};
 use crate::{Mask, Picture, Size, Span, Window, warning};
 
 /// So many members stay open between reads. Each read under way may hold one more.
 const MAX_OPEN: usize = 64;
+/// The chunks at a member's top and in its middle are sampled at least, since its top may be a collar.
+const MIN_SAMPLED_CHUNKS: usize = 2;
+/// This stretches nothing. With no range at all, each window would be stretched by its own.
+const EMPTY_RANGE: Range = Range { low: 0.0, high: 0.0 };
 
 /// It is empty until its first reader has opened the member.
 type Slot = Arc<OnceLock<Result<MemberReader>>>;
@@ -27,7 +31,7 @@ pub struct MosaicReader {
     places: StaticAABB2DIndex<f64>,
     settings: ReadSettings,
     /// All members are scaled to 8 bits by this one range, so that no edge shows between them.
-    used_range: Option<Range>,
+    used_range: Range,
     pub chunk_size: Size,
     /// The memory that each member takes while it is open.
     member_bytes: Vec<u64>,
@@ -40,21 +44,14 @@ pub struct MosaicReader {
 impl MosaicReader {
     /// Looks into every member once, so that one which cannot be read is refused before the work.
     pub fn open(members: &[Member], size: Size, settings: ReadSettings, spare_bytes: u64) -> Result<Self> {
-        let (mut member_bytes, mut subsample, mut chunk_size) = (Vec::new(), Subsample::default(), Size::new(1, 1));
-        let mut first_bits = None;
-        let sampled_step = members.len().div_ceil(SAMPLED_CHUNKS);
-        for (index, Member { file, .. }) in members.iter().enumerate() {
-            let chunks = if index % sampled_step == 0 { SAMPLED_CHUNKS.div_ceil(members.len()) } else { 0 };
-            let survey = file.survey(settings, &mut subsample, chunks).map_err(|error| file.blame(error))?;
-            let (first, bits) = *first_bits.get_or_insert((&file.name, survey.bits));
-            if bits != survey.bits {
-                let why =
-                    format!("{:?} does not fit {first:?}: it has {} bits, and not {bits}", file.name, survey.bits);
-                return Err(Code::UnsupportedPicture.because(why));
-            }
-            member_bytes.push(survey.byte_size);
-            chunk_size = std::cmp::max_by_key(chunk_size, survey.chunk_size, |size| size.pixels());
+        let chunks = SAMPLED_CHUNKS.div_ceil(members.len().max(1)).max(MIN_SAMPLED_CHUNKS);
+        let (surveys, mut used_range) = survey(members, settings, chunks)?;
+        if used_range.is_none() && surveys.iter().any(|survey| survey.bits > 8) {
+            // The sampled chunks have no data, but others may.
+            (_, used_range) = survey(members, settings, SAMPLED_CHUNKS)?;
         }
+        let member_bytes: Vec<u64> = surveys.iter().map(|survey| survey.byte_size).collect();
+        let chunk_size = surveys.iter().map(|survey| survey.chunk_size).max_by_key(|size| size.pixels());
         let mut places = StaticAABB2DIndexBuilder::new(members.len());
         for [left, top, right, bottom] in members.iter().map(|member| corners(member.place)) {
             places.add(left, top, right, bottom);
@@ -72,8 +69,8 @@ impl MosaicReader {
             members: members.into(),
             places,
             settings,
-            used_range: subsample.used_range(),
-            chunk_size,
+            used_range: used_range.unwrap_or(EMPTY_RANGE),
+            chunk_size: chunk_size.unwrap_or(Size::new(1, 1)),
             member_bytes,
             capacity_bytes: for_widest_row.min(spare_bytes.saturating_sub(largest)).max(largest),
             open: Mutex::default(),
@@ -138,6 +135,24 @@ impl MosaicReader {
         }
         slot
     }
+}
+
+/// Each member's survey, and the range of values in about so many `chunks` of each. All members together keep no more
+/// values than one TIFF does.
+fn survey(members: &[Member], settings: ReadSettings, chunks: usize) -> Result<(Vec<Survey>, Option<Range>)> {
+    let (mut surveys, mut subsample) = (Vec::<Survey>::new(), Subsample::default());
+    for Member { file, .. } in members {
+        let mut own = Subsample::default();
+        let survey = file.survey(settings, &mut own, chunks).map_err(|error| file.blame(error))?;
+        if let Some(Survey { bits, .. }) = surveys.first().filter(|first| first.bits != survey.bits) {
+            let first = &members[0].file.name;
+            let why = format!("{:?} does not fit {first:?}: it has {} bits, and not {bits}", file.name, survey.bits);
+            return Err(Code::UnsupportedPicture.because(why));
+        }
+        subsample.add(&own, (SAMPLED_CHUNKS * SAMPLED_VALUES).div_ceil(members.len()));
+        surveys.push(survey);
+    }
+    Ok((surveys, subsample.used_range()))
 }
 
 /// A window's first and last column and row.
