@@ -98,16 +98,20 @@ fn under_load_every_reply_is_right_for_the_revision_that_it_names() {
 
 #[test]
 fn a_file_that_cannot_take_over_leaves_the_old_model_serving_and_says_why() {
-    let gateway = serving(&Variant(0).file(), &["--class-conf=star-0:0.3"]);
+    let gateway = serving(&Variant(0).file(), &["--class-conf=star-0:0.3", "--max-memory-mib=64"]);
     let before = listed(&gateway);
-    let of_nan = ConstantModel::taking(&[1, 3, 320, 320])
-        .output("output0", &[1, 6300, 41], |table| table[[0, 0, 40]] = f32::NAN)
-        .output("output1", &[1, 32, 80, 80], |_| {})
-        .with("names", &format!("{:?}", Variant(0).names()));
+    let named = |model: ConstantModel| Some(model.with("names", &format!("{:?}", Variant(0).names())).file());
+    let with_row = |row: &[f32]| {
+        let table = ConstantModel::taking(&[1, 3, 320, 320]).rows("output0", [6300, 41], &[row]);
+        named(table.output("output1", &[1, 32, 80, 80], |_| {}))
+    };
+    let huge = ConstantModel::taking(&[1, 3, 2048, 2048]).rows("output0", [300, 6], &[&[9.0, 9.0, 99.0, 99.0, 0.9]]);
     for (file, why) in [
         (Some(Variant(0).file()[..9000].to_vec()), "cannot read it as ONNX"),
         (Some(Variant(1).file()), "star-0"),
-        (Some(of_nan.file()), "NaN"),
+        (with_row(&[f32::NAN; 41]), "NaN"),
+        (with_row(&[160.0, 160.0, 50.0, 50.0, 1.0, 7.5]), "not from 0 to 1"),
+        (named(huge), "--max-memory-mib"),
         (Some(Variant(0).graph()), "\"best.onnx.data\", are missing"),
         (None, "there is no such file"),
     ] {
@@ -118,6 +122,16 @@ fn a_file_that_cannot_take_over_leaves_the_old_model_serving_and_says_why() {
     }
     gateway.write(MODEL, &Variant(0).file());
     wait_until("the note has gone", || listed(&gateway) == before);
+}
+
+#[test]
+fn a_file_that_has_lost_its_class_names_does_not_take_over() {
+    let detector =
+        || ConstantModel::taking(&[1, 3, 640, 640]).cell("output0", 6, &[320.0, 320.0, 99.0, 99.0, 0.0, 0.9]);
+    let gateway = serving(&detector().with("names", "{0: 'nut', 1: 'bolt'}").file(), &[]);
+    gateway.write(MODEL, &detector().file());
+    wait_for_note(&gateway, "no class names");
+    assert_eq!(class_names(&gateway.post("", TEST_PNG).json()), ["bolt"]);
 }
 
 #[test]
@@ -173,6 +187,7 @@ fn follows_weights_in_another_file(flags: &[&str]) {
 
     gateway.write(MODEL, &Variant(2).graph());
     gateway.write(WEIGHTS, &Variant(2).weights());
+    signal("HUP", &[gateway.process.id()]);
     taken_over(&gateway, Variant(2));
     assert!(Variant(2).has_answered(&gateway.post("", TEST_PNG).json()));
 }

@@ -21,6 +21,8 @@ pub struct Classes {
     /// The most parts that commas split any name into.
     most_parts: usize,
     categories: Categories,
+    /// Whether neither the model nor its operator has given names, so that the ids stand in.
+    pub(super) are_stand_ins: bool,
 }
 
 /// A name with more parts between its commas can be chosen in a list only by its id. Each part costs a look-up for
@@ -49,7 +51,7 @@ impl Classes {
             Some(Err(why)) => tracing::warn!("the model's metadata gives no class names: {why}; use {LABELS}"),
             None => tracing::info!("the model has no class names, so ids stand in; {LABELS} gives names"),
         }
-        Ok(Self::new(ids_from(0).collect()))
+        Ok(Self { are_stand_ins: true, ..Self::new(ids_from(0).collect()) })
     }
 
     fn new(names: Vec<String>) -> Self {
@@ -58,7 +60,7 @@ impl Classes {
             ids.entry(key(name)).or_default().push(id);
         }
         let most_parts = names.iter().map(|name| name.split(',').count()).max().unwrap_or(1).min(MAX_NAME_PARTS);
-        Self { categories: Categories::of(&names), names, ids, most_parts }
+        Self { categories: Categories::of(&names), names, ids, most_parts, are_stand_ins: false }
     }
 
     /// A class's `category_id` in COCO's formats.

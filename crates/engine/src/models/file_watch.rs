@@ -7,7 +7,8 @@ use super::stamps::Stamps;
 /// How often the files are looked at. A change counts once two looks in a row agree, so that a copy can finish.
 pub const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 /// How long to wait if only the graph, or only its weights, have changed. Nothing in ONNX ties the two together, so
-/// new weights would pass every trial under the old graph's class names.
+/// new weights would pass every trial under the old graph's class names. Weights that are written in place get the same
+/// wait, since a copy may set their length first, and zeros pass every trial too.
 const WAIT_FOR_OTHER_FILES: Duration = Duration::from_secs(5);
 /// The first and the longest pause before files that have failed are tried unchanged. It doubles after each failure.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -35,7 +36,7 @@ impl FileWatch {
         }
         match &self.change {
             Some((seen, since)) if *seen == now => {
-                since.elapsed() >= WAIT_FOR_OTHER_FILES || !self.loaded.is_partly_changed()
+                since.elapsed() >= WAIT_FOR_OTHER_FILES || !self.loaded.may_be_partly_changed()
             }
             _ => {
                 self.change = Some((now, Instant::now()));
@@ -78,7 +79,10 @@ mod tests {
         assert_eq!(two_looks(), [false, false]);
         std::fs::write(&graph, "newer").unwrap();
         assert_eq!(two_looks(), [false, false]);
-        std::fs::write(&weights, "newer").unwrap();
+        std::fs::write(&weights, "half").unwrap();
+        assert_eq!(two_looks(), [false, false]);
+        std::fs::write(folder.path().join("whole"), "newer").unwrap();
+        std::fs::rename(folder.path().join("whole"), &weights).unwrap();
         assert_eq!(two_looks(), [false, true]);
     }
 }

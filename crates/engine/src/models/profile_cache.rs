@@ -19,7 +19,7 @@ const TRIAL_PAUSE: Duration = Duration::from_secs(30);
 const MAX_ENTRIES: usize = 16;
 
 pub struct ProfileCache {
-    overrides: Overrides,
+    pub overrides: Overrides,
     /// The least recently used comes first.
     entries: Mutex<VecDeque<Entry>>,
 }

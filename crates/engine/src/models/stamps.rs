@@ -30,10 +30,23 @@ impl Stamps {
         now
     }
 
-    /// Whether some of the files have changed since, and others have not.
-    pub fn is_partly_changed(&self) -> bool {
-        let changed = self.0.iter().zip(&self.now().0).filter(|(then, now)| then != now).count();
-        (1..self.0.len()).contains(&changed)
+    /// Whether some of the files have changed since and others have not, or weights have been written in place. The first
+    /// file is the graph.
+    pub fn may_be_partly_changed(&self) -> bool {
+        let now = self.now();
+        let stamps = || self.0.iter().zip(&now.0).map(|((_, then), (_, now))| (then.as_ref(), now.as_ref()));
+        let changed = stamps().filter(|(then, now)| then != now).count();
+        let mut weights = stamps().skip(1).filter_map(|(then, now)| then.zip(now));
+        (1..self.0.len()).contains(&changed) || weights.any(|(then, now)| then != now && then.is_same_file(now))
+    }
+}
+
+impl Stamp {
+    fn is_same_file(&self, other: &Self) -> bool {
+        #[cfg(unix)]
+        return self.inode.0 == other.inode.0;
+        #[cfg(not(unix))]
+        true
     }
 }
 

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use seggate_vision::error::{Code, Result};
+use seggate_vision::setting::Setting;
 
 use super::Model;
 use crate::backend::Backend;
 use crate::models::file::Look;
+use crate::models::profile::Profile;
 use crate::options::Options;
 
 impl Model {
@@ -36,6 +38,26 @@ impl Model {
             let unsuited = |why| Code::UnsupportedModel.because(format!("it does not suit {user}: {why}"));
             revision.profile.filter(options, false).map_err(unsuited)?;
         }
+        self.check_keeps_names(&revision.profile)?;
+        self.check_memory(&revision.profile)?;
         revision.try_out(self.id(None)).await
+    }
+
+    /// The names lie last in an ONNX file, so one that is cut just before them is valid without them.
+    fn check_keeps_names(&self, new: &Profile) -> Result<()> {
+        if new.names.are_stand_ins && self.status().is_ok_and(|old| !old.names.are_stand_ins) {
+            return Err(
+                Code::UnsupportedModel.because("it has no class names, and may be cut short; restart to serve it")
+            );
+        }
+        Ok(())
+    }
+
+    fn check_memory(&self, new: &Profile) -> Result<()> {
+        let needed = new.call_bytes(new.has_masks());
+        let Some(limit) = self.profiles.overrides.max_call_bytes.filter(|&limit| needed > limit) else { return Ok(()) };
+        let (needed, limit, setting) = (needed >> 20, limit >> 20, Setting("max_memory_mib"));
+        Err(Code::UnsupportedModel
+            .because(format!("it needs {needed} MiB for each picture where {setting} leaves {limit}")))
     }
 }
