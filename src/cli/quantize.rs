@@ -9,14 +9,16 @@ use clap::Args;
 use futures_util::FutureExt;
 use seggate_engine::models::ModelLocation;
 use seggate_engine::onnx::Onnx;
-use seggate_engine::onnx::int8::is_written_by_seggate;
 use seggate_engine::quantize::{Progress, Quantised, Quantiser};
 
 use super::help::common;
 use super::model_flags::SharedFlags;
 use super::terminal::Terminal;
 use crate::runs::Console;
-use crate::storage::{Claim, Draft, Location, files_on_disk, has_picture_extension};
+use crate::storage::{Claim, Draft, Location, Mark, files_on_disk, has_picture_extension};
+
+/// What the mark of each model that this command writes says.
+const RECIPE: &str = "quantize";
 
 #[derive(Args)]
 #[command(mut_args(common(&["images", "output"])))]
@@ -96,7 +98,7 @@ fn read(path: &Path) -> anyhow::Result<Onnx> {
 
 /// An earlier result can be made again, but any other file may be the only copy of a model.
 fn check_output(output: &Path) -> anyhow::Result<()> {
-    let is_replaceable = !output.exists() || read(output).is_ok_and(|model| is_written_by_seggate(&model));
+    let is_replaceable = !output.exists() || Mark::of_own(output).is_some_and(|mark| mark.recipe == RECIPE);
     ensure!(is_replaceable, "it exists, and `seggate quantize` did not write it; give another --output");
     tempfile::tempfile_in(Path::new(".").join(output.parent().unwrap_or(output)))?;
     Ok(())
@@ -108,5 +110,21 @@ async fn write_whole(output: &Path, file: &[u8]) -> anyhow::Result<()> {
     let mut draft = Draft::create(&Location::on_disk(output))?;
     draft.write_all(file)?;
     std::fs::File::options().write(true).open(draft.path())?.sync_all()?;
-    Ok(draft.keep(Claim::Unmarked).await?)
+    Ok(draft.keep(Claim::Replace(RECIPE.into())).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_an_unchanged_result_of_its_own_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let output = folder.path().join("best-int8.onnx");
+        write_whole(&output, b"first").await.unwrap();
+        write_whole(&output, b"second").await.unwrap();
+        std::fs::write(&output, b"edited").unwrap();
+        assert!(write_whole(&output, b"third").await.is_err());
+        assert_eq!(std::fs::read(&output).unwrap(), b"edited");
+    }
 }

@@ -91,9 +91,8 @@ fn an_old_export_gives_a_standard_model_that_finds_the_same_shapes_lazily_and_wi
         assert!(masks_of(&found).iter().any(|mask| masks::iou(mask, &wanted) > 0.95));
     }
 
-    // A second run may replace the first one's file, so it gets as far as counting the pictures.
     fs::remove_file(path("scenes/0.png")).unwrap();
-    let (succeeded, printed) = quantize(folder.path(), "old.onnx", &["--images=scenes"]);
+    let (succeeded, printed) = quantize(folder.path(), "old.onnx", &["--images=scenes", "--output=again.onnx"]);
     assert!(!succeeded && printed.contains("there are 31"), "{printed}");
     let (succeeded, printed) = quantize(folder.path(), &int8, &["--images=scenes"]);
     assert!(!succeeded && printed.contains("quantised already"), "{printed}");
@@ -115,6 +114,8 @@ fn what_cannot_give_a_good_model_is_refused_with_its_cause_and_nothing_is_writte
     let compact = format!("{}/model.onnx", compact.trim());
     let detr = ConstantModel::taking(&[1, 3, 64, 64]).rows("out", [300, 6], &[&[0.5, 0.5, 0.2, 0.2, 0.9, 1.0]]);
     fs::write(path("detr.onnx"), detr.with("head", "RTDETRDecoder").file()).unwrap();
+    let d_fine = ConstantModel::taking(&[1, 3, 64, 64]).also_taking("orig_target_sizes", &[1, 2]);
+    fs::write(path("d-fine.onnx"), d_fine.rows("boxes", [300, 4], &[]).file()).unwrap();
 
     for (model, flags, cause) in [
         ("demo.onnx", &["--images=copies"][..], "at least 32 different pictures, and there are 1"),
@@ -123,11 +124,12 @@ fn what_cannot_give_a_good_model_is_refused_with_its_cause_and_nothing_is_writte
         ("demo.onnx", &["--images=blank", "--output=demo.onnx"], "did not write it"),
         ("demo.onnx", &["--images=blank", "--output=missing/a.onnx"], "cannot write missing/a.onnx"),
         ("detr.onnx", &["--images=blank"], "its layout is rtdetr"),
+        ("d-fine.onnx", &["--images=blank"], "D-FINE"),
         (&compact, &["--images=blank"], "compact model"),
     ] {
         let (succeeded, printed) = quantize(folder.path(), model, flags);
         assert!(!succeeded && printed.contains(cause), "{printed}");
     }
-    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 5);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 6);
     assert_eq!(fs::read(path("demo.onnx")).unwrap(), fs::read(in_repo("models/demo.onnx")).unwrap());
 }

@@ -16,7 +16,7 @@ use super::agreement::{Agreement, LOWEST_CONFIDENCE};
 use super::pictures::{self, PictureSets};
 use super::runnable::{Runnable, call_with, load_quietly};
 use crate::backend::{Device, Engine, Hardware};
-use crate::models::Overrides;
+use crate::models::{Overrides, ProfileError};
 use crate::onnx::Onnx;
 use crate::onnx::int8::{Calibration, Layer, Network, Statistics};
 use crate::tasks::blocking;
@@ -87,8 +87,11 @@ impl<'a> Quantiser<'a> {
 
     pub async fn run(&self, model: &Onnx, files: Vec<PathBuf>) -> anyhow::Result<Quantised> {
         let network = Network::of(model.clone());
-        let float = self.load_as_served(model).await;
         // A layout that is not covered is the first thing to know, since no other export would help.
+        let float = match self.load_as_served(model).await {
+            Err(why) if matches!(why.downcast_ref(), Some(ProfileError::Refused(_))) => return Err(why),
+            float => float,
+        };
         if let Ok(float) = &float {
             check_layout(float.profile.head.layout())?;
         }

@@ -12,4 +12,4 @@ mod writer;
 
 pub use network::{Layer, Network};
 pub use statistics::Statistics;
-pub use writer::{Calibration, is_written_by_seggate};
+pub use writer::Calibration;

@@ -105,8 +105,3 @@ impl Calibration {
         self.maps.get(name).with_context(|| format!("its map {name:?} was not calibrated"))
     }
 }
-
-/// Whether a model came from [`Calibration::quantised`].
-pub fn is_written_by_seggate(model: &Onnx) -> bool {
-    model.constants_of(&DataType::Int8).iter().any(|name| name.starts_with(PREFIX))
-}
