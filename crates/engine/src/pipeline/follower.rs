@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use seggate_vision::error::Result;
 use seggate_vision::warning::{self, Warning};
-use seggate_vision::{Instance, Looks, MAX_CLASSES, Observation, Steadier, Tracker};
+use seggate_vision::{CameraMotion, Instance, Looks, MAX_CLASSES, Observation, Steadier, Tracker};
 
 use super::admission::LongRunSlot;
 use super::frame::{FrameSource, TrackedFrame};
@@ -52,7 +52,11 @@ impl Follower {
         }
         let retry = RetryPolicy::for_slot(&segmenter.limits, slot);
         let runner = Runner::with_other_models(segmenter, with_weak, others, retry, request_id)?;
-        let tracker = Mutex::new(if options.hides() { Tracker::trusting() } else { Tracker::default() });
+        let tracker = Mutex::new(match options.camera_motion {
+            _ if options.hides() => Tracker::trusting(),
+            CameraMotion::None => Tracker::for_fixed_camera(),
+            CameraMotion::Shake | CameraMotion::Pan => Tracker::default(),
+        });
         let steadier = Mutex::new(Steadier::new(options.camera_motion));
         Ok(Arc::new(Self { options: options.clone(), runner, tracker, steadier }))
     }

@@ -29,6 +29,8 @@ pub struct Odometer {
     key_frames: Vec<KeyFrame>,
     /// From scene space to the latest frame, in the thumbnail's pixels.
     pose: Similarity,
+    /// How the pose changed in the latest frame that could be placed.
+    step: Similarity,
     /// Whether the latest frame that could be placed had another pose than the one before it.
     is_moving: bool,
     /// The video time, in seconds, at which a new key frame is taken unless the one in use regains good support.
@@ -55,6 +57,7 @@ impl Odometer {
         let is_good = bearing.as_ref().is_some_and(|bearing| bearing.support >= GOOD_SUPPORT);
         if let Some(Bearing { pose, .. }) = bearing {
             self.is_moving = pose != self.pose;
+            self.step = self.pose.change_to(pose);
             self.pose = pose;
         }
         if is_good {
@@ -79,7 +82,7 @@ impl Odometer {
     fn locate(&mut self, thumbnail: &Thumbnail) -> Option<Bearing> {
         self.frames += 1;
         let older = self.frames.checked_rem(self.key_frames.len().checked_sub(1)?);
-        let by_latest = || self.key_frames.last()?.locate(thumbnail, self.pose);
+        let by_latest = || self.locate_by_latest(thumbnail);
         let by_older = older.and_then(|index| {
             let key_frame = &self.key_frames[index];
             let bearing = key_frame.locate(thumbnail, key_frame.pose)?;
@@ -99,6 +102,18 @@ impl Odometer {
         }
         self.key_frames.truncate(index + 1);
         Some(bearing)
+    }
+
+    /// One step can take a fast view beyond the reach of the key frame's search. So if the view is not found near its
+    /// last pose, it is looked for where another such step leads.
+    fn locate_by_latest(&self, thumbnail: &Thumbnail) -> Option<Bearing> {
+        let key_frame = self.key_frames.last()?;
+        let is_good = |bearing: &Bearing| bearing.support >= GOOD_SUPPORT;
+        let near = key_frame.locate(thumbnail, self.pose);
+        if !self.is_moving || near.as_ref().is_some_and(is_good) {
+            return near;
+        }
+        key_frame.locate(thumbnail, self.pose.then(self.step)).filter(is_good).or(near)
     }
 
     fn has_left_key_frame(&self, thumbnail: &Thumbnail) -> bool {

@@ -78,6 +78,17 @@ fn a_pan_is_followed_far_beyond_the_first_view() {
 }
 
 #[test]
+fn a_fast_view_is_placed_in_every_frame() {
+    for [x, y] in [[63.0, 0.0], [0.0, -50.0]] {
+        let mut odometer = Odometer::default();
+        for index in 0..8 {
+            let pose = Similarity::STILL.shifted([x * index as f32, y * index as f32]);
+            assert_near(odometer.follow(f64::from(index) / 10.0, filmed(pose), &[], false), pose, 3.0);
+        }
+    }
+}
+
+#[test]
 fn a_fixed_camera_stays_still_through_noise_and_a_lorry_that_fills_the_view() {
     let (mut odometer, mut rng) = (Odometer::default(), fastrand::Rng::with_seed(26));
     for index in 0..40 {

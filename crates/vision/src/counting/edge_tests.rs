@@ -36,6 +36,34 @@ fn a_line_counts_what_goes_through_the_frame_however_near_an_edge_it_lies() {
 }
 
 #[test]
+fn a_line_near_an_edge_counts_a_fast_object_that_is_never_seen_at_that_edge() {
+    for (step, start) in [45, 70].into_iter().flat_map(|step| (-200..-130).map(move |start| (step, start))) {
+        let through = || (start..520).step_by(step).map(|position| position as f32);
+        for at in [0.0, 5.0, 30.0] {
+            for x in [at, 320.0 - at] {
+                let down = [[x, 0.0], [x, 240.0]];
+                assert_eq!(crossings(down, through().map(|x| [x, 120.0])), [0, 1], "{step} from {start} at x {x}");
+                assert_eq!(crossings(down, through().rev().map(|x| [x, 120.0])), [1, 0], "{step} to {start} at x {x}");
+            }
+            for y in [at, 240.0 - at] {
+                let across = [[0.0, y], [320.0, y]];
+                assert_eq!(crossings(across, through().map(|y| [160.0, y])), [1, 0], "{step} from {start} at y {y}");
+            }
+        }
+    }
+}
+
+#[test]
+fn neither_a_box_that_jumps_in_size_nor_one_that_was_hidden_is_taken_to_be_fast() {
+    let with_foot_at =
+        |y2| vec![Observation { rect: Rect { x1: 150.0, y1: 60.0, x2: 180.0, y2 }, ..observation(1, [0.0; 2]) }];
+    let frames = [vec![], with_foot_at(200.0)].into_iter().chain(vec![with_foot_at(120.0); 20]);
+    assert_eq!(count_with(vec![line([[0.0, 230.0], [320.0, 230.0]])], Vec::new(), frames).0.crossings(0), [0, 0]);
+    let way = [[150.0, 120.0]; 10].into_iter().chain([OUT_OF_SIGHT; 15]).chain([[250.0, 120.0], OUT_OF_SIGHT]);
+    assert_eq!(crossings([[310.0, 0.0], [310.0, 240.0]], way), [0, 0]);
+}
+
+#[test]
 fn an_object_that_only_stands_at_an_edge_crosses_no_line_there() {
     let now_and_then_seen = |centre| [OUT_OF_SIGHT; 3].into_iter().chain([centre; 20]).chain([OUT_OF_SIGHT; 30]);
     assert_eq!(crossings([[5.0, 0.0], [5.0, 240.0]], now_and_then_seen([20.0, 120.0])), [0, 0]);

@@ -40,13 +40,16 @@ impl Tally {
         // The first frame after an outage is like a video's first: what it shows has not just come into view.
         let is_first_frame = self.latest.is_none_or(|(latest, _)| latest.outages != frame.outages);
         let mut progress = if is_first_frame { self.end_tracks(Ending::Outage) } else { Progress::default() };
-        self.latest = Some((frame, camera));
+        let previous_frame = self.latest.replace((frame, camera)).map(|(previous, _)| previous.index);
         let (moment, to_scene) = (Moment { frame: frame.index, time: frame.time }, camera.change_to(Similarity::STILL));
         self.settled.zones.iter_mut().for_each(|zone| zone.inside = 0);
         for observation in observations {
-            let ground_point = GroundPoint::of(observation.rect, frame.size, to_scene, moment);
+            let mut ground_point = GroundPoint::of(observation.rect, frame.size, to_scene, moment);
             let new = || Track::new(ground_point, is_first_frame, &self.lines, &self.dwell_times);
             let track = self.tracks.entry(observation.track.serial).or_insert_with(new);
+            if previous_frame.is_some_and(|previous| track.was_seen_in(previous)) {
+                ground_point = track.allow_for_speed(ground_point, &self.lines);
+            }
             track.vote(observation, ground_point);
             track.step(ground_point, &self.lines, &self.zones);
             progress.events.extend(track.release());

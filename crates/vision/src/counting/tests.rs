@@ -79,13 +79,13 @@ fn one_that_crosses_before_the_model_is_sure_of_it_counts_if_its_track_lasts() {
 #[test]
 fn one_that_crosses_while_it_is_hidden_counts_and_a_false_track_does_not() {
     assert_eq!(crossings(100.0, walk(20.0, 70.0).chain([f32::NAN; 15]).chain([130.0])), [0, 1]);
-    assert_eq!(crossings(100.0, [60.0, 80.0, 140.0]), [0, 0]);
+    assert_eq!(crossings(100.0, [80.0, 140.0]), [0, 0]);
     assert_eq!(crossings(100.0, [88.0, 90.0, 110.0, 112.0, 112.0]), [0, 0]);
 }
 
 #[test]
 fn a_fast_object_counts_though_it_is_in_view_only_briefly() {
-    for (frames, step) in [(8, 40.0), (6, 20.0), (4, 60.0)] {
+    for (frames, step) in [(8, 40.0), (6, 20.0), (4, 60.0), (3, 100.0)] {
         let mut counter = Counter::new(vec![door()], Vec::new(), &[]);
         for index in 0..frames {
             let frame = CountedFrame { time: index as f64 / 30.0, ..frame_at(index) };

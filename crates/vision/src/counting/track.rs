@@ -11,12 +11,11 @@ use super::progress::{Event, EventKind, Progress, TrackRecord};
 use crate::camera::distance;
 use crate::tracking::MAX_LOST_SECONDS;
 
-/// A track counts once it has been reported in a few frames over some time, or in many frames.
+/// A track counts once it has been reported in a few frames over some time, or in many frames. A fast object is in view
+/// only briefly, so a few frames are also enough if it has moved by its own size.
 const FEW_FRAMES: u32 = 3;
 const SOME_SECONDS: f64 = 0.5;
 const MANY_FRAMES: u32 = 10;
-/// A fast object is in view only briefly. Its track counts after so many frames, if it has moved by its own size.
-const FRAMES_IF_FAST: u32 = 4;
 /// The classes that are asked for must have at least this share of a track's votes.
 const MIN_VOTE_SHARE: f32 = 0.05;
 /// A track whose mean confidence is below this must be reported in half of its frames. Otherwise it is a pattern that
@@ -29,6 +28,8 @@ const MAX_HELD_EVENTS: usize = 1000;
 pub struct Track {
     id: Option<u64>,
     first_time: f64,
+    /// Whether the track began in the video's first frame.
+    was_there_at_start: bool,
     /// Where the track first had an id or a reported detection.
     first_vote: Option<GroundPoint>,
     last: GroundPoint,
@@ -73,6 +74,7 @@ impl Track {
         Self {
             id: None,
             first_time: first.moment.time,
+            was_there_at_start: is_first_frame,
             first_vote: None,
             last: first,
             frames: 0,
@@ -85,6 +87,20 @@ impl Track {
             lines: lines.iter().map(|line| (LinePassage::new(line, first, is_first_frame), [0; 2])).collect(),
             zones: dwell_times.iter().map(zone).collect(),
         }
+    }
+
+    /// A fast object's first and last boxes may lie a whole step from the edge that it comes or goes through. `now`
+    /// must be from the frame after the track's last, and is given back with the edge that its next step would reach.
+    pub fn allow_for_speed(&mut self, now: GroundPoint, lines: &[Line]) -> GroundPoint {
+        let is_second_sighting = self.last.moment.time == self.first_time;
+        if is_second_sighting {
+            let first = self.last.heading_away_from(now);
+            for ((passage, _), line) in self.lines.iter_mut().zip(lines) {
+                *passage = LinePassage::new(line, first, self.was_there_at_start);
+                passage.step(line, first);
+            }
+        }
+        now.heading_away_from(self.last)
     }
 
     pub fn vote(&mut self, observation: &Observation, now: GroundPoint) {
@@ -102,8 +118,7 @@ impl Track {
             *self.votes.entry(observation.class_id).or_default() += observation.confidence;
         }
         let has_lasted = self.reported_frames >= FEW_FRAMES && seconds >= SOME_SECONDS - 1e-6;
-        let is_fast =
-            self.reported_frames >= FRAMES_IF_FAST && distance(first.foot, now.foot) >= now.size.max(first.size);
+        let is_fast = self.reported_frames >= FEW_FRAMES && distance(first.foot, now.foot) >= now.size.max(first.size);
         let is_wanted = self.votes.values().sum::<f32>() >= MIN_VOTE_SHARE * self.all_votes;
         let flickers = self.reported_frames < self.frames.div_ceil(2) && self.all_votes < FAINT * self.frames as f32;
         self.counts |= self.id.is_some() && is_wanted && (has_lasted || is_fast || self.reported_frames >= MANY_FRAMES);

@@ -8,6 +8,10 @@ use crate::camera::Thumbnail;
 /// Two frames show different scenes if their colours are further apart than this, and their patterns correlate less.
 const CUT_COLOUR_DISTANCE: f32 = 0.5;
 const CUT_CORRELATION: f32 = 0.5;
+/// A pixel is a detail if it differs from its picture's median by more than so many grey levels.
+const DETAIL_CONTRAST: u8 = 4;
+/// A blank frame has detail in less than this share of its pixels, which leaves room for a burnt-in stamp.
+const BLANK: f32 = 0.05;
 /// Only grey levels in this range measure the light, because darker and brighter ones are clipped.
 const UNCLIPPED: std::ops::Range<u8> = 8..250;
 /// A smaller change of brightness between two frames is noise, or so slow that the tracks' colours follow it.
@@ -35,6 +39,7 @@ impl Lighting {
     }
 
     /// Takes the next frame, which comes `seconds` after the last, and says whether there is a cut between the two.
+    /// A flash or a blackout shows no scene, so the frame that follows it is compared with the one before it.
     pub fn is_cut(&mut self, seconds: f32, scene: &Swatch, thumbnail: &Thumbnail) -> bool {
         let [.., pattern] = &thumbnail.levels;
         let view_at = |gain| View { pattern: pattern.clone(), colours: Appearance::of(scene, gain), gain };
@@ -46,9 +51,25 @@ impl Lighting {
         let now = view_at((faded / brightening(&before.pattern, pattern)).clamp(1.0 / MAX_GAIN, MAX_GAIN));
         let is_cut = before.colours.distance(&now.colours) > CUT_COLOUR_DISTANCE
             && correlation(&before.pattern, pattern) < CUT_CORRELATION;
+        if is_cut && goes_blank(&before.pattern, pattern) {
+            self.previous = Some(before);
+            return false;
+        }
         self.previous = Some(if is_cut { view_at(1.0) } else { now });
         is_cut
     }
+}
+
+/// Small objects on a plain ground are little detail too, so the view must also lose most of the detail that it had.
+fn goes_blank(before: &GrayImage, after: &GrayImage) -> bool {
+    share_of_detail(after) < BLANK.min(share_of_detail(before) / 2.0)
+}
+
+fn share_of_detail(pattern: &GrayImage) -> f32 {
+    let mut levels = pattern.to_vec();
+    levels.sort_unstable();
+    let Some(median) = levels.get(levels.len() / 2) else { return 0.0 };
+    levels.iter().filter(|level| level.abs_diff(*median) > DETAIL_CONTRAST).count() as f32 / levels.len() as f32
 }
 
 /// By what factor most of the view has become brighter. A median is not swayed by what moves through the view.

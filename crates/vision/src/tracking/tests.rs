@@ -155,6 +155,47 @@ fn an_object_in_the_same_place_is_another_after_a_cut_or_with_another_class_and_
     }
 }
 
+/// Random squares in shades of one colour, shifted to the left by `pan` pixels.
+fn patchwork(colour: [u8; 3], pan: u32) -> Picture {
+    Picture(RgbImage::from_fn(320, 240, |x, y| {
+        let seed = u64::from((x + pan) / 12 * 100 + y / 12) + (u64::from(colour[0]) << 32);
+        let shade = fastrand::Rng::with_seed(seed).u8(..150);
+        Rgb(colour.map(|level| level / 2 + shade))
+    }))
+}
+
+#[test]
+fn a_pan_is_followed_through_blank_frames_unless_another_scene_comes_after_them() {
+    for (level, has_stamp, next_scene, shift) in
+        [(0, false, RED, -24.0), (255, false, RED, -24.0), (0, true, RED, -24.0), (0, false, BLUE, 0.0)]
+    {
+        let is_stamp = |x, y| has_stamp && x < 80 && y < 12;
+        let blank = Picture(RgbImage::from_fn(320, 240, |x, y| Rgb([if is_stamp(x, y) { 128 } else { level }; 3])));
+        let before = [0, 4, 8, 12].map(|pan| patchwork(RED, pan));
+        let mut tracker = Tracker::default();
+        for (frame, picture) in (0..).zip(before.iter().chain([&blank, &blank, &patchwork(next_scene, 24)])) {
+            follow(&mut tracker, f64::from(frame) / 10.0, picture, &[]);
+        }
+        assert!((tracker.camera.point([0.0; 2])[0] - shift).abs() < 1.0, "{level}, {has_stamp}: {:?}", tracker.camera);
+    }
+}
+
+#[test]
+fn a_flash_over_a_plain_ground_ends_no_track() {
+    let mut tracker = Tracker::default();
+    ids(&mut tracker, 0.0, &[(50.0, BLUE, 0.9), (300.0, [200; 3], 0.9)]);
+    follow(&mut tracker, 0.1, &Picture(RgbImage::from_pixel(SIZE.width, SIZE.height, Rgb([255; 3]))), &[]);
+    assert_eq!(ids(&mut tracker, 0.2, &[(50.0, BLUE, 0.9), (300.0, [200; 3], 0.9)]), [Some(1), Some(2)]);
+}
+
+#[test]
+fn a_tracker_for_a_fixed_camera_takes_no_motion_from_the_view() {
+    let mut tracker = Tracker::for_fixed_camera();
+    follow(&mut tracker, 0.0, &patchwork(RED, 0), &[]);
+    follow(&mut tracker, 0.1, &patchwork(RED, 4), &[]);
+    assert_eq!(tracker.camera, Similarity::STILL);
+}
+
 #[test]
 fn in_a_heap_each_track_is_compared_in_full_with_a_few_and_still_finds_its_own() {
     let compared = Cell::new(0);

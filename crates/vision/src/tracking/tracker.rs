@@ -26,6 +26,8 @@ const MANY_UNFOLLOWED: u64 = 3;
 pub struct Tracker {
     /// Whether every track is taken to be real, however low its confidence.
     trusts_all: bool,
+    /// Whether the camera is taken to be at rest, whatever the view does.
+    is_camera_fixed: bool,
     tracks: Vec<Track>,
     /// The time of the latest frame.
     time: Option<f64>,
@@ -63,6 +65,11 @@ impl Tracker {
     /// A tracker with no probation, for when a false track does less harm than a missed one.
     pub fn trusting() -> Self {
         Self { trusts_all: true, ..Self::default() }
+    }
+
+    /// A tracker that takes no motion from the background.
+    pub fn for_fixed_camera() -> Self {
+        Self { is_camera_fixed: true, ..Self::default() }
     }
 
     /// Takes the number of outages that a live stream has had before the next frame. Anything may have happened during
@@ -161,6 +168,9 @@ impl Tracker {
     fn follow_camera(&mut self, time: f64, thumbnail: Thumbnail, instances: &[Instance], is_cut: bool) -> Similarity {
         if is_cut {
             self.end_tracks();
+        }
+        if self.is_camera_fixed {
+            return Similarity::STILL;
         }
         let objects: Vec<Rect> = instances.iter().map(|instance| instance.rect).collect();
         let camera = self.odometer.follow(time, thumbnail, &objects, is_cut);
