@@ -23,7 +23,7 @@ pub use cli::run;
 /// What crates/python builds on. Any release may change it.
 #[doc(hidden)]
 pub mod embedding {
-    pub use crate::cli::keywords::{keyword_names, open_model};
+    pub use crate::cli::keywords::{keyword_names, open_model, path_keyword_names};
     pub use crate::cli::run_with;
     pub use crate::runs::embedded::{Embedded, Found, StillSource};
 }

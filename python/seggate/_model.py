@@ -8,6 +8,7 @@ import json
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from seggate import _native
@@ -15,6 +16,7 @@ from seggate._result import Result
 from seggate._sources import Channels, Source, check_channels, is_one_picture, to_native
 
 _setting_names = functools.cache(_native.setting_names)
+_path_setting_names = functools.cache(_native.path_setting_names)
 _option_names = functools.cache(_native.option_names)
 
 
@@ -22,19 +24,22 @@ class Model:
     """An ONNX file, its URL or an official name; or with `backend`, the name of a model on that server.
 
     The other keywords are the flags of `seggate predict`, with underscores. Those that are options, such as `conf`,
-    become the defaults of every call. `channels` is the order of colours in arrays. Threads may share a model.
+    become the defaults of every call. `channels` is the order of colours in arrays. `max_videos` is how many
+    videos may be streamed at once, by default 4. Threads may share a model.
     """
 
     def __init__(
-        self, model: str | os.PathLike[str] | None = None, *, channels: Channels | None = None, **settings: Any
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        channels: Channels | None = None,
+        max_videos: int | None = None,
+        **settings: Any,
     ) -> None:
         self._channels = check_channels(channels)
-        text = _as_json({"model": model, **settings}, _setting_names())
-        # A copy in another process may have another working folder.
-        self._settings: dict[str, Any] = json.loads(text)
-        if model is not None and self._settings.get("backend") is None and os.path.exists(model):
-            self._settings["model"] = os.path.abspath(model)
-        self._open: _native.Engine | None = _native.Engine(text)
+        text = _as_json({"model": model, "max_videos": max_videos, **settings}, _setting_names())
+        self._settings = _with_absolute_paths(json.loads(text))
+        self._open: _native.Engine | None = _native.Engine(json.dumps(self._settings))
 
     @property
     def class_names(self) -> list[str]:
@@ -49,7 +54,7 @@ class Model:
     def stream(
         self, source: Source | Iterable[Source], *, channels: Channels | None = None, **options: Any
     ) -> Iterator[Result]:
-        """Segments an iterable of pictures, a folder, a video or a live stream, in order and with several in flight.
+        """Segments an iterable or a folder of pictures, a video or a live stream, in order and several at once.
 
         The frames of a video or a live stream are also tracked and counted. The first failure ends the stream.
         """
@@ -117,6 +122,19 @@ def _results(found: Iterator[_native.Found]) -> Iterator[Result]:
     finally:
         # A traceback keeps this frame alive, and with it a video's ffmpeg.
         del found
+
+
+def _with_absolute_paths(settings: dict[str, Any]) -> dict[str, Any]:
+    """The working folder may change, and a pickled copy may have another."""
+
+    def is_file(name: str, value: Any) -> bool:
+        is_path = name in _path_setting_names() or (name == "model" and settings.get("backend") is None)
+        if not (is_path and isinstance(value, str)):
+            return False
+        # A program's bare name is looked up in PATH, whatever lies in the working folder.
+        return os.path.isfile(value) and (name != "ffmpeg" or os.sep in value)
+
+    return {name: str(Path(value).absolute()) if is_file(name, value) else value for name, value in settings.items()}
 
 
 def _as_json(keywords: Mapping[str, Any], names: Sequence[str]) -> str:

@@ -1,7 +1,10 @@
 //! The flags that open a model, as the keywords of a program that embeds seggate.
 
+use std::any::TypeId;
+use std::path::PathBuf;
+
 use anyhow::Result;
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, FromArgMatches, Parser, value_parser};
 use seggate_engine::options::as_query_text;
 use seggate_vision::error::{Code, Error};
 use serde_json::{Map, Value};
@@ -10,8 +13,6 @@ use super::flags::{FontFlag, SegmenterFlags, VideoFlags};
 use super::option_flags::AllOptions;
 use crate::runs::embedded::Embedded;
 
-/// How many videos a program may stream at once from one model.
-const VIDEOS: usize = 4;
 /// The flags for printing and for storing results, which such a program does itself.
 const UNUSED: [&str; 3] = ["log-format", "format", "overlay"];
 /// Only these flags are also read from their variables. They say where things are, and change no result.
@@ -28,6 +29,9 @@ struct Keywords {
     video: VideoFlags,
     #[arg(long)]
     trust_cameras: bool,
+    /// Each video has an equal share of the memory, so a much higher default would leave no room for 4K frames.
+    #[arg(long, value_name = "COUNT", default_value_t = 4, value_parser = value_parser!(u16).range(1..))]
+    max_videos: u16,
 }
 
 fn command() -> Command {
@@ -38,9 +42,18 @@ fn command() -> Command {
 
 /// The keywords that [`open_model`] takes.
 pub fn keyword_names() -> Vec<String> {
+    names_of(|_| true)
+}
+
+/// The keywords whose values are paths.
+pub fn path_keyword_names() -> Vec<String> {
+    names_of(|flag| flag.get_value_parser().type_id() == TypeId::of::<PathBuf>())
+}
+
+fn names_of(is_wanted: impl Fn(&clap::Arg) -> bool) -> Vec<String> {
     let command = command();
-    let flags = command.get_arguments().filter_map(clap::Arg::get_long).filter(|long| !UNUSED.contains(long));
-    flags.map(|long| long.replace('-', "_")).collect()
+    let flags = command.get_arguments().filter(|flag| is_wanted(flag)).filter_map(clap::Arg::get_long);
+    flags.filter(|long| !UNUSED.contains(long)).map(|long| long.replace('-', "_")).collect()
 }
 
 /// A wrong keyword gives an [`Error`] with the code `bad_option`. A null is as good as no keyword.
@@ -58,9 +71,9 @@ pub async fn open_model(keywords: Map<String, Value>) -> Result<Embedded> {
     };
     let arguments: Vec<String> = keywords.iter().filter_map(argument).collect();
     let parsed = command.try_get_matches_from(arguments).and_then(|matches| Keywords::from_arg_matches(&matches));
-    let Keywords { segmenter, font, video, trust_cameras } = parsed.map_err(with_keywords)?;
+    let Keywords { segmenter, font, video, trust_cameras, max_videos } = parsed.map_err(with_keywords)?;
     let fonts = font.fonts()?;
-    let segmenter = segmenter.open(VIDEOS, Vec::new()).await?;
+    let segmenter = segmenter.open(max_videos.into(), Vec::new()).await?;
     Ok(Embedded::new(video.tools(&segmenter, fonts), trust_cameras))
 }
 

@@ -67,6 +67,17 @@ class Errors(TestCase):
                     demo()(source, **options)
                 self.assertEqual(vars(raised.exception)["code"], code)
 
+    def test_a_path_that_gives_no_picture_is_named(self) -> None:
+        with self.assertRaisesRegex(FileNotFoundError, f"no pictures in {self.folder}$"):
+            demo().stream(self.folder)
+        self.clip()
+        with self.assertRaisesRegex(FileNotFoundError, "each of its videos"):
+            demo().stream(self.folder)
+        with self.assertRaisesRegex(ValueError, f"{self.folder} is a folder.*`stream`"):
+            demo()(self.folder)
+        with self.assertRaisesRegex(FileNotFoundError, "missing.mp4"):
+            demo().stream(self.folder / "missing.mp4")
+
     def test_a_file_that_is_no_model_is_named(self) -> None:
         (self.folder / "junk.onnx").write_text("no model")
         with self.assertRaisesRegex((seggate.Error, ValueError), "junk"):

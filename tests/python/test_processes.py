@@ -1,5 +1,6 @@
 """Threads, signals, pickles, forks and the interpreter's end."""
 
+import contextlib
 import pickle
 import signal
 import socket
@@ -53,6 +54,15 @@ class Processes(TestCase):
         self.assertLess(len(pickled), 1000)
         with pickle.loads(pickled) as copy:
             self.assertEqual(detections(copy(RGB[..., ::-1])), detections(demo()(PICTURE, classes="star")))
+
+    def test_a_pickle_finds_its_files_from_another_folder(self) -> None:
+        names = [f"shape{index}" for index, _ in enumerate(demo().class_names)]
+        (self.folder / "labels.txt").write_text("\n".join(names))
+        (self.folder / "best.onnx").write_bytes(DEMO.read_bytes())
+        with contextlib.chdir(self.folder), seggate.Model("best.onnx", labels="labels.txt") as model:
+            pickled = pickle.dumps(model)
+        with pickle.loads(pickled) as copy:
+            self.assertEqual(copy.class_names, names)
 
     def test_an_error_keeps_its_code_in_a_pickle(self) -> None:
         with self.assertRaises(FileNotFoundError) as raised:

@@ -89,6 +89,12 @@ class Streams(TestCase):
         self.assertGreater(len(rows), 0)
         self.assertEqual(sum(len(result.events) for result in results), len(rows))
 
+    def test_max_videos_are_streamed_at_once(self) -> None:
+        clip = self.clip()
+        with seggate.Model(DEMO, max_videos=5, max_running=1) as model:
+            streams = [model.stream(clip) for _ in range(5)]
+            self.assertEqual([next(results).frame for results in streams], [0] * 5)
+
     def test_a_video_s_frame_is_hidden_too(self) -> None:
         clip = self.clip()
         [shown] = demo().stream(clip, end=0.1)

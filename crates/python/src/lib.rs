@@ -31,6 +31,12 @@ mod _native {
         seggate::embedding::keyword_names()
     }
 
+    /// Those of a model's keywords whose values are paths.
+    #[pyfunction]
+    fn path_setting_names() -> Vec<String> {
+        seggate::embedding::path_keyword_names()
+    }
+
     /// The keywords of a call. A result's methods take the place of `format` and `overlay`.
     #[pyfunction]
     fn option_names() -> Vec<&'static str> {

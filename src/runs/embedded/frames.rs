@@ -23,7 +23,8 @@ pub type Results = BoxStream<'static, Result<Found>>;
 pub async fn of_file(tools: Tools, file: Location, options: Arc<Options>) -> Result<Results> {
     let (name, original) = (file.to_string(), file.path().to_owned());
     let mut source = SourceFile::new(name.clone(), file, None);
-    let clip = Clip::open(&tools.ffmpeg, source.local_path().await?, &original).await?;
+    let named = |why: Error| why.code.because(format!("{name}: {why}"));
+    let clip = Clip::open(&tools.ffmpeg, source.local_path().await.map_err(named)?, &original).await.map_err(named)?;
     let results = start(tools, &name, Footage::File(clip.into()), options).await?;
     // The copy of a video from a bucket must last as long as its frames are read.
     Ok(results.inspect(move |_| _ = &source).boxed())
@@ -43,7 +44,11 @@ pub async fn of_camera(
 
 async fn start(tools: Tools, name: &str, footage: Footage, options: Arc<Options>) -> Result<Results> {
     let is_file = matches!(footage, Footage::File(_));
-    let slot = tools.segmenter.wait_for_long_run_slot().await?;
+    let slot = tools.segmenter.wait_for_long_run_slot().await.map_err(|busy| {
+        let limit = tools.segmenter.limits.videos;
+        busy.code
+            .because(format!("this model's videos are at their limit of {limit}; close a stream, or raise max_videos"))
+    })?;
     let run = FileRun { tools: &tools, options: &options, request_id: REQUEST_ID, purpose: Purpose::Stream };
     let video = Video { is_drawn_later: true, ..run.wire(name, footage, slot, None, CountLog::Nowhere)? };
     let (results, receiver) = mpsc::channel(1);

@@ -15,7 +15,7 @@ use seggate_engine::options::{Delivery, Format, Options};
 use seggate_engine::pipeline::RetryPolicy;
 use seggate_engine::tasks::stopped;
 use seggate_vision::Size;
-use seggate_vision::error::Result;
+use seggate_vision::error::{Code, Result};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::predict::{Find, Search};
@@ -67,14 +67,20 @@ impl Embedded {
         if let Some(address) = StreamAddress::recognise(&path.to_string_lossy()) {
             return frames::of_camera(self.tools, address, self.trusts_cameras, options).await;
         }
-        let search =
-            Search { paths: vec![location::parse(path)?], outputs: Location::on_disk("outputs"), dataset: None };
+        let source = location::parse(path)?;
+        let search = Search { paths: vec![source.clone()], outputs: Location::on_disk("outputs"), dataset: None };
         let mut finds = search.finds(stream::empty().boxed());
-        let first = match finds.next().await {
-            Some(Find::Video(video)) if video.named => {
-                return frames::of_file(self.tools, video.location, options).await;
+        let mut advice = "";
+        let first = loop {
+            match finds.next().await {
+                Some(Find::Video(video)) if video.named => {
+                    return frames::of_file(self.tools, video.location, options).await;
+                }
+                Some(Find::Video(_)) => advice = "; give each of its videos to `stream` by its own path",
+                Some(Find::EarlierResult) => {}
+                Some(picture) => break picture,
+                None => return Err(Code::FileNotFound.because(format!("there are no pictures in {source}{advice}"))),
             }
-            first => first,
         };
         let in_flight = self.pictures_in_flight();
         let start = move |find| {
@@ -88,7 +94,7 @@ impl Embedded {
             let task = AbortOnDropHandle::new(tokio::spawn(segment));
             std::future::ready(Some(async { task.await.map_err(stopped)? }))
         };
-        Ok(stream::iter(first).chain(finds).filter_map(start).buffered(in_flight).boxed())
+        Ok(stream::iter([first]).chain(finds).filter_map(start).buffered(in_flight).boxed())
     }
 
     /// Gives back what model servers hold for this process, such as shared memory.

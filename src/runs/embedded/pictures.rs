@@ -8,7 +8,7 @@ use bytes::Bytes;
 use seggate_engine::options::{Delivery, Options};
 use seggate_engine::pipeline::{Input, Needs, Outcome, Prepare, Source};
 use seggate_vision::Picture;
-use seggate_vision::error::{Result, unreadable};
+use seggate_vision::error::{Code, Result, unreadable};
 use seggate_vision::geo::Sidecars;
 
 use super::found::{Found, Pixels, REQUEST_ID};
@@ -27,6 +27,10 @@ enum Origin {
 impl StillSource {
     /// A path on a disk, or an `s3://` address.
     pub fn path(path: PathBuf) -> Result<Self> {
+        if path.is_dir() {
+            let advice = "give its path alone to `stream`";
+            return Err(Code::BadRequest.because(format!("{} is a folder; {advice}", path.display())));
+        }
         super::location::parse(path).map(Self::at)
     }
 
