@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use seggate_engine::options::{Delivery, Format, Options};
 use seggate_engine::pipeline::{Frame, LongRunSlot, Segmenter};
-use seggate_vision::codec::{Header, Levels, MAX_SIDE};
+use seggate_vision::codec::{FaintAlpha, Header, Levels, MAX_SIDE};
 use seggate_vision::error::{Code, Error, Result};
 use seggate_vision::geo::PixelSidecars;
 use seggate_vision::{FramePixels, Picture, Size};
@@ -52,7 +52,14 @@ impl SentFrames {
     ) -> Result<Vec<u8>> {
         let Self { tools, options, request_id } = &self;
         let segmenter = Arc::clone(&tools.segmenter);
-        let decoder = Decoder { segmenter, levels: options.levels, pictures, frames: 0, size: None };
+        let decoder = Decoder {
+            segmenter,
+            levels: options.levels,
+            faint: options.faint_alpha(),
+            pictures,
+            frames: 0,
+            size: None,
+        };
         let decode = |mut decoder: Decoder| async { Ok(decoder.next().await?.map(|frame| (frame, decoder))) };
         let frames = Frames { stream: stream::try_unfold(decoder, decode).boxed(), warnings: Arc::default() };
         let run = FileRun { tools, options, request_id, purpose: Purpose::Stream };
@@ -65,6 +72,7 @@ impl SentFrames {
 struct Decoder {
     segmenter: Arc<Segmenter>,
     levels: Levels,
+    faint: FaintAlpha,
     pictures: mpsc::Receiver<SentPicture>,
     frames: u64,
     /// The size of the first frame, which all must have.
@@ -74,8 +82,8 @@ struct Decoder {
 impl Decoder {
     async fn next(&mut self) -> Result<Option<Frame>> {
         let Some(SentPicture { file, time }) = self.pictures.recv().await else { return Ok(None) };
-        let (segmenter, levels) = (Arc::clone(&self.segmenter), self.levels);
-        let picture = self.segmenter.on_worker(move || decode(&file, levels, &segmenter)).await?;
+        let (segmenter, levels, faint) = (Arc::clone(&self.segmenter), self.levels, self.faint);
+        let picture = self.segmenter.on_worker(move || decode(&file, levels, faint, &segmenter)).await?;
         let (size, first) = (picture.size(), *self.size.get_or_insert(picture.size()));
         if size != first {
             return Err(Code::BadRequest.because(format!("a frame has {size}, and all must have the first's {first}")));
@@ -87,7 +95,7 @@ impl Decoder {
 }
 
 /// This blocks.
-fn decode(file: &[u8], levels: Levels, segmenter: &Segmenter) -> Result<Picture> {
+fn decode(file: &[u8], levels: Levels, faint: FaintAlpha, segmenter: &Segmenter) -> Result<Picture> {
     let header = Header::read(file)?;
     let (size, limits) = (header.size, &segmenter.limits);
     let most_pixels = limits.frame_pixels().min(u64::from(limits.megapixels) * 1_000_000);
@@ -96,7 +104,7 @@ fn decode(file: &[u8], levels: Levels, segmenter: &Segmenter) -> Result<Picture>
         return Err(Code::PictureTooLarge.because(format!("a frame of {size} is over the limit of {limit}")));
     }
     let _memory = segmenter.reserve_scratch(header.decoding_bytes)?;
-    Ok(header.decode(file, &PixelSidecars::default(), levels)?.picture)
+    Ok(header.decode(file, &PixelSidecars::default(), levels, faint)?.picture)
 }
 
 /// Adds the counts so far to each frame's line, and passes the line on.

@@ -6,6 +6,7 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::Mutex;
 use seggate_engine::pipeline::Frame;
 use seggate_engine::tasks::stopped;
+use seggate_vision::codec::FaintAlpha;
 use seggate_vision::error::{Code, Result};
 use seggate_vision::warning::Warning;
 use tokio::sync::mpsc;
@@ -38,7 +39,7 @@ pub struct Frames {
 
 impl Frames {
     /// Starts decoding a clip, one frame ahead of the reader.
-    pub async fn of(ffmpeg: &Ffmpeg, clip: &Clip, tones: Tones) -> Result<Self> {
+    pub async fn of(ffmpeg: &Ffmpeg, clip: &Clip, tones: Tones, faint: FaintAlpha) -> Result<Self> {
         let Clip { video, view, canvas, .. } = clip;
         let mut command = ffmpeg.ffmpeg();
         let mut filters = view.open(ffmpeg, &mut command, &clip.path)?;
@@ -49,7 +50,7 @@ impl Frames {
         let is_mapped = video.is_hdr() && tones == Tones::Ordinary;
         let tones = is_mapped.then(|| ToneMap::new(video.transfer(), video.primaries()));
         let allows_yuv = video.is_yuv420() && !video.is_hdr() && view.alpha.is_none();
-        let format = PixelFormat { allows_yuv, alpha: view.alpha, tones };
+        let format = PixelFormat { allows_yuv, alpha: view.alpha, faint, tones };
         let conversion = Conversion { filters, format, canvas: *canvas, frame_rate: video.frame_rate() };
         let decoder = Decoder::start(ffmpeg, command, clip.version, conversion)?;
 

@@ -1,5 +1,7 @@
 //! The bytes that ffmpeg writes for a frame, and how they become opaque 8-bit RGB.
 
+use seggate_vision::codec::FaintAlpha;
+
 use super::hdr::ToneMap;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,6 +16,7 @@ pub struct PixelFormat {
     /// Whether ffmpeg may write 8-bit 4:2:0 in place of RGB, which spares it the conversion and halves the bytes.
     pub allows_yuv: bool,
     pub alpha: Option<Alpha>,
+    pub faint: FaintAlpha,
     /// The tone map for HDR. If one is set, each sample has 16 bits.
     pub tones: Option<ToneMap>,
 }
@@ -42,6 +45,7 @@ impl PixelFormat {
     pub fn to_rgb(&self, mut bytes: Vec<u8>) -> Vec<u8> {
         let sample = |pixel: &[u8], channel: usize| u16::from_le_bytes([pixel[2 * channel], pixel[2 * channel + 1]]);
         let map = |tones: &ToneMap, pixel: &[u8]| tones.map([sample(pixel, 0), sample(pixel, 1), sample(pixel, 2)]);
+        let on_white = |rgb, alpha| on_white(rgb, self.faint.apply(alpha));
         match (&self.tones, self.alpha) {
             (None, None) => {}
             (None, Some(Alpha::MayBeUnused)) if bytes.iter().skip(3).step_by(4).all(|&alpha| alpha == 0) => {

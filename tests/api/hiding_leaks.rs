@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use image::{Rgb, RgbImage, Rgba, RgbaImage};
+use image::{DynamicImage, Rgb, RgbImage, Rgba, RgbaImage};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -200,7 +200,12 @@ fn no_colour_outlasts_redaction_under_a_faint_alpha() {
         original.save(folder.path().join(name)).unwrap();
         assert!(with_demo(folder.path(), &[name, "--outputs=out", "--conf=1"]).0);
         let result = image::open(folder.path().join("out").join(name)).unwrap().into_rgba8();
-        for (before, after) in original.pixels().zip(result.pixels()).filter(|(_, after)| after.0 != [0; 4]) {
+        for (before, after) in original.pixels().zip(result.pixels()) {
+            if before[3] < 64 {
+                // A TIFF's result has no alpha.
+                assert_eq!(after.0, if name == "c.tif" { [255; 4] } else { [0; 4] }, "{name}: {before:?}");
+                continue;
+            }
             let alpha = f32::from(before[3]) / 255.0;
             let on_white = |channel: usize| f32::from(before[channel]) * alpha + 255.0 * (1.0 - alpha);
             let is_as_seen = (0..3).all(|channel| (f32::from(after[channel]) - on_white(channel)).abs() <= 1.0);
@@ -209,6 +214,67 @@ fn no_colour_outlasts_redaction_under_a_faint_alpha() {
         }
         assert_eq!(result[(7, 255)], original[(7, 255)], "{name}");
     }
+}
+
+/// Black all over, with an alpha just under a quarter on the left, and just over it on the right.
+fn faint_and_dim() -> DynamicImage {
+    RgbaImage::from_fn(128, 64, |x, _| Rgba([0, 0, 0, if x < 64 { 63 } else { 64 }])).into()
+}
+
+/// Whether a result of [`faint_and_dim`] has a trace of each half.
+fn traces(result: &RgbImage) -> [bool; 2] {
+    [16, 112].map(|x| result[(x, 32)][0] < 250)
+}
+
+#[test]
+fn only_a_run_that_hides_clears_a_faint_alpha_whatever_the_kind_of_pixel() {
+    let (gateway, picture) = (Gateway::start(&["--conf=1"]), faint_and_dim());
+    let root = gateway.path("");
+    let kinds: [(&str, DynamicImage); 6] = [
+        ("a.png", picture.to_rgba8().into()),
+        ("b.png", picture.to_rgba16().into()),
+        ("c.png", picture.to_luma_alpha8().into()),
+        ("d.png", picture.to_luma_alpha16().into()),
+        ("e.tif", picture.to_rgba16().into()),
+        ("f.tif", picture.to_rgba32f().into()),
+    ];
+    for (name, kind) in &kinds {
+        kind.save(root.join(name)).unwrap();
+        for (render, expected) in [("fill", [false, true]), ("overlay", [true, true])] {
+            let query = format!("format=png&conf=1&render={render}");
+            let reply = gateway.post(&query, fs::read(root.join(name)).unwrap());
+            assert_eq!(traces(&pixels(reply.ok("image/png"))), expected, "{name} with {render}");
+        }
+    }
+    assert!(predict(&root, &["a.png", NAMED_DEMO, "--conf=1", "--render=fill"]).0);
+    assert_eq!(traces(&image::open(root.join("outputs/a-seg.png")).unwrap().into_rgb8()), [false, true]);
+}
+
+#[test]
+#[ignore = "needs ffmpeg: run scripts/test"]
+fn only_a_run_that_hides_clears_the_faint_alpha_of_a_video_with_ffmpeg() {
+    let folder = folder(&[]);
+    faint_and_dim().save(folder.path().join("a.png")).unwrap();
+    ffmpeg(folder.path(), "-loop 1 -i a.png -frames:v 2 -c:v png a.mov");
+    for (render, result, expected) in [("fill", "a-fill.mp4", [false, true]), ("overlay", "a-seg.mp4", [true, true])] {
+        assert!(predict(&folder, &["a.mov", NAMED_DEMO, "--conf=1", &format!("--render={render}")]).0);
+        assert_eq!(traces(&frames(&folder.path().join("outputs").join(result))[1]), expected, "{render}");
+    }
+}
+
+#[test]
+fn a_layer_that_is_refused_for_its_hiding_render_says_so_and_loses_its_overlay() {
+    let folder = folder(&[]);
+    write_raster(&folder.path().join("raster.tif"), [1200, 1000], &[[0, 0]]);
+    let flags = ["raster.tif", NAMED_DEMO, "--max-megapixels=1", "--format=geojson"];
+    let results = || ["raster-seg.png", "raster.geojson"].map(|name| folder.path().join("outputs").join(name).exists());
+    assert!(predict(&folder, &flags).0);
+    assert_eq!(results(), [true, true]);
+
+    let (succeeded, lines) = predict(&folder, &[&flags[..], &["--render=fill"]].concat());
+    assert!(!succeeded);
+    assert!(lines[0].to_string().contains("; without render=fill, `seggate predict`"), "{}", lines[0]);
+    assert_eq!(results(), [false, true]);
 }
 
 #[test]

@@ -89,12 +89,12 @@ impl Predictor {
 
     /// For a picture that has failed, perhaps before [`Prepare::existing`] could withdraw its earlier result.
     pub async fn withdraw_stale(&self, picture: &PictureFile) -> Result<()> {
-        let (true, Ok(place)) = (self.results.options.hides(), picture.place()) else { return Ok(()) };
+        let (Some(suffix), Ok(place)) = (self.results.hidden_suffix(), picture.place()) else { return Ok(()) };
         let mut earlier = Vec::new();
         // A file that is refused as a whole may have had a result for each of its pages.
         let pages = (1..).map(|number| page_stem(&place, number)).take_while(|_| picture.page.is_none());
         for (stem, index) in std::iter::once(picture.stem().await?).chain(pages).zip(0..) {
-            let Some(result) = self.results.of_picture(&stem) else { break };
+            let result = self.results.location(&stem, suffix);
             if result.exists().await.map_err(Outputs::unwritable)? {
                 earlier.push(result);
             } else if index > 0 {
@@ -107,7 +107,7 @@ impl Predictor {
         // No result can be shown to match a file that cannot be read.
         let recipe = self.results.recipe(&picture.location.sha256().await.unwrap_or_default(), &self.profile);
         for result in earlier {
-            self.results.withdraw_if_stale(&result, &recipe).await?;
+            self.results.remove_if_stale(&result, &recipe).await?;
         }
         Ok(())
     }

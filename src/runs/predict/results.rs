@@ -1,14 +1,14 @@
 //! A run's files under `--outputs`: storing them, and telling which of them an earlier run has already made.
 
 use seggate_engine::models::Profile;
-use seggate_engine::options::{Format, Options};
+use seggate_engine::options::{Delivery, Format, Options};
 use seggate_vision::digest::sha256;
 use seggate_vision::error::Result;
 use seggate_vision::geo::Georeference;
 use serde_json::json;
 
 use crate::formats;
-use crate::storage::{BOXES_SUFFIX, Claim, Location, Outputs, RelativePath, ResultStore};
+use crate::storage::{BOXES_SUFFIX, Claim, Location, Outputs, PNG_SUFFIX, RelativePath, ResultStore};
 
 pub struct Results {
     pub outputs: Outputs,
@@ -52,7 +52,22 @@ impl Results {
 
     /// A hiding run that fails must not leave an overlay, or a weaker result, under the name of its own.
     pub async fn withdraw_if_stale(&self, file: &Location, recipe: &str) -> Result<()> {
-        if self.options.hides() && file.own_mark().await.is_some_and(|mark| mark.recipe != recipe) {
+        if self.options.hides() { self.remove_if_stale(file, recipe).await } else { Ok(()) }
+    }
+
+    /// What follows the stem in the name under which a hidden picture is expected, if one is.
+    pub fn hidden_suffix(&self) -> Option<&'static str> {
+        let Options { format, overlay, render, .. } = self.options;
+        // A raster's layer has an overlay beside it, although a picture's has none.
+        if (format, overlay) == (Format::Geojson, Delivery::File) {
+            return render.hides_objects().then_some(PNG_SUFFIX);
+        }
+        formats::suffix(&self.options).filter(|_| self.options.hides())
+    }
+
+    /// Removes a file that seggate has made by another recipe.
+    pub async fn remove_if_stale(&self, file: &Location, recipe: &str) -> Result<()> {
+        if file.own_mark().await.is_some_and(|mark| mark.recipe != recipe) {
             file.remove().await.map_err(Outputs::unwritable)?;
         }
         Ok(())

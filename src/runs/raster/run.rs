@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 use std::sync::Arc;
 use std::time::Instant;
 
-use seggate_engine::options::{Delivery, Format, Masks, Options};
+use seggate_engine::options::{Delivery, Options};
 use seggate_engine::pipeline::{BandSink, Findings, RasterJob, Segmentation, Timings};
 use seggate_vision::codec::{self, Encoding, Patch};
 use seggate_vision::error::{Code, Error, Result};
@@ -52,10 +52,9 @@ struct Joining<'a, W: Write, F> {
     advance: F,
 }
 
-/// Whether a raster can give what these options ask for. It is never whole in memory, and nor are its masks.
+/// Whether a raster can give what these options ask for.
 pub fn suits_rasters(options: &Options) -> bool {
-    let has_format = matches!((options.format, options.masks), (Format::Geojson, _) | (Format::Json, Masks::None));
-    has_format && !options.render.redacts() && options.zone.is_empty() && options.overlay != Delivery::Inline
+    options.changes_for_rasters().is_empty()
 }
 
 impl Raster<'_> {

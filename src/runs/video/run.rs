@@ -109,8 +109,9 @@ impl Video {
         let excerpt = Excerpt { start: start.unwrap_or(0.0), end, every: every as u64 };
         let encoder = encoder.map(|encoder| encoder.of_excerpt(excerpt));
         let painter = Painter { job: Arc::clone(&job), fonts, has_encoder: encoder.is_some(), file_id, line_fields };
+        let faint = job.options.faint_alpha();
         let (for_model, clip) = match footage {
-            Footage::File(clip) => (Frames::of(&ffmpeg, &clip, Tones::Ordinary).await?, Some(clip)),
+            Footage::File(clip) => (Frames::of(&ffmpeg, &clip, Tones::Ordinary, faint).await?, Some(clip)),
             Footage::Live(frames) => (frames, None),
         };
         let for_model = excerpt.of(for_model);
@@ -122,7 +123,7 @@ impl Video {
             None => covered_live(tracked, job.track_memory()),
             Some(clip) => {
                 let tones = encoder.as_ref().map_or(Tones::Ordinary, Encoder::tones);
-                covered(tracked, excerpt.of(Frames::of(&ffmpeg, clip, tones).await?).stream, job.track_memory())
+                covered(tracked, excerpt.of(Frames::of(&ffmpeg, clip, tones, faint).await?).stream, job.track_memory())
             }
         };
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use seggate_vision::codec::Levels;
+use seggate_vision::codec::{FaintAlpha, Levels};
 use seggate_vision::error::{Code, Result};
 use seggate_vision::{CameraMotion, ColorBy, Dwell, Line, PixelSize, Point, Render, Resize, Size, Tile, Zone};
 use serde_json::Value;
@@ -221,6 +221,10 @@ impl Options {
     /// Whether the result is a picture or a video with its objects hidden. Label files have no render.
     pub fn hides(&self) -> bool {
         self.render.hides_objects() && matches!(self.format, Format::Json | Format::Png | Format::Jpeg)
+    }
+
+    pub fn faint_alpha(&self) -> FaintAlpha {
+        if self.hides() { FaintAlpha::Cleared } else { FaintAlpha::Kept }
     }
 
     /// Whether each detection gets its size.

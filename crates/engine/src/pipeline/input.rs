@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use image::metadata::Orientation;
-use seggate_vision::codec::{Decoded, Header, IccProfile, Levels};
+use seggate_vision::codec::{Decoded, FaintAlpha, Header, IccProfile, Levels};
 use seggate_vision::error::{Code, Result, unreadable};
 use seggate_vision::geo::{Georeference, PixelSidecars, Sidecars};
 use seggate_vision::read_at::{ReadAt, StoredFile};
@@ -199,6 +199,7 @@ impl Loaded {
     pub(super) async fn decode(
         &self,
         levels: Levels,
+        faint: FaintAlpha,
         only_lines: impl FnOnce(Size) -> Option<Lines> + Send + 'static,
         permit: &Arc<Permit>,
     ) -> Result<(Upright, Duration)> {
@@ -228,7 +229,7 @@ impl Loaded {
             let is_plain = aspect == PixelAspect::SQUARE && !sidecars.may_mark_no_data();
             let (decoded, sampled_size) = match is_plain.then(|| header.sample(&bytes, levels, only_lines)).flatten() {
                 Some((decoded, size)) => (decoded, Some(size)),
-                None => (header.decode(&bytes, &sidecars, levels)?, None),
+                None => (header.decode(&bytes, &sidecars, levels, faint)?, None),
             };
             let Decoded { picture, icc_profile, warnings, orientation, data_area } = decoded;
             let size = sampled_size.unwrap_or(picture.size());

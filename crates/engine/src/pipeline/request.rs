@@ -114,7 +114,8 @@ impl ModelRequest {
 
             let tiling_rule = self.planner().tile(Kind::of(file));
             let only_lines = self.only_lines(&profile, needs, tiling_rule);
-            let (upright, decode) = file.decode(self.options.levels, only_lines, &permit).await?;
+            let (upright, decode) =
+                file.decode(self.options.levels, self.options.faint_alpha(), only_lines, &permit).await?;
             let Upright { pixels, size, aspect, icc_profile, warnings: file_warnings, georeference, data_area } =
                 upright;
             // What a mask or a no-data value marks still shows in a result, so it must be hidden too.

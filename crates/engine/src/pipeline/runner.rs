@@ -22,7 +22,7 @@ use super::request::ModelRequest;
 use super::retry::RetryPolicy;
 use super::segmenter::Segmenter;
 use crate::models::{Profile, Revision, demo_note};
-use crate::options::Options;
+use crate::options::{Delivery, Format, Masks, Options};
 use crate::tasks::{blocking, stopped};
 
 /// Where one picture comes from: an upload, a file, an address or a video.
@@ -233,13 +233,14 @@ impl Runner {
 
     async fn load(&self, source: &impl Source, needs: Needs) -> Result<Loaded> {
         let segmenter = &self.request.segmenter;
+        let with_advice = |error| with_advice_for_rasters(error, &self.request.options);
         let input = source.open().await?;
         if let Input::File(file) = &input
             && segmenter.limits.check_body(file.length()).is_err()
         {
             let file = Arc::clone(file);
             if let Some(extent) = blocking(move || Extent::of_raster(&*file)).await? {
-                self.refuse_if_too_large(extent, Kind::Picture, needs).await.map_err(with_advice_for_rasters)?;
+                self.refuse_if_too_large(extent, Kind::Picture, needs).await.map_err(with_advice)?;
             }
         }
         let mut file = input.load(segmenter).await?;
@@ -249,9 +250,8 @@ impl Runner {
         }
         if matches!(Kind::of(&file), Kind::Picture | Kind::Map) {
             let checked = self.refuse_if_too_large(file.extent(), Kind::of(&file), needs).await;
-            checked.map_err(|error| {
-                if Header::of_raster(&file.bytes()).is_some() { with_advice_for_rasters(error) } else { error }
-            })?;
+            let is_raster = || Header::of_raster(&file.bytes()).is_some();
+            checked.map_err(|error| if is_raster() { with_advice(error) } else { error })?;
         }
         Ok(file)
     }
@@ -296,8 +296,24 @@ impl Runner {
     }
 }
 
-fn with_advice_for_rasters(error: Error) -> Error {
-    error.code.because(format!("{error}; with format=geojson, `seggate predict` and /jobs take a TIFF of any size"))
+impl Options {
+    /// How these options must change to suit a raster, which is never whole in memory, and nor are its masks.
+    pub fn changes_for_rasters(&self) -> Vec<String> {
+        let has_format = matches!((self.format, self.masks), (Format::Geojson, _) | (Format::Json, Masks::None));
+        let changes = [
+            (!has_format).then(|| "with format=geojson".into()),
+            self.render.redacts().then(|| format!("without render={}", self.render)),
+            (!self.zone.is_empty()).then(|| "without a zone".into()),
+            (self.overlay == Delivery::Inline).then(|| "without overlay=inline".into()),
+        ];
+        changes.into_iter().flatten().collect()
+    }
+}
+
+fn with_advice_for_rasters(error: Error, options: &Options) -> Error {
+    let changes = options.changes_for_rasters();
+    let condition = if changes.is_empty() { String::new() } else { changes.join(" and ") + ", " };
+    error.code.because(format!("{error}; {condition}`seggate predict` and /jobs take a TIFF of any size"))
 }
 
 impl Source for Bytes {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use seggate_vision::codec::{Header, Levels};
+use seggate_vision::codec::{FaintAlpha, Header, Levels};
 use seggate_vision::digest::sha256;
 use seggate_vision::geo::PixelSidecars;
 use seggate_vision::tensor::Tensor;
@@ -63,6 +63,6 @@ pub fn read(path: &Path, input: &InputFormat) -> anyhow::Result<Tensor> {
     let file = std::fs::read(path)?;
     let header = Header::read(&file)?;
     ensure!(header.size.pixels() <= u64::from(max_megapixels) * 1_000_000, "it has over {max_megapixels} megapixels");
-    let picture = header.decode(&file, &PixelSidecars::default(), Levels::Adaptive)?.picture;
+    let picture = header.decode(&file, &PixelSidecars::default(), Levels::Adaptive, FaintAlpha::Kept)?.picture;
     Ok(input.tensor(&picture, Placement::new(Window::whole(picture.size()), input.size, Resize::Letterbox))?)
 }

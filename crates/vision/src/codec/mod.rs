@@ -10,8 +10,8 @@ mod tiff_writer;
 
 pub use colour_space::IccProfile;
 pub use decode::{
-    Decoded, Header, Levels, MAX_SIDE, Member, MemberFile, OpenFiles, Patch, RasterReader, ReadSettings, ReducedRows,
-    count_pages, looks_like_picture,
+    Decoded, FaintAlpha, Header, Levels, MAX_SIDE, Member, MemberFile, OpenFiles, Patch, RasterReader, ReadSettings,
+    ReducedRows, count_pages, looks_like_picture,
 };
 pub use encode::{Encoding, encode};
 pub use rewrite::Redacted;

@@ -6,7 +6,7 @@ use image::codecs::webp::WebPEncoder;
 use image::{DynamicImage, GenericImage, GenericImageView, ImageEncoder, ImageFormat, Pixel, Rgba};
 
 use super::colour_space::{ColourSpace, ColourTags};
-use super::decode::{FileFormat, Header};
+use super::decode::{FaintAlpha, FileFormat, Header};
 use super::encode::{Encoding, describes, encode, encoding_error};
 use super::libheif::{Codec, Libheif};
 use super::tiff_writer::{TiffPage, TiffWriter};
@@ -94,11 +94,13 @@ impl Redacted<'_> {
 /// The original in its own kind of pixel, with the painted parts laid over it.
 fn patched(mut own: DynamicImage, Redacted { picture, instances, margin, .. }: &Redacted) -> DynamicImage {
     // The model has seen the picture on white. The colour and the alpha of a pixel that is not opaque may hold far more
-    // than showed there, so a transparent pixel loses its colour, and a translucent one becomes what the model saw.
+    // than showed there, so a transparent or faint pixel loses its colour, and any other becomes what the model saw.
     for (x, y, seen) in picture.0.enumerate_pixels() {
         match own.in_bounds(x, y).then(|| own.get_pixel(x, y)[3]) {
             None | Some(u8::MAX) => {}
-            Some(0) => own.put_pixel(x, y, Rgba([0; 4])),
+            Some(alpha) if FaintAlpha::Cleared.apply(alpha) == 0 && seen.0 == [u8::MAX; 3] => {
+                own.put_pixel(x, y, Rgba([0; 4]))
+            }
             Some(_) => own.put_pixel(x, y, seen.to_rgba()),
         }
     }

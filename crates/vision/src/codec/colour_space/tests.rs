@@ -5,7 +5,7 @@ use image::{DynamicImage, ImageBuffer, ImageEncoder, Rgb};
 use moxcms::{ColorProfile, curve_from_gamma};
 
 use super::{Cicp, ColourSpace, ColourTags};
-use crate::codec::{Decoded, Header, Levels};
+use crate::codec::{Decoded, FaintAlpha, Header, Levels};
 
 fn space_of(profile: &ColorProfile) -> ColourSpace {
     ColourTags { icc: Some(profile.encode().unwrap()), cicp: None }.space()
@@ -25,7 +25,7 @@ fn decode_png(image: impl Into<DynamicImage>, icc: Vec<u8>) -> Decoded {
     let mut encoder = PngEncoder::new(&mut file);
     encoder.set_icc_profile(icc).unwrap();
     image.into().write_with_encoder(encoder).unwrap();
-    Header::read(&file).unwrap().decode(&file, &Default::default(), Levels::Full).unwrap()
+    Header::read(&file).unwrap().decode(&file, &Default::default(), Levels::Full, FaintAlpha::Kept).unwrap()
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::io::Cursor;
 use image::ImageFormat;
 use image::metadata::Orientation;
 
+use super::faint_alpha::FaintAlpha;
 use super::file_format::{FileFormat, catch_panic};
 use super::levels::Levels;
 use super::raster::{Decoded, Dimensions, Page};
@@ -98,9 +99,9 @@ impl Header {
     }
 
     /// Decodes the picture to upright RGB. `file` must be the one that this header was read from.
-    pub fn decode(self, file: &[u8], sidecars: &PixelSidecars, levels: Levels) -> Result<Decoded> {
+    pub fn decode(self, file: &[u8], sidecars: &PixelSidecars, levels: Levels, faint: FaintAlpha) -> Result<Decoded> {
         catch_panic(self.format, || {
-            let Page { raster, data_area, warning } = match self.format {
+            let Page { mut raster, data_area, warning } = match self.format {
                 FileFormat::Common(format) => {
                     Page::new(common::read(file, format, self.size, self.decoding_bytes)?, sidecars)
                 }
@@ -112,6 +113,9 @@ impl Header {
                 data_area.into_iter().chain(unmasked.flatten()).reduce(|one, other| one.intersection(&other));
             let is_upright = raster.orientation == Orientation::NoTransforms;
             let data_area = data_area.filter(|area| is_upright && area.area() < raster.size.pixels());
+            if faint == FaintAlpha::Cleared {
+                raster.clear_faint_pixels();
+            }
             let decoded = raster.into_picture(levels);
             let mut decoded = decoded.ok_or_else(|| self.format.damaged("it has too few pixels for its size"))?;
             decoded.warnings.extend(warning.into_iter().chain(self.left_out(file)));

@@ -86,7 +86,7 @@ where
     if let Some(kind) = channels.alpha {
         let first = channels.model.channel_count();
         let alphas = samples.iter().skip(first).step_by(channels.count()).map(|&alpha| alpha.into());
-        let alpha_range = alpha_range(alphas.clone().fold(0.0, f32::max), scale);
+        let alpha_range = alpha_range(samples, channels, scale);
         for (byte, alpha) in bytes.iter_mut().skip(first).step_by(channels.count()).zip(alphas) {
             *byte = if kind == Alpha::NoData { u8::from(alpha > 0.0) } else { alpha_range.level(alpha) };
         }
@@ -94,7 +94,10 @@ where
     (bytes, misfit.filter(|_| !stretches))
 }
 
-fn alpha_range(highest: f32, scale: Scale) -> Range {
+/// The range from transparent to opaque. `channels` has an alpha.
+pub fn alpha_range<T: Copy + Into<f32>>(samples: &[T], channels: &Channels, scale: Scale) -> Range {
+    let alphas = samples.iter().skip(channels.model.channel_count()).step_by(channels.count());
+    let highest = alphas.map(|&alpha| alpha.into()).fold(0.0, f32::max);
     // GDAL keeps an alpha of 255 when it changes the type of an 8-bit picture.
     if highest == 255.0 { Range { low: 0.0, high: highest } } else { scale.full_range(highest) }
 }

@@ -6,6 +6,7 @@
 mod colour;
 mod common;
 mod extras;
+mod faint_alpha;
 mod file_format;
 mod header;
 mod heif;
@@ -20,6 +21,7 @@ mod tiff;
 mod used_range;
 mod windows;
 
+pub use faint_alpha::FaintAlpha;
 pub(super) use file_format::FileFormat;
 pub use file_format::looks_like_picture;
 pub use header::{Header, MAX_SIDE};

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use image::{ImageFormat, Rgb, RgbImage};
 
-use super::{Header, Levels};
+use super::{FaintAlpha, Header, Levels};
 use crate::Picture;
 use crate::error::{Code, Result};
 
@@ -22,7 +22,7 @@ fn decode(file: &[u8]) -> Result<Picture> {
     if header.decoding_bytes > 32 << 20 {
         return Err(Code::PictureTooLarge.because(""));
     }
-    Ok(header.decode(file, &Default::default(), Levels::Full)?.picture)
+    Ok(header.decode(file, &Default::default(), Levels::Full, FaintAlpha::Kept)?.picture)
 }
 
 #[test]

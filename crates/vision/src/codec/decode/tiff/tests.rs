@@ -10,7 +10,7 @@ use tiff::tags::Tag;
 
 use super::WindowedTiff;
 use crate::Size;
-use crate::codec::{Header, Levels};
+use crate::codec::{FaintAlpha, Header, Levels};
 use crate::error::{Code, Result};
 
 /// Unsigned samples and the way to store them.
@@ -174,7 +174,7 @@ fn decode(file: &[u8]) -> Result<RgbImage> {
     if header.decoding_bytes > 32 << 20 {
         return Err(Code::MemoryExceeded.because(""));
     }
-    Ok(header.decode(file, &Default::default(), Levels::Full)?.picture.0)
+    Ok(header.decode(file, &Default::default(), Levels::Full, FaintAlpha::Kept)?.picture.0)
 }
 
 #[test]
@@ -251,7 +251,10 @@ fn a_huge_tile_on_a_small_picture_is_counted_and_refused() {
     let file = Tiff { tile: Some((16, 16)), ..Tiff::row(1, 8, &[1], &tags) }.write();
     let header = Header::read(&file).unwrap();
     assert!(header.decoding_bytes >= 1 << 40);
-    assert_eq!(header.decode(&file, &Default::default(), Levels::Full).err().unwrap().code, Code::PictureTooLarge);
+    assert_eq!(
+        header.decode(&file, &Default::default(), Levels::Full, FaintAlpha::Kept).err().unwrap().code,
+        Code::PictureTooLarge
+    );
 }
 
 #[test]
@@ -288,14 +291,19 @@ fn pages_are_counted_without_overviews_or_masks_and_a_loop_ends() {
         page.write_data(&[level]).unwrap();
     }
     let mut file = file.into_inner();
-    let page =
-        |index| Header::read_page(&file, index).unwrap().decode(&file, &Default::default(), Levels::Full).unwrap();
+    let page = |index| {
+        Header::read_page(&file, index)
+            .unwrap()
+            .decode(&file, &Default::default(), Levels::Full, FaintAlpha::Kept)
+            .unwrap()
+    };
     assert_eq!(
         [0, 1, 2].map(|index| (page(index).picture.rgb()[0], page(index).warnings.len())),
         [(10, 0), (30, 0), (50, 0)]
     );
     assert!(Header::read_page(&file, 3).is_err());
-    let whole = Header::read(&file).unwrap().decode(&file, &Default::default(), Levels::Full).unwrap();
+    let whole =
+        Header::read(&file).unwrap().decode(&file, &Default::default(), Levels::Full, FaintAlpha::Kept).unwrap();
     assert!(whole.warnings[0].message.contains("2 of the TIFF's 3 pages"), "{:?}", whole.warnings);
 
     let last = super::pages(Cursor::new(&file)).unwrap()[2] as usize;
