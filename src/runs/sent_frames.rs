@@ -17,7 +17,7 @@ use super::file_run::{FileRun, Purpose};
 use super::tools::Tools;
 use super::video::{CountLog, Footage, FrameSink, PaintedFrame};
 use crate::formats::json_line;
-use crate::video::Frames;
+use crate::video::{Frames, Pauses};
 
 pub struct SentPicture {
     /// Whoever made these bytes has counted their memory.
@@ -58,6 +58,7 @@ impl SentFrames {
             faint: options.faint_alpha(),
             pictures,
             frames: 0,
+            pauses: Pauses::default(),
             size: None,
         };
         let decode = |mut decoder: Decoder| async { Ok(decoder.next().await?.map(|frame| (frame, decoder))) };
@@ -75,6 +76,7 @@ struct Decoder {
     faint: FaintAlpha,
     pictures: mpsc::Receiver<SentPicture>,
     frames: u64,
+    pauses: Pauses,
     /// The size of the first frame, which all must have.
     size: Option<Size>,
 }
@@ -88,9 +90,10 @@ impl Decoder {
         if size != first {
             return Err(Code::BadRequest.because(format!("a frame has {size}, and all must have the first's {first}")));
         }
-        let index = self.frames;
+        let (index, time) = (self.frames, time.as_secs_f64());
         self.frames += 1;
-        Ok(Some(Frame { index, outages: 0, time: time.as_secs_f64(), pixels: FramePixels::Rgb(picture).into() }))
+        let outages = self.pauses.outages_before(time, 0);
+        Ok(Some(Frame { index, outages, time, pixels: FramePixels::Rgb(picture).into() }))
     }
 }
 

@@ -37,5 +37,6 @@ pub use ffmpeg::Ffmpeg;
 pub use frames::{Frames, Tones};
 pub use link::{Link, LinkState, MIN_COUNTING_FPS};
 pub use live::Camera;
+pub use pauses::Pauses;
 pub use recording::Recording;
 pub use stream_address::StreamAddress;

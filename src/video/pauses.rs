@@ -12,7 +12,7 @@ const USUAL_COUNT: usize = 3;
 const RECENT_STEPS: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Pauses {
+pub struct Pauses {
     /// The time of the latest frame that was taken, and how often the connection had broken by then.
     latest: Option<(f64, u64)>,
     /// The seconds between the recent frames that were taken.

@@ -46,6 +46,22 @@ fn frames_are_tracked_and_counted_and_nothing_is_stored() {
 }
 
 #[test]
+fn nothing_is_counted_across_a_pause() {
+    let gateway = Gateway::start(&["--conf=0.6"]);
+    let mut socket = Socket::open(&gateway, "/live?line=door=200,0,200,320");
+    let [left, right] = [120, 160].map(circle_at);
+    let before: Vec<Value> = (0..12).map(|_| socket.ask(&left)).collect();
+    // A pause is one only if it is unusual, so on a slow machine it must be longer.
+    let seconds = before[11]["time"].as_f64().unwrap() + 3.0;
+    std::thread::sleep(std::time::Duration::from_secs_f64(seconds));
+    let after: Vec<Value> = (0..12).map(|_| socket.ask(&right)).collect();
+    assert_ne!(detections(&before[11])[0]["track_id"], detections(&after[11])[0]["track_id"]);
+
+    socket.send(LAST | TEXT, b"end");
+    assert_eq!(socket.line().unwrap()["counts"]["lines"]["door"]["to_left"], 0);
+}
+
+#[test]
 fn hiding_goes_on_where_an_object_was() {
     let gateway = Gateway::start(&[]);
     let mut socket = Socket::open(&gateway, "/live?render=fill&overlay=inline&conf=0.6");
