@@ -167,6 +167,8 @@ impl CameraStatus {
     pub(super) fn measure(&self, arrived: u64) {
         let now = &mut *self.now.lock();
         if now.state == CameraState::Live {
+            // The frames that `every` leaves out are not dropped for lack of time.
+            let arrived = arrived / self.options.every as u64;
             now.rates.add(Sample { at: Instant::now(), arrived, taken: now.taken });
         }
         if let Some(Warning { code, message }) = self.slowness(now).filter(|_| !now.has_logged_slowness) {
@@ -185,8 +187,11 @@ impl CameraStatus {
         let [fps, dropped_fps] = now.rates.per_second();
         // A camera that is set to exactly the least rate measures a little under it half of the time.
         let is_too_slow = self.options.counts() && now.rates.are_settled() && fps < 0.9 * MIN_COUNTING_FPS;
-        let advice =
-            if dropped_fps >= 1.0 { "use a faster model, a GPU or fewer cameras" } else { "raise the camera's rate" };
+        let advice = match self.options.every {
+            _ if dropped_fps >= 1.0 => "use a faster model, a GPU or fewer cameras",
+            1 => "raise the camera's rate",
+            _ => "lower `every`",
+        };
         is_too_slow.then(|| Warning {
             code: "low_frame_rate",
             message: format!(

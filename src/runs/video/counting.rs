@@ -87,7 +87,8 @@ impl Counting {
     pub fn finish(&self) -> Result<Counted> {
         let State { counter, log, classes } = &mut *self.state.lock();
         let legend = Legend { options: &self.job.options, classes: &classes.names };
-        let progress = counter.finish();
+        // A server's camera goes on later in the same log, where a stay that never ends would count as inside for ever.
+        let progress = if matches!(log, CountLog::Sent(_)) { counter.break_off() } else { counter.finish() };
         let counts = counter.counts();
         log.add(&progress, &counts, legend)?;
         let last_events = progress.events.iter().map(|event| legend.event(event)).collect();

@@ -183,8 +183,28 @@ fn a_camera_with_too_few_frames_to_count_says_so_with_ffmpeg() {
 
     let gateway = gateway(site);
     gateway.wait_for("camera_too_slow{camera=\"hall\"}", 1.0);
-    let hall = state(&gateway, "hall");
-    assert_eq!(hall["warnings"][0]["code"], "low_frame_rate");
-    assert!(hall["dropped_fps"].as_f64() > hall["fps"].as_f64(), "{hall}");
+    assert_eq!(state(&gateway, "hall")["warnings"][0]["code"], "low_frame_rate");
+    wait_until("the cause is named", || state(&gateway, "hall")["warnings"].to_string().contains("lower `every`"));
     wait_until("the log has the warning", || gateway.log().contains("too few to count"));
+}
+
+#[test]
+#[ignore = "needs ffmpeg and mediamtx: run scripts/test"]
+fn a_server_that_stops_ends_each_stay_with_ffmpeg() {
+    let (folder, port, webhook) = (tempfile::tempdir().unwrap(), free_port(), Webhook::start());
+    let site = folder.path();
+    standing_disc(&site.join("clip.mp4"), 240);
+    let entry = format!("[[cameras]]\nname = 'hall'\nurl = '{}'\n", address(port, "hall"));
+    let options = "options = { zone = ['front=100,100,400,100,400,300,100,300'] }";
+    fs::write(site.join("cameras.toml"), format!("notify = ['{}']\n{entry}{options}", webhook.url())).unwrap();
+    let server = rtsp_server(port, "");
+    let on_the_air = camera(&site.join("clip.mp4"), &address(port, "hall"), &server);
+    let count = |event: &str| webhook.events().iter().filter(|one| one["event"] == event).count();
+
+    let first = gateway(site);
+    wait_until("the disc has entered", || count("entry") > 0);
+    stop(first);
+    drop(on_the_air);
+    let _second = gateway(site);
+    wait_until("it has left", || count("exit") == count("entry"));
 }

@@ -5,6 +5,7 @@ use super::figures::{Dwell, Line, Zone};
 use super::observation::{CountedFrame, Observation};
 use super::progress::Progress;
 use super::tally::Tally;
+use super::track::Ending;
 use crate::camera::Verdict;
 
 /// While it is open whether the camera has moved, the counter counts in both ways, and holds the events back. So the
@@ -47,8 +48,17 @@ impl Counter {
     /// Ends all tracks, at the end of the video. A track that is still seen in a zone gets no exit event, though its
     /// time there counts. If the verdict is still open, the lines and zones count where they were drawn last.
     pub fn finish(&mut self) -> Progress {
+        self.end_tracks(Ending::VideoEnds)
+    }
+
+    /// Ends all tracks as an outage does, so that every stay gets its exit event.
+    pub fn break_off(&mut self) -> Progress {
+        self.end_tracks(Ending::Outage)
+    }
+
+    fn end_tracks(&mut self, ending: Ending) -> Progress {
         let has_moved = self.trial.as_ref().is_some_and(|trial| trial.moved_tally.is_as_drawn());
-        self.end_trial(has_moved).followed_by(self.tally.finish())
+        self.end_trial(has_moved).followed_by(self.tally.end_tracks(ending))
     }
 
     pub fn counts(&self) -> Counts {

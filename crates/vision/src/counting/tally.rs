@@ -64,12 +64,8 @@ impl Tally {
         progress
     }
 
-    pub fn finish(&mut self) -> Progress {
-        self.end_tracks(Ending::VideoEnds)
-    }
-
     /// Ends all tracks. The `ending` is that of the tracks that the latest frame shows.
-    fn end_tracks(&mut self, ending: Ending) -> Progress {
+    pub fn end_tracks(&mut self, ending: Ending) -> Progress {
         let mut progress = Progress::default();
         let last_frame = self.latest.map_or(0, |(frame, _)| frame.index);
         for track in std::mem::take(&mut self.tracks).into_values() {
