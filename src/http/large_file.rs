@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use actix_web::{HttpRequest, web};
+use seggate_engine::options::Options;
 use seggate_engine::pipeline::Reservation;
 use seggate_vision::error::{Code, Result};
+use tokio::time::Instant;
 use url::Url;
 
 use super::body::large_upload::{self, LargeUpload, admit};
@@ -12,8 +14,8 @@ use super::query::{Pairs, query, take};
 use super::service::Service;
 use crate::fetch::{parse_url, shown};
 use crate::runs::jobs::Input;
-use crate::runs::{FileKind, SourceFile};
-use crate::storage::{Location, RelativePath, Spooled};
+use crate::runs::{FileKind, SourceFile, check_kind};
+use crate::storage::{Location, RelativePath, Spooled, answered_by};
 
 const GIVE_A_FILE: &str = "give a file_id or a url, or POST the file; with curl, use -F file=@clip.mp4";
 
@@ -75,6 +77,17 @@ impl LargeFile {
             (None, None, None) => Err(Code::BadOption.because(GIVE_A_FILE)),
             _ => Err(Code::BadOption.because("give only one of a file, a file_id and a url")),
         }
+    }
+
+    /// Fails if a file of its kind cannot be run with these options. An address is not fetched to find that out.
+    pub async fn check_kind(&self, options: &Options, service: &Service) -> Result<()> {
+        let location = match &self.place {
+            Place::Copy(copy) => &Location::on_disk(copy.path()),
+            Place::Stored(location) => location,
+            Place::Url(_) => return Ok(()),
+        };
+        let deadline = Instant::now() + service.segmenter.limits.deadline;
+        answered_by(deadline, check_kind(location, options, &service.tools.ffmpeg)).await
     }
 
     /// The file's name and source for a job's order, and the upload with its room in the temporary folder.

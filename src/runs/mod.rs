@@ -19,6 +19,6 @@ mod video;
 pub use file_run::{FileRun, Observer, Purpose, Summary, Workload};
 pub use journal::{Console, Tally};
 pub use sent_frames::{SentFrames, SentPicture};
-pub use source_file::{FileKind, SourceFile, check_length};
+pub use source_file::{FileKind, SourceFile, check_kind, check_length};
 pub use tools::{Meter, Tools};
 pub use video::{FrameSink, PaintedFrame};

@@ -11,6 +11,7 @@ use super::media::{Media, media_of};
 use super::raster::{Opener, suits_rasters};
 use crate::formats;
 use crate::storage::{Location, Spooled, may_be_tiff};
+use crate::video::Ffmpeg;
 
 pub enum FileKind {
     Picture,
@@ -73,6 +74,18 @@ pub fn check_length(bytes: u64, max_video_bytes: u64) -> Result<()> {
     }
     let limit = max_video_bytes / MIB;
     Err(Code::BodyTooLarge.because(format!("the file is over the limit of {limit} MiB (--max-video-mib)")))
+}
+
+/// Fails if no file of this one's kind could be run with these options.
+pub async fn check_kind(file: &Location, options: &Options, ffmpeg: &Ffmpeg) -> Result<()> {
+    match media_of(file).await {
+        Some(Media::Picture) => formats::check_for_pictures(options),
+        Some(Media::Video) => {
+            formats::video_suffix(options)?;
+            ffmpeg.check_installed().await
+        }
+        None => Ok(()),
+    }
 }
 
 /// Whether a file is a TIFF that is too large to be a picture, and whose windows can give what the options ask for.

@@ -45,6 +45,10 @@ impl Ffmpeg {
         command
     }
 
+    pub async fn check_installed(&self) -> Result<()> {
+        self.version().await.map(drop)
+    }
+
     pub(super) async fn version(&self) -> Result<Version> {
         let output = self.output(self.ffprobe()).await?;
         process::check_not_killed(output.status, &FfmpegErrors::default())?;

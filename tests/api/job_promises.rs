@@ -94,6 +94,7 @@ fn uploads_and_deleted_jobs_take_nothing_from_a_jobs_results() {
 #[test]
 fn a_full_budget_refuses_new_jobs_until_one_is_deleted() {
     let gateway = Gateway::start(&["--max-jobs-mib=1"]);
+    post(&gateway, "", &vec![1; 600_000]).is_error(413, "body_too_large", "all jobs may take 1 (--max-jobs-mib)");
     let mut kept = Vec::new();
     let refusal = loop {
         let reply = post(&gateway, "file_id=test.png", b"");

@@ -204,6 +204,15 @@ fn few_wait_and_what_is_wrong_is_said_at_once_or_in_the_job() {
 }
 
 #[test]
+fn a_job_that_no_file_of_its_kind_could_finish_is_refused_at_once() {
+    let gateway = Gateway::start(&["--ffmpeg=missing/ffmpeg"]);
+    let video = b"\0\0\0\x18ftypisom\0\0\0\0isommp41";
+    post(&gateway, "format=mot&file_id=test.png", b"").is_error(400, "bad_option", "this is a picture");
+    post(&gateway, "format=png", video).is_error(400, "bad_option", "a video takes json or mot");
+    assert_eq!(post(&gateway, "", video).status, 501);
+}
+
+#[test]
 fn keys_guard_them_and_each_key_lists_its_own() {
     let gateway = Gateway::start(&["--api-keys=one,two"]);
     let with_key = |key, method, path: &str| Reply::from(gateway.request(method, path).bearer_auth(key));

@@ -95,8 +95,9 @@ pub async fn submit(
 ) -> Result<HttpResponse, ApiError> {
     service.jobs.check_queue()?;
     let (file, pairs) = LargeFile::posted(&request, body, &service).await?;
-    let (input, upload, disk) = file.into_parts()?;
     let catalog = &service.segmenter.catalog;
+    file.check_kind(&catalog.options(pairs.clone())?, &service).await?;
+    let (input, upload, disk) = file.into_parts()?;
     let order = Order::new(catalog, pairs, input, owner(&request, &access), trace.id.clone()).await?;
     trace.set_model(&catalog.find(order.options(catalog)?.model.as_deref())?.name);
     let id = service.jobs.submit(order, upload, disk).await?;

@@ -20,6 +20,11 @@ impl Room {
     /// Sets room aside for a new job. Jobs may have been deleted meanwhile, so a refusal rests on a fresh count.
     pub async fn promise(&self, store: &JobStore, upload_bytes: u64) -> Result<()> {
         let wanted = room_for(upload_bytes);
+        if wanted >= self.max_bytes {
+            let [wanted, limit] = [wanted, self.max_bytes].map(|bytes| bytes.div_ceil(MIB));
+            return Err(Code::BodyTooLarge
+                .because(format!("the job needs {wanted} MiB, and all jobs may take {limit} (--max-jobs-mib)")));
+        }
         let fits = |used: u64| used.saturating_add(wanted) < self.max_bytes;
         let mut used = self.used.lock().await;
         let before = match *used {
