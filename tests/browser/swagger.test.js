@@ -82,4 +82,6 @@ test("Swagger UI fits a phone's screen", async (t) => {
   const { page } = await open(t, { path: "/docs", viewport: { width: 390, height: 800 }, isMobile: true });
   await page.getByText("Submit a video or a large picture").waitFor();
   assert.equal(await page.locator("html").evaluate((root) => root.clientWidth), 390);
+  await execute(await tryOut(page, "/jobs"));
+  assert.equal(await page.locator("html").evaluate((root) => root.scrollWidth), 390);
 });

@@ -10,6 +10,8 @@ use crate::http::trace::Trace;
 
 /// Without this tag, a phone lays the page out for a desktop and shrinks it.
 const VIEWPORT: &str = r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#;
+/// Without this, the choice of a body's type makes the page wider than a phone.
+const WRAPPING: &str = "<style>.swagger-ui .opblock-section-header { flex-wrap: wrap; }</style>";
 
 pub async fn asset(request: HttpRequest, Trace { prefix, .. }: Trace) -> HttpResponse {
     // The validator is an outside service. Highlighting a reply with many polygons would hang the browser.
@@ -21,7 +23,7 @@ pub async fn asset(request: HttpRequest, Trace { prefix, .. }: Trace) -> HttpRes
     let body = match name {
         // At `/docs`, with no slash after it, the page's relative links need a base.
         None => {
-            let head = format!("<head><base href=\"{prefix}/docs/\">{VIEWPORT}");
+            let head = format!("<head><base href=\"{prefix}/docs/\">{VIEWPORT}{WRAPPING}");
             String::from_utf8_lossy(&file.bytes).replace("<head>", &head).into_bytes()
         }
         Some(_) => file.bytes.into_owned(),
