@@ -68,6 +68,13 @@ class Sources(TestCase):
             self.assert_alike(model(RGB[..., ::-1].copy()), demo()(PICTURE))
             self.assert_alike(model(RGB, channels="rgb"), demo()(PICTURE))
 
+    def test_bgr_gives_the_same_pixels_at_any_width(self) -> None:
+        random = np.random.default_rng(40)
+        for width in [1, 15, 16, 17, 47, 50]:
+            rgb = random.integers(0, 256, (8, width, 3), np.uint8)
+            drawn = demo()(rgb[..., ::-1].copy(), channels="bgr", conf=1).plot("rgb")
+            self.assertTrue(np.array_equal(drawn, rgb), width)
+
     def test_grey_needs_no_channels(self) -> None:
         for array in [GREY, GREY[..., None]]:
             self.assert_alike(demo()(array), self.of_file(Image.fromarray(GREY)))
