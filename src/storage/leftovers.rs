@@ -11,10 +11,13 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use same_file::Handle;
 use seggate_vision::digest::sha256;
 use walkdir::WalkDir;
 
-pub const PREFIX: &str = ".seggate-";
+const PREFIX: &str = ".seggate-";
+/// A lock's file holds no data and names no machine, so it may go as soon as nobody holds it.
+pub const LOCK_PREFIX: &str = ".seggate-lock-";
 pub const SUFFIX: &str = ".part";
 /// No writer leaves its draft unchanged for so long.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -45,16 +48,22 @@ pub fn sweep(folder: &Path, depth: usize) {
     for entry in WalkDir::new(folder).max_depth(depth).into_iter().flatten() {
         let name = entry.file_name().to_string_lossy();
         if name.starts_with(PREFIX) && name.ends_with(SUFFIX) && entry.file_type().is_file() {
-            _ = remove_if_abandoned(entry.path(), name.starts_with(&*OWN_PREFIX));
+            let may_go_at_once = name.starts_with(&*OWN_PREFIX) || name.starts_with(LOCK_PREFIX);
+            _ = remove_if_abandoned(entry.path(), may_go_at_once);
         }
     }
 }
 
-fn remove_if_abandoned(path: &Path, is_this_machines: bool) -> io::Result<()> {
+fn remove_if_abandoned(path: &Path, may_go_at_once: bool) -> io::Result<()> {
     let file = File::options().write(true).open(path)?;
     let is_old = file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
-    if is_this_machines || is_old {
-        file.try_lock()?;
+    if !(may_go_at_once || is_old) {
+        return Ok(());
+    }
+    file.try_lock()?;
+    let locked = Handle::from_file(file)?;
+    // A lock's name is used again and again, so it may lead to the next holder's file by now.
+    if Handle::from_path(path)? == locked {
         fs::remove_file(path)?;
     }
     Ok(())

@@ -14,7 +14,7 @@ use seggate_vision::read_at::{Reader, StoredFile};
 use super::bucket::{Object, ObjectFile};
 use super::disk::{DiskPath, Listed};
 use super::mark::{Mark, sidecar_in_bucket};
-use super::pictures;
+use super::{leftovers, pictures};
 
 /// No more of a mark beside an object is read.
 const MAX_MARK_BYTES: u64 = 4096;
@@ -280,7 +280,18 @@ impl Location {
     /// Removes the drafts of writers that were killed, down to this depth. This blocks.
     pub fn sweep(&self, depth: usize) {
         if let Kind::Disk(disk) = &self.0 {
-            super::leftovers::sweep(&disk.path, depth);
+            leftovers::sweep(&disk.path, depth);
+        }
+    }
+
+    /// Removes what killed writers left beside this file. A writer does so itself, so this is for a run that skips the file.
+    pub async fn sweep_beside(&self) {
+        let sweep = |disk: &DiskPath| {
+            leftovers::sweep_once(std::path::absolute(&disk.path)?.parent().ok_or(ErrorKind::NotFound)?);
+            Ok(())
+        };
+        if let Kind::Disk(disk) = &self.0 {
+            _ = disk.run(sweep).await;
         }
     }
 }

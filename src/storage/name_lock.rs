@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 use seggate_vision::digest::sha256;
 
-use super::leftovers::{PREFIX, SUFFIX};
+use super::leftovers::{LOCK_PREFIX, SUFFIX};
 
 pub struct NameLock {
     path: PathBuf,
@@ -22,7 +22,7 @@ impl NameLock {
     pub fn all<'a>(files: impl Iterator<Item = &'a Path>) -> io::Result<Vec<Self>> {
         let lock_path = |file: &Path| {
             let digest = sha256(file.file_stem().unwrap_or_default().as_encoded_bytes())?;
-            Ok(file.with_file_name(format!("{PREFIX}lock-{digest:.16}{SUFFIX}")))
+            Ok(file.with_file_name(format!("{LOCK_PREFIX}{digest:.16}{SUFFIX}")))
         };
         let mut paths = files.map(lock_path).collect::<io::Result<Vec<_>>>()?;
         paths.sort();
@@ -69,5 +69,15 @@ mod tests {
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
         drop(held);
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_sweep_takes_a_killed_writers_lock_and_leaves_a_held_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let held = NameLock::take(folder.path().join(format!("{LOCK_PREFIX}a{SUFFIX}"))).unwrap();
+        let abandoned = folder.path().join(format!("{LOCK_PREFIX}b{SUFFIX}"));
+        File::create(&abandoned).unwrap();
+        crate::storage::leftovers::sweep(folder.path(), 1);
+        assert_eq!((held.path.exists(), abandoned.exists()), (true, false));
     }
 }

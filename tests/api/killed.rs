@@ -62,6 +62,24 @@ fn a_dataset_has_all_that_was_reported_and_nothing_else_after_a_rerun() {
 }
 
 #[test]
+fn a_run_that_skips_every_result_still_removes_a_killed_writers_lock() {
+    let model = in_repo("models/demo.onnx");
+    for command in ["predict", "redact"] {
+        let folder = folder(&[]);
+        fs::create_dir_all(folder.path().join("in/deep")).unwrap();
+        pixels(TEST_PNG).save(folder.path().join("in/deep/a.png")).unwrap();
+        let arguments = [command, "in", "--outputs=out", "--skip-existing", "--model", &model];
+        assert!(run(seggate(folder.path()).args(arguments)).0);
+        let results = files_under(&folder.path().join("out"));
+
+        File::create(folder.path().join("out/deep/.seggate-lock-8527a891e2241369.part")).unwrap();
+        let (succeeded, _, log) = run(seggate(folder.path()).args(arguments));
+        assert!(succeeded && log.contains("0 done, 1 skipped"), "{log}");
+        assert_eq!(files_under(&folder.path().join("out")), results);
+    }
+}
+
+#[test]
 #[ignore = "needs ffmpeg: run scripts/test"]
 fn a_redaction_has_all_that_was_reported_and_nothing_else_after_a_rerun_with_ffmpeg() {
     let mut rng = fastrand::Rng::with_seed(24);

@@ -46,6 +46,7 @@ impl Results {
             if mark.is_none_or(|mark| mark.recipe != recipe) {
                 return false;
             }
+            file.sweep_beside().await;
         }
         true
     }

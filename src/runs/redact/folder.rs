@@ -100,6 +100,7 @@ impl Folder {
         if !result.exists().await.map_err(Outputs::unwritable)? {
             return Ok(Place { name, is_done: false });
         }
+        result.sweep_beside().await;
         match result.own_mark().await.map(|mark| mark.recipe) {
             Some(recipe) if recipe == self.current_recipe(original).await => Ok(Place { name, is_done: true }),
             Some(recipe) if recipe.starts_with(REDACTED) => refuse(format!("{result:?} is the result of another file")),
