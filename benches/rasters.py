@@ -6,16 +6,13 @@ MOSAICS is a folder from make_mosaics.py.
 import contextlib
 import io
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rasterio
-from harness import binary
+from harness import Cost, binary, cost_of
 from PIL import Image
 from pycocotools import mask as rle
 from pycocotools.coco import COCO
@@ -30,14 +27,8 @@ _, height, width = pixels.shape
 TILED = {"count": 3, "dtype": "uint8", "tiled": True, "compress": "deflate", "sparse_ok": True}
 
 
-def predict(path: Path, *flags: str) -> tuple[dict[str, Any], float, float]:
-    """Gives the line, the CPU seconds, and the peak MiB."""
-    command = [str(binary()), "predict", str(path), "--format=geojson", f"--outputs={path.parent}", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        assert process.stdout
-        line = json.loads(process.stdout.read())
-        usage = os.wait4(process.pid, 0)[2]
-    return line, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+def predict(path: Path, *flags: str) -> Cost:
+    return cost_of([binary(), "predict", str(path), "--format=geojson", f"--outputs={path.parent}", *flags])
 
 
 def measure(name: str, path: Path, sides: tuple[int, int], places: list[tuple[int, int]], *flags: str) -> None:
@@ -45,8 +36,10 @@ def measure(name: str, path: Path, sides: tuple[int, int], places: list[tuple[in
     with rasterio.open(path, "w", width=sides[0], height=sides[1], nodata=0, **place, **TILED) as raster:
         for left, top in places:
             raster.write(pixels, window=Window(left, top, width, height))
-    line, seconds, peak = predict(path, f"--model={model}", *flags)
-    print(f"{name} {sides}: {line['tiles']} calls, {line['features']} objects, {seconds:.1f} s, {peak:.0f} MiB")
+    cost = predict(path, f"--model={model}", *flags)
+    line = json.loads(cost.output)
+    spent = f"{cost.own_cpu_seconds:.1f} s, {cost.peak_mib} MiB"
+    print(f"{name} {sides}: {line['tiles']} calls, {line['features']} objects, {spent}")
 
 
 def mask_ap(truth: COCO, folder: Path, *flags: str) -> float:
