@@ -14,6 +14,7 @@ use crate::support::{Gateway, Store, TEST_PNG, http_client, pixels, png, run, si
 
 const WEAKER_GUARANTEE: &str = "lacks conditional writes";
 
+/// A proxy's handler outlives its test, so it must hold the store weakly, or MinIO is never stopped.
 fn with_a_picture() -> Arc<Store> {
     let store = Store::in_minio();
     store.write("in/a.png", TEST_PNG);
@@ -97,8 +98,8 @@ fn a_run_that_is_overtaken_at_any_step_keeps_the_users_object_once_in_minio() {
 fn an_object_that_takes_a_copys_name_meanwhile_stays_in_minio() {
     let store = with_a_picture();
     store.write("out/a.txt", b"mine");
-    let user = Arc::clone(&store);
-    let upload = move || user.write("out/a.txt.before-1", b"also mine");
+    let user = Arc::downgrade(&store);
+    let upload = move || user.upgrade().unwrap().write("out/a.txt.before-1", b"also mine");
     log_of(through(&mut labelling(&store), before_first(("PUT", "a.txt.before-1 "), upload)));
     assert_eq!(store.read("out/a.txt.before-1"), b"also mine");
     assert_eq!(store.read("out/a.txt.before-2"), b"mine");
@@ -108,11 +109,11 @@ fn an_object_that_takes_a_copys_name_meanwhile_stays_in_minio() {
 #[ignore = "needs MinIO: run scripts/test"]
 fn the_completion_of_an_upload_in_parts_has_a_condition_for_minio() {
     let (store, _, mut command) = with_a_long_picture();
-    let (user, once) = (Arc::clone(&store), Once::new());
+    let (user, once) = (Arc::downgrade(&store), Once::new());
     // Not every MinIO keeps to that condition, so the proxy does, as S3 would.
     log_of(through(&mut command, move |call| {
         if call.is("POST", "uploadId=") {
-            once.call_once(|| user.write("out/a-seg.png", b"mine"));
+            once.call_once(|| user.upgrade().unwrap().write("out/a-seg.png", b"mine"));
             if call.header("if-none-match") == Some("*") {
                 return refusal(412, "PreconditionFailed");
             }
